@@ -1,0 +1,1 @@
+"""Records, errors, URLs and settings: what every other layer shares."""

@@ -1,0 +1,29 @@
+"""Every error that linkscent raises on purpose. Each message is written for the user."""
+
+
+class LinkscentError(Exception):
+    """The base of the tree."""
+
+
+class SettingsError(LinkscentError):
+    """An option, phrase, seed or settings file can't be used."""
+
+
+class SourceError(LinkscentError):
+    """A file or folder of pages can't be read."""
+
+
+class UnreadablePageError(LinkscentError):
+    """One page is binary, or past a limit of size, time or memory."""
+
+
+class StoreError(LinkscentError):
+    """The database can't be opened or written, or lacks what was asked for."""
+
+
+class ModelError(LinkscentError):
+    """A model is missing or damaged, or can't be fitted to the pages given."""
+
+
+class CrawlError(LinkscentError):
+    """A crawl ended without a single page."""

@@ -1,0 +1,52 @@
+"""Plain records of pages, before and after parsing."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MAX_PAGE_BYTES = 10 * 2**20
+TOO_LARGE = f"it is over the limit of {MAX_PAGE_BYTES >> 20} MB a page"
+
+HTML, MARKDOWN, PLAIN = "text/html", "text/markdown", "text/plain"
+_KINDS = {"": HTML, HTML: HTML, "application/xhtml+xml": HTML, MARKDOWN: MARKDOWN, PLAIN: PLAIN}
+
+
+def media_kind(content_type: str) -> str | None:
+    """HTML, MARKDOWN or PLAIN for a Content-Type header, or None for a type that isn't read."""
+    return _KINDS.get(content_type.partition(";")[0].partition(",")[0].strip().lower())
+
+
+@dataclass(frozen=True, slots=True)
+class RawPage:
+    """A page as it was read or received."""
+
+    url: str
+    body: bytes
+    content_type: str = HTML
+    title: str = ""  # used when the body names none
+    root: str = ""  # for a page from a folder, the URL that links beginning with "/" start from
+
+
+class Link(NamedTuple):
+    url: str  # absolute, without its fragment
+    fragment: str
+    anchor: str
+    start: int | None  # the anchor's offset in the document's text; None for a link in boilerplate
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    fragment: str  # empty when the page gives the section no id
+    start: int
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A parsed page. `text` is its main content, with a blank line between blocks."""
+
+    url: str
+    title: str
+    text: str
+    links: tuple[Link, ...] = ()
+    headings: tuple[Heading, ...] = ()
+    aliases: tuple[str, ...] = ()

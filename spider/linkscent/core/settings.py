@@ -1,0 +1,124 @@
+"""Settings, from options or a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from linkscent.core.bundled import find_toml
+from linkscent.core.errors import SettingsError
+from linkscent.core.urls import typed_url
+
+
+class Checked(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def check(cls, values: Mapping[str, object], where: str = "") -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"])).replace("_", "-")
+            problem = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                problem = "there is no such setting"
+            parts = [where, name, problem[0].lower() + problem[1:]]
+            raise SettingsError(": ".join(filter(None, parts)) + ".") from None
+
+
+class CrawlSettings(Checked):
+    phrase: str = Field(default="", max_length=10_000)
+    seeds: tuple[str, ...] = ()
+    max_pages: int = Field(default=100, ge=1, le=10**9)
+    policy: Literal["default", "greedy", "mdp", "breadth"] = "default"
+    delay: float = Field(default=1, ge=0, le=3600)
+    same_site: bool = False
+    allow_private: bool = False
+    concurrency: int | None = Field(default=None, ge=1, le=256)
+    model: Path | None = None
+    contact: str = Field(default="", max_length=200)
+
+    @field_validator("phrase")
+    @classmethod
+    def _one_line(cls, phrase: str) -> str:
+        return " ".join("".join(char if char.isprintable() else " " for char in phrase).split())
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _one_or_many(cls, seeds: object) -> object:
+        return [seeds] if isinstance(seeds, str) else seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _urls(cls, seeds: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(typed_url, seeds)))
+
+    @field_validator("policy", mode="before")
+    @classmethod
+    def _any_case(cls, policy: object) -> object:
+        return policy.lower() if isinstance(policy, str) else policy
+
+    @field_validator("contact")
+    @classmethod
+    def _fits_a_header(cls, contact: str) -> str:
+        if not (contact.isascii() and contact.isprintable()):
+            raise ValueError("it goes into a header, so it must be one line of ASCII")
+        return contact.strip()
+
+
+class FitSettings(Checked):
+    factors: int | None = Field(default=None, ge=1, le=1024)
+    alpha: float = Field(default=0.6, ge=0, le=1)
+    temper: float = Field(default=0.9, ge=0.5, le=1)
+    iterations: int = Field(default=40, ge=1, le=10_000)
+    inlinks: bool = False
+    random_seed: int = Field(default=0, ge=0)
+    threads: int | None = Field(default=None, ge=1, le=64)
+
+
+class _File(Checked):
+    crawl: CrawlSettings = CrawlSettings()
+    fit: FitSettings = FitSettings()
+
+
+def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> CrawlSettings:
+    """The `[crawl]` table of a file or preset, overridden by the options that aren't None."""
+    values: dict[str, object] = {}
+    if config:
+        path = find_toml(config, "configs")
+        saved = _read_file(path).crawl
+        values = saved.model_dump() | {"model": saved.model and path.parent / saved.model.expanduser()}
+    return CrawlSettings.check(values | _given(options))
+
+
+def fit_settings(config: str | Path | None, options: Mapping[str, object]) -> FitSettings:
+    """The `[fit]` table of a file or preset, overridden by the options that aren't None."""
+    values = _read_file(find_toml(config, "configs")).fit.model_dump() if config else {}
+    return FitSettings.check(values | _given(options))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _read_file(path: Path) -> _File:
+    tables = {}
+    for name, table in read_toml(path).items():
+        if not isinstance(table, dict):
+            raise SettingsError(f"{path}: put '{name}' under a [crawl] or a [fit] line.")
+        tables[name.lower()] = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    return _File.check(tables, str(path))
+
+
+def _given(options: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,1 @@
+"""From files and bytes to documents, and from text to terms."""

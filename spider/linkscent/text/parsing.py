@@ -1,0 +1,34 @@
+"""Bytes to a document. A pure function, so that it can run in a process that may be killed."""
+
+from dataclasses import replace
+
+from w3lib.encoding import html_to_unicode, read_bom, to_unicode
+
+from linkscent.core.errors import UnreadablePageError
+from linkscent.core.records import HTML, MARKDOWN, Document, RawPage, media_kind
+from linkscent.text.html import one_line, parse_html, without_controls
+from linkscent.text.markdown import parse_markdown
+
+
+def parse(page: RawPage) -> Document:
+    kind = media_kind(page.content_type)
+    text = decode(page)
+    if kind == HTML:
+        document = parse_html(text, page.url, page.root)
+    elif kind == MARKDOWN:
+        document = parse_markdown(text, page.url, page.root)
+    else:
+        document = Document(page.url, "", without_controls("\n".join(text.splitlines())).strip())
+    return document if document.title else replace(document, title=one_line(page.title))
+
+
+def decode(page: RawPage) -> str:
+    if media_kind(page.content_type) == HTML:
+        text = html_to_unicode(page.content_type, page.body)[1]
+    else:
+        # A <meta charset> in a note is an example, not a declaration, so it is hidden from the detector.
+        encoding = html_to_unicode(page.content_type, page.body.replace(b"<", b" "))[0]
+        text = to_unicode(page.body.removeprefix(read_bom(page.body)[1] or b""), encoding)
+    if "\0" in text[:1024]:
+        raise UnreadablePageError("it is binary, not text")
+    return text

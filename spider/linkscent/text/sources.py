@@ -1,0 +1,136 @@
+"""Reads raw pages from folders, single documents, JSONL and WARC."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from w3lib.encoding import read_bom
+from warcio.archiveiterator import WARCIterator
+from warcio.exceptions import ArchiveLoadFailed
+
+from linkscent.core.errors import SettingsError, SourceError
+from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PLAIN, RawPage, media_kind
+from linkscent.core.urls import resolve, typed_url
+
+DOCUMENT_TYPES = {".html": HTML, ".htm": HTML, ".xhtml": HTML, ".md": MARKDOWN, ".markdown": MARKDOWN, ".txt": PLAIN}
+MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
+_DECOMPRESSORS: dict[str, Callable[[Path, str], Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_KINDS = "a folder, an .html, .md or .txt file, a .jsonl file or a .warc file"
+
+Sources = str | Path | Iterable[str | Path]
+
+
+def source_paths(sources: Sources) -> list[Path]:
+    return [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+
+
+def read_source(path: Path, base_url: str | None = None) -> Iterator[RawPage]:
+    """Every page of a source. Files get `file:` URLs, or their path under `base_url`."""
+    try:
+        yield from _read(path, typed_url(base_url).rstrip("/") + "/" if base_url else None)
+    except OSError as error:
+        raise SourceError(f"Can't read {error.filename or path}: {error.strerror or error}.") from error
+    except (EOFError, lzma.LZMAError, zlib.error, ArchiveLoadFailed) as error:
+        raise SourceError(f"{path} is damaged or cut short.") from error
+
+
+def documents_in(folder: Path) -> Iterator[Path]:
+    """The HTML, Markdown and text files under a folder, in a fixed order. Hidden ones are left out."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in DOCUMENT_TYPES and path.is_file())
+
+
+def _read(path: Path, base_url: str | None) -> Iterator[RawPage]:
+    path.stat()  # a missing file is named as missing, whatever its ending
+    suffix = path.suffix.lower()
+    inner = Path(path.stem).suffix.lower() if suffix in _DECOMPRESSORS else suffix
+    if path.is_dir():
+        yield from (_read_document(file, path, base_url) for file in documents_in(path))
+    elif suffix in DOCUMENT_TYPES:
+        yield _read_document(path, path.parent, base_url)
+    elif inner in (".jsonl", ".ndjson", ".warc"):
+        with _DECOMPRESSORS.get(suffix, open)(path, "rb") as stream:
+            yield from (_read_warc if inner == ".warc" else _read_jsonl)(stream, path)
+    else:
+        raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
+
+
+def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
+    root = base_url or folder.resolve().as_uri().rstrip("/") + "/"
+    # The characters that browsers leave as they are, so that a link to the file spells its URL alike.
+    address = root + quote(os.fsencode(path.relative_to(folder).as_posix()), safe="/!$&'()*+,;=:@[]")
+    with path.open("rb") as file:
+        body = file.read(MAX_PAGE_BYTES + 1)
+    return RawPage(address, body, DOCUMENT_TYPES[path.suffix.lower()], _valid(path.stem), root)
+
+
+def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
+    encoding = read_bom(stream.peek(4))[0] or "utf-8"
+    with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW_LENGTH), ""), 1):
+            try:
+                if row := line.lstrip("\ufeff").strip():
+                    yield _page_of_row(row, whole=len(line) < MAX_ROW_LENGTH)
+            except (ValueError, SettingsError) as error:
+                raise SourceError(f"{path}, line {number}: {error}") from None
+
+
+def _page_of_row(line: str, whole: bool) -> RawPage:
+    if not whole:
+        raise ValueError(f"the row is over the limit of {MAX_ROW_LENGTH >> 20} MB.")
+    try:
+        row = json.loads(line.encode(), strict=False)
+    except UnicodeError:
+        raise ValueError("the row is not UTF-8. Save the file as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON at column {error.colno} ({error.msg}). Put one object on a line.") from None
+    except RecursionError:
+        raise ValueError("the row is nested too deeply.") from None
+    items = row.items() if isinstance(row, dict) else ()
+    fields = {key.strip().lower(): _valid(value) for key, value in items if isinstance(value, str)}
+    if "url" not in fields or not fields.keys() & {"html", "text"}:
+        raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
+    url = fields["url"].strip()
+    local = resolve(url, url) if url.startswith("file:") else None
+    body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
+    return RawPage(
+        local[0] if local else typed_url(url), body.encode(), f"{kind}; charset=utf-8", fields.get("title", "")
+    )
+
+
+def _read_warc(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
+    for record in WARCIterator(stream):
+        address = record.rec_headers.get_header("WARC-Target-URI", "")
+        if record.rec_type == "response" and record.http_headers and record.http_headers.get_statuscode() == "200":
+            content_type = record.http_headers.get_header("Content-Type", "")
+        elif record.rec_type == "resource":
+            content_type = record.content_type or ""
+        else:
+            continue
+        if media_kind(content_type) and (target := resolve(address, address)):
+            body = record.content_stream().read(MAX_PAGE_BYTES + 1)
+            while record.raw_stream.read(2**20):
+                pass
+            if record.raw_stream.limit:  # bytes that the record promised and the file lacks
+                raise SourceError(f"{path} is cut short in the record of {target[0]}.")
+            yield RawPage(target[0], body, content_type)
+
+
+def _valid(text: str) -> str:
+    """Text without lone surrogates, which JSON and file names allow and UTF-8 doesn't."""
+    return text.encode(errors="replace").decode()

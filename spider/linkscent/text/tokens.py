@@ -1,0 +1,56 @@
+"""Text to terms: lower-cased, stemmed words, without stop words."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+_STOP_WORDS = """
+a about above after again against all also although am among an and another any are around as at be because
+been before being below between both but by can cannot could did do does doing down during each either else etc
+even ever every few for from further had has have having he her here hers herself him himself his how however i
+if in into is it its itself just ll many may me might more most much must my myself neither no nor not of off
+often on once only onto or other others our ours ourselves out over own per rather re s same shall she should
+since so some still such t than that the their theirs them themselves then there therefore these they this those
+though through thus to too under until up upon us ve very via was we were what when where whether which while
+who whom whose why will with within without would yet you your yours yourself
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+MAX_WORD_LENGTH = 40
+
+# Thai, kana and Han put no spaces between words, so overlapping pairs of characters stand in for them.
+_UNSPACED = re.compile("[\u0e01-\u0e4e\u3041-\u30ff\u3400-\u9fff]+")
+_WORD = re.compile(r"[^\W_]+")
+_ASCII_TO_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def words(text: str) -> list[str]:
+    """The lower-case words of a text, in order."""
+    # Splitting bytes is several times faster than a regular expression, and settles most words.
+    chunks = text.encode(errors="replace").translate(_ASCII_TO_WORDS).decode().split()
+    if text.isascii():
+        return chunks
+    return [word for chunk in chunks for word in ((chunk,) if chunk.isascii() else _unicode_words(chunk))]
+
+
+def _unicode_words(text: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    pairs = [run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(max(1, len(run) - 1))]
+    return _WORD.findall(_UNSPACED.sub(" ", text)) + pairs
+
+
+@lru_cache(maxsize=2**18)
+def term_of(word: str) -> str:
+    """The stem of a lower-case word, or "" for a word that says nothing of a topic."""
+    if word in STOP_WORDS or len(word) > MAX_WORD_LENGTH:
+        return ""
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word))
+
+
+def terms(text: str) -> list[str]:
+    return list(filter(None, map(term_of, words(text))))
