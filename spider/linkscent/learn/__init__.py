@@ -1,0 +1,1 @@
+"""The factor model: matrices in, matrices out. No network and no database."""

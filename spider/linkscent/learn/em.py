@@ -1,0 +1,129 @@
+"""EM for the joint model of content and links. docs/model.md has the equations."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from linkscent.core.arrays import Floats, Sparse, unit_rows
+from linkscent.learn.kernels import FLOOR, aligned_zeros, expected_counts, fold_rows, scale_columns
+
+MAX_THREADS = 8  # each one holds its own (pages, factors) sums
+NON_ZEROS_PER_THREAD = 20_000
+CHECK_EVERY = 5  # the objective costs a logarithm a non-zero, so it isn't measured every time
+
+
+@dataclass(frozen=True)
+class Factors:
+    terms: Floats  # P(t|z), (terms, factors)
+    targets: Floats  # P(c|z), (targets, factors)
+    pages: Floats  # P(z|d), (pages, factors)
+
+
+class JointEM:
+    """Holds a fit in progress.
+
+    `content` is (pages, terms) and `links` is (pages, targets). Pass the transposed link matrix to model
+    inlinks. `alpha` weighs content against links, and `temper` below 1 flattens the E step.
+    """
+
+    def __init__(
+        self,
+        content: Sparse,
+        links: Sparse,
+        start: Factors,
+        *,
+        alpha: float,
+        temper: float = 1,
+        threads: int | None = None,
+    ) -> None:
+        threads = threads or min(os.cpu_count() or 1, MAX_THREADS, 1 + content.nnz // NON_ZEROS_PER_THREAD)
+        self._content, self._links = _Side(content, start.terms, threads), _Side(links, start.targets, threads)
+        self._points = _aligned_copy(start.pages)
+        self._alpha, self._temper, self._threads = alpha, np.float32(temper), threads
+        # A page with only one kind of evidence is fitted on that alone, whatever alpha is.
+        shares = np.where(self._links.present, np.where(self._content.present, alpha, 0), 1)
+        self._content_share = shares.astype(np.float32)[:, None]
+
+    @property
+    def factors(self) -> Factors:
+        return Factors(self._content.features, self._links.features, self._points)
+
+    def run(self, iterations: int, tolerance: float = 0, on_iteration: Callable[[], None] | None = None) -> list[float]:
+        """Iterate, and return the objective a page, as it stood before every fifth iteration.
+
+        Stops early once it gains less than `tolerance` an iteration.
+        """
+        objective: list[float] = []
+        with ThreadPoolExecutor(self._threads) as pool:
+            for iteration in range(iterations):
+                measure = iteration % CHECK_EVERY == 0
+                value = self._step(pool, measure)
+                if on_iteration:
+                    on_iteration()
+                if measure:
+                    objective.append(value)
+                    if len(objective) > 3 and abs(objective[-1] - objective[-2]) < tolerance * CHECK_EVERY:
+                        break
+        return objective
+
+    def _step(self, pool: Executor, measure: bool) -> float:
+        if self._temper != 1:
+            for matrix in (self._points, self._content.features, self._links.features):
+                matrix **= self._temper
+        from_content, content_fit = self._content.step(self._points, pool, measure)
+        from_links, links_fit = self._links.step(self._points, pool, measure)
+        points = self._content_share * from_content + (1 - self._content_share) * from_links
+        np.maximum(unit_rows(points + FLOOR), FLOOR, out=self._points)
+        return (self._alpha * content_fit + (1 - self._alpha) * links_fit) / len(points)
+
+
+class _Side:
+    """One kind of evidence, terms or links, with its P(f|z).
+
+    It is stored by feature, so that threads own their features outright and share only the small page side.
+    """
+
+    def __init__(self, matrix: Sparse, features: Floats, threads: int) -> None:
+        totals = np.asarray(matrix.sum(axis=1), np.float32)
+        self.present = totals > 0
+        self.features = _aligned_copy(features)
+        by_feature = matrix.T.tocsr().astype(np.float32, copy=False)
+        by_feature.eliminate_zeros()
+        self._starts, self._pages = by_feature.indptr.astype(np.int32), by_feature.indices.astype(np.uint32)
+        self._weights = by_feature.data / totals[self._pages]
+        # A feature costs about as much as four non-zeros.
+        work = self._starts + 4 * np.arange(len(self._starts))
+        self._shards = list(pairwise(np.searchsorted(work, np.linspace(0, work[-1], threads + 1))))
+        self._sums = [aligned_zeros(len(totals), features.shape[1]) for _ in self._shards]
+
+    def step(self, points: Floats, pool: Executor, measure: bool) -> tuple[Floats, float]:
+        """Update P(f|z). Returns each page's expected counts and the log-likelihood before the update."""
+
+        def sweep(shard: tuple[int, int], sums: Floats) -> float:
+            first, end = shard
+            sums[:] = 0
+            starts, features = self._starts[first : end + 1], self.features[first:end]
+            return expected_counts(starts, self._pages, self._weights, features, points, sums, measure)
+
+        likelihood = sum(pool.map(sweep, self._shards, self._sums))
+        counts = points * sum(self._sums[1:], self._sums[0])
+        # Summed over pages or over features, a factor's expected count is the same.
+        scales = (1 / np.maximum(counts.sum(axis=0, dtype=np.float64), FLOOR)).astype(np.float32)
+        list(pool.map(lambda shard: scale_columns(self.features[shard[0] : shard[1]], scales), self._shards))
+        return counts, likelihood
+
+
+def _aligned_copy(matrix: Floats) -> Floats:
+    return np.maximum(matrix, FLOOR, out=aligned_zeros(*matrix.shape))
+
+
+def fold_in(content: Sparse, terms: Floats, iterations: int) -> Floats:
+    """The (texts, factors) points of new texts, with P(t|z) fixed. A text with no known term gets zeros."""
+    points = np.ones((content.shape[0], terms.shape[1]), np.float32)
+    starts, columns = content.indptr.astype(np.int32), content.indices.astype(np.int32)
+    fold_rows(starts, columns, content.data.astype(np.float32), terms, points, iterations)
+    return points

@@ -1,0 +1,70 @@
+"""Where EM starts. Spherical k-means gives each factor a group of similar pages to grow from."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from linkscent.core.arrays import Floats, Sparse, unit_rows
+from linkscent.learn.em import Factors
+
+SAMPLE_PAGES = 10_000
+KEPT_TERMS = 100  # a page's heaviest terms are enough to group it
+ROUNDS = 6
+BACKGROUND = 0.3  # the share of each factor that starts as the whole corpus
+
+
+def starting_factors(content: Sparse, links: Sparse, factors: int, seed: int) -> Factors:
+    rng = np.random.default_rng(seed)
+    with_text = np.flatnonzero(np.diff(content.indptr))
+    sample = rng.permutation(with_text)[:SAMPLE_PAGES]
+    groups = _cluster(_directions(content[sample]), factors, rng)
+    pages = np.full((content.shape[0], factors), 1 / factors, np.float32)
+    return Factors(_profiles(content, sample, groups, rng), _profiles(links, sample, groups, rng), pages)
+
+
+def _directions(content: Sparse) -> Sparse:
+    """Each page's heaviest terms, at unit length."""
+    content = content.copy()
+    for weights in np.split(content.data, content.indptr[1:-1]):
+        weights[np.argsort(weights)[:-KEPT_TERMS]] = 0
+        weights /= np.linalg.norm(weights)
+    content.eliminate_zeros()
+    return content
+
+
+def _cluster(directions: Sparse, count: int, rng: np.random.Generator) -> Sparse:
+    """A (groups, pages) matrix of membership."""
+    pages = directions.shape[0]
+    groups = csr_array(
+        (np.ones(count, np.float32), (np.arange(count), _spread_pages(directions, count, rng))), shape=(count, pages)
+    )
+    for _ in range(ROUNDS):
+        centres = groups @ directions
+        lengths = np.sqrt((centres * centres).sum(axis=1))
+        nearest = ((directions @ centres.T).toarray() / np.maximum(lengths, 1e-9)).argmax(axis=1)
+        groups = csr_array((np.ones(pages, np.float32), (nearest, np.arange(pages))), shape=(count, pages))
+    return groups
+
+
+def _spread_pages(directions: Sparse, count: int, rng: np.random.Generator) -> list[int]:
+    """Greedy k-means++: of a few random pages, take the one that brings the most pages nearer to a centre."""
+    by_term = csr_array(directions.T)
+    nearness = np.zeros(directions.shape[0], np.float32)
+    chosen = []
+    for _ in range(count):
+        distance = np.maximum(1 - nearness.astype(float), 1e-6)
+        candidates = rng.choice(len(distance), 8, p=distance / distance.sum())
+        improved = np.maximum((directions[candidates] @ by_term).toarray(), nearness)
+        best = improved.sum(axis=1).argmax()
+        chosen.append(int(candidates[best]))
+        nearness = improved[best]
+    return chosen
+
+
+def _profiles(matrix: Sparse, sample: NDArray[np.intp], groups: Sparse, rng: np.random.Generator) -> Floats:
+    """(features, factors): each group's use of the features, mixed with a jittered copy of everyone's."""
+    rows = matrix[sample]
+    weighted = csr_array(groups.multiply(1 / np.maximum(rows.sum(axis=1), 1e-9)))
+    own = unit_rows((weighted @ rows).toarray())
+    everyone = unit_rows(np.asarray(matrix.sum(axis=0)) * (0.5 + rng.random(own.shape, np.float32)))
+    return unit_rows((1 - BACKGROUND) * own + BACKGROUND * everyone).T
