@@ -1,0 +1,27 @@
+"""Finds a model: the bundled one, a folder, or the one inside a database."""
+
+from pathlib import Path
+
+from linkscent.core.bundled import bundled
+from linkscent.core.errors import ModelError, StoreError
+from linkscent.learn import files
+from linkscent.learn.model import Model
+from linkscent.store import Store
+
+
+async def load_model(path: str | Path | None = None) -> Model:
+    """The model in a folder that `train` wrote or a database that `index` filled; by default, the bundled one."""
+    path = Path(path) if path else bundled("models") / "english"
+    if not path.is_file():
+        return files.from_files(files.read_folder(path), str(path))
+    try:
+        async with Store(path) as store:
+            return await stored_model(store, path)
+    except StoreError as error:
+        raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database.") from error
+
+
+async def stored_model(store: Store, db: str | Path) -> Model:
+    if stored := await store.models.load():
+        return files.from_files(stored, str(db))
+    raise ModelError(f"{db} holds no model. `linkscent index --db {db}` fits one to its pages.")

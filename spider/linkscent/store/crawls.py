@@ -1,0 +1,52 @@
+"""One crawl for each phrase, and one record for each request that it sent."""
+
+import json
+import time
+from typing import Any
+
+from linkscent.core.crawling import Outcome, Result
+from linkscent.store.database import Database
+
+
+class Crawls:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def find_or_add(self, phrase: str) -> int:
+        return int(
+            await self._database.value(
+                """INSERT INTO crawls (key, phrase) VALUES (?, ?)
+                ON CONFLICT (key) DO UPDATE SET phrase = excluded.phrase RETURNING id""",
+                *(phrase.casefold(), phrase),
+            )
+        )
+
+    async def scoring(self) -> dict[str, Any] | None:
+        """What the frontier's scores were worked out with. None if nothing was ever crawled."""
+        stored = await self._database.value("SELECT scoring FROM crawls WHERE scoring IS NOT NULL")
+        return json.loads(stored) if stored else None
+
+    async def set_scoring(self, crawl: int, scoring: dict[str, Any]) -> None:
+        await self._database.rows("UPDATE crawls SET scoring = CASE id WHEN ? THEN ? END", crawl, json.dumps(scoring))
+
+    async def spent(self, crawl: int) -> int:
+        return int(await self._database.value("SELECT count(*) FROM requests WHERE crawl = ?", crawl))
+
+    async def begin_request(self, crawl: int, url: str) -> int:
+        """Commit this before sending, so that a request counts even if the process is killed."""
+        return int(
+            await self._database.value(
+                "INSERT INTO requests (crawl, url, sent_at, result) VALUES (?, ?, ?, ?) RETURNING id",
+                *(crawl, url, time.time(), Result.INTERRUPTED),
+            )
+        )
+
+    async def end_request(self, request: int, outcome: Outcome) -> None:
+        await self._database.rows(
+            "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?",
+            *(time.time(), outcome.result, outcome.status, outcome.detail, request),
+        )
+
+    async def outcomes(self, url: str) -> list[Outcome]:
+        rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)
+        return [Outcome(Result(result), status, detail) for result, status, detail in rows]

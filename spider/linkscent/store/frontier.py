@@ -1,0 +1,141 @@
+"""Every URL that the crawl knows of. It hands out the best queued URL of a ready host."""
+
+import struct
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from linkscent.core.crawling import Evidence, Lead, Relevance
+from linkscent.core.urls import host_of, origin_of
+from linkscent.store.database import ANY_OF, Database, Row, listed
+
+_LEAD = "url, priority, linking_pages, link_point, link_words, parts, parent, anchor, depth, redirects, attempts"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    lead: Lead
+    state: str
+    note: str
+    redirect: str | None
+    relevance: Relevance | None  # None unless it gave a page
+
+
+class Frontier:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def offer(self, leads: Sequence[Lead]) -> None:
+        """Queue new URLs. Known ones take the new priority and evidence, and keep their state and path."""
+        await self._database.many(
+            f"""INSERT INTO frontier (origin, {_LEAD}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (url) DO UPDATE SET priority = excluded.priority, linking_pages = excluded.linking_pages,
+                link_point = excluded.link_point, link_words = excluded.link_words, parts = excluded.parts""",
+            [(origin_of(lead.url), *_row(lead)) for lead in leads],
+        )
+        await self._rank_origins(lead.url for lead in leads)
+
+    async def best(self, busy_hosts: Collection[str] = (), resting_origins: Collection[str] = ()) -> Lead | None:
+        """The best queued URL outside these hosts and origins. None means nothing ready, not nothing left."""
+        rows = await self._database.rows(
+            f"""SELECT {_LEAD} FROM frontier WHERE id = (
+                SELECT best FROM origins WHERE host NOT IN {ANY_OF} AND origin NOT IN {ANY_OF}
+                ORDER BY priority DESC, best LIMIT 1)""",
+            *(listed(busy_hosts), listed(resting_origins)),
+        )
+        return _lead(rows[0]) if rows else None
+
+    async def outranked(self, priority: float, hosts: Collection[str], resting: Collection[str], by: int) -> bool:
+        """Whether at least `by` queued URLs on these hosts have a higher priority."""
+        return (
+            await self._database.value(
+                f"""SELECT 1 FROM frontier WHERE state = 'queued' AND priority > ?1 AND origin IN (
+                SELECT origin FROM origins WHERE priority > ?1 AND host IN {ANY_OF} AND origin NOT IN {ANY_OF})
+            LIMIT 1 OFFSET ?""",
+                *(priority, listed(hosts), listed(resting), by - 1),
+            )
+            is not None
+        )
+
+    async def queued_origins(self, among: Collection[str]) -> list[str]:
+        rows = await self._database.rows(f"SELECT origin FROM origins WHERE origin IN {ANY_OF}", listed(among))
+        return [origin for (origin,) in rows]
+
+    async def lease(self, url: str) -> None:
+        await self._move(url, "state = 'leased', attempts = attempts + 1")
+
+    async def retry(self, url: str, priority: float, note: str) -> None:
+        await self._move(url, "state = 'queued', priority = ?, note = ?", priority, note)
+
+    async def park(self, url: str, note: str) -> None:
+        """Leave a URL until the next run, when robots.txt, the options or its host may have changed."""
+        await self._move(url, "state = 'parked', note = ?", note)
+
+    async def finish(self, url: str, note: str = "", redirect: str | None = None) -> None:
+        await self._move(url, "state = 'done', note = ?, redirect = ?", note, redirect)
+
+    async def rate(self, url: str, relevance: Relevance) -> None:
+        await self._database.rows(
+            "UPDATE frontier SET score = ?, page_topic = ?, page_words = ? WHERE url = ?",
+            *(relevance.score, relevance.topic, relevance.words, url),
+        )
+
+    async def entries(self, urls: Iterable[str]) -> dict[str, Entry]:
+        rows = await self._database.rows(
+            f"""SELECT state, note, redirect, score, page_topic, page_words, {_LEAD}
+            FROM frontier WHERE url IN {ANY_OF}""",
+            listed(urls),
+        )
+        return {
+            row[6]: Entry(_lead(row[6:]), row[0], row[1], row[2], None if row[3] is None else Relevance(*row[3:6]))
+            for row in rows
+        }
+
+    async def fruitful(self) -> list[str]:
+        """The URLs that gave a page or a redirect, in the order they were requested."""
+        rows = await self._database.rows(
+            """SELECT url FROM frontier WHERE score IS NOT NULL OR redirect IS NOT NULL
+            ORDER BY (SELECT max(id) FROM requests WHERE requests.url = frontier.url)"""
+        )
+        return [url for (url,) in rows]
+
+    async def count_pages(self, min_score: float = 0) -> int:
+        return int(await self._database.value("SELECT count(*) FROM frontier WHERE score >= ?", min_score))
+
+    async def reopen(self) -> None:
+        """Queue again what an earlier run left unfinished."""
+        rows = await self._database.rows(
+            "UPDATE frontier SET state = 'queued', attempts = 0 WHERE state IN ('leased', 'parked') RETURNING url"
+        )
+        await self._rank_origins(url for (url,) in rows)
+
+    async def clear(self, keep_done: bool) -> None:
+        """Forget the queue, and the evidence of what is kept, so that both can be worked out afresh."""
+        await self._database.rows("DELETE FROM origins")
+        await self._database.rows("DELETE FROM frontier WHERE state != 'done' OR NOT ?", keep_done)
+        await self._database.rows(
+            "UPDATE frontier SET priority = 0, linking_pages = 0, link_point = ?1, link_words = 0, parts = ?1", b""
+        )
+
+    async def _move(self, url: str, changes: str, *values: object) -> None:
+        await self._database.rows(f"UPDATE frontier SET {changes} WHERE url = ?", *values, url)
+        await self._rank_origins([url])
+
+    async def _rank_origins(self, urls: Iterable[str]) -> None:
+        origins = {origin_of(url) for url in urls}
+        await self._database.rows(f"DELETE FROM origins WHERE origin IN {ANY_OF}", listed(origins))
+        await self._database.many(
+            """INSERT INTO origins SELECT origin, ?, priority, id FROM frontier
+            WHERE state = 'queued' AND origin = ? ORDER BY priority DESC, id LIMIT 1""",
+            [(host_of(f"{origin}/"), origin) for origin in origins],
+        )
+
+
+def _row(lead: Lead) -> Row:
+    parts = struct.pack(f"<{len(lead.evidence.parts)}f", *lead.evidence.parts)
+    evidence = lead.evidence.pages, lead.evidence.point, lead.evidence.words, parts
+    return lead.url, lead.priority, *evidence, lead.parent, lead.anchor, lead.depth, lead.redirects, lead.attempts
+
+
+def _lead(row: Row) -> Lead:
+    url, priority, pages, point, words, parts, *path = row
+    return Lead(url, priority, Evidence(pages, point, words, struct.unpack(f"<{len(parts) // 4}f", parts)), *path)

@@ -1,0 +1,100 @@
+"""Stored pages and their links."""
+
+import hashlib
+import json
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import NamedTuple
+
+from linkscent.core.crawling import Page
+from linkscent.core.records import Document, Heading, Link, RawPage
+from linkscent.store.database import ANY_OF, Database, listed
+
+BATCH = 64
+
+
+class Provenance(NamedTuple):
+    source: str | None  # None for a crawled page
+    digest: str
+
+
+def digest(page: RawPage) -> str:
+    """Changes when anything that the parser sees changes."""
+    return hashlib.sha256(repr((page.content_type, page.title, page.root)).encode() + page.body).hexdigest()[:32]
+
+
+class Pages:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
+        """Store a page, in place of any other at its URL."""
+        await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
+        page = await self._database.value(
+            """INSERT INTO pages (url, source, digest, stored_at, content_type, title, aliases, headings, text, body)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+            *(raw.url, source, digest(raw), time.time(), raw.content_type, document.title),
+            *(json.dumps(document.aliases), json.dumps(document.headings), document.text, zlib.compress(raw.body, 1)),
+        )
+        links = [(page, position, *link) for position, link in enumerate(document.links)]
+        await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
+
+    async def remove(self, urls: Iterable[str]) -> None:
+        await self._database.rows(f"DELETE FROM pages WHERE url IN {ANY_OF}", listed(urls))
+
+    async def provenance(self) -> dict[str, Provenance]:
+        rows = await self._database.rows("SELECT url, source, digest FROM pages")
+        return {url: Provenance(*rest) for url, *rest in rows}
+
+    async def urls(self) -> list[str]:
+        """In alphabetical order, so that a fit doesn't depend on the order of storing."""
+        return [url for (url,) in await self._database.rows("SELECT url FROM pages ORDER BY url")]
+
+    async def documents(self, urls: Sequence[str]) -> AsyncIterator[Document]:
+        """The pages at these URLs, in that order."""
+        for first in range(0, len(urls), BATCH):
+            for document in await self._documents(urls[first : first + BATCH]):
+                yield document
+
+    async def _documents(self, urls: Sequence[str]) -> list[Document]:
+        pages = await self._database.rows(
+            f"SELECT id, url, title, text, headings, aliases FROM pages WHERE url IN {ANY_OF}", listed(urls)
+        )
+        links = defaultdict(list)
+        for page, *link in await self._database.rows(
+            f"SELECT page, url, fragment, anchor, start FROM links WHERE page IN {ANY_OF} ORDER BY page, position",
+            listed(row[0] for row in pages),
+        ):
+            links[page].append(Link(*link))
+        found = {}
+        for page, url, title, text, headings, aliases in pages:
+            sections = tuple(map(Heading._make, json.loads(headings)))
+            found[url] = Document(url, title, text, tuple(links[page]), sections, tuple(json.loads(aliases)))
+        return [found[url] for url in urls if url in found]
+
+    async def ranking(self, min_score: float | None = None) -> list[tuple[str, float | None]]:
+        """URLs with their scores, best first. Without `min_score`, unscored pages come last."""
+        rows = await self._database.rows(
+            """SELECT pages.url, score FROM pages LEFT JOIN frontier ON frontier.url = pages.url
+            WHERE ?1 IS NULL OR score >= ?1 ORDER BY score DESC NULLS LAST, pages.url""",
+            min_score,
+        )
+        return [(url, score) for url, score in rows]
+
+    async def read(self, ranking: Sequence[tuple[str, float | None]]) -> list[Page]:
+        rows = await self._database.rows(
+            f"SELECT url, title, text FROM pages WHERE url IN {ANY_OF}", listed(url for url, _ in ranking)
+        )
+        content = {url: (title, text) for url, title, text in rows}
+        return [Page(url, *content[url], score) for url, score in ranking if url in content]
+
+    async def links_to(self, url: str, limit: int) -> list[tuple[str, str]]:
+        """Other pages that link to a URL, with their anchors. This reads every link."""
+        rows = await self._database.rows(
+            """SELECT pages.url, max(anchor) FROM links JOIN pages ON pages.id = page
+            WHERE links.url = ?1 AND pages.url != ?1 GROUP BY page ORDER BY page LIMIT ?2""",
+            *(url, limit),
+        )
+        return [(source, anchor) for source, anchor in rows]

@@ -1,0 +1,77 @@
+"""The database format. A released step never changes: a new format is a new step at the end of MIGRATIONS."""
+
+APPLICATION_ID = int.from_bytes(b"LkSc")
+
+_FORMAT_1 = (
+    """CREATE TABLE pages (
+        id INTEGER PRIMARY KEY,
+        url TEXT NOT NULL UNIQUE,
+        source TEXT,                  -- the file or folder it was indexed from; NULL if it was crawled
+        digest TEXT NOT NULL,
+        stored_at REAL NOT NULL,
+        content_type TEXT NOT NULL,
+        title TEXT NOT NULL,
+        aliases TEXT NOT NULL,        -- JSON
+        headings TEXT NOT NULL,       -- JSON
+        text TEXT NOT NULL,
+        body BLOB NOT NULL            -- as received, zlib-compressed
+    )""",
+    """CREATE TABLE links (
+        page INTEGER NOT NULL REFERENCES pages ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        fragment TEXT NOT NULL,
+        anchor TEXT NOT NULL,
+        start INTEGER,                -- offset in the page's text; NULL in boilerplate
+        PRIMARY KEY (page, position)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE frontier (
+        id INTEGER PRIMARY KEY,
+        url TEXT NOT NULL UNIQUE,
+        origin TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT 'queued',   -- queued, leased, done, or parked until the next run
+        priority REAL NOT NULL,
+        linking_pages INTEGER NOT NULL,
+        link_point BLOB NOT NULL,
+        link_words REAL NOT NULL,
+        parts BLOB NOT NULL,
+        parent TEXT,
+        anchor TEXT NOT NULL,
+        depth INTEGER NOT NULL,
+        redirects INTEGER NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        note TEXT NOT NULL DEFAULT '',          -- why it gave no page
+        redirect TEXT,
+        score REAL,                             -- these three are the relevance of its page
+        page_topic REAL,
+        page_words REAL
+    )""",
+    "CREATE INDEX frontier_queue ON frontier (origin, priority DESC, id) WHERE state = 'queued'",
+    """CREATE TABLE origins (         -- those with queued URLs
+        origin TEXT PRIMARY KEY,
+        host TEXT NOT NULL,
+        priority REAL NOT NULL,       -- of its best URL
+        best INTEGER NOT NULL
+    )""",
+    "CREATE INDEX origins_queue ON origins (priority DESC, best)",
+    """CREATE TABLE crawls (
+        id INTEGER PRIMARY KEY,
+        key TEXT NOT NULL UNIQUE,     -- the phrase, in lower case
+        phrase TEXT NOT NULL,
+        scoring TEXT                  -- JSON, only on the crawl that the frontier is scored for
+    )""",
+    """CREATE TABLE requests (
+        id INTEGER PRIMARY KEY,
+        crawl INTEGER NOT NULL REFERENCES crawls,
+        url TEXT NOT NULL,
+        sent_at REAL NOT NULL,
+        ended_at REAL,
+        result TEXT NOT NULL,
+        status INTEGER,
+        detail TEXT NOT NULL DEFAULT ''
+    )""",
+    "CREATE INDEX requests_by_url ON requests (url)",
+    "CREATE TABLE model_files (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1,)
