@@ -1,0 +1,3 @@
+from linkscent.cli import main
+
+main()

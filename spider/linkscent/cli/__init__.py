@@ -1,0 +1,52 @@
+"""The command line. Each command reads options, calls the Python API and prints.
+
+The API is imported inside the commands, so that --help doesn't wait for numpy.
+"""
+
+import io
+import os
+import sys
+
+import typer
+
+from linkscent.cli import corpus, crawling, mock
+from linkscent.cli.terminal import say
+from linkscent.core.errors import LinkscentError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (mock.demo, crawling.crawl, corpus.export, crawling.why, corpus.index, corpus.train, mock.generate):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"linkscent {version('linkscent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Find the pages on a topic in few requests. Try `linkscent demo`, which needs no network."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    try:
+        try:
+            app(prog_name="linkscent")
+        finally:
+            sys.stdout.flush()
+    except LinkscentError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(1)
+    except OSError as error:
+        # Whatever is still buffered can't be written either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: {error}.", "red")
+        sys.exit(1)

@@ -1,0 +1,124 @@
+"""`index`, `train` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db
+from linkscent.cli.terminal import command, counted, progress_bar, run, say
+from linkscent.core.crawling import ON_TOPIC
+
+if TYPE_CHECKING:
+    from linkscent.corpus.indexing import IndexReport
+
+MAX_SKIPPED_SHOWN = 10
+
+Sources = Annotated[
+    list[Path] | None, Argument(metavar="SOURCE...", help="Folders or files of HTML, Markdown or text; JSONL; WARC.")
+]
+Factors = Annotated[int | None, Option(metavar="N", help="Topics in the model.  [default: by the number of pages]")]
+Alpha = Annotated[float | None, Option(metavar="0..1", help="Weight of content against links.  [default: 0.6]")]
+Temper = Annotated[float | None, Option(metavar="0.5..1", help="Lower gives smoother factors.  [default: 0.9]")]
+Iterations = Annotated[int | None, Option(metavar="N", help="The most rounds of EM.  [default: 40]")]
+Inlinks = Annotated[
+    bool | None, Option("--inlinks/--outlinks", help="Which of a page's links describe it.  [default: outlinks]")
+]
+RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes where the fit starts.  [default: 0]")]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads for the fit.  [default: up to 8]")]
+
+
+def index(
+    sources: Sources = None,
+    db: Db = DEFAULT_DB,
+    base_url: BaseUrl = None,
+    config: Config = None,
+    factors: Factors = None,
+    alpha: Alpha = None,
+    temper: Temper = None,
+    iterations: Iterations = None,
+    inlinks: Inlinks = None,
+    random_seed: RandomSeed = None,
+    threads: Threads = None,
+) -> None:
+    """Load pages into a database and fit its model.
+
+    With no source, it fits the model to the pages that are already there.
+
+    \b
+    Example: linkscent index notes/ pages.jsonl --db corpus.db
+    """
+    arguments: dict[str, Any] = locals() | {"sources": sources or ()}
+    from linkscent.corpus.indexing import index
+
+    with progress_bar() as progress:
+        report = run(index(**arguments, progress=progress))
+    _describe(report)
+    say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', db)}")
+
+
+def train(
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write the model.")],
+    sources: Sources = None,
+    db: Annotated[Path | None, Option(metavar="FILE", help="Train on this database's pages, not on sources.")] = None,
+    base_url: BaseUrl = None,
+    config: Config = None,
+    factors: Factors = None,
+    alpha: Alpha = None,
+    temper: Temper = None,
+    iterations: Iterations = None,
+    inlinks: Inlinks = None,
+    random_seed: RandomSeed = None,
+    threads: Threads = None,
+) -> None:
+    """Fit a model and write it to a folder, for `crawl --model`.
+
+    \b
+    Example: linkscent train --db crawl.db --out my-model
+    """
+    arguments: dict[str, Any] = locals() | {"sources": sources or ()}
+    from linkscent.corpus.indexing import train
+
+    with progress_bar() as progress:
+        report = run(train(**arguments, progress=progress))
+    _describe(report)
+    say(f"Its topics are listed in {out / 'README.md'}.")
+    say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
+
+
+def _describe(report: "IndexReport") -> None:
+    for url, reason in list(report.skipped.items())[:MAX_SKIPPED_SHOWN]:
+        say(f"Skipped {url}: {reason}.", "yellow")
+    counts = {
+        "added": report.added,
+        "changed": report.changed,
+        "unchanged": report.unchanged,
+        "removed": report.removed,
+        "skipped": len(report.skipped),
+        "replaced by a later page at the same URL": report.repeated,
+    }
+    if any(counts.values()):
+        say(f"Pages: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
+    factors, pages, terms, links = (
+        counted(report.model[f"{noun}s"], noun) for noun in ("factor", "page", "term", "link")
+    )
+    say(f"Fitted {factors} to {pages}, with {terms} and {links}.")
+
+
+def export(
+    db: Db = DEFAULT_DB,
+    all_pages: Annotated[bool, Option("--all", help="Every stored page, on topic or not.")] = False,
+    format: Annotated[str, Option(metavar="jsonl|csv", help="The form of the output.")] = "jsonl",
+    min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
+) -> None:
+    """Print the on-topic pages, best first, without near-duplicates.
+
+    \b
+    Example: linkscent export --db owls.db --format csv > owls.csv
+    """
+    from linkscent.corpus.results import export
+
+    count = run(export(db, sys.stdout, format=format, all_pages=all_pages, min_score=min_score))
+    if not count and not all_pages:
+        say(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")

@@ -1,0 +1,146 @@
+"""`crawl` and `why`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from linkscent.cli.options import DEFAULT_DB, Config, Db
+from linkscent.cli.terminal import command, counted, printable, run, say
+from linkscent.core.crawling import ON_TOPIC
+
+if TYPE_CHECKING:
+    from linkscent.crawl.explaining import Explanation
+    from linkscent.crawl.status import Status
+    from linkscent.mockweb.transport import MockWeb
+
+MAX_PROBLEMS_SHOWN = 5
+INTERRUPTED = 130
+
+
+def crawl(
+    phrase: Annotated[str | None, Argument(metavar="PHRASE", help="What the pages should be about.")] = None,
+    seeds: Annotated[list[str] | None, Option("--seed", metavar="URL", help="A start page. Repeat for more.")] = None,
+    max_pages: Annotated[
+        int | None, Option(metavar="N", help="The most requests, earlier runs included.  [default: 100]")
+    ] = None,
+    db: Db = DEFAULT_DB,
+    policy: Annotated[str | None, Option(metavar="NAME", help="default, greedy, mdp or breadth.")] = None,
+    delay: Annotated[
+        float | None, Option(metavar="SECONDS", help="The least gap between requests to a host.  [default: 1]")
+    ] = None,
+    same_site: Annotated[bool | None, Option("--same-site/--any-site", help="Stay on the seeds' sites.")] = None,
+    allow_private: Annotated[
+        bool | None, Option("--allow-private/--public-only", help="Follow links to non-public addresses.")
+    ] = None,
+    model: Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")] = None,
+    concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once.  [default: by budget]")] = None,
+    contact: Annotated[str | None, Option(metavar="TEXT", help="Your address, for the User-Agent.")] = None,
+    config: Config = None,
+    mock: Annotated[
+        str | None, Option(metavar="WEB", help="Crawl offline: a web specification, or a source to replay.")
+    ] = None,
+) -> None:
+    """Fetch the pages on a topic. Run it again to resume or extend.
+
+    \b
+    Example: linkscent crawl "birds of prey" --seed example.org --max-pages 200 --db birds.db
+    """
+    arguments = dict(locals())
+    from linkscent.cli.display import CrawlDisplay
+    from linkscent.crawl.session import crawl
+
+    if arguments.pop("mock"):
+        arguments |= {"transport": _mock_web(str(mock)), "delay": delay or 0}
+    display = CrawlDisplay()
+    crawling = crawl(**arguments, progress=display.show_stage)
+    try:
+        run(display.follow(crawling))
+    except KeyboardInterrupt:
+        say(f"Interrupted after {_tally(crawling.status)}. The same command goes on from here.", "yellow")
+        raise Exit(INTERRUPTED) from None
+    _conclude(crawling.status, db, display.best_url)
+
+
+def _mock_web(name: str) -> "MockWeb":
+    from linkscent.mockweb.generator import GeneratedWeb
+    from linkscent.mockweb.transport import MockWeb
+
+    suffix = Path(name).suffix.lower()
+    is_spec = suffix == ".toml" or not (suffix or Path(name).exists())
+    return GeneratedWeb(name).transport() if is_spec else MockWeb.replay(name)
+
+
+def _tally(status: "Status") -> str:
+    return (
+        f"{counted(status.requests, 'request')}: {counted(status.pages, 'page')} stored, {status.on_topic:,} on topic"
+    )
+
+
+def _conclude(status: "Status", db: Path, best_url: str | None) -> None:
+    from linkscent.crawl.status import Stop
+
+    for where, problem in list(status.problems.items())[:MAX_PROBLEMS_SHOWN]:
+        say(f"{where}: {problem}.", "yellow")
+    if len(status.problems) > MAX_PROBLEMS_SHOWN:
+        say(f"...and {len(status.problems) - MAX_PROBLEMS_SHOWN:,} more.", "yellow")
+    say(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
+    say(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
+    if best_url:
+        say(f"  Explain one:     {command('why', best_url, '--db', db)}")
+    further = {
+        Stop.BUDGET: f"run the same command with --max-pages {2 * status.requests}",
+        Stop.FRONTIER: "run the same command with another --seed",
+        Stop.FAILING_HOSTS: "run the same command later",
+    }
+    say(f"  Go further:      {further[status.stop or Stop.BUDGET]}")
+
+
+def why(url: Annotated[str, Argument(metavar="URL", help="A URL that the crawl met.")], db: Db = DEFAULT_DB) -> None:
+    """Show how a page was reached, and the evidence for its score.
+
+    \b
+    Example: linkscent why https://example.org/owls --db birds.db
+    """
+    from linkscent.crawl.explaining import why
+
+    found = run(why(url, db))
+    for section in (_verdict(found), _path(found), _priority(found)):
+        if section:
+            print(printable("\n".join(section)), end="\n\n")
+
+
+def _verdict(found: "Explanation") -> list[str]:
+    lines = [found.url]
+    if relevance := found.relevance:
+        verdict = "on topic" if relevance.score >= ON_TOPIC else "off topic"
+        lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
+        lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
+        lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
+    else:
+        lines.append(f"No page is stored: {found.note or 'it is waiting its turn'}.")
+    if found.requests:
+        lines.append(f"Requests: {'; '.join(outcome.detail or outcome.result for outcome in found.requests)}")
+    return lines
+
+
+def _path(found: "Explanation") -> list[str]:
+    lines = ["Path, with each page's score"]
+    for number, step in enumerate(found.path):
+        how = "redirect" if step.redirected else f'link "{" ".join(step.anchor.split())}"' if number else "seed"
+        lines.append(f"  {'   -' if step.score is None else f'{step.score:.2f}'}  {step.url}  ({how})")
+    return lines
+
+
+def _priority(found: "Explanation") -> list[str]:
+    if not found.priority_parts:
+        return []
+    total, pages = sum(found.priority_parts.values()), counted(found.linking_pages, "page")
+    return [
+        f"Priority {total:.2f} under the {found.policy} policy, from links on {pages}",
+        *(f"  {value:.2f}  {name}" for name, value in found.priority_parts.items()),
+        *(["Those links were about"] if found.factors else []),
+        *(f"  {share:4.0%}  {', '.join(words)}" for share, words in found.factors),
+        *(["Linked from"] if found.links else []),
+        *(f'  {source}  "{" ".join(anchor.split())}"' for source, anchor in found.links),
+    ]

@@ -1,0 +1,88 @@
+"""The live view of a crawl: redrawn in place on a terminal, an occasional line in a log."""
+
+from collections import deque
+from time import monotonic
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
+
+from linkscent.cli.terminal import console, counted, printable, say
+from linkscent.core.crawling import Page
+from linkscent.crawl.session import Crawl
+from linkscent.crawl.status import Status
+
+BEST_SHOWN = 8
+RECENT_PAGES = 50
+LOG_EVERY_SECONDS = 10
+
+
+class CrawlDisplay:
+    def __init__(self) -> None:
+        self._best: list[Page] = []
+        self._recent: deque[bool] = deque(maxlen=RECENT_PAGES)
+        self._stage = ""
+        self._logged_at = monotonic()
+
+    @property
+    def best_url(self) -> str | None:
+        return self._best[0].url if self._best else None
+
+    def show_stage(self, stage: str, done: int, total: int | None) -> None:
+        self._stage = "" if done == total else f"{stage}: {done:,} of {total:,}"
+        self._log(self._stage)
+
+    async def follow(self, crawl: Crawl) -> None:
+        live = Live(
+            console=console(), get_renderable=lambda: self._view(crawl.status), transient=True, redirect_stdout=False
+        )
+        try:
+            if console().is_terminal:
+                live.start()
+            async with crawl:
+                async for page in crawl:
+                    self._recent.append(page.on_topic)
+                    self._best = sorted([*self._best, page], key=lambda page: -(page.score or 0))[:BEST_SHOWN]
+                    self._log(_counts(crawl.status))
+        finally:
+            live.stop()
+        if self._best:
+            console().print(Text("Best of this run", "bold"), best_table(self._best))
+        for note in crawl.status.notes:
+            say(note)
+
+    def _log(self, line: str) -> None:
+        if line and not console().is_terminal and monotonic() - self._logged_at > LOG_EVERY_SECONDS:
+            self._logged_at = monotonic()
+            say(line)
+
+    def _view(self, status: Status) -> RenderableType:
+        if self._stage:
+            return Text(self._stage)
+        head = Table.grid(padding=(0, 2))
+        head.add_row(ProgressBar(status.max_pages, status.requests, width=16), _counts(status))
+        recent = Text("".join("█" if hit else "·" for hit in list(self._recent)), "green")
+        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best))
+
+
+def _counts(status: Status) -> str:
+    harvest = status.on_topic / max(status.requests, 1)
+    requests = f"{status.requests:,}/{status.max_pages:,} requests"
+    return f"{requests}, {counted(status.pages, 'page')}, {status.on_topic:,} on topic ({harvest:.0%})"
+
+
+def best_table(pages: list[Page]) -> Table:
+    room = console().width - 10
+    title_width = min(room * 2 // 5, max((len(page.title) for page in pages), default=1))
+    columns = (
+        Column(width=4),
+        Column(width=title_width, no_wrap=True),
+        Column(max_width=room - title_width, no_wrap=True),
+    )
+    table = Table(*columns, box=None, show_header=False)
+    for page in pages:
+        score = Text(f"{page.score:.2f}", "green" if page.on_topic else "dim")
+        table.add_row(score, Text(printable(page.title)), Text(page.url, "dim"))
+    return table

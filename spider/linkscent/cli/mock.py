@@ -1,0 +1,54 @@
+"""`demo` and `generate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from linkscent.cli.terminal import command, counted, run, say
+
+
+def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl in this new file.")] = None) -> None:
+    """Crawl a synthetic web offline, beside breadth-first.
+
+    \b
+    Example: linkscent demo --db demo.db
+    """
+    say("Crawling a synthetic web, generated in memory. No network is used.")
+    from linkscent.evaluate.demo import demo
+
+    result = run(demo(db))
+    spec = result.web.spec
+    wanted = spec.topics[spec.target].pages
+    print(
+        f'\nThe web has {len(result.web):,} synthetic pages on {spec.hosts} hosts; {wanted} are about "{spec.phrase}".'
+    )
+    print("On-topic pages in 100 requests, from the same off-topic start page:\n")
+    for name, harvest in (("linkscent", result.focused), ("breadth-first", result.breadth_first)):
+        pairs = (sum(harvest.hits[at : at + 2]) for at in range(0, len(harvest.hits), 2))
+        print(f"  {name:14}{harvest.found:3}  {''.join('·▄█'[hits] for hits in pairs)}")
+    print("\nIts best finds:\n")
+    for page in sorted(result.focused.pages, key=lambda page: -(page.score or 0))[:5]:
+        print(f"  {page.score:.2f}  {page.title}")
+    print(flush=True)
+    say(f"Real webs are harder. Try one: {command('crawl', 'your topic', '--seed', 'URL')}")
+    if db:
+        say(f"The crawl is kept: {command('export', '--db', db)}")
+
+
+def generate(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A TOML specification, or a built-in one: demo, bridges.")],
+    random_seed: Annotated[int | None, Option(metavar="N", help="Gives another web of the same kind.")] = None,
+) -> None:
+    """Print a synthetic web as JSONL, to index, train on or replay.
+
+    \b
+    Example: linkscent generate bridges --random-seed 7 > web.jsonl
+    """
+    from linkscent.mockweb.generator import GeneratedWeb
+
+    web = GeneratedWeb(spec, random_seed)
+    for page in web:
+        print(json.dumps({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()}))
+    say(f"{counted(len(web), 'synthetic page')}, starting at {web.start_url}")

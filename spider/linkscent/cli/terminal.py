@@ -1,0 +1,67 @@
+"""Messages and progress, on stderr. Text from users and the web is shown as text, never as markup or controls."""
+
+import shlex
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from linkscent.core.progress import OnProgress
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+T = TypeVar("T")
+
+
+@cache
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+
+    return asyncio.run(work)
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+def say(message: str, style: str | None = None) -> None:
+    console().print(printable(message), style=style, soft_wrap=True)
+
+
+def command(*words: object) -> str:
+    """A linkscent command that can be pasted into a shell."""
+    return shlex.join(["linkscent", *map(str, words)])
+
+
+def counted(number: object, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
+    """A bar for each stage on a terminal, and a line for each stage in a log."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    stages: dict[str, TaskID] = {}
+    shown = console().is_terminal
+    with Progress(*columns, console=console(), transient=True, disable=not shown, redirect_stdout=False) as bars:
+
+        def update(stage: str, done: int, total: int | None) -> None:
+            if stage not in stages:
+                for earlier in bars.tasks:
+                    bars.update(earlier.id, total=earlier.completed)
+                stages[stage] = bars.add_task(stage)
+                if not shown:
+                    say(f"{stage}...")
+            bars.update(stages[stage], completed=done)
+            bars.tasks[stages[stage]].total = total
+
+        yield update

@@ -1,0 +1,1 @@
+"""The focused crawler: its engine, scope, pacing and link policies."""

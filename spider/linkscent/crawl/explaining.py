@@ -1,0 +1,79 @@
+"""`why`: the path of links that led to a URL, and the evidence behind its scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from linkscent.core.crawling import Outcome, Relevance
+from linkscent.core.errors import StoreError
+from linkscent.core.urls import typed_url
+from linkscent.learn.points import unpack
+from linkscent.store import Store
+from linkscent.store.frontier import Entry
+
+SHOWN_LINKS = 5
+SHOWN_FACTORS = 3
+
+
+@dataclass(frozen=True)
+class Step:
+    url: str
+    anchor: str  # of the link that led here
+    redirected: bool  # reached by a redirect, not a link
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    url: str
+    phrase: str
+    policy: str
+    path: list[Step]  # from a seed to the URL
+    relevance: Relevance | None  # None unless its page is stored
+    note: str  # why it isn't, if it was tried
+    priority_parts: dict[str, float]  # empty for a seed
+    linking_pages: int  # those whose links the priority was averaged over
+    factors: list[tuple[float, list[str]]]  # the largest shares of those links' point, with their words
+    links: list[tuple[str, str]]  # a few pages that link here, with their anchors
+    requests: list[Outcome]
+
+
+async def why(url: str, db: str | Path) -> Explanation:
+    async with Store(db) as store, store.transaction():
+        if not (scoring := await store.crawls.scoring()):
+            raise StoreError(f"{db} holds no crawl, so there is nothing to explain.")
+        path = await _path(store, url)
+        if not path:
+            raise StoreError(f"The crawl in {db} never queued {typed_url(url)}. `export --all` lists its pages.")
+        entry, url = path[-1], path[-1].lead.url
+        evidence, labels = entry.lead.evidence, scoring["factors"]
+        point = unpack([evidence.point], len(labels))[0]
+        return Explanation(
+            url=url,
+            phrase=scoring["basis"]["phrase"],
+            policy=scoring["basis"]["policy"],
+            path=[_step(entry) for entry in path],
+            relevance=entry.relevance,
+            note=entry.note,
+            priority_parts=dict(zip(scoring["parts"], evidence.parts, strict=False)),
+            linking_pages=evidence.pages,
+            factors=[(float(point[z]), labels[z]) for z in np.argsort(-point)[:SHOWN_FACTORS] if point[z] >= 0.01],
+            links=await store.pages.links_to(url, SHOWN_LINKS),
+            requests=await store.crawls.outcomes(url),
+        )
+
+
+async def _path(store: Store, typed: str) -> list[Entry]:
+    url = typed_url(typed)
+    spellings = [url] if "://" in typed else [url, url.replace("https", "http", 1)]
+    found = await store.frontier.entries(spellings)
+    path = [found[url] for url in spellings if url in found][:1]
+    while path and (parent := path[-1].lead.parent):
+        path.append((await store.frontier.entries([parent]))[parent])
+    return path[::-1]
+
+
+def _step(entry: Entry) -> Step:
+    score = entry.relevance.score if entry.relevance else None
+    return Step(entry.lead.url, entry.lead.anchor, entry.lead.redirects > 0, score)

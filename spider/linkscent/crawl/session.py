@@ -1,0 +1,126 @@
+"""`crawl`: puts the parts together, and offers the result as an async iterator of pages."""
+
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+from typing import Self
+
+import httpx2
+
+from linkscent.core.crawling import Page
+from linkscent.core.errors import CrawlError, SettingsError
+from linkscent.core.progress import OnProgress, silent
+from linkscent.core.settings import CrawlSettings, crawl_settings
+from linkscent.core.urls import host_of, origin_of
+from linkscent.corpus.models import load_model
+from linkscent.crawl.engine import Engine, default_concurrency
+from linkscent.crawl.policies import make_policy
+from linkscent.crawl.resuming import prepare
+from linkscent.crawl.scope import Scope
+from linkscent.crawl.scoring import Scorer
+from linkscent.crawl.status import Status, Stop
+from linkscent.crawl.topic import Topic, phrase_terms
+from linkscent.crawl.visits import Visits
+from linkscent.fetch.client import Client
+from linkscent.fetch.guard import GuardedNetwork
+from linkscent.fetch.transport import NetworkTransport
+from linkscent.learn.model import Model
+from linkscent.store import Store
+from linkscent.text.sandbox import Parser
+
+MAX_PROBLEMS_SHOWN = 5
+
+
+def crawl(
+    phrase: str | None = None,
+    seeds: str | list[str] | tuple[str, ...] | None = None,
+    *,
+    db: str | Path,
+    model: Model | str | Path | None = None,
+    config: str | Path | None = None,
+    transport: httpx2.AsyncBaseTransport | None = None,
+    progress: OnProgress = silent,
+    **options: object,
+) -> "Crawl":
+    """Crawl for pages about `phrase`, resuming what `db` holds. `options` are the fields of `CrawlSettings`.
+
+    `transport` replaces the network, as a `MockWeb` does.
+    """
+    loaded, path = (model, None) if isinstance(model, Model) else (None, model)
+    settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path})
+    phrase_terms(settings.phrase)
+    if not settings.seeds:
+        raise SettingsError("There is no page to start from. Give one with --seed URL.")
+    return Crawl(settings, Path(db), loaded, transport, progress)
+
+
+class Crawl:
+    """Yields each page once it is stored. To leave early, use it in `async with`, which closes it at once."""
+
+    def __init__(
+        self,
+        settings: CrawlSettings,
+        db: Path,
+        model: Model | None,
+        transport: httpx2.AsyncBaseTransport | None,
+        progress: OnProgress,
+    ) -> None:
+        self.settings = settings
+        self.status = Status(settings.max_pages)
+        self._db, self._model, self._transport, self._progress = db, model, transport, progress
+        self._pages = self._run()
+
+    def __aiter__(self) -> AsyncGenerator[Page]:
+        return self._pages
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._pages.aclose()
+
+    async def _run(self) -> AsyncGenerator[Page]:
+        settings, status = self.settings, self.status
+        model = self._model or await load_model(settings.model)
+        topic = Topic(settings.phrase, model)
+        if topic.unknown_words:
+            status.notes.append(
+                f"The model doesn't know {', '.join(topic.unknown_words)}; word matches steer for that."
+            )
+        async with AsyncExitStack() as stack:
+            store = await stack.enter_async_context(Store(self._db, write=True))
+            scope = Scope(settings.seeds, settings.same_site)
+            scorer = Scorer(topic, make_policy(settings.policy, topic), scope, store.frontier)
+            number = await prepare(store, settings, model, scorer, status, self._progress)
+            network = GuardedNetwork({host_of(seed) for seed in settings.seeds}, settings.allow_private)
+            transport = self._transport or await stack.enter_async_context(NetworkTransport(network))
+            visits = Visits(store, number, stack.enter_context(Parser()), scorer, status)
+            concurrency = settings.concurrency or default_concurrency(settings.max_pages)
+            engine = Engine(store, Client(transport, settings.contact), visits, status, settings.delay, concurrency)
+            async for page in await stack.enter_async_context(aclosing(engine.run())):
+                yield page
+            for seed in settings.seeds:
+                status.problems |= await _fate_of_seed(store, seed, status.problems)
+        if not status.pages:
+            raise CrawlError(_no_pages(status))
+
+
+async def _fate_of_seed(store: Store, seed: str, known: dict[str, str]) -> dict[str, str]:
+    """Why a seed gave no page, after following its redirects. Empty if it gave one or wasn't tried."""
+    url, seen, note = seed, set(), ""
+    while url not in seen and (entry := (await store.frontier.entries([url])).get(url)):
+        seen.add(url)
+        if entry.relevance or origin_of(url) in known:
+            return {}
+        note = entry.note if url == seed or not entry.note else f"leads to {url}: {entry.note}"
+        if not entry.redirect:
+            return {seed: note} if note else {}
+        url = entry.redirect
+    return {seed: "it redirects in a circle" if url in seen else note}
+
+
+def _no_pages(status: Status) -> str:
+    causes = [f"{where}: {problem}" for where, problem in status.problems.items()][:MAX_PROBLEMS_SHOWN]
+    if status.stop is Stop.BUDGET:
+        causes.append(f"The budget is spent; raise --max-pages above {status.requests} to go on")
+    return "No page was stored. " + ". ".join(causes) + "."

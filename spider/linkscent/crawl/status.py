@@ -1,0 +1,23 @@
+"""How a crawl stands, and why it stopped."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Stop(StrEnum):
+    BUDGET = "the budget is spent"
+    FRONTIER = "no link is left to follow"
+    FAILING_HOSTS = "only failing hosts are left"
+
+
+@dataclass
+class Status:
+    """Kept up to date while a crawl runs. The counts include earlier runs."""
+
+    max_pages: int
+    requests: int = 0
+    pages: int = 0
+    on_topic: int = 0
+    stop: Stop | None = None
+    notes: list[str] = field(default_factory=list)  # what the user should know from the start
+    problems: dict[str, str] = field(default_factory=dict)  # for each failing origin and fruitless seed

@@ -1,0 +1,69 @@
+"""Keeps links from reaching private addresses. The check is made on the address that is then connected to."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from itertools import chain, zip_longest
+
+import httpcore2
+
+Resolver = Callable[[str, int], Awaitable[list[str]]]
+
+NEXT_ADDRESS_SECONDS = 3.0  # how long an address gets when there is another to try
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+
+
+class PrivateAddressError(Exception):
+    """A host has no address that may be connected to."""
+
+
+def is_public(address: str) -> bool:
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):
+        inner = ip.ipv4_mapped or ip.sixtofour or (IPv4Address(int(ip) % 2**32) if ip in _NAT64 else None)
+        return is_public(str(inner)) if inner else ip in _GLOBAL_UNICAST and ip.is_global
+    return ip.is_global and not ip.is_multicast
+
+
+async def resolve_name(host: str, port: int) -> list[str]:
+    answers = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class GuardedNetwork(httpcore2.AsyncNetworkBackend):
+    def __init__(self, trusted_hosts: Collection[str], allow_private: bool, resolver: Resolver = resolve_name) -> None:
+        self._trusted_hosts, self._allow_private, self._resolver = trusted_hosts, allow_private, resolver
+        self._network = httpcore2.AnyIOBackend()
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,  # noqa: ASYNC109 - the base class sets this signature
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
+    ) -> httpcore2.AsyncNetworkStream:
+        *others, last = _alternating(await self._allowed(host, port))
+        for address in others:
+            try:
+                return await self._network.connect_tcp(address, port, NEXT_ADDRESS_SECONDS)
+            except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                continue
+        return await self._network.connect_tcp(last, port, timeout)
+
+    async def _allowed(self, host: str, port: int) -> list[str]:
+        addresses = await self._resolver(host, port)
+        if self._allow_private or host in self._trusted_hosts:
+            return addresses
+        if public := list(filter(is_public, addresses)):
+            return public
+        raise PrivateAddressError(f"{addresses[0]} is not a public address; --allow-private permits it")
+
+
+def _alternating(addresses: list[str]) -> list[str]:
+    """IPv6 and IPv4 in turn, so that a network where one of them is broken costs one wait."""
+    same = [address for address in addresses if (":" in address) == (":" in addresses[0])]
+    other = [address for address in addresses if address not in same]
+    return list(filter(None, chain.from_iterable(zip_longest(same, other))))

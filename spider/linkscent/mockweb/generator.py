@@ -1,0 +1,144 @@
+"""A synthetic web. Each page is made on demand from the seed and its number, so size costs no memory."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from html import escape
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+
+from linkscent.core.records import RawPage
+from linkscent.mockweb.spec import WebSpec, read_spec
+from linkscent.mockweb.transport import MockWeb
+
+_ANGLES = ("{}", "A guide to {}", "Notes on {}", "Questions about {}", "A closer look at {}", "{} explained")
+_VAGUE_ANCHORS = ("this page", "another account", "the full story", "one example")
+_SENTENCES = (
+    "Anyone who looks into {subject} soon comes across {0} and {1}.",
+    "Much depends on {0}, and almost as much on {1}.",
+    "It helps to tell {0} from {1} before turning to {2}.",
+    "Accounts of {subject} usually begin with {0}.",
+    "Few would discuss {0} without {1} or {2}.",
+    "What {other} shares with {subject} is mostly {0}.",
+    "The usual question is how {0} bears on {1}.",
+)
+_LINK_SENTENCES = ("For {0} and {1}, see {link}.", "More on {0} is in {link}.", "{link} deals with {0} and {1}.")
+_HUB_LINKS = 3  # times as many as other pages have
+_PAGE_NUMBER = re.compile(r"https://[^/]+/(\d{1,10})/")
+
+
+class GeneratedWeb:
+    def __init__(self, spec: WebSpec | str | Path, seed: int | None = None) -> None:
+        """`spec` may name a TOML file or a built-in web. Another `seed` gives another web of the same kind."""
+        self.spec = spec if isinstance(spec, WebSpec) else read_spec(spec)
+        self._seed = self.spec.seed if seed is None else seed
+        self._names = list(self.spec.topics)
+        self._firsts = [0, *accumulate(topic.pages for topic in self.spec.topics.values())]
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __iter__(self) -> Iterator[RawPage]:
+        return map(self._page, range(len(self)))
+
+    @property
+    def start_url(self) -> str:
+        return self._url(self._numbers(self.spec.start)[0])
+
+    def topic_of(self, url: str) -> str | None:
+        number = self._number(url)
+        return None if number is None else self._place(number)[0]
+
+    def is_on_topic(self, url: str) -> bool:
+        return self.topic_of(url) == self.spec.target
+
+    def transport(self, latency: float = 0) -> MockWeb:
+        return MockWeb(self._find, [self._host(number) for number in range(self.spec.hosts)], latency)
+
+    def _find(self, url: str) -> RawPage | None:
+        number = self._number(url)
+        return None if number is None else self._page(number)
+
+    def _number(self, url: str) -> int | None:
+        number = int(match[1]) if (match := _PAGE_NUMBER.match(url)) else len(self)
+        return number if number < len(self) and self._url(number) == url else None
+
+    def _numbers(self, topic: str) -> range:
+        at = self._names.index(topic)
+        return range(self._firsts[at], self._firsts[at + 1])
+
+    def _place(self, number: int) -> tuple[str, int]:
+        """A page's topic, and its position in it. The hubs come first."""
+        at = bisect_right(self._firsts, number) - 1
+        return self._names[at], number - self._firsts[at]
+
+    def _host(self, number: int) -> str:
+        return f"site{number % self.spec.hosts + 1}.example"
+
+    def _url(self, number: int) -> str:
+        slug = "-".join(re.findall("[a-z0-9]+", self._title(number).lower()))
+        return f"https://{self._host(number)}/{number}/{slug}"
+
+    def _subject(self, number: int) -> str:
+        name, position = self._place(number)
+        subjects = self.spec.topics[name].subjects
+        return subjects[position % len(subjects)]
+
+    def _title(self, number: int) -> str:
+        name, position = self._place(number)
+        topic = self.spec.topics[name]
+        if position < topic.hubs:
+            return f"{name.replace('-', ' ').capitalize()} directory {position + 1}"
+        part, angle = divmod((position - topic.hubs) // len(topic.subjects), len(_ANGLES))
+        return _capitalised(_ANGLES[angle].format(self._subject(number))) + (f", part {part + 1}" if part else "")
+
+    def _page(self, number: int) -> RawPage:
+        rng = Random(f"{self._seed} {number}")
+        name, position = self._place(number)
+        is_hub = position < self.spec.topics[name].hubs
+        count = self.spec.links_per_page * (_HUB_LINKS if is_hub else 1)
+        targets = [
+            target for target in dict.fromkeys(self._draw_target(name, rng) for _ in range(count)) if target != number
+        ]
+        blocks = [f"<p>{self._prose(number, 4, rng)}</p>"]
+        if is_hub:
+            items = "".join(f"<li>{self._link(target, self._title(target))}</li>" for target in targets)
+            blocks.append(f"<ul>{items}</ul>")
+        else:
+            blocks += [f"<p>{self._prose(number, 2, rng)} {self._pointer(target, rng)}</p>" for target in targets]
+        title, home = escape(self._title(number)), self._link(self._numbers(self.spec.start)[0], "Home")
+        html = f"<!doctype html><title>{title}</title><nav>{home}</nav><main><h1>{title}</h1>{''.join(blocks)}</main>"
+        return RawPage(self._url(number), html.encode(), "text/html; charset=utf-8")
+
+    def _draw_target(self, name: str, rng: Random) -> int:
+        shares = self.spec.topics[name].links
+        chosen = rng.choices([*shares, name], [*shares.values(), max(0, 1 - sum(shares.values()))])[0]
+        numbers = self._numbers(chosen)
+        return numbers[int(len(numbers) * rng.random() ** 1.5)]  # early pages are the popular ones
+
+    def _words(self, number: int, rng: Random) -> list[str]:
+        words = self.spec.topics[self._place(number)[0]].words
+        return rng.sample(words, 3) if len(words) >= 3 else rng.choices(words, k=3)
+
+    def _prose(self, number: int, count: int, rng: Random) -> str:
+        subject, others = self._subject(number), self.spec.topics[self._place(number)[0]].subjects
+        sentences = rng.sample(_SENTENCES, count)
+        return escape(
+            " ".join(
+                text.format(*self._words(number, rng), subject=subject, other=rng.choice(others)) for text in sentences
+            )
+        )
+
+    def _pointer(self, target: int, rng: Random) -> str:
+        anchor = rng.choice(_VAGUE_ANCHORS) if rng.random() < self.spec.vague_anchors else self._title(target)
+        return rng.choice(_LINK_SENTENCES).format(
+            *map(escape, self._words(target, rng)), link=self._link(target, anchor)
+        )
+
+    def _link(self, target: int, anchor: str) -> str:
+        return f'<a href="{self._url(target)}">{escape(anchor)}</a>'
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
