@@ -42,7 +42,7 @@ def _without_credentials(url: str) -> str:
 def typed_url(text: str) -> str:
     """The URL that a person means by `text`: `example.org` is https."""
     text = text.strip()
-    shown = _CREDENTIALS.sub("", text)
+    shown = text.rpartition("@")[2]  # never repeat a password
     try:
         url = URL(text if _HAS_SCHEME.match(text) else f"https://{text}")
     except ValueError:

@@ -10,8 +10,7 @@ from linkscent.crawl.topic import Topic
 from linkscent.learn.flow import link_values, transitions
 from linkscent.learn.points import closeness
 
-MDP_DISCOUNT = 0.8
-DEFAULT_DISCOUNT = 0.4
+DISCOUNT = 0.8
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def make_policy(name: str, topic: Topic) -> Policy:
         return _words
     if name == "default":
         return _Blend(topic)
-    return _Transition(topic, MDP_DISCOUNT if name == "mdp" else 0)
+    return _Transition(topic, DISCOUNT if name == "mdp" else 0)
 
 
 def _breadth(candidates: Candidates) -> dict[str, Floats]:
@@ -61,7 +60,7 @@ class _Blend:
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        self._transition = _Transition(topic, DEFAULT_DISCOUNT)
+        self._transition = _Transition(topic, DISCOUNT)
 
     def __call__(self, candidates: Candidates) -> dict[str, Floats]:
         near = {"closeness to the target": closeness(candidates.points, self._topic.point) ** 2}

@@ -71,11 +71,9 @@ class JointEM:
         return objective
 
     def _step(self, pool: Executor, measure: bool) -> float:
-        if self._temper != 1:
-            for matrix in (self._points, self._content.features, self._links.features):
-                matrix **= self._temper
-        from_content, content_fit = self._content.step(self._points, pool, measure)
-        from_links, links_fit = self._links.step(self._points, pool, measure)
+        _raise(self._points, self._temper)
+        from_content, content_fit = self._content.step(self._points, self._temper, pool, measure)
+        from_links, links_fit = self._links.step(self._points, self._temper, pool, measure)
         points = self._content_share * from_content + (1 - self._content_share) * from_links
         np.maximum(unit_rows(points + FLOOR), FLOOR, out=self._points)
         return (self._alpha * content_fit + (1 - self._alpha) * links_fit) / len(points)
@@ -100,13 +98,14 @@ class _Side:
         self._shards = list(pairwise(np.searchsorted(work, np.linspace(0, work[-1], threads + 1))))
         self._sums = [aligned_zeros(len(totals), features.shape[1]) for _ in self._shards]
 
-    def step(self, points: Floats, pool: Executor, measure: bool) -> tuple[Floats, float]:
+    def step(self, points: Floats, temper: np.float32, pool: Executor, measure: bool) -> tuple[Floats, float]:
         """Update P(f|z). Returns each page's expected counts and the log-likelihood before the update."""
 
         def sweep(shard: tuple[int, int], sums: Floats) -> float:
             first, end = shard
             sums[:] = 0
             starts, features = self._starts[first : end + 1], self.features[first:end]
+            _raise(features, temper)
             return expected_counts(starts, self._pages, self._weights, features, points, sums, measure)
 
         likelihood = sum(pool.map(sweep, self._shards, self._sums))
@@ -115,6 +114,14 @@ class _Side:
         scales = (1 / np.maximum(counts.sum(axis=0, dtype=np.float64), FLOOR)).astype(np.float32)
         list(pool.map(lambda shard: scale_columns(self.features[shard[0] : shard[1]], scales), self._shards))
         return counts, likelihood
+
+
+def _raise(matrix: Floats, power: np.float32) -> None:
+    """In place. numpy's log and exp are vectorised on more processors than its power is."""
+    if power != 1:
+        np.log(matrix, out=matrix)
+        matrix *= power
+        np.exp(matrix, out=matrix)
 
 
 def _aligned_copy(matrix: Floats) -> Floats:

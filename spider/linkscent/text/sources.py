@@ -114,21 +114,32 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
 
 
 def _read_warc(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
-    for record in WARCIterator(stream):
-        address = record.rec_headers.get_header("WARC-Target-URI", "")
-        if record.rec_type == "response" and record.http_headers and record.http_headers.get_statuscode() == "200":
-            content_type = record.http_headers.get_header("Content-Type", "")
-        elif record.rec_type == "resource":
-            content_type = record.content_type or ""
-        else:
-            continue
-        if media_kind(content_type) and (target := resolve(address, address)):
-            body = record.content_stream().read(MAX_PAGE_BYTES + 1)
-            while record.raw_stream.read(2**20):
-                pass
-            if record.raw_stream.limit:  # bytes that the record promised and the file lacks
-                raise SourceError(f"{path} is cut short in the record of {target[0]}.")
-            yield RawPage(target[0], body, content_type)
+    # warcio takes a file that is cut short for one that has ended, so the end is checked here.
+    records = WARCIterator(stream, no_record_parse=True)
+    for record in records:
+        page = _page_of_record(record, records.loader) if record.length else None
+        while record.raw_stream.read(2**20):
+            pass
+        if record.rec_headers.get_header("Content-Length", "") == "" or record.raw_stream.limit:
+            raise EOFError
+        if page:
+            yield page
+    stream.read(1)
+
+
+def _page_of_record(record: Any, loader: Any) -> RawPage | None:
+    address = record.rec_headers.get_header("WARC-Target-URI", "")
+    if not (target := resolve(address, address)) or record.rec_type not in ("response", "resource"):
+        return None
+    content_type = record.content_type or ""
+    if record.rec_type == "response":
+        record.http_headers = loader.load_http_headers(record.rec_type, address, record.raw_stream, record.length)
+        if not record.http_headers or record.http_headers.get_statuscode() != "200":
+            return None
+        content_type = record.http_headers.get_header("Content-Type", "")
+    if not media_kind(content_type):
+        return None
+    return RawPage(target[0], record.content_stream().read(MAX_PAGE_BYTES + 1), content_type)
 
 
 def _valid(text: str) -> str:
