@@ -1,0 +1,101 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from helpers import BIRDS, BREAD, TRAINS, fan, query, site
+from linkscent import api
+from linkscent.corpus.fitting import default_factors
+from linkscent.learn.points import closeness
+
+
+def index(*arguments, **options):
+    return asyncio.run(api.index(*arguments, **options))
+
+
+def titles(db):
+    return sorted(page.title for page in asyncio.run(api.read_pages(db, all_pages=True)))
+
+
+@pytest.fixture
+def notes(tmp_path):
+    folder = tmp_path / "notes"
+    folder.mkdir()
+    texts = {"owls": f"{BIRDS} [Hawks](hawks.md)", "hawks": BIRDS, "steam": f"{TRAINS} [Rails](rails)", "rails": TRAINS}
+    for name, text in texts.items():
+        (folder / f"{name}.md").write_text(text)
+    return folder
+
+
+def test_four_pages_give_a_model_that_tells_their_two_topics_apart(notes, db):
+    report = index(notes, db)
+    assert (report.added, report.model["factors"], report.model["links"]) == (4, 2, 2)
+    model = asyncio.run(api.load_model(db))
+    talons, tunnels = closeness(model.place([["talon"], ["tunnel"]]), model.target_point("plumage"))
+    assert talons > 0.9 > 0.2 > tunnels
+    authority = model.target_urls[np.argmax(model.targets @ model.target_point("plumage"))]
+    assert authority.endswith("/hawks.md")
+
+
+def test_inlinks_model_the_citing_pages(notes, db):
+    index(notes, db, inlinks=True)
+    assert [url.rpartition("/")[2] for url in asyncio.run(api.load_model(db)).target_urls] == ["owls.md", "steam.md"]
+
+
+def test_factors_grow_with_the_corpus_up_to_a_cap():
+    assert [default_factors(pages) for pages in (1, 4, 400, 100_000)] == [1, 2, 50, 256]
+
+
+@pytest.mark.parametrize("options", [{}, {"factors": 30}, {"alpha": 0}])
+def test_a_single_page_and_an_empty_one_still_give_a_usable_model(tmp_path, db, options):
+    (tmp_path / "a.txt").write_text(BIRDS)
+    (tmp_path / "the.txt").touch()
+    index(tmp_path, db, **options)
+    assert asyncio.run(api.load_model(db)).target_point("owls").sum() == pytest.approx(1)
+
+
+def test_indexing_again_picks_up_added_changed_and_removed_files(notes, db):
+    index(notes, db)
+    (notes / "steam.md").unlink()
+    (notes / "owls.md").write_text("# Barn owls")
+    (notes / "bread.txt").write_text(BREAD)
+    (notes / "hawks.md").write_bytes(b"\0\0binary")
+    report = index(notes, db)
+    assert (report.added, report.changed, report.unchanged, report.removed) == (1, 1, 1, 1)
+    assert list(report.skipped.values()) == ["it is binary, not text"]
+    assert titles(db) == ["Barn owls", "bread", "hawks", "rails"]
+
+
+def test_a_bad_row_or_an_emptied_folder_changes_nothing(notes, db, tmp_path):
+    index(notes, db)
+    before = query(db, "SELECT * FROM pages"), query(db, "SELECT * FROM model_files")
+    (tmp_path / "more.jsonl").write_text('{"url": "a.example", "text": "good"}\n{bad\n')
+    with pytest.raises(api.SourceError, match="line 2"):
+        index(tmp_path / "more.jsonl", db)
+    for path in notes.iterdir():
+        path.unlink()
+    with pytest.raises(api.SourceError, match="no HTML, Markdown or text pages"):
+        index(notes, db)
+    assert (query(db, "SELECT * FROM pages"), query(db, "SELECT * FROM model_files")) == before
+
+
+def test_a_later_batch_under_the_same_name_only_adds(db, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / "batch.jsonl").write_text(f'{{"url": "a.example/{name}", "text": "owls", "title": "{name}"}}')
+        index(tmp_path / "batch.jsonl", db)
+    assert titles(db) == ["one", "two"]
+
+
+def test_a_crawl_keeps_its_pages_when_indexed_and_can_be_trained_on(run, db, tmp_path):
+    run(transport=site(fan(3)))
+    (tmp_path / "a.jsonl").write_text('{"url": "https://a.example/", "text": "other"}')
+    assert index(tmp_path / "a.jsonl", db).skipped == {"https://a.example/": "the crawled copy is kept"}
+    assert asyncio.run(api.train(db=db, out=tmp_path / "model")).model["pages"] == 4
+    pages, _ = run(transport=site(fan(3)), db=tmp_path / "next.db", model=tmp_path / "model")
+    assert len(pages) == 4
+
+
+def test_training_is_repeatable(notes, tmp_path):
+    for name in "ab":
+        asyncio.run(api.train(notes, out=tmp_path / name))
+    assert (tmp_path / "a" / "model.json").read_text() == (tmp_path / "b" / "model.json").read_text()

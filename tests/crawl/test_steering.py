@@ -1,0 +1,75 @@
+import asyncio
+
+import pytest
+
+from helpers import BIRDS, BREAD, TRAINS, html, site, write_jsonl
+from linkscent import api
+from linkscent.evaluate.harvest import harvest
+
+A = "https://a.example"
+FILLER = " The." * 60  # keeps one link's words out of the next one's surroundings
+
+
+def first_choice(run, home, phrase="birds", **options):
+    web = site({"/": home})
+    run(phrase, transport=web, max_pages=2, concurrency=1, **options)
+    return web.requests[1].removeprefix(A)
+
+
+@pytest.mark.parametrize("policy", ["default", "greedy", "mdp"])
+@pytest.mark.parametrize(
+    "home",
+    [
+        f'<a href="/1">locomotive</a>{FILLER} <a href="/2">sparrow</a>{FILLER} <a href="/3">cheese</a>',
+        f'{TRAINS} <a href="/1">here</a>{FILLER} {BIRDS} <a href="/2">here</a>{FILLER} {BREAD} <a href="/3">here</a>',
+        f'<a href="/1-railway">here</a>{FILLER} <a href="/2-parrots">here</a>{FILLER} <a href="/3-bread">here</a>',
+    ],
+    ids=["anchor", "context", "url"],
+)
+def test_each_link_has_its_own_point(run, home, policy):
+    assert first_choice(run, home, policy=policy).startswith("/2")
+
+
+@pytest.mark.parametrize("policy", ["default", "greedy", "mdp"])
+@pytest.mark.parametrize(("phrase", "anchor"), [("zorblax", "Zorblaxes"), ("火山", "日本の火山について")])
+def test_words_that_the_model_never_saw_still_steer(run, policy, phrase, anchor):
+    home = f'<meta charset=utf-8><a href="/1">owls</a>{FILLER} <a href="/2">{anchor}</a>{FILLER} <a href="/3">x</a>'
+    assert first_choice(run, home, phrase, policy=policy) == "/2"
+
+
+def test_a_page_about_an_unknown_word_counts_as_on_topic(run):
+    pages, ended = run("zorblax", transport=site({"/": html("Home", BREAD, ["/z"]), "/z": html("Zorblax", BREAD)}))
+    assert [page.on_topic for page in pages] == [False, True]
+    assert "zorblax" in ended.notes[0]
+
+
+def test_a_menu_link_does_not_inherit_its_pages_topic(run):
+    assert first_choice(run, f'<nav><a href="/1">Qwx</a></nav><p>{BIRDS}{FILLER} <a href="/2">Qwx</a>') == "/2"
+
+
+def test_why_accounts_for_the_priority_and_pools_every_linking_page(run, db):
+    web = site({"/": html("Home", TRAINS, ["/t"]), "/b": html("B", BIRDS, [("/t", "owls")]), "/t": html("T", BIRDS)})
+    run(seeds=[A, f"{A}/b"], transport=web, max_pages=2, concurrency=1)
+    waiting = asyncio.run(api.why("a.example/t", db))
+    assert (waiting.relevance, waiting.linking_pages, waiting.requests) == (None, 2, [])
+    assert waiting.links == [(f"{A}/", "more"), (f"{A}/b", "owls")]
+    assert len(waiting.priority_parts) == 3
+    assert all(part > 0 for part in waiting.priority_parts.values())
+    run(seeds=[A, f"{A}/b"], transport=web)
+    fetched = asyncio.run(api.why(f"{A}/t#top", db))
+    assert [step.url for step in fetched.path] == [f"{A}/", f"{A}/t"]
+    assert fetched.relevance.score > 0.5
+    with pytest.raises(api.StoreError, match="never queued"):
+        asyncio.run(api.why(f"{A}/nowhere", db))
+
+
+def test_the_mdp_crosses_off_topic_pages_where_greedy_does_not(tmp_path):
+    async def compare():
+        await api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", seed=0)), out=tmp_path / "m")
+        model, web = await api.load_model(tmp_path / "m"), api.GeneratedWeb("bridges", seed=1)
+        arguments = web.transport(), web.spec.phrase, [web.start_url], web.is_on_topic
+        return [(await harvest(*arguments, model=model, policy=name, max_pages=50)).found for name in ("greedy", "mdp")]
+
+    greedy, mdp = asyncio.run(compare())
+    assert mdp >= 30
+    assert mdp > 3 * greedy

@@ -1,0 +1,111 @@
+"""Tiny sites, loopback servers and the command line, for the tests."""
+
+import asyncio
+import json
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from linkscent.api import MockWeb, crawl
+from linkscent.core.records import RawPage
+
+BIRDS = "Owls, hawks and eagles are birds of prey. They hunt with talons, nest in trees, and moult their plumage."
+TRAINS = "Steam locomotives pull freight trains along the railway, from the station through tunnels to the sidings."
+BREAD = "Bread is baked from flour, water and yeast. The dough is kneaded, and eaten with butter or cheese."
+
+
+def html(title, text="", links=()):
+    """`links` are hrefs, or pairs of href and anchor."""
+    pairs = [(link, "more") if isinstance(link, str) else link for link in links]
+    anchors = "".join(f'<p><a href="{href}">{anchor}</a></p>' for href, anchor in pairs)
+    return f"<!doctype html><title>{title}</title><p>{text}</p>{anchors}"
+
+
+def site(pages, origin="https://a.example"):
+    """A mock web from a mapping of path or URL to HTML."""
+    return MockWeb.of([RawPage(url if "://" in url else origin + url, body.encode()) for url, body in pages.items()])
+
+
+def fan(count, text=BIRDS):
+    """A home page that links to `count` others."""
+    leaves = {f"/{number}": html(f"Page {number}", text, ["/"]) for number in range(count)}
+    return {"/": html("Home", text, leaves), **leaves}
+
+
+def finish(phrase="birds", seeds="https://a.example/", **options):
+    """Run a crawl to its end, without delay unless one is given. Returns its pages and status."""
+
+    async def run():
+        crawling = crawl(phrase, seeds, **{"delay": 0} | options)
+        return [page async for page in crawling], crawling.status
+
+    return asyncio.run(run())
+
+
+def query(db, sql):
+    with closing(sqlite3.connect(db)) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+def write_jsonl(path, pages):
+    path.write_text("".join(json.dumps({"url": page.url, "html": page.body.decode()}) + "\n" for page in pages))
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-P", "-m", "linkscent", *map(str, arguments)]
+
+
+def linkscent(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+class Server:
+    """A real HTTP server on loopback. A route is HTML, (status, headers, body), or a function of the handler."""
+
+    def __init__(self, routes, host="127.0.0.1", latency=0, tls=None):
+        self.routes, self.log, self.most_in_flight = routes, [], 0
+        in_flight, server = set(), self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_GET(self):
+                server.log.append((time.monotonic(), self.path, self.headers))
+                in_flight.add(self)
+                server.most_in_flight = max(server.most_in_flight, len(in_flight))
+                time.sleep(latency)
+                in_flight.discard(self)
+                route = routes.get(self.path, (404, {}, b""))
+                if callable(route):
+                    return route(self)
+                status, headers, body = (200, {}, route.encode()) if isinstance(route, str) else route
+                self.send_response(status)
+                for name, value in ({"Content-Type": "text/html", "Content-Length": len(body)} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                return self.wfile.write(body)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer((host, 0), Handler)
+        self._server.handle_error = lambda *_: None  # the crawler hangs up on purpose in several tests
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.port = self._server.server_port
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    @property
+    def paths(self):
+        return [path for _, path, _ in self.log if path != "/robots.txt"]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()

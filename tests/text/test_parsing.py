@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from linkscent.core.errors import UnreadablePageError
+from linkscent.core.records import MARKDOWN, MAX_PAGE_BYTES, PLAIN, RawPage
+from linkscent.text.parsing import parse
+from linkscent.text.sandbox import Parser
+
+URL = "https://a.example/dir/page"
+
+
+def parsed(text, content_type="text/html", **fields):
+    return parse(RawPage(URL, text.encode(), content_type, **fields))
+
+
+def test_boilerplate_is_set_aside_and_its_links_kept():
+    document = parsed(
+        """<title> An  owl </title><header><a href="/">Site</a></header><nav><a href="n">Menu</a></nav>
+        <div class="with-sidebar"><h1 id="top">Owls</h1><p>They <a href="hunt#night">hunt <b>mi</b>ce</a>.
+        <script>let x</script><div class="sidebar"><a href="s">Shop</a></div><p>Fin</div><footer>Copyright</footer>"""
+    )
+    assert (document.title, document.text) == ("An owl", "Owls\n\nThey hunt mice.\n\nFin")
+    starts = [(link.anchor, link.start) for link in document.links]
+    assert starts == [("Site", None), ("Menu", None), ("hunt mice", 11), ("Shop", None)]
+    assert document.links[2][:2] == ("https://a.example/dir/hunt", "night")
+    assert document.headings == ((1, "Owls", "top", 0),)
+
+
+def test_main_marks_the_content_and_keeps_its_own_header():
+    assert parsed("<p>Banner<main><header>Owls</header><p>Hoot</main><p>Legal").text == "Owls\n\nHoot"
+
+
+def test_a_page_of_nothing_but_boilerplate_keeps_it():
+    assert parsed("<nav>Only this</nav><main></main>").text == "Only this"
+
+
+def test_base_image_labels_and_broken_links():
+    document = parsed('<base href="/b/"><a href="http://[">x</a><a href="c"><img alt="A crow"></a>')
+    assert [(link.url, link.anchor) for link in document.links] == [("https://a.example/b/c", "A crow")]
+
+
+TAGS = [
+    "p",
+    "a href=x",
+    "/a",
+    "nav",
+    "/nav",
+    "main",
+    "/main",
+    "pre",
+    "/pre",
+    "h2",
+    "/h2",
+    "br",
+    "td",
+    "b",
+    "div",
+    "/div",
+]
+
+
+@given(st.lists(st.sampled_from([*(f"<{tag}>" for tag in TAGS), "owl", " ", "\n", "é", "\x1b[2J", "&#27;", "\x85"])))
+def test_offsets_name_the_anchor_and_no_control_character_survives(pieces):
+    document = parsed("".join(pieces))
+    for link in document.links:
+        assert link.start is None or document.text[link.start :].startswith(link.anchor)
+    assert (document.text + document.title).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        ("café “x”".encode("cp1252"), "text/html; charset=latin-1"),
+        ("<meta charset=windows-1252>café “x”".encode("cp1252"), "text/html"),
+        ("café “x”".encode("utf-8-sig"), "text/html; charset=latin-1"),
+        ("café “x”\r\n".encode("utf-16"), PLAIN),
+        ("café “x”".encode("utf-8-sig"), MARKDOWN),
+    ],
+)
+def test_encodings(body, content_type):
+    assert parse(RawPage(URL, body, content_type)).text == "café “x”"
+
+
+def test_a_charset_example_in_a_note_is_not_a_declaration():
+    assert parsed("<meta charset=koi8-r> café", PLAIN).text.endswith("café")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_markdown_front_matter_headings_and_links(newline):
+    text = "---\nTitle: Owls\naliases: [Strigiformes]\n---\n## Night life\nSee [mice](../mice.md).\n"
+    document = parsed(text.replace("\n", newline), MARKDOWN)
+    assert (document.title, document.aliases, document.text) == ("Owls", ("Strigiformes",), "Night life\n\nSee mice.")
+    assert (document.headings[0].fragment, document.links[0].url) == ("night-life", "https://a.example/mice.md")
+
+
+def test_text_between_two_rules_is_not_front_matter():
+    assert "kept" in parsed("---\nthis is kept\n\n---\nrest", MARKDOWN, title="file").text
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b"<div>" * 400_000, "time or memory"),
+        (b"".join(b"<b id=%d>" % n for n in range(2500)).join([b"<p>", b"<p>x" * 2500]), "time or memory"),
+        (b"x" * (MAX_PAGE_BYTES + 1), "limit of 10 MB"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
+    ],
+    ids=["nested", "unclosed", "large", "binary"],
+)
+def test_a_hostile_page_costs_one_error_and_the_parser_goes_on(body, reason, monkeypatch):
+    monkeypatch.setattr("linkscent.text.sandbox.SECONDS_PER_MEGABYTE", 0)
+    with Parser(base_seconds=1) as parser:
+        with pytest.raises(UnreadablePageError, match=reason):
+            parser.parse(RawPage(URL, body))
+        assert parser.parse(RawPage(URL, b"<p>fine")).text == "fine"

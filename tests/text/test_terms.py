@@ -1,0 +1,37 @@
+import math
+import random
+
+import numpy as np
+
+from linkscent.text.duplicates import NearDuplicates
+from linkscent.text.tokens import terms
+from linkscent.text.vocabulary import TermCounter
+
+
+def test_terms_are_stems_without_stop_words():
+    assert terms("The Owl's HUNTING—barn_owls, ﬁsh and Éire") == ["owl", "hunt", "barn", "owl", "fish", "éire"]
+
+
+def test_unspaced_scripts_match_inside_longer_runs():
+    assert set(terms("火山")) <= set(terms("日本の火山について"))
+
+
+def test_weights_are_log_counts_times_idf_for_old_and_new_text():
+    counter, texts = TermCounter(), ["owls owls hunt 1999", "owls sleep", ""]
+    for text in texts:
+        counter.add(text)
+    vocabulary, matrix = counter.finish()
+    assert (vocabulary.terms, vocabulary.spellings[0]) == (["owl", "hunt", "sleep"], "owls")
+    np.testing.assert_allclose(
+        matrix.toarray()[0], [math.log(3) * math.log(2), math.log(2) * math.log(4), 0], rtol=1e-6
+    )
+    np.testing.assert_allclose(vocabulary.matrix(terms(f"{text} unseen") for text in texts).toarray(), matrix.toarray())
+
+
+def test_near_duplicates_are_told_from_pages_that_only_share_a_half():
+    rng, seen = random.Random(0), NearDuplicates()
+    for _ in range(30):
+        words = [f"w{rng.randrange(5000)}" for _ in range(600)]
+        assert seen.is_new(" ".join(words[:400]))
+        assert not seen.is_new(" ".join(["printed", "today", *words[:200], "edited", *words[201:400]]))
+        assert seen.is_new(" ".join(words[200:]))
