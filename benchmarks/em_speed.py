@@ -48,8 +48,8 @@ def main() -> None:
 
     def ours(threads: int, temper: float) -> np.ndarray:
         em = JointEM(content, links, start, alpha=defaults.alpha, temper=temper, threads=threads)
-        em.run(1)
-        return seconds(lambda: em.run(30)) / 30
+        list(em.steps(1))
+        return seconds(lambda: list(em.steps(30))) / 30
 
     def theirs() -> np.ndarray:
         def fit(iterations: int) -> np.ndarray:

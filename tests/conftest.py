@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from helpers import Server, finish
 from linkscent.api import load_model
-from linkscent.crawl import pacing
+from linkscent.crawl import backoff
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -43,5 +43,5 @@ def serve():
 @pytest.fixture
 def impatient(monkeypatch):
     """Backing off at a fortieth of the real time scale."""
-    monkeypatch.setattr(pacing, "FIRST_BACKOFF_SECONDS", pacing.FIRST_BACKOFF_SECONDS / 40)
-    monkeypatch.setattr(pacing, "PATIENCE_SECONDS", pacing.PATIENCE_SECONDS / 40)
+    monkeypatch.setattr(backoff, "FIRST_BACKOFF_SECONDS", backoff.FIRST_BACKOFF_SECONDS / 40)
+    monkeypatch.setattr(backoff, "PATIENCE_SECONDS", backoff.PATIENCE_SECONDS / 40)

@@ -68,6 +68,8 @@ def test_ctrl_c_says_how_to_go_on(db, serve):
         (["crawl", "birds"], "--seed"),
         (["crawl", "birds", "--seed", "http://127.0.0.1:1", "--db", "notes.txt"], "not a linkscent database"),
         (["crawl", "birds", "--seed", "http://127.0.0.1:1", "--model", "notes.txt"], "neither a model's folder"),
+        (["crawl", "birds", "--seed", "http://127.0.0.1:1", "--mock", ""], "neither a file nor"),
+        (["index", "nothing"], "no file or folder"),
         (["export"], "no database"),
         (["train", "notes.txt", "--out", "."], "not a model"),
     ],

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 
 import numpy as np
 import pytest
@@ -62,7 +63,7 @@ def test_indexing_again_picks_up_added_changed_and_removed_files(notes, db):
     (notes / "hawks.md").write_bytes(b"\0\0binary")
     report = index(notes, db)
     assert (report.added, report.changed, report.unchanged, report.removed) == (1, 1, 1, 1)
-    assert list(report.skipped.values()) == ["it is binary, not text"]
+    assert list(report.skipped.values()) == ["it is binary, not text; its earlier text is kept"]
     assert titles(db) == ["Barn owls", "bread", "hawks", "rails"]
 
 
@@ -77,6 +78,29 @@ def test_a_bad_row_or_an_emptied_folder_changes_nothing(notes, db, tmp_path):
     with pytest.raises(api.SourceError, match="no HTML, Markdown or text pages"):
         index(notes, db)
     assert (query(db, "SELECT * FROM pages"), query(db, "SELECT * FROM model_files")) == before
+
+
+def test_a_renamed_folder_replaces_its_old_pages_but_a_deleted_one_keeps_them(notes, db, tmp_path):
+    index(notes, db)
+    moved = notes.rename(tmp_path / "moved")
+    assert (index(moved, db).removed, len(titles(db))) == (4, 4)
+    shutil.rmtree(moved)
+    notes.mkdir()
+    (notes / "other.md").write_text(BREAD)
+    assert (index(notes, db).removed, len(titles(db))) == (0, 5)
+
+
+def test_a_fit_can_be_interrupted(notes, db):
+    iterations = []
+
+    def progress(stage, done, total):
+        if stage == "Fitting" and done:
+            iterations.append(done)
+            asyncio.current_task().cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        index(notes, db, progress=progress)
+    assert (iterations, titles(db)) == ([1], [])
 
 
 def test_a_later_batch_under_the_same_name_only_adds(db, tmp_path):

@@ -90,7 +90,6 @@ def test_a_redirect_is_a_request_and_survives_a_pause(run, db):
             "robots.txt disallows",
         ),
         ({"/robots.txt": status(503)}, "503.*robots.txt"),
-        ({"/": status(429, **{"retry-after": "3600"})}, "wait of 3600 s"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -114,6 +113,30 @@ def test_a_failing_host_is_left_without_stalling_others_and_is_resumed_later(run
     assert ended.problems == {"https://down.example": "HTTP 503 Service Unavailable"}
     assert len(web.requests) < 6 + 10
     assert len(run(transport=site(pages))[0]) == 30
+
+
+def test_a_long_retry_after_holds_over_to_the_next_run(run):
+    web = site(fan(1))
+    web.stage(f"{A}/", status(429, **{"retry-after": "3600"}))
+    for _ in range(2):
+        with pytest.raises(CrawlError, match=r"429 Too Many Requests, and it asks for a wait of 3\d\d\d s"):
+            run(transport=web)
+    assert len(web.requests) == 1
+
+
+def test_one_failure_is_retried_however_late_its_turn_comes(run, impatient):
+    web, answers = site(fan(12) | {"/0": html("Out", BIRDS, ["https://b.example/"])}), [503, 200]
+    web.stage("https://b.example/", lambda request: httpx2.Response(answers.pop(0), html="Back"))
+    web.latency = 0.12
+    assert len(run(seeds=[f"{A}/0", f"{A}/"], transport=web, policy="breadth", concurrency=1)[0]) == 14
+
+
+def test_broken_best_links_do_not_hide_a_working_site(run, impatient):
+    links = [(f"/bad{number}", "owls and birds") for number in range(8)] + [(f"/{n}", "bread") for n in range(5)]
+    web = site(fan(5) | {"/": html("Home", "", links)})
+    for path, _ in links[:8]:
+        web.stage(A + path, status(500))
+    assert len(run(transport=web)[0]) == 6
 
 
 def test_one_dead_origin_does_not_condemn_its_host(run, impatient):
@@ -142,6 +165,15 @@ def test_leaving_early_frees_the_database_and_loses_nothing(run, db, model):
 
     asyncio.run(take_two())
     assert run(transport=web)[1].pages == 10
+
+
+def test_a_crawl_left_without_closing_does_not_block_the_next(db, model):
+    async def twice():
+        options = {"db": db, "model": model, "transport": site(fan(9))}
+        await anext(api.crawl("birds", A, **options))
+        return [page async for page in api.crawl("birds", A, **options)]
+
+    assert len(asyncio.run(twice())) == 9
 
 
 @pytest.mark.parametrize(

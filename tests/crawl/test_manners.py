@@ -40,11 +40,36 @@ def test_the_budget_waits_for_a_good_host_rather_than_go_to_idle_poor_ones(run, 
 
 
 def test_robots_rules_are_followed_through_a_redirect_to_another_host(run, serve):
-    rules = "\ufeffUser-agent: *\nDisallow: /\n\nUser-agent: linkscent\nDisallow: /1\n"
+    rules = "\ufeffUser-agent: *\nDisallow: /\n\nUser-agent: LinkScent\nDisallow: /1\n"
     keeper = serve({"/rules": rules}, "127.0.0.2")
     server = serve(fan(3) | {"/robots.txt": (302, {"Location": f"{keeper.url}/rules"}, b"")})
     _, ended = run(seeds=server.url, allow_private=True)
     assert (sorted(server.paths), ended.requests, len(server.log)) == (["/", "/0", "/2"], 3, 4)
+
+
+def test_rules_for_an_agent_with_a_similar_name_are_not_ours(run, serve):
+    server = serve(fan(2) | {"/robots.txt": "User-agent: Links\nAllow: /\n\nUser-agent: *\nDisallow: /1"})
+    run(seeds=server.url)
+    assert server.paths == ["/", "/0"]
+
+
+def test_a_delay_holds_over_to_the_next_run(run, serve):
+    server = serve(fan(2) | {"/robots.txt": "User-agent: *\nCrawl-delay: 1.05"})
+    for budget in (1, 2):
+        run(seeds=server.url, max_pages=budget)
+    assert len(server.log) == 4
+    assert min(gaps(server)) >= 1.05
+
+
+def test_hosts_that_never_answer_are_waited_for_together(run, serve, monkeypatch):
+    monkeypatch.setattr("linkscent.fetch.client.ANSWER_SECONDS", 1)
+    monkeypatch.setattr("linkscent.crawl.backoff.PATIENCE_SECONDS", 1.2)
+    monkeypatch.setattr("linkscent.crawl.engine.ROBOTS_SLOT_SECONDS", 0)
+    dead = [serve({}, f"127.0.0.{number}", latency=2) for number in range(2, 10)]
+    seed = serve({"/": html("Home", BIRDS, [server.url for server in dead])})
+    assert len(run(seeds=seed.url, allow_private=True)[1].problems) == 8
+    asked = sorted(server.log[0][0] for server in dead)
+    assert asked[-1] < asked[0] + 1, "the last was asked before the first had timed out"
 
 
 def test_only_a_seeds_own_host_may_be_private(run, serve):

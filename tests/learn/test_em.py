@@ -26,7 +26,7 @@ def problem(seed, pages=23, terms=37, targets=11, factors=5, linkless=0):
 
 def fit(content, links, start, iterations, **options):
     em = JointEM(csr_array(content, dtype=np.float32), csr_array(links, dtype=np.float32), start, **options)
-    objective = em.run(iterations)
+    objective = list(em.steps(iterations))
     return em.factors, objective
 
 
@@ -85,7 +85,7 @@ def test_the_objective_is_the_likelihood_and_never_falls(seed, alpha):
     content, links, start = problem(seed, linkless=seed)
     content[-1] = 0
     em = JointEM(csr_array(content, dtype=np.float32), csr_array(links, dtype=np.float32), start, alpha=alpha)
-    objective = [em.run(1)[0] for _ in range(40)]
+    objective = [next(em.steps(1)) for _ in range(40)]
     on_text = (unit(content, 1) * np.log(start.pages @ start.terms.T)).sum()
     on_links = (unit(links, 1) * np.log(start.pages @ start.targets.T)).sum()
     assert objective[0] == pytest.approx((alpha * on_text + (1 - alpha) * on_links) / len(content), rel=1e-5)
@@ -110,9 +110,8 @@ def test_recovers_planted_topics_and_their_authorities(seed):
 
 def test_stops_once_the_objective_settles():
     content, links, start = problem(4)
-    em, done = JointEM(csr_array(content), csr_array(links), start, alpha=0.5), []
-    em.run(5000, tolerance=1e-4, on_iteration=lambda: done.append(1))
-    assert 15 < len(done) < 500
+    em = JointEM(csr_array(content), csr_array(links), start, alpha=0.5)
+    assert 15 < len(list(em.steps(5000, tolerance=1e-4))) < 500
 
 
 def test_fold_in_is_em_with_the_terms_fixed_and_empty_text_has_no_point():

@@ -19,7 +19,7 @@ def using(db, work=None, **options):
 
 def test_a_document_comes_back_whole(db):
     links = Link("https://b.example/", "f", "owls", 0), Link("https://c.example/", "", "Menu", None)
-    document = Document("https://a.example/", "T", "owls", links, (Heading(1, "owls", "o", 0),), ("Strix",))
+    document = Document("https://a.example/", "T", "owls", links, (Heading(1, "owls", "o", 0),), ("Strix",), ((0, 4),))
 
     async def work(store):
         for _ in range(2):
@@ -92,13 +92,13 @@ def test_one_writer_at_a_time_while_readers_go_on(db):
 
 
 def test_formats_migrate_forward_all_or_nothing_and_never_back(db, monkeypatch):
-    using(db, lambda store: store.models.save({"kept": b"1"}), write=True)
+    using(db, lambda store: store.models.save("factors", {"kept": b"1"}), write=True)
     current, add_table = schema.MIGRATIONS, "CREATE TABLE later (x)"
     monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table, "not SQL")))
     with pytest.raises(StoreError):
         using(db)
     monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table,)))
-    assert using(db, lambda store: store.models.load()) == {"kept": b"1"}
+    assert using(db, lambda store: store.models.load("factors")) == {"kept": b"1"}
     monkeypatch.setattr(schema, "MIGRATIONS", current)
     with pytest.raises(StoreError, match="newer linkscent"):
         using(db)

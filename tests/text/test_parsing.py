@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import BIRDS
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import MARKDOWN, MAX_PAGE_BYTES, PLAIN, RawPage
 from linkscent.text.parsing import parse
@@ -33,6 +34,52 @@ def test_main_marks_the_content_and_keeps_its_own_header():
 
 def test_a_page_of_nothing_but_boilerplate_keeps_it():
     assert parsed("<nav>Only this</nav><main></main>").text == "Only this"
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "<main><h1>Title</h1></main><article>{}</article>",
+        "<main hidden>Not found</main><div>{}</div>",
+        "<main>Loading</main><noscript>{}</noscript>",
+        '<a href="#c">Skip</a><nav><a href="/">Home</a><article>{}</article>',
+        "<header><div><p>{}</p></div></header><div>Contact us</div>",
+        "<div><header><h1>{}</h1></header><p>" + "The body. " * 50,
+        '<p>Site</p><div class="content has-sidebar"><a href="x">{}</a></div>',
+    ],
+)
+def test_misleading_markup_loses_no_content(layout):
+    assert BIRDS in parsed(layout.format(BIRDS)).text
+
+
+def test_hidden_text_is_not_content():
+    assert (
+        parsed(f"<p>{BIRDS}</p><div hidden>No</div><dialog>Cookies</dialog><noscript>Enable</noscript>").text == BIRDS
+    )
+
+
+def test_refreshes_frames_and_xhtml_give_their_links():
+    page = parsed("<meta http-equiv=Refresh content=\"0; URL='/en/'\"><frameset><frame src=left></frameset>")
+    assert [link.url for link in page.links] == ["https://a.example/en/", "https://a.example/dir/left"]
+    assert parsed('<head><script src="a.js"/></head><p>Kept</p>', "application/xhtml+xml").text == "Kept"
+
+
+@pytest.mark.parametrize("tag", ["main", "title", "script", "template", "nav"])
+def test_a_note_that_mentions_a_tag_keeps_its_text(tag):
+    document = parsed(f"# Notes\n\nFirst.\n\nUse a <{tag}> here.\n\nLast.", MARKDOWN)
+    assert (document.title, document.text[:13], document.text[-5:]) == ("Notes", "Notes\n\nFirst.", "Last.")
+
+
+@pytest.mark.parametrize("front", ["---\ntitle: Owls: a guide\n---\n", '+++\ntitle = "Owls: a guide"\n+++\n'])
+def test_loose_and_toml_front_matter(front):
+    document = parsed(f"{front}Text", MARKDOWN)
+    assert (document.title, document.text) == ("Owls: a guide", "Text")
+
+
+def test_wiki_links_are_links():
+    document = parsed("See [[Barn owl#Night life|owls]] and [[Mice]].", MARKDOWN)
+    assert document.text == "See owls and Mice."
+    assert document.links[0][:2] == ("https://a.example/dir/Barn%20owl.md", "night-life")
 
 
 def test_base_image_labels_and_broken_links():

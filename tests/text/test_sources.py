@@ -42,6 +42,8 @@ def test_jsonl_as_people_save_it(tmp_path, name, content):
         (b'{"url": "https://a.example/3", "html"', "not valid JSON"),
         (b'{"url": "https://a.example/3"}', '"html" or "text"'),
         (b'{"url": 3, "text": "x"}', '"url"'),
+        (b'{"url": "doc1", "text": "x"}', "not a URL"),
+        (b"[", "JSON array"),
         (b"[1]", "must be an object"),
         (b'{"url": "no such url", "text": "x"}', "not a URL"),
         (b'{"url": "a.example", "text": "caf\xe9"}', "not UTF-8"),
@@ -101,4 +103,4 @@ def test_missing_and_unknown_sources(tmp_path):
     with pytest.raises(SourceError, match="Can't tell what"):
         read(tmp_path / "a.docx")
     with pytest.raises(SourceError, match="No such file"):
-        read(tmp_path / "nothing")
+        read(tmp_path / "nothing.jsonl")

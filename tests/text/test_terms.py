@@ -12,6 +12,10 @@ def test_terms_are_stems_without_stop_words():
     assert terms("The Owl's HUNTING—barn_owls, ﬁsh and Éire") == ["owl", "hunt", "barn", "owl", "fish", "éire"]
 
 
+def test_marks_and_soft_hyphens_do_not_split_words():
+    assert terms("हिन्दी भाषा Eulen\N{SOFT HYPHEN}vogel") == ["हिन्दी", "भाषा", "eulenvogel"]
+
+
 def test_unspaced_scripts_match_inside_longer_runs():
     assert set(terms("火山")) <= set(terms("日本の火山について"))
 

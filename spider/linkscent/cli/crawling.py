@@ -50,8 +50,8 @@ def crawl(
     from linkscent.cli.display import CrawlDisplay
     from linkscent.crawl.session import crawl
 
-    if arguments.pop("mock"):
-        arguments |= {"transport": _mock_web(str(mock)), "delay": delay or 0}
+    if arguments.pop("mock") is not None:
+        arguments["transport"] = _mock_web(str(mock))
     display = CrawlDisplay()
     crawling = crawl(**arguments, progress=display.show_stage)
     try:
@@ -67,7 +67,7 @@ def _mock_web(name: str) -> "MockWeb":
     from linkscent.mockweb.transport import MockWeb
 
     suffix = Path(name).suffix.lower()
-    is_spec = suffix == ".toml" or not (suffix or Path(name).exists())
+    is_spec = not name or suffix == ".toml" or not (suffix or Path(name).exists())
     return GeneratedWeb(name).transport() if is_spec else MockWeb.replay(name)
 
 

@@ -1,6 +1,8 @@
 """The live view of a crawl: redrawn in place on a terminal, an occasional line in a log."""
 
+import asyncio
 from collections import deque
+from functools import partial
 from time import monotonic
 
 from rich.console import Group, RenderableType
@@ -35,9 +37,9 @@ class CrawlDisplay:
         self._log(self._stage)
 
     async def follow(self, crawl: Crawl) -> None:
-        live = Live(
-            console=console(), get_renderable=lambda: self._view(crawl.status), transient=True, redirect_stdout=False
-        )
+        view = partial(self._view, crawl.status)
+        live = Live(console=console(), get_renderable=view, transient=True, redirect_stdout=False)
+        reporter = asyncio.create_task(self._report(crawl.status))
         try:
             if console().is_terminal:
                 live.start()
@@ -45,13 +47,18 @@ class CrawlDisplay:
                 async for page in crawl:
                     self._recent.append(page.on_topic)
                     self._best = sorted([*self._best, page], key=lambda page: -(page.score or 0))[:BEST_SHOWN]
-                    self._log(_counts(crawl.status))
         finally:
+            reporter.cancel()
             live.stop()
         if self._best:
             console().print(Text("Best of this run", "bold"), best_table(self._best))
-        for note in crawl.status.notes:
-            say(note)
+
+    async def _report(self, status: Status) -> None:
+        while True:
+            while status.notes:
+                say(status.notes.pop(0))
+            self._log(". ".join([_counts(status), *_waits(status)]))
+            await asyncio.sleep(0.1)
 
     def _log(self, line: str) -> None:
         if line and not console().is_terminal and monotonic() - self._logged_at > LOG_EVERY_SECONDS:
@@ -64,13 +71,18 @@ class CrawlDisplay:
         head = Table.grid(padding=(0, 2))
         head.add_row(ProgressBar(status.max_pages, status.requests, width=16), _counts(status))
         recent = Text("".join("█" if hit else "·" for hit in list(self._recent)), "green")
-        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best))
+        waits = [Text(printable(wait), "yellow") for wait in _waits(status)]
+        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best), *waits)
 
 
 def _counts(status: Status) -> str:
     harvest = status.on_topic / max(status.requests, 1)
     requests = f"{status.requests:,}/{status.max_pages:,} requests"
     return f"{requests}, {counted(status.pages, 'page')}, {status.on_topic:,} on topic ({harvest:.0%})"
+
+
+def _waits(status: Status) -> list[str]:
+    return [f"Resting {origin}: {cause}" for origin, cause in list(status.failing.items())[-2:]]
 
 
 def best_table(pages: list[Page]) -> Table:

@@ -7,7 +7,8 @@ MAX_PAGE_BYTES = 10 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_PAGE_BYTES >> 20} MB a page"
 
 HTML, MARKDOWN, PLAIN = "text/html", "text/markdown", "text/plain"
-_KINDS = {"": HTML, HTML: HTML, "application/xhtml+xml": HTML, MARKDOWN: MARKDOWN, PLAIN: PLAIN}
+XHTML = "application/xhtml+xml"
+_KINDS = {"": HTML, HTML: HTML, XHTML: HTML, MARKDOWN: MARKDOWN, PLAIN: PLAIN}
 
 
 def media_kind(content_type: str) -> str | None:
@@ -22,8 +23,9 @@ class RawPage:
     url: str
     body: bytes
     content_type: str = HTML
-    title: str = ""  # used when the body names none
+    title: str = ""  # a JSONL row's own, or a file's name, which stands in when the body names none
     root: str = ""  # for a page from a folder, the URL that links beginning with "/" start from
+    file: str = ""  # and the file's own URL, which differs from `url` if the folder is published
 
 
 class Link(NamedTuple):
@@ -50,3 +52,4 @@ class Document:
     links: tuple[Link, ...] = ()
     headings: tuple[Heading, ...] = ()
     aliases: tuple[str, ...] = ()
+    code: tuple[tuple[int, int], ...] = ()  # where preformatted blocks start and end in the text

@@ -90,7 +90,9 @@ def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> 
     if config:
         path = find_toml(config, "configs")
         saved = _read_file(path).crawl
-        values = saved.model_dump() | {"model": saved.model and path.parent / saved.model.expanduser()}
+        values = saved.model_dump(exclude_unset=True) | {
+            "model": saved.model and path.parent / saved.model.expanduser()
+        }
     return CrawlSettings.check(values | _given(options))
 
 

@@ -1,5 +1,6 @@
 """Fits the joint model to the pages of a store."""
 
+import asyncio
 import math
 from dataclasses import replace
 from itertools import count
@@ -51,8 +52,9 @@ async def fit_model(store: Store, settings: FitSettings, progress: OnProgress) -
     progress("Fitting", 0, settings.iterations)
     start = starting_factors(content, links, factors, settings.random_seed)
     em = JointEM(content, links, start, alpha=settings.alpha, temper=settings.temper, threads=settings.threads)
-    done = count(1)
-    em.run(settings.iterations, TOLERANCE, lambda: progress("Fitting", next(done), settings.iterations))
+    for iteration, _ in enumerate(em.steps(settings.iterations, TOLERANCE), 1):
+        progress("Fitting", iteration, settings.iterations)
+        await asyncio.sleep(0)  # lets Ctrl-C in
     progress("Fitting", settings.iterations, settings.iterations)
 
     sizes = {"pages": len(urls), "links": links.nnz, "terms": len(vocabulary), "factors": factors}

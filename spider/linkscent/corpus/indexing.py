@@ -14,7 +14,7 @@ from linkscent.learn import files
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
 from linkscent.text.sandbox import Parser
-from linkscent.text.sources import Sources, read_source, source_paths
+from linkscent.text.sources import Sources, file_url, path_of, read_source, source_paths
 
 
 @dataclass
@@ -45,7 +45,7 @@ async def index(
     async with Store(db, write=True) as store, store.transaction():
         report = await _load(store, paths, base_url, progress)
         model = await fit_model(store, settings, progress)
-        await store.models.save(files.to_files(model))
+        await store.models.save("factors", files.to_files(model))
     report.model = model.facts
     return report
 
@@ -94,7 +94,7 @@ async def _load(store: Store, paths: list[Path], base_url: str | None, progress:
 
 
 def _source_name(path: Path) -> str:
-    return path.resolve().as_uri()
+    return file_url(path.resolve())
 
 
 class _Loader:
@@ -102,20 +102,23 @@ class _Loader:
         self.report = IndexReport()
         self.stored = stored
         self.seen: set[str] = set()
+        self._places: set[str] = set()
         self._store, self._parser = store, parser
 
     async def add(self, page: RawPage, source: str) -> None:
-        old, new = self.stored.get(page.url), Provenance(source, digest(page))
+        old, new = self.stored.get(page.url), Provenance(source, page.file, digest(page))
         if old and old.source is None:
             self.report.skipped[page.url] = "the crawled copy is kept"
             return
         repeated = page.url in self.seen
         self.seen.add(page.url)
+        if place := page.file.removeprefix(source):
+            self._places.add(place)
         if old != new:
             try:
                 await self._store.pages.put(page, self._parser.parse(page), source)
             except UnreadablePageError as error:
-                self.report.skipped[page.url] = str(error)
+                self.report.skipped[page.url] = f"{error}; its earlier text is kept" if old else str(error)
                 return
             self.stored[page.url] = new
         if repeated:
@@ -128,6 +131,16 @@ class _Loader:
             self.report.changed += 1
 
     async def remove_unseen(self, sources: set[str]) -> None:
-        gone = [url for url, old in self.stored.items() if old.source in sources and url not in self.seen]
+        gone = [
+            url
+            for url, old in self.stored.items()
+            if url not in self.seen and (old.source in sources or self._moved(old))
+        ]
         await self._store.pages.remove(gone)
         self.report.removed = len(gone)
+
+    def _moved(self, old: Provenance) -> bool:
+        """Its folder is gone, and another has just supplied a file at the same place within."""
+        if not old.source or old.file.removeprefix(old.source) not in self._places:
+            return False
+        return not path_of(old.source).exists()

@@ -22,6 +22,6 @@ async def load_model(path: str | Path | None = None) -> Model:
 
 
 async def stored_model(store: Store, db: str | Path) -> Model:
-    if stored := await store.models.load():
+    if stored := await store.models.load("factors"):
         return files.from_files(stored, str(db))
     raise ModelError(f"{db} holds no model. `linkscent index --db {db}` fits one to its pages.")

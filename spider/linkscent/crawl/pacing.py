@@ -1,4 +1,4 @@
-"""When a host may be asked again: politeness by host name, and backing off by origin."""
+"""When a host may be asked again."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,10 +6,6 @@ from time import monotonic
 
 MAX_IN_FLIGHT = 2
 WORTH_WAITING_SECONDS = 5.0
-FIRST_BACKOFF_SECONDS = 0.5
-PATIENCE_SECONDS = 40.0  # with the 15 s that a last try can take, a failing origin is left within a minute
-LONG_REST_SECONDS = 600.0
-ROBOTS_TRIES = 3
 
 
 @dataclass
@@ -42,6 +38,9 @@ class Pacer:
     def answered(self, host: str) -> None:
         self._hosts[host].answered_at = monotonic()
 
+    def hold(self, host: str, seconds: float) -> None:
+        self._hosts[host] = _Host(answered_at=monotonic() + seconds - self.gap(host))
+
     def release(self, host: str) -> None:
         self._hosts[host].started.pop(0)
 
@@ -67,48 +66,3 @@ class Pacer:
             if (wait if wait < math.inf else self.gap(name) + now - min(self._hosts[name].started, default=now))
             < patience
         ]
-
-
-@dataclass
-class Trouble:
-    cause: str
-    deadline: float  # when patience ends
-    failures: int = 0
-    retry_at: float = 0
-    long_rest_until: float = 0
-
-
-class Backoff:
-    """Rests a failing origin for twice as long each time. When patience ends it is left for ten minutes."""
-
-    def __init__(self) -> None:
-        self._troubles: dict[str, Trouble] = {}
-
-    def succeed(self, origin: str) -> None:
-        self._troubles.pop(origin, None)
-
-    def fail(self, origin: str, cause: str, *, began: float, gap: float, retry_after: float, robots: bool) -> None:
-        now = monotonic()
-        trouble = self._troubles.setdefault(origin, Trouble(cause, began + gap + PATIENCE_SECONDS))
-        trouble.cause = f"{cause}, and it asks for a wait of {retry_after:.0f} s" if retry_after else cause
-        trouble.retry_at = max(
-            trouble.retry_at, now + max(retry_after, FIRST_BACKOFF_SECONDS * 2 ** min(trouble.failures, 10))
-        )
-        trouble.long_rest_until = max(trouble.retry_at, now + LONG_REST_SECONDS)
-        trouble.failures += 1
-        if robots and trouble.failures >= ROBOTS_TRIES:
-            trouble.deadline = -math.inf
-
-    def resting(self) -> dict[str, float]:
-        """The origins that can't be asked now, with the seconds until they can; infinite if not worth the wait."""
-        now, waits = monotonic(), {}
-        for origin, trouble in self._troubles.items():
-            if max(now, trouble.retry_at) > trouble.deadline:
-                if now < trouble.long_rest_until:
-                    waits[origin] = math.inf
-            elif now < trouble.retry_at:
-                waits[origin] = trouble.retry_at - now
-        return waits
-
-    def cause(self, origin: str) -> str:
-        return self._troubles[origin].cause

@@ -7,7 +7,7 @@ from linkscent.core.urls import host_of, is_web
 
 _NOT_A_PAGE = re.compile(
     r"\.(?:jpe?g|png|gif|svg|webp|avif|ico|bmp|tiff?|mp[34g]|mpeg|m4[av]|avi|mov|mkv|webm|ogg|wav|flac|css|woff2?|ttf"
-    r"|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|z|exe|msi|dmg|iso|deb|rpm|apk|jar|whl|pdf|e?ps|dvi|docx?|xlsx?|pptx?|epub)$",
+    r"|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|z|exe|msi|dmg|iso|deb|rpm|apk|jar|whl|pdf|e?ps|dvi|docx?|xlsx?|pptx?|epub)$|^robots\.txt$",
     re.IGNORECASE,
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from linkscent.core.settings import CrawlSettings, crawl_settings
 from linkscent.core.urls import host_of, origin_of
 from linkscent.corpus.models import load_model
 from linkscent.crawl.engine import Engine, default_concurrency
+from linkscent.crawl.manners import Manners
 from linkscent.crawl.policies import make_policy
 from linkscent.crawl.resuming import prepare
 from linkscent.crawl.scope import Scope
@@ -25,6 +27,7 @@ from linkscent.fetch.client import Client
 from linkscent.fetch.guard import GuardedNetwork
 from linkscent.fetch.transport import NetworkTransport
 from linkscent.learn.model import Model
+from linkscent.mockweb.transport import MockWeb
 from linkscent.store import Store
 from linkscent.text.sandbox import Parser
 
@@ -44,34 +47,32 @@ def crawl(
 ) -> "Crawl":
     """Crawl for pages about `phrase`, resuming what `db` holds. `options` are the fields of `CrawlSettings`.
 
-    `transport` replaces the network, as a `MockWeb` does.
+    `transport` replaces the network, as a `MockWeb` does; for that, the delay defaults to 0.
     """
     loaded, path = (model, None) if isinstance(model, Model) else (None, model)
     settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path})
     phrase_terms(settings.phrase)
     if not settings.seeds:
         raise SettingsError("There is no page to start from. Give one with --seed URL.")
-    return Crawl(settings, Path(db), loaded, transport, progress)
+    if isinstance(transport, MockWeb) and "delay" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"delay": 0})
+    status = Status(settings.max_pages)
+    return Crawl(settings, status, _run(settings, status, Path(db), loaded, transport, progress))
 
 
+@dataclass(frozen=True)
 class Crawl:
     """Yields each page once it is stored. To leave early, use it in `async with`, which closes it at once."""
 
-    def __init__(
-        self,
-        settings: CrawlSettings,
-        db: Path,
-        model: Model | None,
-        transport: httpx2.AsyncBaseTransport | None,
-        progress: OnProgress,
-    ) -> None:
-        self.settings = settings
-        self.status = Status(settings.max_pages)
-        self._db, self._model, self._transport, self._progress = db, model, transport, progress
-        self._pages = self._run()
+    settings: CrawlSettings
+    status: Status
+    _pages: AsyncGenerator[Page]
 
-    def __aiter__(self) -> AsyncGenerator[Page]:
-        return self._pages
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Page:
+        return await anext(self._pages)
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,30 +80,35 @@ class Crawl:
     async def __aexit__(self, *_: object) -> None:
         await self._pages.aclose()
 
-    async def _run(self) -> AsyncGenerator[Page]:
-        settings, status = self.settings, self.status
-        model = self._model or await load_model(settings.model)
-        topic = Topic(settings.phrase, model)
-        if topic.unknown_words:
-            status.notes.append(
-                f"The model doesn't know {', '.join(topic.unknown_words)}; word matches steer for that."
-            )
-        async with AsyncExitStack() as stack:
-            store = await stack.enter_async_context(Store(self._db, write=True))
-            scope = Scope(settings.seeds, settings.same_site)
-            scorer = Scorer(topic, make_policy(settings.policy, topic), scope, store.frontier)
-            number = await prepare(store, settings, model, scorer, status, self._progress)
-            network = GuardedNetwork({host_of(seed) for seed in settings.seeds}, settings.allow_private)
-            transport = self._transport or await stack.enter_async_context(NetworkTransport(network))
-            visits = Visits(store, number, stack.enter_context(Parser()), scorer, status)
-            concurrency = settings.concurrency or default_concurrency(settings.max_pages)
-            engine = Engine(store, Client(transport, settings.contact), visits, status, settings.delay, concurrency)
-            async for page in await stack.enter_async_context(aclosing(engine.run())):
-                yield page
-            for seed in settings.seeds:
-                status.problems |= await _fate_of_seed(store, seed, status.problems)
-        if not status.pages:
-            raise CrawlError(_no_pages(status))
+
+async def _run(
+    settings: CrawlSettings,
+    status: Status,
+    db: Path,
+    model: Model | None,
+    transport: httpx2.AsyncBaseTransport | None,
+    progress: OnProgress,
+) -> AsyncGenerator[Page]:
+    model = model or await load_model(settings.model)
+    topic = Topic(settings.phrase, model)
+    if topic.unknown_words:
+        status.notes.append(f"The model doesn't know {', '.join(topic.unknown_words)}; word matches steer for that.")
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(Store(db, write=True))
+        scope = Scope(settings.seeds, settings.same_site)
+        scorer = Scorer(topic, make_policy(settings.policy, topic), scope, store.frontier)
+        number = await prepare(store, settings, model, scorer, status, progress)
+        network = GuardedNetwork({host_of(seed) for seed in settings.seeds}, settings.allow_private)
+        transport = transport or await stack.enter_async_context(NetworkTransport(network))
+        manners = Manners(store, Client(transport, settings.contact), settings.delay)
+        visits = Visits(store, number, stack.enter_context(Parser()), scorer, status)
+        engine = Engine(store, manners, visits, status, settings.concurrency or default_concurrency(settings.max_pages))
+        async for page in await stack.enter_async_context(aclosing(engine.run())):
+            yield page
+        for seed in settings.seeds:
+            status.problems |= await _fate_of_seed(store, seed, status.problems)
+    if not status.pages:
+        raise CrawlError(_no_pages(status))
 
 
 async def _fate_of_seed(store: Store, seed: str, known: dict[str, str]) -> dict[str, str]:

@@ -20,4 +20,5 @@ class Status:
     on_topic: int = 0
     stop: Stop | None = None
     notes: list[str] = field(default_factory=list)  # what the user should know from the start
-    problems: dict[str, str] = field(default_factory=dict)  # for each failing origin and fruitless seed
+    failing: dict[str, str] = field(default_factory=dict)  # the cause for each origin that is resting now
+    problems: dict[str, str] = field(default_factory=dict)  # at the end: failing origins, fruitless seeds

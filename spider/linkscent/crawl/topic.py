@@ -11,7 +11,7 @@ from linkscent.learn.points import closeness
 from linkscent.text.tokens import term_of, terms, words
 
 # A page scores 0.5 when closeness + WORD_WEIGHT x cosine reaches the first bar, or, for words that the model
-# doesn't know, when the cosine alone reaches the second. docs/measurements.md says where they come from.
+# doesn't know, when the cosine alone reaches the second. docs/model.md says where they come from.
 WORD_WEIGHT = 3.0
 BLENDED_BAR = 0.68
 WORDS_BAR = 0.045

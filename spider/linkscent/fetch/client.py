@@ -23,6 +23,7 @@ from linkscent.text.html import one_line
 AGENT = "linkscent"
 ANSWER_SECONDS = 15.0
 TOTAL_SECONDS = 30.0
+MAX_RETRY_AFTER = 24 * 3600
 MAX_ROBOTS_BYTES = 512 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
 _NETWORK_ERRORS = (
@@ -115,7 +116,7 @@ async def _with_body(response: httpx2.Response, deadline: float, robots: bool) -
 def _seconds(retry_after: str) -> float:
     try:
         date = parsedate_tz(retry_after)
-        return float(max(0, mktime_tz(date) - time.time() if date else int(retry_after)))
+        return float(min(max(0, mktime_tz(date) - time.time() if date else int(retry_after)), MAX_RETRY_AFTER))
     except (ValueError, OverflowError):
         return 0
 

@@ -1,5 +1,6 @@
 """What each origin's robots.txt allows. The caller makes the requests, one at a time, so each can be paced."""
 
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ from linkscent.fetch.client import AGENT, Reply
 MAX_REDIRECTS = 5
 MAX_AGE_SECONDS = 24 * 3600
 MAX_CRAWL_DELAY = 300
+# Protego would take the rules for "Links" as ours, since our name starts that way.
+_OTHER_AGENT = re.compile(rf"(user[- ]?agent[ \t]*:)[ \t]*+(?!\*|{AGENT}(?![\w-]))[^\s#]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Robots:
             self._redirects[origin] = [*hops, reply.location]
             return
         # A 4xx or an endless redirect has no body, and so allows everything, as RFC 9309 says.
-        parsed = Protego.parse(reply.body.decode("utf-8-sig", "replace"))
+        parsed = Protego.parse(_OTHER_AGENT.sub(r"\1 another", reply.body.decode("utf-8-sig", "replace")))
         refusal = reply.outcome.detail if result is Result.REFUSED else ""
         if (delay := parsed.crawl_delay(AGENT) or 0) > MAX_CRAWL_DELAY:
             refusal = f"robots.txt asks for {delay:g} s between requests, over the limit of {MAX_CRAWL_DELAY}"

@@ -1,7 +1,7 @@
 """EM for the joint model of content and links. docs/model.md has the equations."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
@@ -52,8 +52,8 @@ class JointEM:
     def factors(self) -> Factors:
         return Factors(self._content.features, self._links.features, self._points)
 
-    def run(self, iterations: int, tolerance: float = 0, on_iteration: Callable[[], None] | None = None) -> list[float]:
-        """Iterate, and return the objective a page, as it stood before every fifth iteration.
+    def steps(self, iterations: int, tolerance: float = 0) -> Iterator[float]:
+        """Iterate, yielding the objective a page as it stood before the last iteration that measured it.
 
         Stops early once it gains less than `tolerance` an iteration.
         """
@@ -62,13 +62,10 @@ class JointEM:
             for iteration in range(iterations):
                 measure = iteration % CHECK_EVERY == 0
                 value = self._step(pool, measure)
-                if on_iteration:
-                    on_iteration()
-                if measure:
-                    objective.append(value)
-                    if len(objective) > 3 and abs(objective[-1] - objective[-2]) < tolerance * CHECK_EVERY:
-                        break
-        return objective
+                objective += [value] * measure
+                yield objective[-1]
+                if len(objective) > 3 and abs(objective[-1] - objective[-2]) < tolerance * CHECK_EVERY:
+                    return
 
     def _step(self, pool: Executor, measure: bool) -> float:
         _raise(self._points, self._temper)

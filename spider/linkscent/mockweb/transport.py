@@ -52,5 +52,7 @@ class MockWeb(httpx2.AsyncBaseTransport):
         if robots and host_of(url) not in self._hosts:
             return httpx2.Response(200, text="User-agent: *\nDisallow: /\n")
         if page := self._find(url):
+            if page.url.startswith(f"{url}/"):  # a folder's page, whose relative links need the slash
+                return httpx2.Response(301, headers={"Location": f"{url}/"})
             return httpx2.Response(200, content=page.body, headers={"Content-Type": page.content_type})
         return httpx2.Response(404)

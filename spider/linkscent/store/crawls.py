@@ -47,6 +47,18 @@ class Crawls:
             *(time.time(), outcome.result, outcome.status, outcome.detail, request),
         )
 
+    async def note_wait(self, origin: str, seconds: float, cause: str) -> None:
+        await self._database.rows(
+            """INSERT INTO waits VALUES (?, ?, ?) ON CONFLICT (origin)
+            DO UPDATE SET until = excluded.until, cause = excluded.cause WHERE excluded.until > waits.until""",
+            *(origin, time.time() + seconds, cause),
+        )
+
+    async def waits(self) -> list[tuple[str, float, str]]:
+        """Each origin that must still be left alone, the seconds remaining, and the cause."""
+        rows = await self._database.rows("SELECT origin, until - ?1, cause FROM waits WHERE until > ?1", time.time())
+        return [(origin, seconds, cause) for origin, seconds, cause in rows]
+
     async def outcomes(self, url: str) -> list[Outcome]:
         rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)
         return [Outcome(Result(result), status, detail) for result, status, detail in rows]

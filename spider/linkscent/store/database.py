@@ -28,7 +28,7 @@ class Database:
     def __init__(self, path: Path, write: bool) -> None:
         self.path = path
         self._write = write
-        self._writer = FileLock(f"{path.resolve()}.lock", timeout=0, thread_local=False)
+        self._writer = FileLock(f"{path.resolve()}.lock", thread_local=False)
         self._turn = asyncio.Lock()
 
     async def open(self) -> None:
@@ -39,7 +39,13 @@ class Database:
         if not self.path.parent.is_dir():
             raise StoreError(f"Can't create {self.path}: there is no folder {self.path.parent}.")
         with self._translated():
-            self._connection = await aiosqlite.connect(self.path.absolute(), isolation_level=None, timeout=30)
+            self._connection = aiosqlite.connect(self.path.absolute(), isolation_level=None, timeout=30)
+            opening = asyncio.ensure_future(self._connection)
+            try:
+                await asyncio.shield(opening)
+            except asyncio.CancelledError:
+                await (await opening).close()  # or its thread would outlive the event loop
+                raise
         try:
             await self._prepare()
         except BaseException:
@@ -61,7 +67,7 @@ class Database:
         if version > len(schema.MIGRATIONS):
             raise StoreError(f"{self.path} has format {version}, from a newer linkscent. Upgrade to open it.")
         if self._write or version < len(schema.MIGRATIONS):
-            self._become_writer()
+            await self._become_writer()
             await self.rows("PRAGMA journal_mode = WAL")
         await self.rows("PRAGMA synchronous = NORMAL")
         await self.rows("PRAGMA foreign_keys = ON")
@@ -72,9 +78,10 @@ class Database:
                 await self.rows(f"PRAGMA application_id = {schema.APPLICATION_ID}")
                 await self.rows(f"PRAGMA user_version = {number}")
 
-    def _become_writer(self) -> None:
+    async def _become_writer(self) -> None:
         try:
-            self._writer.acquire()
+            # A short wait lets a crawl that was just abandoned finish closing.
+            await asyncio.to_thread(self._writer.acquire, timeout=1)
         except Timeout:
             raise StoreError(
                 f"Another linkscent is writing to {self.path}. Wait for it, or use another --db."

@@ -44,6 +44,15 @@ class Frontier:
         )
         return _lead(rows[0]) if rows else None
 
+    async def least_promising(self, origin: str) -> Lead | None:
+        """The origin's worst queued URL that was never tried."""
+        rows = await self._database.rows(
+            f"""SELECT {_LEAD} FROM frontier WHERE state = 'queued' AND origin = ? AND attempts = 0
+            ORDER BY priority, id DESC LIMIT 1""",
+            origin,
+        )
+        return _lead(rows[0]) if rows else None
+
     async def outranked(self, priority: float, hosts: Collection[str], resting: Collection[str], by: int) -> bool:
         """Whether at least `by` queued URLs on these hosts have a higher priority."""
         return (

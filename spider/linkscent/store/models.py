@@ -1,18 +1,24 @@
-"""The corpus's own model, as the same files that a model folder holds."""
+"""The corpus's own models, each as a set of files."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from linkscent.store.database import Database
+
+Kind = Literal["factors", "linker"]
 
 
 class Models:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(self, files: Mapping[str, bytes]) -> None:
-        await self._database.rows("DELETE FROM model_files")
-        await self._database.many("INSERT INTO model_files VALUES (?, ?)", files.items())
+    async def save(self, model: Kind, files: Mapping[str, bytes]) -> None:
+        await self._database.rows("DELETE FROM model_files WHERE model = ?", model)
+        await self._database.many(
+            "INSERT INTO model_files VALUES (?, ?, ?)", [(model, *file) for file in files.items()]
+        )
 
-    async def load(self) -> dict[str, bytes]:
+    async def load(self, model: Kind) -> dict[str, bytes]:
         """Empty if no model was fitted."""
-        return {row[0]: row[1] for row in await self._database.rows("SELECT name, content FROM model_files")}
+        rows = await self._database.rows("SELECT name, content FROM model_files WHERE model = ?", model)
+        return {row[0]: row[1] for row in rows}

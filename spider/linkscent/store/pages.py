@@ -17,12 +17,15 @@ BATCH = 64
 
 class Provenance(NamedTuple):
     source: str | None  # None for a crawled page
+    file: str
     digest: str
 
 
 def digest(page: RawPage) -> str:
     """Changes when anything that the parser sees changes."""
-    return hashlib.sha256(repr((page.content_type, page.title, page.root)).encode() + page.body).hexdigest()[:32]
+    return hashlib.sha256(repr((page.content_type, page.title, page.root, page.file)).encode() + page.body).hexdigest()[
+        :32
+    ]
 
 
 class Pages:
@@ -32,11 +35,12 @@ class Pages:
     async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
         """Store a page, in place of any other at its URL."""
         await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
+        outline = {"headings": document.headings, "aliases": document.aliases, "code": document.code}
         page = await self._database.value(
-            """INSERT INTO pages (url, source, digest, stored_at, content_type, title, aliases, headings, text, body)
+            """INSERT INTO pages (url, source, file, digest, stored_at, content_type, title, outline, text, body)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-            *(raw.url, source, digest(raw), time.time(), raw.content_type, document.title),
-            *(json.dumps(document.aliases), json.dumps(document.headings), document.text, zlib.compress(raw.body, 1)),
+            *(raw.url, source, raw.file, digest(raw), time.time(), raw.content_type, document.title),
+            *(json.dumps(outline), document.text, zlib.compress(raw.body, 1)),
         )
         links = [(page, position, *link) for position, link in enumerate(document.links)]
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
@@ -45,8 +49,21 @@ class Pages:
         await self._database.rows(f"DELETE FROM pages WHERE url IN {ANY_OF}", listed(urls))
 
     async def provenance(self) -> dict[str, Provenance]:
-        rows = await self._database.rows("SELECT url, source, digest FROM pages")
+        rows = await self._database.rows("SELECT url, source, file, digest FROM pages")
         return {url: Provenance(*rest) for url, *rest in rows}
+
+    async def fingerprint(self) -> str:
+        """Changes when any page does."""
+        rows = await self._database.rows("SELECT url, digest FROM pages ORDER BY url")
+        return hashlib.sha256(repr(rows).encode()).hexdigest()[:32]
+
+    async def other_urls(self) -> dict[str, str]:
+        """Where else a page can be addressed: its file, and URLs that redirect."""
+        rows = await self._database.rows(
+            """SELECT file, url FROM pages WHERE file NOT IN ('', url)
+            UNION ALL SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL"""
+        )
+        return {row[0]: row[1] for row in rows}
 
     async def urls(self) -> list[str]:
         """In alphabetical order, so that a fit doesn't depend on the order of storing."""
@@ -60,7 +77,7 @@ class Pages:
 
     async def _documents(self, urls: Sequence[str]) -> list[Document]:
         pages = await self._database.rows(
-            f"SELECT id, url, title, text, headings, aliases FROM pages WHERE url IN {ANY_OF}", listed(urls)
+            f"SELECT id, url, title, text, outline FROM pages WHERE url IN {ANY_OF}", listed(urls)
         )
         links = defaultdict(list)
         for page, *link in await self._database.rows(
@@ -69,9 +86,10 @@ class Pages:
         ):
             links[page].append(Link(*link))
         found = {}
-        for page, url, title, text, headings, aliases in pages:
-            sections = tuple(map(Heading._make, json.loads(headings)))
-            found[url] = Document(url, title, text, tuple(links[page]), sections, tuple(json.loads(aliases)))
+        for page, url, title, text, stored in pages:
+            outline = json.loads(stored)
+            headings, code = tuple(map(Heading._make, outline["headings"])), tuple(map(tuple, outline["code"]))
+            found[url] = Document(url, title, text, tuple(links[page]), headings, tuple(outline["aliases"]), code)
         return [found[url] for url in urls if url in found]
 
     async def ranking(self, min_score: float | None = None) -> list[tuple[str, float | None]]:

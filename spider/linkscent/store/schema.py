@@ -7,12 +7,12 @@ _FORMAT_1 = (
         id INTEGER PRIMARY KEY,
         url TEXT NOT NULL UNIQUE,
         source TEXT,                  -- the file or folder it was indexed from; NULL if it was crawled
+        file TEXT NOT NULL,           -- its own file's URL, if it had one
         digest TEXT NOT NULL,
         stored_at REAL NOT NULL,
         content_type TEXT NOT NULL,
         title TEXT NOT NULL,
-        aliases TEXT NOT NULL,        -- JSON
-        headings TEXT NOT NULL,       -- JSON
+        outline TEXT NOT NULL,        -- JSON: headings, aliases and blocks of code
         text TEXT NOT NULL,
         body BLOB NOT NULL            -- as received, zlib-compressed
     )""",
@@ -71,7 +71,23 @@ _FORMAT_1 = (
         detail TEXT NOT NULL DEFAULT ''
     )""",
     "CREATE INDEX requests_by_url ON requests (url)",
-    "CREATE TABLE model_files (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    """CREATE TABLE waits (           -- so that running again doesn't cut a delay or a Retry-After short
+        origin TEXT PRIMARY KEY,
+        until REAL NOT NULL,
+        cause TEXT NOT NULL           -- empty for a delay
+    )""",
+    """CREATE TABLE model_files (
+        model TEXT NOT NULL,          -- 'factors', or 'linker', which can always be learned again
+        name TEXT NOT NULL,
+        content BLOB NOT NULL,
+        PRIMARY KEY (model, name)
+    )""",
+    """CREATE TABLE rejections (      -- links that the user turned down
+        file TEXT NOT NULL,           -- empty for every file
+        anchor TEXT NOT NULL,         -- empty for any anchor
+        url TEXT NOT NULL,
+        PRIMARY KEY (file, anchor, url)
+    )""",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1,)

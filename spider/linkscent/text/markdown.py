@@ -1,37 +1,75 @@
 """Markdown to a document, by way of HTML."""
 
 import re
+import tomllib
 from dataclasses import replace
+from urllib.parse import quote
 
 import yaml
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.anchors import anchors_plugin
+from mdit_py_plugins.anchors.index import slugify
 
 from linkscent.core.records import Document
 from linkscent.text.html import one_line, parse_html
 
-FRONT_MATTER = re.compile(r"\s*---[ \t]*[\r\n]+(?=\S)(.*?)(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:[\r\n]|\Z)", re.DOTALL)
+WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]*?)(?:#([^\[\]|\n]*?))?(?:\\?\|([^\[\]\n]*))?\]\]")
+_FRONT_MATTER = re.compile(
+    r"""\s*+(---|\+\+\+)[ \t]*[\r\n]+(?=#|[\w"' -]+[:=])(.*?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]|\Z)""", re.DOTALL
+)
+_TITLE_LINE = re.compile(r"^title: *([^\r\n]*)", re.IGNORECASE | re.MULTILINE)
+# A note that merely mentions one of these must not lose the rest of its text to it.
+_SWALLOWING_TAG = re.compile(
+    r"<(?=/?(title|script|style|template|textarea|select|iframe|svg|xmp|plaintext|no\w+)\b)", re.IGNORECASE
+)
 
-_markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(anchors_plugin, max_level=6)
+
+def front_matter(text: str) -> tuple[dict[str, object], int]:
+    """The fields of YAML or TOML front matter, and where the text after it starts."""
+    if not (match := _FRONT_MATTER.match(text)):
+        return {}, 0
+    try:
+        # BaseLoader builds only strings, lists and dicts.
+        fields = tomllib.loads(match[2]) if match[1] == "+++" else yaml.load(match[2], yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        fields = {"title": _TITLE_LINE.findall(match[2])}  # as when a title holds a colon
+    return ({key.lower(): value for key, value in fields.items()}, match.end()) if isinstance(fields, dict) else ({}, 0)
 
 
 def parse_markdown(text: str, url: str, root: str = "") -> Document:
-    front = FRONT_MATTER.match(text)
-    fields = _fields(front[1]) if front else {}
-    body = text[front.end() :] if front and fields else text
-    document = parse_html(_markdown.render(body), url, root)
-    title = next(iter(_strings(fields.get("title"))), document.title)
-    return replace(document, title=title, aliases=_strings(fields.get("aliases") or fields.get("alias")))
+    fields, start = front_matter(text)
+    html = _markdown.render(text[start:])
+    lower = html.lower()
+    unclosed = {tag for tag in {tag.lower() for tag in _SWALLOWING_TAG.findall(html)} if f"</{tag}" not in lower}
+    html = _SWALLOWING_TAG.sub(lambda match: "&lt;" if match[1].lower() in unclosed else "<", html)
+    document = parse_html(html, url, root, boilerplate=False)
+    title = next(iter(strings(fields.get("title"))), document.title)
+    return replace(document, title=title, aliases=strings(fields.get("aliases") or fields.get("alias")))
 
 
-def _fields(front_matter: str) -> dict[str, object]:
-    try:
-        fields = yaml.load(front_matter, yaml.BaseLoader)  # BaseLoader builds only strings, lists and dicts
-    except yaml.YAMLError:
-        return {}
-    return {key.lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
-
-
-def _strings(field: object) -> tuple[str, ...]:
+def strings(field: object) -> tuple[str, ...]:
     values = field if isinstance(field, list) else [field]
     return tuple(one_line(value) for value in values if isinstance(value, str) and value.strip())
+
+
+def wiki_href(link: re.Match[str]) -> str:
+    """The relative URL that a match of WIKI_LINK stands for."""
+    name, heading = link[1].strip(), link[2]
+    path = quote(name if not name or name.lower().endswith((".md", ".txt", ".html")) else f"{name}.md")
+    return f"{path}#{slugify(heading)}" if heading else path
+
+
+def _wiki_link(state: StateInline, silent: bool) -> bool:
+    if not (link := WIKI_LINK.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.push("link_open", "a", 1).attrs = {"href": wiki_href(link)}
+        state.push("text", "", 0).content = link[3] or link[1] or link[2] or ""
+        state.push("link_close", "a", -1)
+    state.pos = link.end()
+    return True
+
+
+_markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(anchors_plugin, max_level=6)
+_markdown.inline.ruler.after("link", "wiki_link", _wiki_link)

@@ -1,25 +1,31 @@
 """Bytes to a document. A pure function, so that it can run in a process that may be killed."""
 
+import re
 from dataclasses import replace
 
 from w3lib.encoding import html_to_unicode, read_bom, to_unicode
 
 from linkscent.core.errors import UnreadablePageError
-from linkscent.core.records import HTML, MARKDOWN, Document, RawPage, media_kind
+from linkscent.core.records import HTML, MARKDOWN, XHTML, Document, RawPage, media_kind
 from linkscent.text.html import one_line, parse_html, without_controls
 from linkscent.text.markdown import parse_markdown
+
+# XHTML can close these in their opening tag. An HTML parser would leave them open.
+_EMPTY_ELEMENT = re.compile(r"<(script|style|title|textarea|iframe|a|div|span)(\s[^<>]*)?/>")
 
 
 def parse(page: RawPage) -> Document:
     kind = media_kind(page.content_type)
     text = decode(page)
     if kind == HTML:
+        text = _EMPTY_ELEMENT.sub(r"<\1\2></\1>", text) if page.content_type.startswith(XHTML) else text
         document = parse_html(text, page.url, page.root)
     elif kind == MARKDOWN:
         document = parse_markdown(text, page.url, page.root)
     else:
         document = Document(page.url, "", without_controls("\n".join(text.splitlines())).strip())
-    return document if document.title else replace(document, title=one_line(page.title))
+    stated = "" if page.file else page.title
+    return replace(document, title=one_line(stated or document.title or page.title))
 
 
 def decode(page: RawPage) -> str:

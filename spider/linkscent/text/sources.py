@@ -6,22 +6,24 @@ import io
 import json
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from urllib.request import url2pathname
 
 from w3lib.encoding import read_bom
 from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 
 from linkscent.core.errors import SettingsError, SourceError
-from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PLAIN, RawPage, media_kind
+from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PLAIN, XHTML, RawPage, media_kind
 from linkscent.core.urls import resolve, typed_url
 
-DOCUMENT_TYPES = {".html": HTML, ".htm": HTML, ".xhtml": HTML, ".md": MARKDOWN, ".markdown": MARKDOWN, ".txt": PLAIN}
+DOCUMENT_TYPES = {".html": HTML, ".htm": HTML, ".xhtml": XHTML, ".md": MARKDOWN, ".markdown": MARKDOWN, ".txt": PLAIN}
 MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
 _DECOMPRESSORS: dict[str, Callable[[Path, str], Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _KINDS = "a folder, an .html, .md or .txt file, a .jsonl file or a .warc file"
@@ -30,7 +32,11 @@ Sources = str | Path | Iterable[str | Path]
 
 
 def source_paths(sources: Sources) -> list[Path]:
-    return [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+    paths = [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on names that are too long
+            raise SourceError(f"There is no file or folder {path}.")
+    return paths
 
 
 def read_source(path: Path, base_url: str | None = None) -> Iterator[RawPage]:
@@ -56,7 +62,6 @@ def documents_in(folder: Path) -> Iterator[Path]:
 
 
 def _read(path: Path, base_url: str | None) -> Iterator[RawPage]:
-    path.stat()  # a missing file is named as missing, whatever its ending
     suffix = path.suffix.lower()
     inner = Path(path.stem).suffix.lower() if suffix in _DECOMPRESSORS else suffix
     if path.is_dir():
@@ -70,13 +75,26 @@ def _read(path: Path, base_url: str | None) -> Iterator[RawPage]:
         raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
 
 
-def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
-    root = base_url or folder.resolve().as_uri().rstrip("/") + "/"
+def file_url(path: Path) -> str:
+    """The `file:` URL of a file, in its folder's real place."""
+    return "file:///" + _url_path((path.parent.resolve() / path.name).as_posix().lstrip("/"))
+
+
+def path_of(url: str) -> Path:
+    return Path(url2pathname(url.removeprefix("file://")))
+
+
+def _url_path(path: str) -> str:
     # The characters that browsers leave as they are, so that a link to the file spells its URL alike.
-    address = root + quote(os.fsencode(path.relative_to(folder).as_posix()), safe="/!$&'()*+,;=:@[]")
+    return quote(os.fsencode(path), safe="/!$&'()*+,;=:@[]")
+
+
+def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
+    root = base_url or file_url(folder / "x").removesuffix("x")
+    address = root + _url_path(path.relative_to(folder).as_posix())
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)
-    return RawPage(address, body, DOCUMENT_TYPES[path.suffix.lower()], _valid(path.stem), root)
+    return RawPage(address, body, DOCUMENT_TYPES[path.suffix.lower()], _valid(path.stem), root, file_url(path))
 
 
 def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
@@ -98,7 +116,10 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     except UnicodeError:
         raise ValueError("the row is not UTF-8. Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON at column {error.colno} ({error.msg}). Put one object on a line.") from None
+        cause = f"not valid JSON at column {error.colno} ({error.msg})"
+        raise ValueError(
+            f"{'a JSON array starts here' if line[0] == '[' else cause}. Put one object on a line."
+        ) from None
     except RecursionError:
         raise ValueError("the row is nested too deeply.") from None
     items = row.items() if isinstance(row, dict) else ()
@@ -106,6 +127,8 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     if "url" not in fields or not fields.keys() & {"html", "text"}:
         raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
     url = fields["url"].strip()
+    if not re.search("://|[a-z][.]", url, re.IGNORECASE):
+        raise ValueError(f"'{url}' is not a URL. Write it like https://example.org/page.")
     local = resolve(url, url) if url.startswith("file:") else None
     body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
     return RawPage(

@@ -21,8 +21,11 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 MAX_WORD_LENGTH = 40
 
 # Thai, kana and Han put no spaces between words, so overlapping pairs of characters stand in for them.
-_UNSPACED = re.compile("[\u0e01-\u0e4e\u3041-\u30ff\u3400-\u9fff]+")
-_WORD = re.compile(r"[^\W_]+")
+UNSPACED = "\u0e01-\u0e4e\u3041-\u30ff\u3400-\u9fff"
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
+# Vowel signs and accents, which `\w` leaves out although words of many scripts are full of them.
+MARKS = "".join(char for char in map(chr, range(0x300, 0x2000)) if unicodedata.category(char).startswith("M"))
+_WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
 _ASCII_TO_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -38,7 +41,7 @@ def words(text: str) -> list[str]:
 
 
 def _unicode_words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\N{SOFT HYPHEN}", "")
     pairs = [run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(max(1, len(run) - 1))]
     return _WORD.findall(_UNSPACED.sub(" ", text)) + pairs
 

@@ -1,0 +1,58 @@
+"""Rests an origin that fails, and decides when it is no longer worth waiting for."""
+
+import math
+from dataclasses import dataclass
+from time import monotonic
+
+FIRST_BACKOFF_SECONDS = 0.5
+PATIENCE_SECONDS = 40.0  # with the 15 s that a last try can take, a failing origin is left within a minute
+LONG_REST_SECONDS = 600.0
+ROBOTS_TRIES = 3
+
+
+@dataclass
+class _Trouble:
+    cause: str = ""
+    failures: int = 0
+    lost: float = 0  # seconds spent on it, in requests and rests
+    retry_at: float = 0
+    given_up: bool = False
+
+
+class Backoff:
+    """Each rest is twice the last. Once an origin has cost too much time, it is left for ten minutes."""
+
+    def __init__(self, delay: float) -> None:
+        self._troubles: dict[str, _Trouble] = {}
+        self._patience = PATIENCE_SECONDS + delay
+        self._news_at = monotonic()  # when an origin last answered, or was first found to fail
+
+    def succeed(self, origin: str) -> None:
+        self._troubles.pop(origin, None)
+        self._news_at = monotonic()
+
+    def fail(self, origin: str, cause: str, *, began: float, retry_after: float = 0, robots: bool = False) -> None:
+        now, trouble = monotonic(), self._troubles.setdefault(origin, _Trouble())
+        if not trouble.failures:
+            self._news_at = max(self._news_at, began)
+        rest = max(retry_after, FIRST_BACKOFF_SECONDS * 2 ** min(trouble.failures, 10))
+        trouble.cause = f"{cause}, and it asks for a wait of {retry_after:.0f} s" if retry_after else cause
+        trouble.failures += 1
+        # Two requests in flight together cost their time once.
+        trouble.lost += max(0, now + rest - max(began, trouble.retry_at))
+        trouble.given_up = trouble.lost > PATIENCE_SECONDS or (robots and trouble.failures >= ROBOTS_TRIES)
+        trouble.retry_at = max(trouble.retry_at, now + max(rest, LONG_REST_SECONDS * trouble.given_up))
+
+    def resting(self) -> dict[str, float]:
+        """The origins that can't be asked now, with the seconds until they can; infinite if not worth the wait."""
+        now = monotonic()
+        if now - self._news_at > self._patience:  # nothing but failures for too long, however many origins share them
+            return dict.fromkeys(self._troubles, math.inf)
+        waiting = ((origin, trouble) for origin, trouble in self._troubles.items() if now < trouble.retry_at)
+        return {origin: math.inf if trouble.given_up else trouble.retry_at - now for origin, trouble in waiting}
+
+    def failures(self, origin: str) -> int:
+        return self._troubles[origin].failures if origin in self._troubles else 0
+
+    def cause(self, origin: str) -> str:
+        return self._troubles[origin].cause
