@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from linkscent.api import MockWeb, crawl
+from linkscent.api import MockWeb, crawl, index, load_linker
 from linkscent.core.records import RawPage
 
 BIRDS = "Owls, hawks and eagles are birds of prey. They hunt with talons, nest in trees, and moult their plumage."
@@ -109,3 +109,26 @@ class Server:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+NOTES = {
+    "sci/Mercury (planet).md": "Mercury is the planet nearest the Sun. Spacecraft in orbit have mapped its craters.",
+    "sci/Mercury (element).md": "Mercury is a toxic metal, liquid when warm. Chemists use it in thermometers.",
+    "Barn owl.md": "---\naliases: [Tyto alba]\n---\nA bird that hunts mice.\n\n## Facial disc\n\nIt gathers sound.",
+    "bread.md": f"# Bread\n\n{BREAD}",
+    "Steam engines.md": TRAINS,
+    "Project Falcon.md": "Our plan for the spring launch: budget, owners and deadlines.",
+    "odd/Q&A [old] | 50% (v2).md": "---\ntitle: Café Zebulon\n---\nQuestions that the waiters ask.",
+}
+
+
+def write_notes(folder, notes=NOTES):
+    for name, text in notes.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+    return folder
+
+
+def indexed(source, db, **options):
+    asyncio.run(index(source, db, **options))
+    return asyncio.run(load_linker(db))

@@ -1,1 +1,1 @@
-"""A focused crawler built on one factor model of content and links. The Python API is in `linkscent.api`."""
+"""A focused crawler and auto-linker, on one factor model of content and links. The Python API is `linkscent.api`."""

@@ -1,40 +1,69 @@
 """The public Python API, which docs/python.md describes. Every other module may change freely."""
 
 from linkscent.core.crawling import Page
-from linkscent.core.errors import CrawlError, LinkscentError, ModelError, SettingsError, SourceError, StoreError
-from linkscent.corpus.indexing import IndexReport, index, train
+from linkscent.core.errors import (
+    CrawlError,
+    DraftError,
+    LinkscentError,
+    ModelError,
+    SettingsError,
+    SourceError,
+    StoreError,
+)
+from linkscent.corpus.loading import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import export, read_pages
+from linkscent.corpus.training import train
 from linkscent.crawl.explaining import Explanation, why
 from linkscent.crawl.session import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
 from linkscent.evaluate.demo import demo
+from linkscent.indexing import index
 from linkscent.learn.model import Model
+from linkscent.linker.diffs import diff
+from linkscent.linker.drafts import Draft
+from linkscent.linker.loading import forget_rejections, load_linker, reject
+from linkscent.linker.markup import Suggestion, add_links
+from linkscent.linker.plotting import plot_path
+from linkscent.linker.segments import Segment, segment
+from linkscent.linker.suggesting import Linker
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import MockWeb
 
 __all__ = [
     "Crawl",
     "CrawlError",
+    "Draft",
+    "DraftError",
     "Explanation",
     "GeneratedWeb",
     "IndexReport",
+    "Linker",
     "LinkscentError",
     "MockWeb",
     "Model",
     "ModelError",
     "Page",
+    "Segment",
     "SettingsError",
     "SourceError",
     "Status",
     "Stop",
     "StoreError",
+    "Suggestion",
+    "add_links",
     "crawl",
     "demo",
+    "diff",
     "export",
+    "forget_rejections",
     "index",
+    "load_linker",
     "load_model",
+    "plot_path",
     "read_pages",
+    "reject",
+    "segment",
     "train",
     "why",
 ]

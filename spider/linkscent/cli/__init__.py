@@ -9,12 +9,22 @@ import sys
 
 import typer
 
-from linkscent.cli import corpus, crawling, mock
+from linkscent.cli import corpus, crawling, linking, mock
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (mock.demo, crawling.crawl, corpus.export, crawling.why, corpus.index, corpus.train, mock.generate):
+for command in (
+    mock.demo,
+    crawling.crawl,
+    corpus.export,
+    crawling.why,
+    corpus.index,
+    linking.link,
+    linking.segment,
+    corpus.train,
+    mock.generate,
+):
     app.command()(command)
 
 
@@ -30,7 +40,7 @@ def _show_version(asked: bool) -> None:
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
-    """Find the pages on a topic in few requests. Try `linkscent demo`, which needs no network."""
+    """Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`."""
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from linkscent.cli.terminal import command, counted, progress_bar, run, say
 from linkscent.core.crawling import ON_TOPIC
 
 if TYPE_CHECKING:
-    from linkscent.corpus.indexing import IndexReport
+    from linkscent.corpus.loading import IndexReport
 
 MAX_SKIPPED_SHOWN = 10
 
@@ -42,7 +42,7 @@ def index(
     random_seed: RandomSeed = None,
     threads: Threads = None,
 ) -> None:
-    """Load pages into a database and fit its model.
+    """Load pages into a database, fit its model and learn its links.
 
     With no source, it fits the model to the pages that are already there.
 
@@ -50,12 +50,18 @@ def index(
     Example: linkscent index notes/ pages.jsonl --db corpus.db
     """
     arguments: dict[str, Any] = locals() | {"sources": sources or ()}
-    from linkscent.corpus.indexing import index
+    from linkscent.indexing import index
 
     with progress_bar() as progress:
         report = run(index(**arguments, progress=progress))
     _describe(report)
-    say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', db)}")
+    learned = "Learned from these links which words carry one."
+    say(
+        learned
+        if report.learned_links
+        else "Too few links to learn from, so titles, aliases and headings are the anchors."
+    )
+    say(f"Link a document: {command('link', 'FILE', '--db', db)}")
 
 
 def train(
@@ -78,7 +84,7 @@ def train(
     Example: linkscent train --db crawl.db --out my-model
     """
     arguments: dict[str, Any] = locals() | {"sources": sources or ()}
-    from linkscent.corpus.indexing import train
+    from linkscent.corpus.training import train
 
     with progress_bar() as progress:
         report = run(train(**arguments, progress=progress))

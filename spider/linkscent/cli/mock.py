@@ -1,6 +1,7 @@
 """`demo` and `generate`."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from linkscent.cli.terminal import command, counted, run, say
 
 
 def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl in this new file.")] = None) -> None:
-    """Crawl a synthetic web offline, beside breadth-first.
+    """Crawl a synthetic web offline, and link a text to it.
 
     \b
     Example: linkscent demo --db demo.db
@@ -31,7 +32,8 @@ def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl 
     print("\nIts best finds:\n")
     for page in sorted(result.focused.pages, key=lambda page: -(page.score or 0))[:5]:
         print(f"  {page.score:.2f}  {page.title}")
-    print(flush=True)
+    print("\nA sample text, linked to the pages that it crawled:\n")
+    print(textwrap.indent(result.linked_sample, "  "), flush=True)
     say(f"Real webs are harder. Try one: {command('crawl', 'your topic', '--seed', 'URL')}")
     if db:
         say(f"The crawl is kept: {command('export', '--db', db)}")

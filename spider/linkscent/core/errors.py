@@ -17,6 +17,10 @@ class UnreadablePageError(LinkscentError):
     """One page is binary, or past a limit of size, time or memory."""
 
 
+class DraftError(LinkscentError):
+    """A document to link or segment is binary, empty, undecodable or too large, or can't be read or saved."""
+
+
 class StoreError(LinkscentError):
     """The database can't be opened or written, or lacks what was asked for."""
 

@@ -79,6 +79,12 @@ class FitSettings(Checked):
     threads: int | None = Field(default=None, ge=1, le=64)
 
 
+class LinkSettings(Checked):
+    threshold: float = Field(default=0.6, ge=0, le=1)
+    density: float | None = Field(default=None, gt=0, le=100)
+    further_reading: bool = False
+
+
 class _File(Checked):
     crawl: CrawlSettings = CrawlSettings()
     fit: FitSettings = FitSettings()

@@ -16,12 +16,9 @@ async def load_model(path: str | Path | None = None) -> Model:
         return files.from_files(files.read_folder(path), str(path))
     try:
         async with Store(path) as store:
-            return await stored_model(store, path)
+            stored = await store.models.load("factors")
     except StoreError as error:
         raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database.") from error
-
-
-async def stored_model(store: Store, db: str | Path) -> Model:
-    if stored := await store.models.load("factors"):
-        return files.from_files(stored, str(db))
-    raise ModelError(f"{db} holds no model. `linkscent index --db {db}` fits one to its pages.")
+    if not stored:
+        raise ModelError(f"{path} holds no model. `linkscent index --db {path}` fits one to its pages.")
+    return files.from_files(stored, str(path))

@@ -20,7 +20,7 @@ _SENTENCES = (
     "It helps to tell {0} from {1} before turning to {2}.",
     "Accounts of {subject} usually begin with {0}.",
     "Few would discuss {0} without {1} or {2}.",
-    "What {other} shares with {subject} is mostly {0}.",
+    "What stands out about {subject} is mostly {0}.",
     "The usual question is how {0} bears on {1}.",
 )
 _LINK_SENTENCES = ("For {0} and {1}, see {link}.", "More on {0} is in {link}.", "{link} deals with {0} and {1}.")
@@ -101,7 +101,7 @@ class GeneratedWeb:
         targets = [
             target for target in dict.fromkeys(self._draw_target(name, rng) for _ in range(count)) if target != number
         ]
-        blocks = [f"<p>{self._prose(number, 4, rng)}</p>"]
+        blocks = [f"<p>{self._opening(number)} {self._prose(number, 3, rng)}</p>"]
         if is_hub:
             items = "".join(f"<li>{self._link(target, self._title(target))}</li>" for target in targets)
             blocks.append(f"<ul>{items}</ul>")
@@ -121,14 +121,21 @@ class GeneratedWeb:
         words = self.spec.topics[self._place(number)[0]].words
         return rng.sample(words, 3) if len(words) >= 3 else rng.choices(words, k=3)
 
-    def _prose(self, number: int, count: int, rng: Random) -> str:
-        subject, others = self._subject(number), self.spec.topics[self._place(number)[0]].subjects
-        sentences = rng.sample(_SENTENCES, count)
-        return escape(
-            " ".join(
-                text.format(*self._words(number, rng), subject=subject, other=rng.choice(others)) for text in sentences
-            )
+    def _opening(self, number: int) -> str:
+        """Names the page's subject, with a link to the main page on it."""
+        name, position = self._place(number)
+        topic, subject = self.spec.topics[name], self._subject(number)
+        main = topic.hubs + (position - topic.hubs) % len(topic.subjects)
+        named = (
+            self._link(number - position + main, subject)
+            if main != position and main < topic.pages
+            else escape(subject)
         )
+        return f"This page is about {named}."
+
+    def _prose(self, number: int, count: int, rng: Random) -> str:
+        sentences, subject = rng.sample(_SENTENCES, count), self._subject(number)
+        return escape(" ".join(text.format(*self._words(number, rng), subject=subject) for text in sentences))
 
     def _pointer(self, target: int, rng: Random) -> str:
         anchor = rng.choice(_VAGUE_ANCHORS) if rng.random() < self.spec.vague_anchors else self._title(target)

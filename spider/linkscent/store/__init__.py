@@ -9,6 +9,7 @@ from linkscent.store.database import Database
 from linkscent.store.frontier import Frontier
 from linkscent.store.models import Models
 from linkscent.store.pages import Pages
+from linkscent.store.rejections import Rejections
 
 
 class Store:
@@ -19,6 +20,7 @@ class Store:
         self.pages = Pages(self._database)
         self.frontier = Frontier(self._database)
         self.crawls = Crawls(self._database)
+        self.rejections = Rejections(self._database)
         self.models = Models(self._database)
 
     async def __aenter__(self) -> Self:

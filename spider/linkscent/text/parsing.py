@@ -28,13 +28,16 @@ def parse(page: RawPage) -> Document:
     return replace(document, title=one_line(stated or document.title or page.title))
 
 
+def detect_encoding(body: bytes, content_type: str) -> tuple[str, bytes]:
+    """The codec, as a browser would choose it, and the byte-order mark."""
+    # A <meta charset> in a note is an example, not a declaration, so it is hidden from the detector.
+    visible = body if media_kind(content_type) == HTML else body.replace(b"<", b" ")
+    return html_to_unicode(content_type, visible)[0], read_bom(body)[1] or b""
+
+
 def decode(page: RawPage) -> str:
-    if media_kind(page.content_type) == HTML:
-        text = html_to_unicode(page.content_type, page.body)[1]
-    else:
-        # A <meta charset> in a note is an example, not a declaration, so it is hidden from the detector.
-        encoding = html_to_unicode(page.content_type, page.body.replace(b"<", b" "))[0]
-        text = to_unicode(page.body.removeprefix(read_bom(page.body)[1] or b""), encoding)
+    encoding, bom = detect_encoding(page.body, page.content_type)
+    text = to_unicode(page.body.removeprefix(bom), encoding)
     if "\0" in text[:1024]:
         raise UnreadablePageError("it is binary, not text")
     return text

@@ -1,20 +1,16 @@
-"""Loads sources into a store and fits their model."""
+"""Loads sources into a store."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.errors import SourceError, UnreadablePageError
+from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
-from linkscent.core.settings import fit_settings
-from linkscent.corpus.fitting import fit_model
-from linkscent.learn import files
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
 from linkscent.text.sandbox import Parser
-from linkscent.text.sources import Sources, file_url, path_of, read_source, source_paths
+from linkscent.text.sources import file_url, path_of, read_source
 
 
 @dataclass
@@ -26,55 +22,10 @@ class IndexReport:
     repeated: int = 0  # URLs that came more than once; the last page is kept
     skipped: dict[str, str] = field(default_factory=dict)  # the reason for each URL
     model: Mapping[str, object] = field(default_factory=dict)  # the facts on its card
+    learned_links: bool = False  # whether there were enough links to learn from; otherwise a prior stands in
 
 
-async def index(
-    sources: Sources,
-    db: str | Path,
-    *,
-    base_url: str | None = None,
-    config: str | Path | None = None,
-    progress: OnProgress = silent,
-    **options: object,
-) -> IndexReport:
-    """Bring the database up to date with the sources, and fit its model. On any error it stays as it was.
-
-    `options` are the fields of `FitSettings`.
-    """
-    settings, paths = fit_settings(config, options), source_paths(sources)
-    async with Store(db, write=True) as store, store.transaction():
-        report = await _load(store, paths, base_url, progress)
-        model = await fit_model(store, settings, progress)
-        await store.models.save("factors", files.to_files(model))
-    report.model = model.facts
-    return report
-
-
-async def train(
-    sources: Sources = (),
-    *,
-    out: str | Path,
-    db: str | Path | None = None,
-    base_url: str | None = None,
-    config: str | Path | None = None,
-    progress: OnProgress = silent,
-    **options: object,
-) -> IndexReport:
-    """Fit a model to the sources, or else to the pages of `db`, and write it to the folder `out`."""
-    settings, paths = fit_settings(config, options), source_paths(sources)
-    if bool(paths) == bool(db):
-        raise SettingsError("Give sources to train on, or a database with --db, but not both.")
-    files.check_destination(Path(out))
-    with tempfile.TemporaryDirectory() as scratch:
-        async with Store(db or Path(scratch, "corpus.db"), write=not db) as store, store.transaction():
-            report = await _load(store, paths, base_url, progress)
-            model = await fit_model(store, settings, progress)
-    files.write_folder(files.to_files(model), Path(out))
-    report.model = model.facts
-    return report
-
-
-async def _load(store: Store, paths: list[Path], base_url: str | None, progress: OnProgress) -> IndexReport:
+async def load_sources(store: Store, paths: list[Path], base_url: str | None, progress: OnProgress) -> IndexReport:
     with Parser() as parser:
         loader = _Loader(store, parser, await store.pages.provenance())
         for path in paths:

@@ -1,0 +1,37 @@
+"""`index`: loads pages, fits their model and learns their links, all in one transaction."""
+
+from pathlib import Path
+
+from linkscent.core.progress import OnProgress, silent
+from linkscent.core.settings import fit_settings
+from linkscent.corpus.fitting import fit_model
+from linkscent.corpus.loading import IndexReport, load_sources
+from linkscent.learn import files
+from linkscent.linker.loading import current_linker
+from linkscent.store import Store
+from linkscent.text.sources import Sources, source_paths
+
+
+async def index(
+    sources: Sources,
+    db: str | Path,
+    *,
+    base_url: str | None = None,
+    config: str | Path | None = None,
+    progress: OnProgress = silent,
+    **options: object,
+) -> IndexReport:
+    """Bring the database up to date with the sources. On any error it stays as it was.
+
+    `options` are the fields of `FitSettings`.
+    """
+    settings, paths = fit_settings(config, options), source_paths(sources)
+    async with Store(db, write=True) as store, store.transaction():
+        report = await load_sources(store, paths, base_url, progress)
+        model = await fit_model(store, settings, progress)
+        await store.models.save("factors", files.to_files(model))
+        linker, learned = await current_linker(store, db, progress)
+        if learned:
+            await store.models.save("linker", learned)
+    report.model, report.learned_links = model.facts, linker.judges.link is not None
+    return report

@@ -1,0 +1,1 @@
+"""The auto-linker: segmenting, anchors, targets, and writing links into a document."""

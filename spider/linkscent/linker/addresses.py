@@ -1,0 +1,44 @@
+"""Finds the page of a corpus that a link leads to."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from urllib.parse import unquote
+
+from linkscent.core.urls import UrlLookup
+
+MAX_HOPS = 10
+
+
+class Addresses:
+    def __init__(self, urls: Sequence[str], other_urls: Mapping[str, str]) -> None:
+        """`other_urls` maps files and redirecting URLs to the URLs that they stand for."""
+        pages = {url: page for page, url in enumerate(urls)}
+        for other, url in other_urls.items():
+            for _ in range(MAX_HOPS):
+                url = url if url in pages else other_urls.get(url, url)
+            if url in pages:
+                pages.setdefault(other, pages[url])
+        self._exact, self._lookup = pages, UrlLookup(pages)
+        uses = Counter(map(note_name, urls))
+        self._notes = {note_name(url): page for page, url in enumerate(urls) if uses[note_name(url)] == 1}
+        self.page_at = lru_cache(maxsize=2**18)(self._page_at)
+
+    def exactly(self, url: str) -> int | None:
+        return self._exact.get(url)
+
+    def has_unique_name(self, url: str) -> bool:
+        return note_name(url) in self._notes
+
+    def _page_at(self, url: str) -> int | None:
+        page = self._lookup.get(url)
+        # A wiki link names a note wherever it is in the folder.
+        return (
+            self._notes.get(note_name(url))
+            if page is None and url.startswith("file:") and url.endswith(".md")
+            else page
+        )
+
+
+def note_name(url: str) -> str:
+    return unquote(url.rpartition("/")[2]).casefold()

@@ -1,0 +1,105 @@
+"""A document to link or segment. It keeps its encoding and byte-order mark, so that it can be saved as it was."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from linkscent.core.errors import DraftError
+from linkscent.core.records import HTML, MARKDOWN, media_kind
+from linkscent.linker.html_prose import HtmlProse
+from linkscent.linker.markdown_prose import MarkdownProse
+from linkscent.linker.prose import Prose
+from linkscent.text.parsing import detect_encoding
+from linkscent.text.sources import DOCUMENT_TYPES, documents_in
+
+MAX_DRAFT_BYTES = 16 * 2**20
+_BINARY = re.compile(r"[\x00-\x08]")
+_LOOKS_LIKE_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|\?xml)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    html: bool = False  # otherwise Markdown, which plain text is read as
+    name: str = "-"
+    path: Path | None = None
+    encoding: str = "utf-8"
+    bom: bytes = b""
+
+    @classmethod
+    def read(cls, path: str | Path, html: bool | None = None) -> Self:
+        path = Path(path)
+        if path.suffix and path.suffix.lower() not in DOCUMENT_TYPES and html is None:
+            raise DraftError(f"{path} isn't named as text, Markdown or HTML. If it is one, say which with --type.")
+        try:
+            with path.open("rb") as file:
+                body = file.read(MAX_DRAFT_BYTES + 1)
+        except OSError as error:
+            raise DraftError(f"Can't read {path}: {error.strerror}.") from None
+        if html is None and path.suffix:
+            html = media_kind(DOCUMENT_TYPES[path.suffix.lower()]) == HTML
+        return replace(cls.decode(body, str(path), html), path=path)
+
+    @classmethod
+    def decode(cls, body: bytes, name: str = "-", html: bool | None = None) -> Self:
+        shown = "The input" if name == "-" else name
+        if len(body) > MAX_DRAFT_BYTES:
+            raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
+        html = bool(_LOOKS_LIKE_HTML.match(body)) if html is None else html
+        encoding, bom = detect_encoding(body, HTML if html else MARKDOWN)
+        draft = cls(body[len(bom) :].decode(encoding, "replace"), html, name, None, encoding, bom)
+        if _BINARY.search(draft.text):
+            raise DraftError(f"{shown} is binary, not text.")
+        if bom + draft.text.encode(encoding, "replace") != body:
+            raise DraftError(f"{shown} is not valid {encoding}, so it can't be edited safely. Save it as UTF-8.")
+        if not draft.text.strip():
+            raise DraftError(f"{shown} is empty.")
+        return draft
+
+    @cached_property
+    def prose(self) -> Prose:
+        try:
+            return HtmlProse(self.text) if self.html else MarkdownProse(self.text)
+        except DraftError as error:
+            raise DraftError(f"{self.name}: {error}.") from None
+
+    def encode(self, text: str) -> bytes:
+        return self.bom + text.encode(self.encoding)
+
+    def can_hold(self, text: str) -> bool:
+        return text.encode(self.encoding, "replace").decode(self.encoding) == text
+
+    def save(self, text: str) -> None:
+        """Replace the file with `text` in one step, unless someone changed it since it was read."""
+        if not self.path:
+            raise DraftError("Standard input can't be edited in place.")
+        real = self.path.resolve()
+        try:
+            if not os.access(real, os.W_OK):
+                raise DraftError(f"{self.name} is read-only.")
+            with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=real.parent) as scratch:
+                with Path(scratch, "new").open("wb") as new:
+                    new.write(self.encode(text))
+                    new.flush()
+                    os.fsync(new.fileno())
+                shutil.copymode(real, new.name)
+                if real.read_bytes() != self.encode(self.text):
+                    raise DraftError(f"{self.name} changed while it was being linked, so it was left as it is.")
+                Path(new.name).replace(real)
+        except OSError as error:
+            raise DraftError(f"Can't save {self.name}: {error.strerror}.") from None
+
+
+def draft_paths(paths: Iterable[Path]) -> Iterator[Path]:
+    """The files, with each folder replaced by the documents in it."""
+    for path in paths:
+        found = list(documents_in(path)) if path.is_dir() else [path]
+        if not found:
+            raise DraftError(f"There are no text, Markdown or HTML files in {path}.")
+        yield from found

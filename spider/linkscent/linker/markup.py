@@ -1,0 +1,110 @@
+"""Writes links: as insertions only, so that every byte of the document is still there afterwards."""
+
+import posixpath
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from html import escape
+from itertools import groupby
+from urllib.parse import quote, unquote
+
+from mdit_py_plugins.anchors.index import slugify
+
+from linkscent.linker.drafts import Draft
+from linkscent.linker.prose import FURTHER_READING
+
+_NEWLINE = re.compile(r"\r\n?|\n")
+_UNSAFE_IN_WIKI_LINK = re.compile(r"[\[\]|#^\r\n\\`<>$%]")
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A link for draft.text[start:end]. For further reading, that is the empty place after a segment."""
+
+    start: int
+    end: int
+    anchor: str
+    url: str  # with the section, if there is one
+    score: float
+    title: str  # the target's
+    href: str  # the URL as this document should write it
+    wiki_name: str = ""  # what a wiki link calls the target; empty if it can't name it
+
+    @property
+    def is_further_reading(self) -> bool:
+        return self.start == self.end
+
+
+def href_between(base: str, url: str, fragment: str) -> str:
+    """A relative path from one file to another, else the URL; in ASCII, and safe in Markdown, tables and HTML."""
+    if url.startswith("file:") and base.startswith("file:"):
+        url = posixpath.relpath(url.removeprefix("file://"), posixpath.dirname(base.removeprefix("file://")))
+        url = url.replace(":", "%3A")
+    return quote(f"{url}#{fragment}" if fragment else url, safe="%/:?#&=+,;@!~").replace("%5B::", "[::")
+
+
+def wiki_name(href: str, heading: str, unique: bool) -> str:
+    """The note's name alone if no other has it, else its path."""
+    path, _, fragment = href.partition("#")
+    if "://" in path or not path.endswith(".md") or (fragment and slugify(heading) != unquote(fragment)):
+        return ""
+    name = unquote(posixpath.basename(path) if unique else path).removesuffix(".md")
+    if _UNSAFE_IN_WIKI_LINK.search(name + heading) or name != name.strip():
+        return ""
+    return f"{name}#{heading}" if fragment else name
+
+
+def add_links(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = False) -> str:
+    """The draft's text with the links in it: Markdown, wiki-style where asked for and possible, or HTML."""
+    pieces, at = [], 0
+    for offset, markup in insertions(draft, suggestions, wiki_links):
+        pieces += [draft.text[at:offset], markup]
+        at = offset
+    return "".join([*pieces, draft.text[at:]])
+
+
+def insertions(draft: Draft, suggestions: Iterable[Suggestion], wiki_links: bool) -> Iterator[tuple[int, str]]:
+    """Offsets, in order, and what goes in at each."""
+    newline = match[0] if (match := _NEWLINE.search(draft.text)) else "\n"
+    for (start, end), group in groupby(sorted(suggestions, key=_span), _span):
+        if start < end:
+            before, after = _brackets(draft, next(group), wiki_links)
+            yield from ((start, before), (end, after))
+            continue
+        links = ", ".join(_titled_link(draft, link, wiki_links) for link in group)
+        if draft.html:
+            yield start, f"{newline}<p>{FURTHER_READING} {links}</p>"
+        else:
+            blank_follows = re.compile(r"[ \t]*(?:\r\n?|\n)?+[ \t]*(?:[\r\n]|\Z)").match(draft.text, start)
+            yield start, f"{newline * 2}{FURTHER_READING} {links}{'' if blank_follows else newline}"
+
+
+def _span(link: Suggestion) -> tuple[int, int]:
+    return link.start, link.end
+
+
+def _brackets(draft: Draft, link: Suggestion, wiki_links: bool) -> tuple[str, str]:
+    if draft.html:
+        return f'<a href="{escape(link.href)}">', "</a>"
+    if (
+        wiki_links
+        and link.wiki_name
+        and draft.can_hold(link.wiki_name)
+        and not _UNSAFE_IN_WIKI_LINK.search(link.anchor)
+    ):
+        table = bisect_right(draft.prose.tables, (link.start, len(draft.text))) - 1
+        bar = "\\|" if table >= 0 and link.start < draft.prose.tables[table][1] else "|"
+        return "[[" if link.anchor in ("", link.wiki_name) else f"[[{link.wiki_name}{bar}", "]]"
+    return "[", f"]({re.sub(r'&(?=#?[A-Za-z0-9]+;)', '&amp;', link.href)})"
+
+
+def _titled_link(draft: Draft, link: Suggestion, wiki_links: bool) -> str:
+    before, after = _brackets(draft, link, wiki_links)
+    title = link.title or link.href
+    if before == "[[":
+        return f"[[{link.wiki_name}]]"
+    title = escape(title) if draft.html else re.sub(r"[\\`*_\[\]<>&$|~!%]", r"\\\g<0>", title)
+    # Braces too, since a site generator would run {{ ... }} from a crawled title.
+    title = title.replace("{", "&#123;").encode(draft.encoding, "xmlcharrefreplace").decode(draft.encoding)
+    return before + title + after

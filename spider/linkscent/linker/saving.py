@@ -1,0 +1,61 @@
+"""What the linker learned, as plain arrays and JSON. It is a cache: if it doesn't fit, it is learned again."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from linkscent.learn.choice import Choice
+from linkscent.linker.judging import Judges
+from linkscent.linker.knowledge import Knowledge, Phrases, Senses, Targets
+
+FORMAT = 1  # raise it whenever the tables, the phrase keys or the evidence change
+_PARTS = {"phrases": Phrases, "senses": Senses, "targets": Targets, "link": Choice, "further": Choice}
+
+
+def to_files(knowledge: Knowledge, judges: Judges, basis: str) -> dict[str, bytes]:
+    """`basis` identifies the pages and the model that it was learned from."""
+    arrays: dict[str, Any] = {}
+    lists = {}
+    for part, record in (vars(knowledge) | vars(judges)).items():
+        for field, value in vars(record).items() if part in _PARTS and record else ():
+            name = f"{part}.{field}"
+            if isinstance(value, list):
+                lists[name] = value
+            elif isinstance(value, csr_array):
+                arrays |= {f"{name}.{piece}": getattr(value, piece) for piece in ("data", "indices", "indptr", "shape")}
+            else:
+                arrays[name] = value
+    archive = io.BytesIO()
+    np.savez_compressed(archive, **arrays)
+    return {
+        "basis": f"{FORMAT} {basis}".encode(),
+        "lists.json": json.dumps(lists).encode(),
+        "arrays.npz": archive.getvalue(),
+    }
+
+
+def from_files(files: Mapping[str, bytes], basis: str) -> tuple[Knowledge, Judges] | None:
+    if files.get("basis") != f"{FORMAT} {basis}".encode():
+        return None
+    try:
+        with np.load(io.BytesIO(files["arrays.npz"])) as archive:
+            values = json.loads(files["lists.json"]) | dict(archive)
+    except (KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        return None
+    for name in [name.removesuffix(".indptr") for name in values if name.endswith(".indptr")]:
+        data, indices, starts, shape = (values[f"{name}.{piece}"] for piece in ("data", "indices", "indptr", "shape"))
+        values[name] = csr_array((data, indices, starts), shape=tuple(shape))
+
+    def part(name: str) -> Any:
+        names = [f"{name}.{field.name}" for field in fields(_PARTS[name])]
+        return _PARTS[name](*map(values.get, names)) if names[0] in values else None
+
+    knowledge = Knowledge(part("phrases"), part("senses"), part("targets"))
+    return knowledge, Judges(part("link"), part("further"), len(knowledge.targets.urls))

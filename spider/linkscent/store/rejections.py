@@ -1,0 +1,25 @@
+"""Links that the user turned down in a review."""
+
+from typing import NamedTuple
+
+from linkscent.store.database import Database
+
+
+class Rejection(NamedTuple):
+    file: str  # empty for every file
+    anchor: str  # empty for any anchor
+    url: str
+
+
+class Rejections:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, rejection: Rejection) -> None:
+        await self._database.rows("INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING", *rejection)
+
+    async def all(self) -> set[Rejection]:
+        return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
+
+    async def clear(self) -> None:
+        await self._database.rows("DELETE FROM rejections")

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from helpers import BIRDS, TRAINS, linkscent, write_notes
+from linkscent.api import SettingsError
+from linkscent.cli import app
+
+
+def invoke(*arguments, **options):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False, **options)
+
+
+@pytest.fixture(autouse=True)
+def notes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Too few links" in invoke("index", str(write_notes(tmp_path / "notes"))).stderr
+    return tmp_path / "notes"
+
+
+def test_standard_input_is_printed_with_links():
+    done = linkscent("link", input="A barn owl.\n")
+    assert (done.returncode, done.stdout) == (0, "A [barn owl](notes/Barn%20owl.md).\n")
+
+
+def test_jsonl_offsets_count_characters_of_the_decoded_file(notes):
+    text = "É\r\n\r\n🦉 A barn owl."
+    (notes / "a.txt").write_bytes(text.encode("utf-8-sig"))
+    row = json.loads(invoke("link", "notes/a.txt", "--format", "jsonl").stdout)
+    assert (row["file"], text[row["start"] : row["end"]], row["anchor"]) == ("notes/a.txt", "barn owl", "barn owl")
+    assert row["url"] == f"{notes.as_uri()}/Barn%20owl.md"
+
+
+def test_a_folder_is_edited_in_place_and_a_bad_file_stops_nothing(notes):
+    (notes / "a.md").write_bytes(b"\0barn owl")
+    (notes / "sci" / "b.html").write_text("<p>A barn owl.")
+    done = invoke("link", "notes", "--in-place")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "a.md is binary" in done.stderr
+    assert (notes / "a.md").read_bytes() == b"\0barn owl"
+    assert (notes / "sci" / "b.html").read_text() == '<p>A <a href="../Barn%20owl.md">barn owl</a>.'
+    assert invoke("link", "notes", "--diff").stdout == ""
+
+
+def test_a_review_saves_what_is_accepted_and_remembers_what_is_not(notes):
+    (notes / "a.md").write_text("A barn owl ate bread near the steam engines of Project Falcon.")
+    invoke("link", "notes/a.md", "--review", "--in-place", "--wiki-links", input="what\nn\nYes\ns\n")
+    assert (notes / "a.md").read_text() == "A barn owl ate [[bread]] near the steam engines of Project Falcon."
+
+    def left():
+        return [
+            json.loads(row)["anchor"] for row in invoke("link", "notes/a.md", "--format", "jsonl").stdout.splitlines()
+        ]
+
+    assert left() == ["steam engines", "Project Falcon"]
+    assert "Forgot 1 rejection" in invoke("link", "--forget").stderr
+    assert left()[0] == "barn owl"
+
+
+def test_segment_prints_words_and_never_plots_over_a_document(notes):
+    (notes / "a.txt").write_text(f"{BIRDS}\n\n{TRAINS}")
+    assert "[2] locomotives" in invoke("segment", "notes/a.txt", "--plot", "a.svg").stdout
+    assert (notes.parent / "a.svg").read_text().startswith("<svg")
+    with pytest.raises(SettingsError, match="SVG"):
+        invoke("segment", "--plot", "notes/a.txt")

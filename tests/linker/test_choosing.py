@@ -1,0 +1,132 @@
+"""Which links are chosen."""
+
+import asyncio
+import random
+
+import httpx2
+import numpy as np
+import pytest
+
+from helpers import BIRDS, NOTES, fan, html, indexed, query, site, write_jsonl, write_notes
+from linkscent import api
+from linkscent.api import Draft
+from linkscent.core.records import RawPage
+
+SKY = (
+    "We aimed the telescope at Mercury. The planet stays near the Sun in its orbit. Astronomers saw Venus and the Moon."
+)
+LAB = "A thermometer broke. Mercury is a toxic liquid metal, so we used sulfur. The chemical forms a stable compound."
+
+
+def test_titles_aliases_and_headings_are_anchors_where_there_are_no_links(link):
+    assert link("Two barn-owls flew by.") == "Two [barn-owls](Barn%20owl.md) flew by."
+    assert link("We saw Tyto alba.") == "We saw [Tyto alba](Barn%20owl.md)."
+    assert link("The bird has a facial disc.") == "The bird has a [facial disc](Barn%20owl.md#facial-disc)."
+
+
+def test_each_segment_chooses_its_own_sense(link):
+    sky, lab = link(f"{SKY}\n\n{LAB}").split("\n\n")
+    assert "[Mercury](sci/Mercury%20%28planet%29.md)" in sky
+    assert "[Mercury](sci/Mercury%20%28element%29.md)" in lab
+
+
+@pytest.mark.parametrize("text", ["The singer Mercury toured with his band.", "Run os.bread.open on the breadboard."])
+def test_nothing_is_linked_when_unsure(link, text):
+    assert link(text) == text
+
+
+def test_a_target_is_linked_once_and_not_if_it_already_is(link):
+    assert link("A barn owl, or Tyto alba, met a barn owl.").count("](") == 1
+    for existing in (
+        "[it](<Barn owl.md>)",
+        "[[barn owl]]",
+        "[it][1]\n\n[1]: ./Barn%20owl.md",
+        '<a href="Barn%20owl.md">it</a>',
+    ):
+        assert link(f"A barn owl. See {existing}") == f"A barn owl. See {existing}"
+
+
+def test_a_document_is_never_linked_to_itself(tmp_path, db):
+    notes = write_notes(tmp_path / "notes", NOTES | {"Barn owl.md": "The barn owl eats no bread."})
+    linker = indexed(notes, db, base_url="https://a.example/")
+    (notes / "Barn owl.md").write_text("Rewritten: a barn owl flew over Project Falcon.")
+    assert [link.href for link in linker.suggest(Draft.read(notes / "Barn owl.md"))] == [
+        "https://a.example/Project%20Falcon.md"
+    ]
+    assert [link.anchor for link in linker.suggest(Draft("The barn owl eats no bread."))] == ["bread"]
+    assert linker.suggest(Draft("# Barn owl\n\nA new note on the barn owl.")) == []
+
+
+def test_threshold_and_density(linker):
+    draft = Draft("A barn owl ate bread near the steam engines of Project Falcon. " + "Then it slept. " * 12)
+    links = sorted(linker.suggest(draft), key=lambda link: -link.score)
+    assert len(links) == 4
+    assert set(linker.suggest(draft, density=4)) == set(links[:2])
+    assert set(linker.suggest(draft, threshold=links[2].score)) == set(links[:3])
+
+
+def test_further_reading_offers_a_related_page_that_is_not_named(link):
+    trip = "Old locomotives pull freight trains along this railway, from the station through tunnels."
+    assert link(trip) == trip
+    assert (
+        link(f"{trip}\r\n", further_reading=True)
+        == f"{trip}\r\n\r\nFurther reading: [Steam engines](Steam%20engines.md)\r\n"
+    )
+    offered = link(f"<p>{trip}</p>", html=True, further_reading=True)
+    assert offered == f'<p>{trip}</p>\n<p>Further reading: <a href="Steam%20engines.md">Steam engines</a></p>'
+
+
+def test_rejections_are_remembered_for_a_file_or_everywhere(tmp_path, db):
+    notes = write_notes(tmp_path / "notes", NOTES | dict.fromkeys(["a.md", "b.md"], "A barn owl ate bread."))
+    linker, one, other = indexed(notes, db), Draft.read(notes / "a.md"), Draft.read(notes / "b.md")
+    owl, bread = linker.suggest(one)
+    asyncio.run(api.reject(db, linker, one, owl))
+    asyncio.run(api.reject(db, linker, one, bread, everywhere=True))
+    again = indexed(notes, db)
+    assert (again.suggest(one), again.suggest(other)) == ([], [owl])
+    assert asyncio.run(api.forget_rejections(db)) == 2
+    assert asyncio.run(api.load_linker(db)).suggest(one) == [owl, bread]
+
+
+def test_indexing_again_changes_the_targets(tmp_path, db):
+    notes, draft = write_notes(tmp_path / "notes"), Draft("A barn owl and a Grey Heron.")
+    assert [link.anchor for link in indexed(notes, db).suggest(draft)] == ["barn owl"]
+    (notes / "Barn owl.md").unlink()
+    (notes / "Grey Heron.md").write_text(BIRDS)
+    assert [link.anchor for link in indexed(notes, db).suggest(draft)] == ["Grey Heron"]
+
+
+def test_a_crawl_is_linked_to_as_it_grows(run, db):
+    web = site(fan(0) | {"/": html("Home", "", ["/old"]), "/owl": html("Barn owl | Bird Site", BIRDS)})
+    web.stage("https://a.example/old", lambda request: httpx2.Response(301, headers={"Location": "/owl"}))
+    run(transport=web, max_pages=1)
+    assert asyncio.run(api.load_linker(db)).suggest(Draft("A barn owl.")) == []
+    run(transport=web)
+    stages = []
+    for _ in range(2):
+        linker = asyncio.run(api.load_linker(db, lambda stage, done, total: stages.append((stage, done))))
+    assert stages.count(("Collecting anchors", 1)) == 1, "it is learned once, then kept"
+    assert [link.href for link in linker.suggest(Draft("A barn owl."))] == ["https://a.example/owl"]
+    assert linker.suggest(Draft("A barn owl, [here](https://a.example/old).")) == []
+    query(db, "UPDATE model_files SET content = x'00' WHERE name = 'arrays.npz'")
+    assert len(asyncio.run(api.load_linker(db)).suggest(Draft("A barn owl."))) == 1
+
+
+def test_a_corpus_teaches_its_own_anchors_sections_and_rates(tmp_path, db):
+    rng = random.Random(0)
+    habits = {f"kit{number}": rate for number, rate in enumerate([0.95] * 8 + [0.5] * 8 + [0.05] * 8)}
+
+    def page(number):
+        words = [
+            f'<a href="/api#{word}">{word}</a>' if rng.random() < habits[word] else word
+            for word in rng.sample(list(habits), 8)
+        ]
+        text = " ".join(f"Then we use the {word} for a while." for word in words)
+        return RawPage(f"https://a.example/{number}", html(f"Day {number}", text).encode())
+
+    pages = [*map(page, range(150)), RawPage("https://a.example/api", html("Reference", "All tools.").encode())]
+    linker = indexed(write_jsonl(tmp_path / "site.jsonl", pages), db)
+    links = linker.suggest(Draft(" ".join(f"Then we use the {word} for a while." for word in habits)), threshold=0)
+    assert [link.url for link in links] == [f"https://a.example/api#{word}" for word in habits]
+    scores = np.reshape([link.score for link in links], (3, 8)).mean(axis=1)
+    assert scores == pytest.approx([0.95, 0.5, 0.05], abs=0.12)

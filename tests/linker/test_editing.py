@@ -1,0 +1,215 @@
+"""Adding links changes nothing else."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
+
+from linkscent.api import Draft, DraftError, Suggestion, add_links, diff
+
+RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PHRASES = ["barn owl", "Tyto alba", "bread", "Project Falcon", "steam engines", "Café Zebulon", "barn\nowl", "Mercury"]
+MARKDOWN = [
+    *" " * 12,
+    *"\n\n\n*_`[]()!\\|<>#&$.,:-x\t",
+    "\r\n",
+    "\n\n",
+    "**",
+    "~~",
+    "```",
+    "\n> ",
+    "\n- ",
+    "\n1. ",
+    "\n    ",
+    "\n# ",
+    "\n---\n",
+]
+MARKDOWN += [
+    "[a](b)",
+    "![a](b)",
+    "](c)",
+    "[[",
+    "]]",
+    "<b>",
+    "<code>",
+    "</code>",
+    "&amp;",
+    "http://a.example/",
+    "\n|a|b|\n|-|-|\n|",
+    "\n\n[r]: u\n\n",
+    "[r]",
+]
+TAGS = ["p", "b", "a href=x", "code", "pre", "h2", "div", "li", "td", "script", "textarea", "button", "nav"]
+HTML = [*" " * 10, *"\n<>&\"'.", "\r\n", "<!--", "-->", "&eacute;", "<br>", '<img alt="', '">', "<table>"]
+HTML += [f"<{tag}>" for tag in TAGS] + [f"</{tag.split()[0]}>" for tag in TAGS]
+
+
+def documents(pieces):
+    phrases = st.sampled_from([*PHRASES, *(f" {phrase} " for phrase in PHRASES)])
+    return st.lists(phrases | st.sampled_from(pieces) | st.sampled_from(pieces), min_size=4, max_size=30).map("".join)
+
+
+def is_within(text, longer):
+    rest = iter(longer)
+    return all(char in rest for char in text)
+
+
+def without_new_links(html):
+    return re.sub(r'<a href="[^"]*\.md(?:#[^"]*)?">(.*?)</a>', r"\1", html, flags=re.DOTALL)
+
+
+@settings(max_examples=300)
+@given(documents(MARKDOWN))
+def test_markdown_renders_as_before_but_for_the_new_links(link, text):
+    linked = link(text, threshold=0.05)
+    assert is_within(text, linked)
+    rendered = RENDERER.render(linked)
+    assert without_new_links(rendered) == RENDERER.render(text)
+    assert len(re.findall(r'<a href="[^"]*\.md', rendered)) == linked.count(".md")
+
+
+@settings(max_examples=300)
+@given(documents(HTML))
+def test_html_reads_as_before_and_links_stay_out_of_protected_elements(link, text):
+    linked = link(text, html=True, threshold=0.05)
+    assert without_new_links(linked) == text
+    before, after = LexborHTMLParser(text), LexborHTMLParser(linked)
+    assert after.text() == before.text()
+    assert len(after.css('a[href*=".md"]')) == linked.count(".md")
+    assert not after.css(':is(a, code, pre, h2, button, nav) a[href*=".md"]')
+
+
+@settings(max_examples=300)
+@given(st.data(), st.booleans(), st.booleans(), st.sampled_from([{}, {"density": 5}, {"further_reading": True}]))
+def test_a_second_run_adds_nothing(link, data, html, wiki_links, options):
+    text = data.draw(documents(HTML if html else MARKDOWN))
+    once = link(text, html, wiki_links, threshold=0.3, **options)
+    assert is_within(text, once)
+    assert link(once, html, wiki_links, threshold=0.3, **options) == once
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "`a {} b`", "```\n{}\n```", "    {}", "$a {} b$", "$$\n\n{}\n\n$$", "\\( {} \\)", "# A {}", "A {}\n===",
+        "---\ntitle: A {}\n---\nText", "+++\ntitle = 'A {}'\n+++\nText", "[a {}](x)", "![a {}](x)", "[[x|a {}]]",
+        "![[a {} b]]", '[a](x "a {}")', "[r]: x 'a {}'", "https://a.example/{}", "a-{}@a.example", "#{}",
+        "<kbd>a {}</kbd>", "<div>\na {}\n</div>", "<!-- {} -->", "%% {} %%", "[^{}]",
+        "{{{{ {} }}}}", "| {} |\n|---|\n| x |", "!{}",
+    ],
+)  # fmt: skip
+def test_what_markdown_leaves_alone(link, template):
+    text = template.format("Bread")
+    assert link(f"{text}\n\nFresh Bread.", threshold=0) == f"{text}\n\nFresh [Bread](bread.md)."
+
+
+@pytest.mark.parametrize(
+    ("text", "linked"),
+    [
+        ("A **barn owl**.", "A **[barn owl](Barn%20owl.md)**."),
+        ("A _barn owl_, $5 and $6.", "A _[barn owl](Barn%20owl.md)_, $5 and $6."),
+        ("> - A barn\r\n>   owl  \r\n", "> - A [barn\r\n>   owl](Barn%20owl.md)  \r\n"),
+        ("$```$ a barn owl ```", "$```$ a barn owl ```"),
+        ("At Café Zebulon", "At [Café Zebulon](odd/Q&A%20%5Bold%5D%20%7C%2050%25%20%28v2%29.md)"),
+    ],
+)
+def test_where_markdown_is_linked(link, text, linked):
+    assert link(text) == linked
+
+
+def test_wiki_links_keep_tables_whole_and_fall_back_for_names_they_cannot_hold(link):
+    table = "| a | b |\n|---|---|\n| {} | x |\n\n{} at {}."
+    linked = link(table.format("barn owls", "Project Falcon", "Café Zebulon"), wiki_links=True)
+    assert linked.startswith(
+        table.format("[[Barn owl\\|barn owls]]", "[[Project Falcon]]", "[Café Zebulon](odd/Q&A%20%5B")[:-1]
+    )
+    assert (
+        link("The bird has a facial disc.", wiki_links=True) == "The bird has a [[Barn owl#Facial disc|facial disc]]."
+    )
+
+
+def test_html_links_span_entities_and_skip_furniture_and_maths(link):
+    page = '<title>Bread</title><nav>Bread <a href="bread.md">x</a></nav><span class=math>Bread</span> \\(Bread\\)'
+    page += "<table> Bread </table><code><h2></code> Bread </h3><p>{}, {}"
+    linked = link(page.format("Bread", "Caf&eacute; Zebulon"), html=True)
+    href = "odd/Q&amp;A%20%5Bold%5D%20%7C%2050%25%20%28v2%29.md"
+    assert linked == page.format('<a href="bread.md">Bread</a>', f'<a href="{href}">Caf&eacute; Zebulon</a>')
+
+
+@pytest.mark.parametrize("html", [False, True])
+def test_a_crawled_title_stays_text(html):
+    title = "<script>](x) *a* `b` {{ c }} é"
+    draft = replace(Draft("x", html), encoding="ascii")
+    linked = add_links(draft, [Suggestion(1, 1, "", "u", 1, title, "u")])
+    tree = LexborHTMLParser(linked if html else RENDERER.render(linked))
+    assert [(node.text(), node.attributes["href"]) for node in tree.css("a")] == [(title, "u")]
+    assert linked.isascii()
+    assert "{{" not in linked
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_saving_keeps_the_encoding_the_line_ends_and_the_mode(linker, tmp_path, encoding, newline):
+    path = tmp_path / "a.md"
+    template = "The naïve “waiter” in the café  \n\n\tcode\n\nsaw a {}".replace("\n", newline)
+    path.write_bytes(template.format("barn owl").encode(encoding))
+    path.chmod(0o640)
+    (tmp_path / "alias.md").symlink_to(path)
+    draft = Draft.read(tmp_path / "alias.md")
+    [owl] = linker.suggest(draft)
+    draft.save(add_links(draft, [owl]))
+    assert path.read_bytes() == template.format(f"[barn owl]({owl.href})").encode(encoding)
+    assert (path.stat().st_mode & 0o777, sorted(entry.name for entry in tmp_path.iterdir())) == (
+        0o640,
+        ["a.md", "alias.md"],
+    )
+
+
+def test_a_file_edited_meanwhile_is_not_overwritten(tmp_path):
+    (tmp_path / "a.md").write_text("old")
+    draft = Draft.read(tmp_path / "a.md")
+    (tmp_path / "a.md").write_text("newer")
+    with pytest.raises(DraftError, match="changed while"):
+        draft.save("linked")
+    assert (tmp_path / "a.md").read_text() == "newer"
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "empty"),
+        (b" \r\n", "empty"),
+        (b"\x89PNG\r\n\x1a\n\0", "binary"),
+        (b"\xef\xbb\xbfcaf\xe9", "not valid utf-8"),
+        (b"x" * 2**25, "16 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unusable_files_are_named(body, cause):
+    with pytest.raises(DraftError, match=f"a.md is .*{cause}"):
+        Draft.decode(body, "a.md")
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs the patch program")
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_patch_applies_the_diff(linker, tmp_path, monkeypatch, start, newline):
+    monkeypatch.chdir(tmp_path)
+    lines = [
+        "A barn owl.",
+        *["", "Old locomotives pull freight trains on the railway."] * 6,
+        "",
+        "Bread for Project Falcon",
+    ]
+    (tmp_path / "a b.md").write_bytes((start + newline.join(lines)).encode())
+    draft = Draft.read("a b.md")
+    links = linker.suggest(draft, further_reading=True)
+    assert len(links) == 4
+    subprocess.run(["patch", "-p0", "--binary", "--fuzz=0"], input=diff(draft, links), check=True)
+    assert (tmp_path / "a b.md").read_bytes() == draft.encode(add_links(draft, links))
