@@ -55,8 +55,8 @@ async def build(pages: list[RawPage], folder: Path, edit: Callable[[str], str] =
     return await load_linker(folder / "corpus.db")
 
 
-def report(name: str, linker: Linker, cases: list[Case], **options: float) -> None:
-    found = [{page_key(link.url) for link in linker.suggest(draft, **options)} for draft, _, _ in cases]
+def report(name: str, linker: Linker, cases: list[Case]) -> None:
+    found = [{page_key(link.url) for link in linker.suggest(draft)} for draft, _, _ in cases]
     right = sum(len(pages & truth) for pages, (_, truth, _) in zip(found, cases, strict=True))
     offered, wanted = max(1, sum(map(len, found))), sum(len(truth) for _, truth, _ in cases)
     print(
@@ -141,8 +141,7 @@ async def main() -> None:
         speed(linker, cases)
         await leave_out(linker, Path(scratch, "linked", "corpus.db"), cases)
         hidden = await build(corpus, Path(scratch, "hidden"), lambda html: re.sub(r"\bhref=", "data-href=", html))
-        for threshold in (0.6, 0.4):
-            report(f"links hidden, threshold {threshold}", hidden, cases, threshold=threshold)
+        report("links hidden", hidden, cases)
 
 
 if __name__ == "__main__":

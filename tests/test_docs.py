@@ -33,10 +33,13 @@ def test_every_public_name_is_documented():
     assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python(.*?)```", MANUAL, re.DOTALL)[1], {})
-    assert "Stopped because the budget is spent" in capsys.readouterr().out
+    for example in re.findall(r"```python(.*?)```", MANUAL, re.DOTALL):
+        exec(example, {})
+    printed = capsys.readouterr().out
+    assert "Stopped because the budget is spent" in printed
+    assert "[the moons of Mars](https://" in printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

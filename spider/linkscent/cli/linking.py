@@ -50,7 +50,7 @@ def link(
     review: Annotated[bool, Option("--review", help="Ask about each link, and remember rejections.")] = False,
     wiki_links: Annotated[bool, Option("--wiki-links", help="Write [[wiki links]] to notes.")] = False,
     threshold: Annotated[
-        float | None, Option(metavar="0..1", help="The least probability of a link.  [default: 0.6]")
+        float | None, Option(metavar="0..1", help="The least probability of a link.  [default: 0.5]")
     ] = None,
     density: Annotated[
         float | None, Option(metavar="N", help="The most links in 100 words, existing ones included.")

@@ -80,7 +80,7 @@ class FitSettings(Checked):
 
 
 class LinkSettings(Checked):
-    threshold: float = Field(default=0.6, ge=0, le=1)
+    threshold: float = Field(default=0.5, ge=0, le=1)
     density: float | None = Field(default=None, gt=0, le=100)
     further_reading: bool = False
 

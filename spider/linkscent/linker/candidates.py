@@ -37,6 +37,7 @@ class Spots:
 class Candidates:
     """The candidates of one group are rivals for the same words."""
 
+    excluded: list[int]  # the pages that are the text itself
     spots: Spots
     groups: Ints
     senses: Ints
@@ -69,7 +70,15 @@ def find_candidates(
     groups, rows = _ranges(lows[first], highs[first])
     rows, fittest = known[rows].astype(np.int32), _best_of_groups(fitness, spots.groups)
     return Candidates(
-        spots, groups, senses[rows], pages[rows], linked[rows], listed[rows], first[groups], fittest[groups]
+        list(excluded),
+        spots,
+        groups,
+        senses[rows],
+        pages[rows],
+        linked[rows],
+        listed[rows],
+        first[groups],
+        fittest[groups],
     )
 
 

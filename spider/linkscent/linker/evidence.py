@@ -16,6 +16,7 @@ from linkscent.linker.reading import Reading
 from linkscent.text.tokens import terms
 
 Evidence = dict[str, NDArray[Any]]
+NEIGHBOURS = 30
 BATCH = 4096  # candidates whose points are held at once
 
 
@@ -28,13 +29,13 @@ def link_evidence(knowledge: Knowledge, reading: Reading, found: Candidates, cit
         f"{name} lead": topic[name] - _largest(topic[name], found.groups)[found.groups]
         for name in ("segment closeness", "segment words", "segment citing")
     }
-    wording = _wording(knowledge, found)
+    wording, neighbours = _wording(knowledge, found), _neighbours(knowledge.targets, reading, found)
     # A common phrase, or a name that its own page has to qualify, depends the more on the topic.
     mixed = {
         "text citing when common": np.log1p(pages_with) * topic["text citing"],
         "other words when qualified": _other_words(knowledge, reading, found, np.flatnonzero(wording["short title"])),
     }
-    return _habits(knowledge, found) | wording | _company(knowledge, found) | topic | leads | mixed
+    return _habits(knowledge, found) | wording | _company(knowledge, found) | neighbours | topic | leads | mixed
 
 
 def as_matrix(evidence: Evidence) -> Floats:
@@ -103,6 +104,18 @@ def _company(knowledge: Knowledge, found: Candidates) -> Evidence:
         "links from others": np.log1p(weights @ between)[numbers],
         "other names": np.log1p(np.maximum(np.bincount(numbers[once], likely[once])[numbers] - likely, 0)),
         "crowding": np.full(len(likely), np.log((likely[once].sum() + 0.1) / found.spots.mentions.tokens)),
+    }
+
+
+def _neighbours(targets: Targets, reading: Reading, found: Candidates) -> Evidence:
+    """Whether the pages most like this text link to the target."""
+    likeness = (reading.all_words @ targets.by_word).toarray()[0] ** 2
+    likeness[found.excluded] = 0
+    nearest = np.argsort(-likeness)[:NEIGHBOURS]
+    votes = (likeness[nearest] @ targets.links[nearest])[found.pages]
+    return {
+        "neighbours linking": np.sqrt(votes),
+        "share of neighbours": np.sqrt(votes / (likeness[nearest].sum() + 1e-3)),
     }
 
 

@@ -18,7 +18,6 @@ class Shortlister:
         self._targets = targets
         # P(c|z), by an M step over the citing segments. A page also cites itself, so that none is left out.
         self._cited = unit_rows((targets.cited_from + targets.points).T)
-        self._by_word = targets.words.T.tocsr()
 
     def __call__(
         self, reading: Reading, excluded: Collection[int], citing: Mapping[int, Floats]
@@ -31,7 +30,7 @@ class Shortlister:
             for page, point in citing.items():
                 total = self._targets.cited_from[page] + self._targets.points[page]
                 referenced[:, page] = points @ (self._cited[:, page] * (1 - point / np.maximum(total, 1e-9)))
-            for scores in (referenced, (reading.words[first : first + BATCH] @ self._by_word).toarray()):
+            for scores in (referenced, (reading.words[first : first + BATCH] @ self._targets.by_word).toarray()):
                 scores[:, list(excluded)] = 0
                 best = np.argpartition(-scores, min(SHORTLIST, scores.shape[1]) - 1, axis=1)[:, :SHORTLIST]
                 rows, ranks = np.nonzero(np.take_along_axis(scores, best, axis=1) > 0)

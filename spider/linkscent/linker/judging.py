@@ -23,9 +23,9 @@ LINK_PRIOR = {
     # Set by judgement from here on.
     "nested": -3.0,
     "glued": -4.0,
-    "short title": -3.5,
+    "short title": -4.0,
     "other words when qualified": 8.0,
-    "heading": -2.5,
+    "heading": -2.3,
     "unnamed": -2.0,
     "linked": 1.5,
     "segment closeness lead": 4.0,

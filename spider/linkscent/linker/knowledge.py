@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -47,6 +48,10 @@ class Targets:
     cited_from: Floats  # (pages, factors): the sum of the points of the segments that link to it
     words: Sparse  # (pages, WORD_BUCKETS)
     links: Sparse  # (pages, pages)
+
+    @cached_property
+    def by_word(self) -> Sparse:
+        return self.words.T.tocsr()
 
 
 @dataclass(frozen=True)

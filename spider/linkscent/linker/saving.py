@@ -24,8 +24,8 @@ def to_files(knowledge: Knowledge, judges: Judges, basis: str) -> dict[str, byte
     arrays: dict[str, Any] = {}
     lists = {}
     for part, record in (vars(knowledge) | vars(judges)).items():
-        for field, value in vars(record).items() if part in _PARTS and record else ():
-            name = f"{part}.{field}"
+        for field in fields(record) if part in _PARTS and record else ():
+            name, value = f"{part}.{field.name}", getattr(record, field.name)
             if isinstance(value, list):
                 lists[name] = value
             elif isinstance(value, csr_array):
