@@ -8,6 +8,7 @@ import time
 import pytest
 
 from helpers import BIRDS, command, fan, html, linkscent
+from linkscent.core.bundled import bundled
 
 
 def test_help_does_not_load_the_heavy_libraries():
@@ -42,12 +43,14 @@ def test_crawl_export_and_why_keep_web_text_inert(tmp_path, serve):
 
 
 def test_generate_train_and_crawl_a_mock_with_settings_from_a_file(tmp_path):
-    generated = linkscent("generate", "bridges", "--random-seed", 5)
+    spec = (bundled("mock_web") / "bridges.toml").read_text()
+    (tmp_path / "small.toml").write_text(re.sub(r"pages = \d+", "pages = 12", spec))
+    generated = linkscent("generate", tmp_path / "small.toml", "--random-seed", 5)
     (tmp_path / "web.jsonl").write_text(generated.stdout)
     assert "Fitted 20 factors" in linkscent("train", "web.jsonl", "--out", "m", "--factors", 20, cwd=tmp_path).stderr
     start = generated.stderr.split()[-1]
     (tmp_path / "job.toml").write_text(f'[crawl]\nphrase = "lava"\nseeds = ["{start}"]\nmodel = "m"\nmax-pages = 5')
-    crawled = linkscent("crawl", "--config", "job.toml", "--mock", "bridges", "--max-pages", 12, cwd=tmp_path)
+    crawled = linkscent("crawl", "--config", "job.toml", "--mock", "small.toml", "--max-pages", 12, cwd=tmp_path)
     assert "budget is spent. 12 requests" in crawled.stderr
 
 
