@@ -1,4 +1,6 @@
 import asyncio
+import os
+import tempfile
 from functools import partial
 
 import pytest
@@ -10,6 +12,16 @@ from linkscent.crawl import backoff
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_environment():
+    """Hides the model hub and its cache from every test. The encoder's own tests ask for what was there."""
+    before = dict(os.environ)
+    with tempfile.TemporaryDirectory() as empty, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HUB_CACHE", empty)
+        yield before
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,12 @@ from linkscent.corpus.models import load_model
 from linkscent.corpus.results import export, read_pages
 from linkscent.corpus.training import train
 from linkscent.crawl.explaining import Explanation, why
+from linkscent.crawl.policies import Sighting
 from linkscent.crawl.session import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
+from linkscent.evaluate.crawls import CrawlEvaluation, evaluate_crawls
 from linkscent.evaluate.demo import demo
+from linkscent.evaluate.report import html_report
 from linkscent.indexing import index
 from linkscent.learn.model import Model
 from linkscent.linker.diffs import diff
@@ -33,6 +36,7 @@ from linkscent.mockweb.transport import MockWeb
 __all__ = [
     "Crawl",
     "CrawlError",
+    "CrawlEvaluation",
     "Draft",
     "DraftError",
     "Explanation",
@@ -46,6 +50,7 @@ __all__ = [
     "Page",
     "Segment",
     "SettingsError",
+    "Sighting",
     "SourceError",
     "Status",
     "Stop",
@@ -55,8 +60,10 @@ __all__ = [
     "crawl",
     "demo",
     "diff",
+    "evaluate_crawls",
     "export",
     "forget_rejections",
+    "html_report",
     "index",
     "load_linker",
     "load_model",

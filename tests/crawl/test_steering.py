@@ -4,7 +4,6 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS, html, site, write_jsonl
 from linkscent import api
-from linkscent.evaluate.harvest import harvest
 
 A = "https://a.example"
 FILLER = " The." * 60  # keeps one link's words out of the next one's surroundings
@@ -64,12 +63,11 @@ def test_why_accounts_for_the_priority_and_pools_every_linking_page(run, db):
 
 
 def test_the_mdp_crosses_off_topic_pages_where_greedy_does_not(tmp_path):
-    async def compare():
-        await api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", seed=0)), out=tmp_path / "m")
-        model, web = await api.load_model(tmp_path / "m"), api.GeneratedWeb("bridges", seed=1)
-        arguments = web.transport(), web.spec.phrase, [web.start_url], web.is_on_topic
-        return [(await harvest(*arguments, model=model, policy=name, max_pages=50)).found for name in ("greedy", "mdp")]
-
-    greedy, mdp = asyncio.run(compare())
+    asyncio.run(api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", seed=0)), out=tmp_path / "m"))
+    options = {"policies": ["greedy", "mdp", "default"], "runs": 1, "max_pages": 50, "encoder": False}
+    greedy, mdp, default = (
+        run.found for run in asyncio.run(api.evaluate_crawls("bridges", model=tmp_path / "m", **options)).runs
+    )
+    assert default >= 25
     assert mdp >= 30
     assert mdp > 3 * greedy

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import query
 from linkscent.api import StoreError
-from linkscent.core.crawling import Evidence, Lead
+from linkscent.core.crawling import Lead
 from linkscent.core.records import Document, Heading, Link, RawPage
 from linkscent.store import Store, schema
 
@@ -33,7 +33,7 @@ def test_a_document_comes_back_whole(db):
 def test_the_frontier_hands_out_a_ready_hosts_best_url(db):
     low, high = (
         Lead("https://a.example/low", 0.25),
-        Lead("https://a.example/high", 0.75, Evidence(1, b"abcd", 0.5, (0.75,))),
+        Lead("https://a.example/high", 0.75, b"clue", (0.75,)),
     )
     other = Lead("http://b.example:81/", 0.5)
 

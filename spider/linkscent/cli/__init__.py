@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from linkscent.cli import corpus, crawling, linking, mock
+from linkscent.cli import corpus, crawling, evaluating, linking, mock
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError
 
@@ -26,6 +26,7 @@ for command in (
     mock.generate,
 ):
     app.command()(command)
+app.add_typer(evaluating.app, name="eval")
 
 
 def _show_version(asked: bool) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from linkscent.cli.options import DEFAULT_DB, Config, Db
+from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, ModelPath, NoEncoder, encoder_setting
 from linkscent.cli.terminal import command, counted, printable, run, say
 from linkscent.core.crawling import ON_TOPIC
 
@@ -33,7 +33,14 @@ def crawl(
     allow_private: Annotated[
         bool | None, Option("--allow-private/--public-only", help="Follow links to non-public addresses.")
     ] = None,
-    model: Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")] = None,
+    model: ModelPath = None,
+    encoder: EncoderFolder = None,
+    no_encoder: NoEncoder = False,
+    enough: Annotated[int | None, Option(metavar="N", help="Stop once this many on-topic pages are stored.")] = None,
+    max_minutes: Annotated[float | None, Option(metavar="N", help="Stop after this long.")] = None,
+    patience: Annotated[
+        int | None, Option(metavar="N", help="Stop after this many requests in a row find nothing on topic.")
+    ] = None,
     concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once.  [default: by budget]")] = None,
     contact: Annotated[str | None, Option(metavar="TEXT", help="Your address, for the User-Agent.")] = None,
     config: Config = None,
@@ -50,6 +57,7 @@ def crawl(
     from linkscent.cli.display import CrawlDisplay
     from linkscent.crawl.session import crawl
 
+    arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))
     if arguments.pop("mock") is not None:
         arguments["transport"] = _mock_web(str(mock))
     display = CrawlDisplay()
@@ -64,11 +72,10 @@ def crawl(
 
 def _mock_web(name: str) -> "MockWeb":
     from linkscent.mockweb.generator import GeneratedWeb
+    from linkscent.mockweb.spec import names_a_spec
     from linkscent.mockweb.transport import MockWeb
 
-    suffix = Path(name).suffix.lower()
-    is_spec = not name or suffix == ".toml" or not (suffix or Path(name).exists())
-    return GeneratedWeb(name).transport() if is_spec else MockWeb.replay(name)
+    return GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)
 
 
 def _tally(status: "Status") -> str:
@@ -92,6 +99,9 @@ def _conclude(status: "Status", db: Path, best_url: str | None) -> None:
         Stop.BUDGET: f"run the same command with --max-pages {2 * status.requests}",
         Stop.FRONTIER: "run the same command with another --seed",
         Stop.FAILING_HOSTS: "run the same command later",
+        Stop.ENOUGH: f"run the same command with --enough {2 * status.on_topic}",
+        Stop.TIME: "run the same command again",
+        Stop.DRIED_UP: "run the same command again, or with another --seed",
     }
     say(f"  Go further:      {further[status.stop or Stop.BUDGET]}")
 
@@ -117,6 +127,8 @@ def _verdict(found: "Explanation") -> list[str]:
         lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
         lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
         lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
+        if relevance.meaning is not None:
+            lines.append(f"  {relevance.meaning:.2f}  likeness of its opening to the phrase, by the sentence encoder")
     else:
         lines.append(f"No page is stored: {found.note or 'it is waiting its turn'}.")
     if found.requests:
@@ -138,7 +150,7 @@ def _priority(found: "Explanation") -> list[str]:
     total, pages = sum(found.priority_parts.values()), counted(found.linking_pages, "page")
     return [
         f"Priority {total:.2f} under the {found.policy} policy, from links on {pages}",
-        *(f"  {value:.2f}  {name}" for name, value in found.priority_parts.items()),
+        *(f"  {value:5.2f}  {name}" for name, value in found.priority_parts.items()),
         *(["Those links were about"] if found.factors else []),
         *(f"  {share:4.0%}  {', '.join(words)}" for share, words in found.factors),
         *(["Linked from"] if found.links else []),

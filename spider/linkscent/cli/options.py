@@ -3,10 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 DEFAULT_DB = Path("linkscent.db")
 
 Db = Annotated[Path, Option(metavar="FILE", help="The database.")]
 Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="TOML settings, which options override.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="The address that a folder's files are published under.")]
+ModelPath = Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")]
+EncoderFolder = Annotated[
+    Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: all-MiniLM-L6-v2, downloaded once]")
+]
+NoEncoder = Annotated[bool, Option("--no-encoder", help="Leave the sentence encoder out: faster, with no download.")]
+
+
+def encoder_setting(folder: Path | None, no_encoder: bool) -> Path | bool | None:
+    if folder and no_encoder:
+        raise BadParameter("give --encoder or --no-encoder, not both.")
+    return False if no_encoder else folder

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 ON_TOPIC = 0.5  # the score from which a page counts as on topic
+MAX_PRIORITY, SEED_PRIORITY = 1e9, 1e12
 
 
 class Result(StrEnum):
@@ -27,22 +28,13 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
-    """What the links to a URL say of it, averaged over the pages that they are on."""
-
-    pages: int = 0
-    point: bytes = b""  # its few largest factors, packed
-    words: float = 0
-    parts: tuple[float, ...] = ()  # what the policy made of them; the priority is their sum
-
-
-@dataclass(frozen=True, slots=True)
 class Lead:
     """A URL in the frontier, and how the crawl came to it."""
 
     url: str
     priority: float
-    evidence: Evidence = Evidence()
+    clue: bytes = b""  # what the links to it say; empty for a seed
+    parts: tuple[float, ...] = ()  # what the policy made of that; the priority is their sum
     parent: str | None = None  # None for a seed
     anchor: str = ""
     depth: int = 0
@@ -54,9 +46,10 @@ class Lead:
 class Relevance:
     """How well a page fits the phrase."""
 
-    score: float  # 0 to 1, from the other two
+    score: float  # the chance that it is on topic
     topic: float  # closeness to the target point
-    words: float  # cosine with the phrase's words
+    words: float  # match with the phrase's words
+    meaning: float | None  # cosine of its opening with the phrase, if a sentence encoder was used
 
 
 @dataclass(frozen=True, slots=True)

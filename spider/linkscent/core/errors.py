@@ -29,5 +29,9 @@ class ModelError(LinkscentError):
     """A model is missing or damaged, or can't be fitted to the pages given."""
 
 
+class EncoderError(ModelError):
+    """The sentence encoder is missing or damaged."""
+
+
 class CrawlError(LinkscentError):
     """A crawl ended without a single page."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator
 
 from linkscent.core.bundled import find_toml
 from linkscent.core.errors import SettingsError
@@ -39,6 +39,10 @@ class CrawlSettings(Checked):
     allow_private: bool = False
     concurrency: int | None = Field(default=None, ge=1, le=256)
     model: Path | None = None
+    encoder: StrictBool | Path = True
+    enough: int | None = Field(default=None, ge=1)
+    max_minutes: float | None = Field(default=None, gt=0)
+    patience: int | None = Field(default=None, ge=1)
     contact: str = Field(default="", max_length=200)
 
     @field_validator("phrase")
@@ -60,6 +64,13 @@ class CrawlSettings(Checked):
     @classmethod
     def _any_case(cls, policy: object) -> object:
         return policy.lower() if isinstance(policy, str) else policy
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _flag_or_folder(cls, encoder: object) -> object:
+        if not isinstance(encoder, bool | str | Path):
+            raise ValueError("it must be true, false or a folder")
+        return encoder
 
     @field_validator("contact")
     @classmethod
@@ -96,8 +107,9 @@ def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> 
     if config:
         path = find_toml(config, "configs")
         saved = _read_file(path).crawl
-        values = saved.model_dump(exclude_unset=True) | {
-            "model": saved.model and path.parent / saved.model.expanduser()
+        values = {
+            name: path.parent / value.expanduser() if isinstance(value, Path) else value
+            for name, value in saved.model_dump(exclude_unset=True).items()
         }
     return CrawlSettings.check(values | _given(options))
 

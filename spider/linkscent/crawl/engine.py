@@ -10,6 +10,7 @@ from linkscent.core.crawling import Lead, Page
 from linkscent.core.urls import host_of, origin_of
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.status import Status, Stop
+from linkscent.crawl.stopping import StopRules
 from linkscent.crawl.visits import Visits
 from linkscent.store import Store
 
@@ -28,10 +29,12 @@ def default_concurrency(max_pages: int) -> int:
 
 
 class Engine:
-    def __init__(self, store: Store, manners: Manners, visits: Visits, status: Status, concurrency: int) -> None:
+    def __init__(
+        self, store: Store, manners: Manners, visits: Visits, status: Status, rules: StopRules, concurrency: int
+    ) -> None:
         self._store, self._manners, self._visits, self._status = store, manners, visits, status
         self._pacer, self._backoff, self._robots = manners.pacer, manners.backoff, manners.robots
-        self._concurrency = concurrency
+        self._rules, self._concurrency = rules, concurrency
         self._tasks: dict[asyncio.Task[Page | None], float] = {}  # each with the time until which it holds a slot
 
     async def run(self) -> AsyncGenerator[Page]:
@@ -67,7 +70,7 @@ class Engine:
 
     async def _fill_slots(self) -> dict[str, float]:
         """Start all the work that can start. Returns the wait for each host and origin that was passed over."""
-        while self._has_room() and self._status.requests < self._status.max_pages:
+        while self._has_room() and not self._rules.met():
             async with self._store.transaction():
                 busy = self._pacer.busy()
                 closed = self._manners.closed_origins(busy)
@@ -109,8 +112,8 @@ class Engine:
         return await self._visits.finish(lead, request, await self._manners.get_page(lead.url))
 
     async def _reason_to_stop(self) -> Stop | None:
-        if self._status.requests >= self._status.max_pages:
-            return Stop.BUDGET
+        if stop := self._rules.met():
+            return stop
         given_up = [origin for origin, wait in self._backoff.resting().items() if wait == math.inf]
         if await self._store.frontier.best(resting_origins=given_up):
             return None

@@ -9,6 +9,7 @@ from linkscent.core.crawling import Outcome, Relevance
 from linkscent.core.errors import StoreError
 from linkscent.core.urls import typed_url
 from linkscent.learn.points import unpack
+from linkscent.steer.clues import HEAD
 from linkscent.store import Store
 from linkscent.store.frontier import Entry
 
@@ -33,7 +34,7 @@ class Explanation:
     relevance: Relevance | None  # None unless its page is stored
     note: str  # why it isn't, if it was tried
     priority_parts: dict[str, float]  # empty for a seed
-    linking_pages: int  # those whose links the priority was averaged over
+    linking_pages: int  # those whose links the priority rests on
     factors: list[tuple[float, list[str]]]  # the largest shares of those links' point, with their words
     links: list[tuple[str, str]]  # a few pages that link here, with their anchors
     requests: list[Outcome]
@@ -47,8 +48,9 @@ async def why(url: str, db: str | Path) -> Explanation:
         if not path:
             raise StoreError(f"The crawl in {db} never queued {typed_url(url)}. `export --all` lists its pages.")
         entry, url = path[-1], path[-1].lead.url
-        evidence, labels = entry.lead.evidence, scoring["factors"]
-        point = unpack([evidence.point], len(labels))[0]
+        labels, head = scoring["factors"], np.dtype(HEAD)
+        clue = np.frombuffer(entry.lead.clue or bytes(head.itemsize), head, count=1)
+        point = unpack(clue["point"], len(labels))[0]
         return Explanation(
             url=url,
             phrase=scoring["basis"]["phrase"],
@@ -56,8 +58,8 @@ async def why(url: str, db: str | Path) -> Explanation:
             path=[_step(entry) for entry in path],
             relevance=entry.relevance,
             note=entry.note,
-            priority_parts=dict(zip(scoring["parts"], evidence.parts, strict=False)),
-            linking_pages=evidence.pages,
+            priority_parts=dict(zip(scoring["parts"], entry.lead.parts, strict=False)),
+            linking_pages=int(clue["pages"][0]),
             factors=[(float(point[z]), labels[z]) for z in np.argsort(-point)[:SHOWN_FACTORS] if point[z] >= 0.01],
             links=await store.pages.links_to(url, SHOWN_LINKS),
             requests=await store.crawls.outcomes(url),

@@ -1,68 +1,66 @@
-"""Link policies: from the evidence for a batch of URLs to their priorities."""
+"""Link policies: from the clues to a batch of URLs to their priorities."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from linkscent.core.arrays import Floats
-from linkscent.crawl.topic import Topic
-from linkscent.learn.flow import link_values, transitions
-from linkscent.learn.points import closeness
-
-DISCOUNT = 0.8
+from linkscent.core.crawling import MAX_PRIORITY, Page
+from linkscent.core.errors import SettingsError
+from linkscent.core.records import Document, Link
+from linkscent.corpus.placing import CONTEXT_CHARACTERS
+from linkscent.learn.points import weighted_sums
+from linkscent.steer.clues import Clues
+from linkscent.steer.learner import Learner
+from linkscent.steer.topic import DISCOUNT
+from linkscent.steer.weights import SOURCES
 
 
 @dataclass(frozen=True)
-class Candidates:
-    points: Floats  # (URLs, factors), the mean point of the links to each
-    words: Floats  # (URLs,), how well the words at those links match the phrase
-    depths: Floats  # (URLs,), links from a seed
+class Sighting:
+    """A link, as a policy function sees it."""
+
+    phrase: str
+    url: str
+    anchor: str
+    context: str  # the text around the anchor; empty in a menu
+    depth: int  # links from a seed
+    page: Page = field(repr=False)  # the one that it is on
 
 
-class Policy(Protocol):
-    def __call__(self, candidates: Candidates) -> dict[str, Floats]:
-        """Named parts of each URL's priority. They are added up, and `why` shows them."""
+Rule = Callable[[Sighting], float]
 
 
-def make_policy(name: str, topic: Topic) -> Policy:
-    if name == "breadth":
-        return _breadth
+@dataclass(frozen=True)
+class Policy:
+    part_names: Sequence[str]
+    parts: Callable[[Clues], Floats]  # (URLs, parts). They add up to the priority, and `why` shows them.
+    learns: bool = False
+    rule: Rule | None = None
+
+
+def make_policy(choice: str | Rule, learner: Learner) -> Policy:
+    topic = learner.topic
+    if callable(choice):
+        return Policy(["the policy's function"], lambda clues: clues["rule"][:, None], rule=choice)
+    if choice == "default":
+        return Policy(list(SOURCES.values()), learner.parts, learns=True)
+    if choice == "breadth":
+        return Policy(["nearness to a seed"], lambda clues: np.exp(clues["nearness"].astype(np.float32))[:, None])
     if not topic.known_share:  # there is no target point to steer by
-        return _words
-    if name == "default":
-        return _Blend(topic)
-    return _Transition(topic, DISCOUNT if name == "mdp" else 0)
+        return Policy([SOURCES["words"]], lambda clues: (clues["anchor_words"] + clues["context_words"])[:, None])
+    values = topic.link_values(DISCOUNT if choice == "mdp" else 0)
+    return Policy(["predicted transition"], lambda clues: weighted_sums(clues["point"], values)[:, None])
 
 
-def _breadth(candidates: Candidates) -> dict[str, Floats]:
-    return {"nearness to a seed": np.reciprocal(candidates.depths + np.float32(1))}
-
-
-def _words(candidates: Candidates) -> dict[str, Floats]:
-    return {"words of the phrase": candidates.words}
-
-
-class _Transition:
-    """Greedy with no discount, the MDP with one."""
-
-    def __init__(self, topic: Topic, discount: float) -> None:
-        values = link_values(transitions(topic.model.flow), topic.model.sample, topic.point, discount)
-        # From 0 for the worst factor to 1 for the best, so that a factor lost in packing counts as the worst.
-        self._values = (values - values.min()) / max(np.ptp(values), np.float32(1e-9))
-
-    def __call__(self, candidates: Candidates) -> dict[str, Floats]:
-        return {"predicted transition": candidates.points @ self._values}
-
-
-class _Blend:
-    """The predicted transition, how close the link itself is to the target, and the phrase's own words."""
-
-    def __init__(self, topic: Topic) -> None:
-        self._topic = topic
-        self._transition = _Transition(topic, DISCOUNT)
-
-    def __call__(self, candidates: Candidates) -> dict[str, Floats]:
-        near = {"closeness to the target": closeness(candidates.points, self._topic.point) ** 2}
-        trust = np.float32(self._topic.known_share / 2)
-        return {name: trust * part for name, part in (self._transition(candidates) | near).items()} | _words(candidates)
+def apply_rule(rule: Rule, phrase: str, page: Page, document: Document, link: Link, depth: int) -> float:
+    context = ""
+    if link.start is not None:
+        start, end = link.start - CONTEXT_CHARACTERS, link.start + len(link.anchor) + CONTEXT_CHARACTERS
+        context = document.text[max(start, 0) : end]
+    value = rule(Sighting(phrase, link.url, link.anchor, context, depth, page))
+    if not isinstance(value, int | float | np.number | np.bool_) or math.isnan(value):
+        raise SettingsError(f"The policy returned {value!r} for {link.url}. It must return a number.")
+    return min(max(float(value), -MAX_PRIORITY), MAX_PRIORITY)

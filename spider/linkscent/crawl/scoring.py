@@ -1,50 +1,83 @@
-"""Turns a page into its relevance and new leads, and pools the evidence of all links to a URL."""
+"""Carries news between the learner and the store: each page's score, its lesson, and the priorities of its links."""
 
-from collections import defaultdict
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from linkscent.core.arrays import Floats
-from linkscent.core.crawling import Evidence, Lead, Relevance
+from linkscent.core.crawling import MAX_PRIORITY, ON_TOPIC, SEED_PRIORITY, Lead, Page, Relevance
 from linkscent.core.records import Document, Link
-from linkscent.corpus.placing import link_terms, page_text, place_links, place_page
-from linkscent.crawl.policies import Candidates, Policy
+from linkscent.crawl.policies import Policy, apply_rule
 from linkscent.crawl.scope import Scope
-from linkscent.crawl.topic import Topic
-from linkscent.learn.points import pack, unpack
-from linkscent.store.frontier import Frontier
-from linkscent.text.tokens import terms
+from linkscent.crawl.status import Status
+from linkscent.steer.clues import Clues, best_links, from_source, pool, read_links
+from linkscent.steer.judging import WASTED
+from linkscent.steer.learner import Learner
+from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, read_page
+from linkscent.store import Store
+from linkscent.store.frontier import Queued
 
-SEED_PRIORITY = 1000.0
 MAX_REDIRECTS = 8
-MAX_LINKS_TO_ONE_URL = 5
+RESCORED_BEST, RESCORED_OTHERS = 2000, 1000  # queued URLs at each revision
+# A new priority is written if it could be among the next few chosen, or has moved far.
+CONTENDERS, FAR = 150, 1.0
+SCORE_STEP = 0.005
 
 
 class Scorer:
-    """Its methods write to the frontier, so call them in a transaction."""
+    """Its methods write to the store, so call them in a transaction."""
 
-    def __init__(self, topic: Topic, policy: Policy, scope: Scope, frontier: Frontier) -> None:
-        self._topic, self._policy, self._scope, self._frontier = topic, policy, scope, frontier
-
-    def part_names(self) -> list[str]:
-        """What the numbers in `Evidence.parts` stand for."""
-        return list(self._policy(_candidates([], self._topic.model.factors)))
+    def __init__(self, learner: Learner, policy: Policy, scope: Scope, store: Store, status: Status) -> None:
+        self.learner, self.policy = learner, policy
+        self._topic, self._scope, self._store, self._status = learner.topic, scope, store, status
+        self._frontier = store.frontier
+        self._stored_scores: dict[str, float] = {}  # of the remembered pages, oldest first
+        self._swept_to = 0
 
     async def add_seeds(self, seeds: Sequence[str]) -> None:
         await self._frontier.offer([Lead(seed, SEED_PRIORITY) for seed in seeds])
 
-    async def add_page(self, lead: Lead, document: Document) -> Relevance:
-        page_terms = terms(page_text(document))
-        point = place_page(self._topic.model, page_terms)
-        relevance = self._topic.relevance(page_terms, point)
-        await self._frontier.rate(lead.url, relevance)
-        leads, links = await self._news(lead, document)
-        if leads:
-            points, words = self._evidence(document, links, point, relevance.words)
-            await self._frontier.offer(self._pooled(leads, points, words))
-        return relevance
+    async def recall(self) -> None:
+        """Take up what earlier runs learned."""
+        async for rows in self._frontier.all_clues():
+            self.learner.tallies.add_urls(self._clues([clue for clue, _ in rows]))
+            tried = [(clue, reward) for clue, reward in rows if reward is not None]
+            rewards = np.array([reward for _, reward in tried], np.float32)
+            self.learner.tallies.add_outcomes(self._clues([clue for clue, _ in tried]), rewards)
+        pages, kept = await self._store.lessons.latest()
+        self.learner.recall(np.frombuffer(b"".join(row.content for row in kept), self.learner.lessons.dtype), pages)
+        self._stored_scores = {row.url: row.score for row in kept}
+
+    def read(self, document: Document) -> Lessons:
+        """The slow part, which needs no transaction."""
+        return read_page(self._topic, document)
+
+    async def add_page(self, lead: Lead, document: Document, lesson: Lessons, rescore: bool = True) -> Page:
+        learner = self.learner
+        learner.learn(lesson, self._clues([lead.clue]))
+        await self._store.lessons.add(learner.pages, lead.url, lesson.tobytes(), REMEMBERED_PAGES)
+        score = self._stored_scores[lead.url] = float(learner.scores()[-1])
+        if len(self._stored_scores) > REMEMBERED_PAGES:
+            del self._stored_scores[next(iter(self._stored_scores))]
+        near, words, meaning, reward = lesson[["closeness", "page_words", "meaning", "reward"]][0].tolist()
+        await self._frontier.rate(
+            lead.url, Relevance(score, near, words, meaning if learner.topic.encoder else None), reward
+        )
+        page = Page(document.url, document.title, document.text, score)
+        self._status.pages += 1
+        self._status.on_topic += page.on_topic
+        if page.on_topic and reward > 0:
+            self._status.last_find = self._status.requests
+        await self._add_links(lead, page, document, lesson)
+        if learner.revision_due:
+            await self.revise(rescore)
+        return replace(page, score=self._stored_scores[lead.url])
+
+    async def add_waste(self, lead: Lead) -> None:
+        """A request that gave no page counts against links like this one."""
+        self.learner.tallies.add_outcomes(self._clues([lead.clue]), np.array([WASTED], np.float32))
+        await self._frontier.rate(lead.url, None, WASTED)
 
     async def add_redirect(self, lead: Lead, target: str) -> str:
         """Hand a lead's standing on to where it redirects. Returns why not, if it can't be."""
@@ -53,67 +86,81 @@ class Scorer:
         if lead.redirects >= MAX_REDIRECTS:
             return f"after {MAX_REDIRECTS} other redirects"
         known = (await self._frontier.entries([target])).get(target)
-        if not known or known.lead.priority < lead.priority:
+        if not known or not (known.lead.clue or known.lead.priority):
+            self.learner.tallies.add_urls(self._clues([lead.clue]))
             onward = replace(lead, url=target, parent=lead.url, anchor="", redirects=lead.redirects + 1, attempts=0)
             await self._frontier.offer([onward])
+        elif known.state == "queued" and known.lead.priority < lead.priority:
+            await self._frontier.offer([replace(lead, url=target)])
         return ""
 
-    async def _news(self, source: Lead, document: Document) -> tuple[list[Lead], list[list[Link]]]:
-        """The URLs that this page says something new about, and its links to each."""
-        by_url = defaultdict(list)
-        for link in document.links:
-            if link.url != document.url and self._scope.worth_following(link.url):
-                by_url[link.url].append(link)
-        known = await self._frontier.entries(by_url)
-        leads, links = [], []
-        for url, found in by_url.items():
-            in_content = [link for link in found if link.start is not None]
-            chosen = (in_content or found)[:MAX_LINKS_TO_ONE_URL]
+    async def revise(self, rescore: bool = True) -> None:
+        """Bring the beliefs up to date, then the scores of the remembered pages and a bounded part of the queue."""
+        self.learner.revise()
+        changed = {}
+        for (url, before), score in zip(self._stored_scores.items(), self.learner.scores().tolist(), strict=True):
+            crossed = (score >= ON_TOPIC) - (before >= ON_TOPIC)
+            self._status.on_topic += crossed
+            if crossed or abs(score - before) > SCORE_STEP:
+                changed[url] = score
+        self._stored_scores |= changed
+        await self._frontier.rescore_pages(changed.items())
+        if rescore and self.policy.learns:
+            rows = await self._frontier.best_queued(RESCORED_BEST)
+            if len(rows) == RESCORED_BEST:
+                rows = list({row.id: row for row in rows + await self._next_in_turn()}.values())
+            await self._rescore(rows)
+
+    async def rescore_all(self) -> None:
+        while self.policy.learns and (rows := await self._next_in_turn()):
+            await self._rescore(rows)
+
+    async def _next_in_turn(self) -> list[Queued]:
+        rows = await self._frontier.queued_after(self._swept_to, RESCORED_OTHERS)
+        self._swept_to = rows[-1].id if rows else 0
+        return rows
+
+    async def _rescore(self, rows: list[Queued]) -> None:
+        if not rows:
+            return
+        parts = self.policy.parts(self._clues([row.clue for row in rows]))
+        old, new = np.array([row.priority for row in rows]), parts.sum(axis=1)
+        bar = np.sort(new)[-CONTENDERS:][0]
+        worth_writing = np.flatnonzero((np.maximum(old, new) >= bar) | (np.abs(new - old) > FAR))
+        await self._frontier.reprioritise([(rows[at].id, parts[at].tolist()) for at in worth_writing])
+
+    async def _add_links(self, source: Lead, page: Page, document: Document, lesson: Lessons) -> None:
+        leads, links = await self._news(source, document)
+        if not leads:
+            return
+        topic, policy, depth = self._topic, self.policy, source.depth
+        news = await asyncio.to_thread(read_links, topic, document, lesson["point"][0], links, policy.learns)
+        from_source(news, lesson["reward"][0], depth)
+        if policy.rule:
+            news["rule"] = [apply_rule(policy.rule, topic.phrase, page, document, link, depth + 1) for link in links]
+        earlier = self._clues([lead.clue for lead in leads])
+        self.learner.tallies.add_urls(news[earlier["pages"] == 0])
+        clues = pool(earlier, news, topic.model.factors)
+        rows = zip(leads, clues, policy.parts(clues).tolist(), strict=True)
+        await self._frontier.offer(
+            [replace(lead, priority=sum(parts), clue=clue.tobytes(), parts=tuple(parts)) for lead, clue, parts in rows]
+        )
+
+    async def _news(self, source: Lead, document: Document) -> tuple[list[Lead], list[Link]]:
+        """The URLs that this page says something new about, and its best link to each."""
+        found = {url: link for url, link in best_links(document).items() if self._scope.worth_following(url)}
+        known = await self._frontier.entries(found)
+        leads = []
+        for url, link in found.items():
             if (entry := known.get(url)) is None:
-                leads.append(Lead(url, 0, parent=source.url, anchor=chosen[0].anchor, depth=source.depth + 1))
+                leads.append(Lead(url, 0, parent=source.url, anchor=link.anchor, depth=source.depth + 1))
             # A menu repeats itself on every page, and that is no further evidence.
-            elif entry.lead.priority < SEED_PRIORITY and (
-                not entry.lead.evidence.pages or (in_content and entry.state == "queued")
+            elif entry.lead.priority <= MAX_PRIORITY and (
+                not entry.lead.clue or (link.start is not None and entry.state == "queued")
             ):
                 leads.append(entry.lead)
-            else:
-                continue
-            links.append(chosen)
-        return leads, links
+        return leads, [found[lead.url] for lead in leads]
 
-    def _evidence(
-        self, document: Document, links: list[list[Link]], page: Floats, page_words: float
-    ) -> tuple[Floats, Floats]:
-        """This page's mean point and word match for each group of links."""
-        texts = [link_terms(document, link) for group in links for link in group]
-        points = place_links(self._topic.model, texts, page)
-        match = self._topic.word_match
-        words = np.array(
-            [(match(text.anchor) + match(text.context)) / 2 + text.in_content * page_words for text in texts],
-            np.float32,
-        )
-        sizes = np.array([len(group) for group in links])
-        starts, weights = np.cumsum(sizes) - sizes, (1 / sizes).astype(np.float32)
-        return np.add.reduceat(points, starts) * weights[:, None], np.add.reduceat(words, starts) * weights
-
-    def _pooled(self, leads: list[Lead], points: Floats, words: Floats) -> list[Lead]:
-        before = _candidates(leads, self._topic.model.factors)
-        share = np.array([1 / (lead.evidence.pages + 1) for lead in leads], np.float32)
-        points = before.points + share[:, None] * (points - before.points)
-        words = before.words + share * (words - before.words)
-        packed = pack(points)
-        # Priorities come from the packed points, so that the stored evidence accounts for them exactly.
-        parts = self._policy(Candidates(unpack(packed, points.shape[1]), words, before.depths))
-        rows = zip(leads, packed, words.tolist(), np.column_stack(list(parts.values())).tolist(), strict=True)
-        return [
-            replace(lead, priority=sum(parts), evidence=Evidence(lead.evidence.pages + 1, point, match, tuple(parts)))
-            for lead, point, match, parts in rows
-        ]
-
-
-def _candidates(leads: Sequence[Lead], factors: int) -> Candidates:
-    return Candidates(
-        unpack([lead.evidence.point for lead in leads], factors),
-        np.array([lead.evidence.words for lead in leads], np.float32),
-        np.array([lead.depth for lead in leads], np.float32),
-    )
+    def _clues(self, stored: Sequence[bytes]) -> Clues:
+        blank = bytes(self.learner.clue_type.itemsize)
+        return np.frombuffer(b"".join([clue or blank for clue in stored]), self.learner.clue_type)

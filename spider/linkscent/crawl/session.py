@@ -1,6 +1,6 @@
 """`crawl`: puts the parts together, and offers the result as an async iterator of pages."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,27 +11,43 @@ import httpx2
 from linkscent.core.crawling import Page
 from linkscent.core.errors import CrawlError, SettingsError
 from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import Document, RawPage
 from linkscent.core.settings import CrawlSettings, crawl_settings
 from linkscent.core.urls import host_of, origin_of
 from linkscent.corpus.models import load_model
 from linkscent.crawl.engine import Engine, default_concurrency
 from linkscent.crawl.manners import Manners
-from linkscent.crawl.policies import make_policy
+from linkscent.crawl.policies import Rule, make_policy
 from linkscent.crawl.resuming import prepare
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.status import Status, Stop
-from linkscent.crawl.topic import Topic, phrase_terms
+from linkscent.crawl.stopping import StopRules
 from linkscent.crawl.visits import Visits
 from linkscent.fetch.client import Client
 from linkscent.fetch.guard import GuardedNetwork
 from linkscent.fetch.transport import NetworkTransport
 from linkscent.learn.model import Model
 from linkscent.mockweb.transport import MockWeb
+from linkscent.steer.learner import Learner
+from linkscent.steer.topic import Topic, phrase_terms
 from linkscent.store import Store
+from linkscent.text.encoder import Encoder, choose_encoder
 from linkscent.text.sandbox import Parser
 
 MAX_PROBLEMS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a crawl would otherwise load or make for itself."""
+
+    model: Model | None = None
+    encoder: Encoder | None = None
+    transport: httpx2.AsyncBaseTransport | None = None
+    rule: Rule | None = None
+    parse: Callable[[RawPage], Document] | None = None
+    without: Collection[str] = ()  # evidence for the learner to leave out
 
 
 def crawl(
@@ -39,6 +55,7 @@ def crawl(
     seeds: str | list[str] | tuple[str, ...] | None = None,
     *,
     db: str | Path,
+    policy: str | Rule | None = None,
     model: Model | str | Path | None = None,
     config: str | Path | None = None,
     transport: httpx2.AsyncBaseTransport | None = None,
@@ -47,17 +64,23 @@ def crawl(
 ) -> "Crawl":
     """Crawl for pages about `phrase`, resuming what `db` holds. `options` are the fields of `CrawlSettings`.
 
+    `policy` is a name, or a function from a `Sighting` to its priority.
     `transport` replaces the network, as a `MockWeb` does; for that, the delay defaults to 0.
     """
     loaded, path = (model, None) if isinstance(model, Model) else (None, model)
-    settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path})
+    rule, name = (policy, None) if callable(policy) else (None, policy)
+    settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path, "policy": name})
+    if isinstance(transport, MockWeb) and "delay" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"delay": 0})
+    return assemble(settings, Path(db), Parts(model=loaded, transport=transport, rule=rule), progress)
+
+
+def assemble(settings: CrawlSettings, db: Path, parts: Parts, progress: OnProgress = silent) -> "Crawl":
     phrase_terms(settings.phrase)
     if not settings.seeds:
         raise SettingsError("There is no page to start from. Give one with --seed URL.")
-    if isinstance(transport, MockWeb) and "delay" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"delay": 0})
     status = Status(settings.max_pages)
-    return Crawl(settings, status, _run(settings, status, Path(db), loaded, transport, progress))
+    return Crawl(settings, status, _run(settings, status, db, parts, progress))
 
 
 @dataclass(frozen=True)
@@ -82,27 +105,26 @@ class Crawl:
 
 
 async def _run(
-    settings: CrawlSettings,
-    status: Status,
-    db: Path,
-    model: Model | None,
-    transport: httpx2.AsyncBaseTransport | None,
-    progress: OnProgress,
+    settings: CrawlSettings, status: Status, db: Path, parts: Parts, progress: OnProgress
 ) -> AsyncGenerator[Page]:
-    model = model or await load_model(settings.model)
-    topic = Topic(settings.phrase, model)
-    if topic.unknown_words:
-        status.notes.append(f"The model doesn't know {', '.join(topic.unknown_words)}; word matches steer for that.")
+    rules, model = StopRules(settings, status), parts.model or await load_model(settings.model)
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store(db, write=True))
-        scope = Scope(settings.seeds, settings.same_site)
-        scorer = Scorer(topic, make_policy(settings.policy, topic), scope, store.frontier)
-        number = await prepare(store, settings, model, scorer, status, progress)
+        encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
+        learner = Learner(Topic(settings.phrase, model, encoder), parts.without)
+        if learner.topic.unknown_words and not encoder:
+            unknown = ", ".join(learner.topic.unknown_words)
+            status.notes.append(f"The model doesn't know {unknown}; word matches steer for that.")
+        policy, scope = make_policy(parts.rule or settings.policy, learner), Scope(settings.seeds, settings.same_site)
+        scorer = Scorer(learner, policy, scope, store, status)
+        number = await prepare(store, settings, scorer, status, progress)
         network = GuardedNetwork({host_of(seed) for seed in settings.seeds}, settings.allow_private)
-        transport = transport or await stack.enter_async_context(NetworkTransport(network))
+        transport = parts.transport or await stack.enter_async_context(NetworkTransport(network))
         manners = Manners(store, Client(transport, settings.contact), settings.delay)
-        visits = Visits(store, number, stack.enter_context(Parser()), scorer, status)
-        engine = Engine(store, manners, visits, status, settings.concurrency or default_concurrency(settings.max_pages))
+        visits = Visits(store, number, parts.parse or stack.enter_context(Parser()).parse, scorer, status)
+        engine = Engine(
+            store, manners, visits, status, rules, settings.concurrency or default_concurrency(settings.max_pages)
+        )
         async for page in await stack.enter_async_context(aclosing(engine.run())):
             yield page
         for seed in settings.seeds:

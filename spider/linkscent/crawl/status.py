@@ -8,6 +8,9 @@ class Stop(StrEnum):
     BUDGET = "the budget is spent"
     FRONTIER = "no link is left to follow"
     FAILING_HOSTS = "only failing hosts are left"
+    ENOUGH = "enough on-topic pages are stored"
+    TIME = "the time is up"
+    DRIED_UP = "the harvest has dried up"
 
 
 @dataclass
@@ -18,6 +21,7 @@ class Status:
     requests: int = 0
     pages: int = 0
     on_topic: int = 0
+    last_find: int = 0  # `requests` at the latest new on-topic page, or at the start of this run
     stop: Stop | None = None
     notes: list[str] = field(default_factory=list)  # what the user should know from the start
     failing: dict[str, str] = field(default_factory=dict)  # the cause for each origin that is resting now

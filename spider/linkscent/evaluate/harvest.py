@@ -1,21 +1,30 @@
-"""Runs the real crawler on a mock web and counts the on-topic pages that it fetched."""
+"""Runs the real crawler on a task, and sets what it fetched beside the truth."""
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from linkscent.core.crawling import Page
-from linkscent.crawl.session import crawl
+from linkscent.core.settings import CrawlSettings
+from linkscent.corpus.results import read_pages
+from linkscent.crawl.session import Parts, assemble
+from linkscent.evaluate.baselines import Contender
+from linkscent.evaluate.tasks import Task
 from linkscent.learn.model import Model
-from linkscent.mockweb.transport import MockWeb
+from linkscent.steer.topic import Topic
+from linkscent.text.encoder import Encoder
 
 
 @dataclass(frozen=True)
 class Harvest:
-    pages: list[Page]  # in the order fetched
-    hits: list[bool]  # whether each one truly is on topic
+    policy: str
+    phrase: str
+    seeds: tuple[str, ...]
+    wanted: int  # the on-topic pages in the whole web
+    requests: list[str]
+    hits: list[bool]  # whether each request was for one of them
+    listed: list[bool]  # the same for each page that `export` lists
+    pages: list[Page] = field(repr=False)  # in the order fetched
 
     @property
     def found(self) -> int:
@@ -23,19 +32,19 @@ class Harvest:
 
 
 async def harvest(
-    web: MockWeb,
-    phrase: str,
-    seeds: list[str],
-    is_on_topic: Callable[[str], bool],
-    *,
-    model: Model,
-    policy: str = "default",
-    max_pages: int = 100,
-    db: Path | None = None,
+    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Path | None = None
 ) -> Harvest:
     """One request at a time, so that a run can be repeated exactly."""
+    options = {"phrase": task.phrase, "seeds": task.seeds, "policy": contender.policy, "max_pages": max_pages}
+    settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False})
+    rule = contender.make_rule and contender.make_rule(task, Topic(task.phrase, model))
+    web, encoder = task.snapshot.web, None if "encoder" in contender.without else encoder
+    parts = Parts(model, encoder, web, rule, task.snapshot.parse, contender.without)
+    web.requests.clear()
     with tempfile.TemporaryDirectory() as scratch:
-        options: dict[str, Any] = {"policy": policy, "max_pages": max_pages, "delay": 0, "concurrency": 1}
-        run = crawl(phrase, seeds, db=db or Path(scratch, "crawl.db"), model=model, transport=web, **options)
-        pages = [page async for page in run]
-    return Harvest(pages, [is_on_topic(page.url) for page in pages])
+        db = db or Path(scratch, "crawl.db")
+        pages = [page async for page in assemble(settings, db, parts)]
+        listed = [page.url in task.wanted for page in await read_pages(db)]
+    requests = [task.snapshot.find(url) or url for url in web.requests]
+    hits = [url in task.wanted for url in requests]
+    return Harvest(contender.name, task.phrase, task.seeds, len(task.wanted), requests, hits, listed, pages)

@@ -1,13 +1,15 @@
 """Points in factor space: comparing them, and keeping only their largest factors."""
 
-from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats
 
 KEPT_FACTORS = 8
-_PACKED = np.dtype([("factor", "<u2"), ("share", "<f2")])
+PACKED = np.dtype([("factor", "<u2"), ("share", "<f2")])
+Packed: TypeAlias = NDArray[Any]
 
 
 def closeness(points: Floats, target: Floats) -> Floats:
@@ -20,18 +22,23 @@ def truncate(points: Floats) -> Floats:
     return unpack(pack(points), points.shape[1])
 
 
-def pack(points: Floats) -> list[bytes]:
-    """Each point's largest factors, in at most 32 bytes."""
+def pack(points: Floats) -> Packed:
+    """(points, KEPT_FACTORS): each point's largest factors, in 32 bytes."""
     largest = np.argsort(-points, axis=1)[:, :KEPT_FACTORS]
-    packed = np.empty(largest.shape, _PACKED)
-    packed["factor"], packed["share"] = largest, np.take_along_axis(points, largest, axis=1)
-    return [row.tobytes() for row in packed]
+    packed = np.zeros((len(points), KEPT_FACTORS), PACKED)
+    kept = packed[:, : largest.shape[1]]
+    kept["factor"], kept["share"] = largest, np.take_along_axis(points, largest, axis=1)
+    return packed
 
 
-def unpack(packed: Sequence[bytes], factors: int) -> Floats:
-    """(points, factors). Empty bytes give zeros."""
-    entries = np.frombuffer(b"".join(packed), _PACKED)
-    rows = np.repeat(np.arange(len(packed)), [len(point) // _PACKED.itemsize for point in packed])
+def unpack(packed: Packed, factors: int) -> Floats:
+    """(points, factors)."""
     points = np.zeros((len(packed), factors), np.float32)
-    points[rows, entries["factor"]] = entries["share"]
+    rows, places = np.nonzero(packed["share"])
+    points[rows, packed["factor"][rows, places]] = packed["share"][rows, places]
     return points
+
+
+def weighted_sums(packed: Packed, values: Floats) -> Floats:
+    """The product of each packed point with a (factors,) vector."""
+    return np.asarray((packed["share"] * values[packed["factor"]]).sum(axis=1), np.float32)

@@ -43,6 +43,12 @@ class WebSpec(Checked):
         return self
 
 
+def names_a_spec(name: str | Path) -> bool:
+    """Whether a mock web's name is a specification's, rather than a source's to replay."""
+    suffix = Path(name).suffix.lower()
+    return not name or suffix == ".toml" or not (suffix or Path(name).exists())
+
+
 def read_spec(name: str | Path) -> WebSpec:
     path = find_toml(name, "mock_web")
     return WebSpec.check(read_toml(path), str(path))

@@ -7,6 +7,7 @@ from typing import Self
 from linkscent.store.crawls import Crawls
 from linkscent.store.database import Database
 from linkscent.store.frontier import Frontier
+from linkscent.store.lessons import Lessons
 from linkscent.store.models import Models
 from linkscent.store.pages import Pages
 from linkscent.store.rejections import Rejections
@@ -19,6 +20,7 @@ class Store:
         self._database = Database(Path(path), write)
         self.pages = Pages(self._database)
         self.frontier = Frontier(self._database)
+        self.lessons = Lessons(self._database)
         self.crawls = Crawls(self._database)
         self.rejections = Rejections(self._database)
         self.models = Models(self._database)

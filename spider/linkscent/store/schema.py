@@ -31,9 +31,6 @@ _FORMAT_1 = (
         origin TEXT NOT NULL,
         state TEXT NOT NULL DEFAULT 'queued',   -- queued, leased, done, or parked until the next run
         priority REAL NOT NULL,
-        linking_pages INTEGER NOT NULL,
-        link_point BLOB NOT NULL,
-        link_words REAL NOT NULL,
         parts BLOB NOT NULL,
         parent TEXT,
         anchor TEXT NOT NULL,
@@ -42,11 +39,20 @@ _FORMAT_1 = (
         attempts INTEGER NOT NULL DEFAULT 0,
         note TEXT NOT NULL DEFAULT '',          -- why it gave no page
         redirect TEXT,
-        score REAL,                             -- these three are the relevance of its page
+        score REAL,                             -- these four are the relevance of its page
         page_topic REAL,
-        page_words REAL
+        page_words REAL,
+        page_meaning REAL,
+        reward REAL,                            -- what its request was worth
+        clue BLOB NOT NULL                      -- like a lesson, worked out afresh if its layout changes
     )""",
     "CREATE INDEX frontier_queue ON frontier (origin, priority DESC, id) WHERE state = 'queued'",
+    "CREATE INDEX frontier_best ON frontier (priority DESC) WHERE state = 'queued'",
+    """CREATE TABLE lessons (         -- the latest pages, as the crawl remembers them
+        number INTEGER PRIMARY KEY,
+        url TEXT NOT NULL,
+        content BLOB NOT NULL
+    )""",
     """CREATE TABLE origins (         -- those with queued URLs
         origin TEXT PRIMARY KEY,
         host TEXT NOT NULL,

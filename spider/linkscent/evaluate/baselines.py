@@ -1,0 +1,103 @@
+"""The policies that an evaluation compares, the user's own among them."""
+
+import runpy
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from random import Random
+from urllib.parse import unquote
+
+from linkscent.core.errors import LinkscentError, SettingsError
+from linkscent.crawl.policies import Rule, Sighting
+from linkscent.evaluate.tasks import Task
+from linkscent.steer.topic import Topic
+from linkscent.steer.weights import SOURCES
+from linkscent.text.tokens import STOP_WORDS, terms, words
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    policy: str = "default"
+    make_rule: Callable[[Task, Topic], Rule] | None = None
+    without: Collection[str] = ()
+
+
+def _random(task: Task, _: Topic) -> Rule:
+    return lambda link: Random(f"{task.draw} {link.url}").random()
+
+
+def _url_keywords(task: Task, _: Topic) -> Rule:
+    wanted = [word for word in words(task.phrase) if word not in STOP_WORDS]
+    return lambda link: sum(word in unquote(link.url).lower() for word in wanted)
+
+
+def _keywords(_: Task, topic: Topic) -> Rule:
+    """Best-first by the phrase's cosine with the anchor, the URL, the text around and the page."""
+
+    @lru_cache(64)
+    def cosine(text: str) -> float:
+        return topic.word_match(terms(text)) ** 2
+
+    return lambda link: 2 * cosine(link.page.text) + 2 * cosine(link.anchor) + cosine(link.url) + cosine(link.context)
+
+
+def _informed(task: Task, _: Topic) -> Rule:
+    """Knows every label and every next page's links. It looks no further, so it is not quite an upper bound."""
+    return lambda link: (link.url in task.wanted) + len(task.snapshot.targets(link.url) & task.wanted) / 1000
+
+
+STANDARD = {
+    contender.name: contender
+    for contender in (
+        Contender("random", make_rule=_random),
+        Contender("breadth", "breadth"),
+        Contender("url", make_rule=_url_keywords),
+        Contender("keyword", make_rule=_keywords),
+        Contender("greedy", "greedy"),
+        Contender("mdp", "mdp"),
+        Contender("default"),
+        Contender("informed", make_rule=_informed),
+    )
+}
+ABLATIONS = [
+    *(Contender(f"without {source}", without=[source]) for source in (*SOURCES, "trust")),
+    Contender("without either model", without=["pretrained", "adapted"]),
+]
+
+
+def contender(choice: str | Rule) -> Contender:
+    """From a standard name, `FILE.py:FUNCTION`, or a function."""
+    if callable(choice):
+        return _own(getattr(choice, "__name__", type(choice).__name__), choice)
+    if choice.lower() in STANDARD:
+        return STANDARD[choice.lower()]
+    file, _, name = choice.rpartition(":")
+    if not file.lower().endswith(".py"):
+        raise SettingsError(
+            f"There is no policy '{choice}'. Choose from {', '.join(STANDARD)}, or give FILE.py:FUNCTION."
+        )
+    if not Path(file).is_file():
+        raise SettingsError(f"There is no file {file}.")
+    try:
+        rule = runpy.run_path(file).get(name)
+    except Exception as error:
+        raise SettingsError(f"{file} failed with {type(error).__name__}: {error}") from error
+    if not callable(rule):
+        raise SettingsError(f"{file} has no function '{name}'.")
+    return _own(name if name not in STANDARD else choice, rule)
+
+
+def _own(name: str, rule: Rule) -> Contender:
+    def guarded(link: Sighting) -> float:
+        try:
+            return rule(link)
+        except LinkscentError:
+            raise
+        except Exception as error:
+            raise SettingsError(
+                f"The policy {name} failed on {link.url} with {type(error).__name__}: {error}"
+            ) from error
+
+    return Contender(name, make_rule=lambda *_: guarded)

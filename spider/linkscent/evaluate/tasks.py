@@ -1,0 +1,120 @@
+"""What an evaluation crawls for: a web, a phrase, start pages, and the pages that are truly on topic."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from linkscent.core.errors import SettingsError, SourceError
+from linkscent.core.records import HTML, media_kind
+from linkscent.core.settings import read_toml
+from linkscent.core.urls import is_web
+from linkscent.evaluate.snapshots import Snapshot
+from linkscent.mockweb.generator import GeneratedWeb
+from linkscent.mockweb.transport import FOLDER_URL
+from linkscent.steer.topic import phrase_terms
+from linkscent.text.labels import read_labels
+from linkscent.text.sources import read_source, source_paths
+
+MAX_GENERATED_PAGES = 100_000
+DEFAULT_TOPICS = 10  # the commonest labels, when no topic is named
+DRAWN_SEEDS, WELL_LINKED = 3, 8
+
+
+@dataclass(frozen=True)
+class Task:
+    snapshot: Snapshot
+    phrase: str
+    seeds: tuple[str, ...]
+    wanted: frozenset[str]
+    draw: int  # seeds whatever is random in a policy
+
+
+def generated_tasks(spec: str | Path, runs: int, seed: int, stack: ExitStack) -> list[Task]:
+    """Each run has a web of its own, of the same kind."""
+    tasks = []
+    for draw in range(seed * runs + 1, (seed + 1) * runs + 1):
+        web = GeneratedWeb(spec, draw)
+        if len(web) > MAX_GENERATED_PAGES:
+            raise SettingsError(f"{spec} has {len(web):,} pages. An evaluation takes up to {MAX_GENERATED_PAGES:,}.")
+        snapshot = stack.enter_context(Snapshot(web))
+        wanted = frozenset(filter(web.is_on_topic, snapshot.pages))
+        tasks.append(Task(snapshot, web.spec.phrase, (web.start_url,), wanted, draw))
+    return tasks
+
+
+def read_snapshot(source: str | Path) -> Snapshot:
+    pages = [page for page in read_source(source_paths(source)[0], FOLDER_URL) if is_web(page.url)]
+    if not pages:
+        raise SourceError(f"There are no web pages to replay in {source}.")
+    return Snapshot(pages)
+
+
+def replayed_tasks(
+    snapshot: Snapshot, labels: Path | None, topics: Mapping[str, str], seeds: Sequence[str], runs: int, seed: int
+) -> list[Task]:
+    """`topics` maps a phrase to a pattern for its pages' labels. Without `labels`, a page's label is its URL."""
+    labelled = read_labels(labels, snapshot.named) if labels else {url: [url] for url in snapshot.pages}
+    if not (topics or labels):
+        raise SettingsError("Say which pages are on topic, with --labels FILE, or --topic 'PHRASE=URL PATTERN'.")
+    starts = tuple(_start(snapshot, typed) for typed in seeds)
+    tasks = []
+    for phrase, pattern in (topics or _commonest(labelled)).items():
+        phrase_terms(phrase)
+        wanted = _matching(labelled, pattern)
+        for draw in range(seed * runs, seed * runs + (1 if starts else runs)):
+            drawn = starts or draw_seeds(snapshot, wanted, Random(f"{phrase} {draw}"))
+            tasks.append(Task(snapshot, phrase, drawn, wanted, draw))
+    return tasks
+
+
+def read_topics(file: Path | None, typed: Sequence[str]) -> dict[str, str]:
+    """From a TOML file of `"phrase" = "pattern"` lines, and from texts of the form PHRASE or PHRASE=PATTERN."""
+    topics = read_toml(file) if file else {}
+    if file and not (topics and all(isinstance(pattern, str) for pattern in topics.values())):
+        raise SettingsError(f'{file}: each line must have the form "phrase" = "pattern".')
+    pairs = (text.partition("=") for text in typed)
+    return topics | {phrase.strip(): pattern.strip() or re.escape(phrase.strip()) for phrase, _, pattern in pairs}
+
+
+def draw_seeds(snapshot: Snapshot, wanted: frozenset[str], rng: Random, count: int = DRAWN_SEEDS) -> tuple[str, ...]:
+    """Off-topic pages with links to follow."""
+    others = sorted(snapshot.pages.keys() - wanted)
+    rng.shuffle(others)
+    others.sort(key=lambda url: media_kind(snapshot.pages[url].content_type) != HTML)
+    links = {}
+    for url in others:
+        links[url] = min(len(snapshot.targets(url)), WELL_LINKED)
+        if links[url] == WELL_LINKED and Counter(links.values())[WELL_LINKED] == count:
+            break
+    if not (linked := [url for url in sorted(links, key=lambda url: -links[url])[:count] if links[url]]):
+        raise SettingsError("No off-topic page has links to start from. Name a start page with --seed.")
+    return tuple(linked)
+
+
+def _start(snapshot: Snapshot, typed: str) -> str:
+    if not (url := snapshot.named(typed)):
+        raise SettingsError(f"The snapshot has no page {typed}. Its first is {next(iter(snapshot.pages))}.")
+    return url
+
+
+def _commonest(labelled: Mapping[str, list[str]]) -> dict[str, str]:
+    counts = Counter(label.lower() for labels in labelled.values() for label in labels)
+    return {
+        re.sub(r"[\W_]+", " ", label).strip(): f"^{re.escape(label)}$"
+        for label, _ in counts.most_common(DEFAULT_TOPICS)
+    }
+
+
+def _matching(labelled: Mapping[str, list[str]], pattern: str) -> frozenset[str]:
+    try:
+        matches = re.compile(pattern, re.IGNORECASE).search
+    except re.error as error:
+        raise SettingsError(f"'{pattern}' is not a regular expression: {error}.") from None
+    if not (wanted := frozenset(url for url, labels in labelled.items() if any(map(matches, labels)))):
+        example = next(label for labels in labelled.values() for label in labels)
+        raise SettingsError(f"No page's label matches '{pattern}'. Labels look like '{example}'; use PHRASE=PATTERN.")
+    return wanted

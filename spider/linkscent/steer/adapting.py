@@ -1,0 +1,76 @@
+"""New factors, fitted by the joint EM to the words and links of the pages that this crawl has fetched."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array, hstack
+
+from linkscent.core.arrays import Floats, Sparse, unit_rows
+from linkscent.learn.em import JointEM, fold_in
+from linkscent.learn.start import starting_factors
+from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons
+
+FIRST_FIT, GROWTH = 6, 1.35
+MAX_FACTORS = 48
+ALPHA, FIT_ITERATIONS, FOLD_ITERATIONS = 0.6, 10, 6
+
+
+def last_fit(pages: int) -> int:
+    """The number of pages at which the factors were last due to be fitted; 0 before the first time."""
+    last, due = 0, FIRST_FIT
+    while due <= pages and due - last < REMEMBERED_PAGES:
+        last, due = due, int(due * GROWTH)
+    return pages - (pages - last) % REMEMBERED_PAGES
+
+
+class _Columns:
+    """The slots that at least two pages have, each weighted by its rarity in this crawl."""
+
+    def __init__(self, slots: NDArray[np.uint32]) -> None:
+        found, pages_with = np.unique(slots[slots > 0], return_counts=True)
+        # Slot 0 leads, with no weight, so that there is always a column to find.
+        self._slots = np.append(0, found[pages_with >= 2])
+        self._idf = np.append(0, np.log1p(np.maximum(len(slots) + 1 - pages_with, 0) / pages_with)[pages_with >= 2])
+
+    def find(self, slots: NDArray[np.uint32]) -> NDArray[np.intp]:
+        """The column of each slot, or 0."""
+        at = np.searchsorted(self._slots, slots, "right") - 1
+        return np.where(self._slots[at] == slots, at, 0)
+
+    def matrix(self, slots: NDArray[np.uint32], weights: Floats | float = 1) -> Sparse:
+        columns = self.find(slots)
+        values = (self._idf[columns] * weights).astype(np.float32)
+        starts = np.append(0, np.count_nonzero(columns, axis=1).cumsum())
+        return csr_array((values[columns > 0], columns[columns > 0], starts), shape=(len(slots), len(self._slots)))
+
+
+class LocalFactors:
+    def __init__(self, lessons: Lessons) -> None:
+        self._terms, self._cited = _Columns(lessons["terms"]), _Columns(lessons["cited"])
+        content, links = self._matrices(lessons)
+        count = max(1, min(round(3 * math.sqrt(len(lessons))), len(lessons) // 2, MAX_FACTORS))
+        self._features = np.ones((content.shape[1] + links.shape[1], 1), np.float32)
+        self._citing = np.zeros((links.shape[1], 1), np.float32)
+        if content.nnz:
+            em = JointEM(content, links, starting_factors(content, links, count, 0), alpha=ALPHA, threads=1)
+            list(em.steps(FIT_ITERATIONS))
+            fitted = em.factors
+            self._features = np.vstack([fitted.terms, fitted.targets])
+            self._citing = unit_rows(fitted.targets * fitted.pages.sum(axis=0))  # P(z|c)
+            self._citing[0] = 0
+
+    def place(self, lessons: Lessons) -> Floats:
+        """Each page's point, from its words and its links together."""
+        sides = [
+            diags_array(share / np.maximum(side.sum(axis=1), 1e-9)) @ side
+            for side, share in zip(self._matrices(lessons), (ALPHA, 1 - ALPHA), strict=True)
+        ]
+        return fold_in(hstack(sides, "csr"), self._features, FOLD_ITERATIONS)
+
+    def cited_by(self, urls: NDArray[np.uint32], values: Floats) -> Floats:
+        """The mean value of the factors that link to each URL; 0 if too few pages do."""
+        return np.asarray((self._citing @ values)[self._cited.find(urls)], np.float32)
+
+    def _matrices(self, lessons: Lessons) -> tuple[Sparse, Sparse]:
+        return self._terms.matrix(lessons["terms"], lessons["counts"]), self._cited.matrix(lessons["cited"])

@@ -1,0 +1,47 @@
+"""How relevant a fetched page is, and what it was worth to the crawl."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from linkscent.core.arrays import Floats, unit_rows
+from linkscent.steer.lessons import Lessons
+from linkscent.steer.tallies import Tallies
+from linkscent.steer.topic import Topic
+
+WASTED = -0.25  # the reward for a request that brought nothing new, below that of any new page
+ALIKE, SAME = 0.75, 0.95  # the shares of words in common between which a page's novelty falls to 0
+
+
+def own_evidence(topic: Topic, lessons: Lessons) -> dict[str, Floats]:
+    # For the part of the phrase that the model doesn't know, word matches stand in.
+    stand_in = (1 - topic.known_share) * np.minimum(2 * lessons["page_words"], 0.8)
+    evidence = {name: lessons[name] for name in ("page_words", "opening_words", "meaning")}
+    return evidence | {"closeness": topic.known_share * lessons["closeness"] + stand_in}
+
+
+def crawl_evidence(lessons: Lessons, local_points: Floats, tallies: Tallies) -> dict[str, Floats]:
+    """How each page stands among the others. None is compared with itself."""
+    best, vectors, roots = lessons["relevance"] ** 4, lessons["vector"], np.sqrt(lessons["point"])
+    others = best.sum() - best + 0.1
+    own = local_points * lessons["relevance"][:, None]
+    factor_means = (own.sum(axis=0) - own + 0.3) / (local_points.sum(axis=0) - local_points + 1)
+    return {
+        "like_best_points": (roots @ (best @ roots) - best * (roots**2).sum(axis=1)) / others,
+        "like_best_vectors": (vectors @ (best @ vectors) - best * (vectors**2).sum(axis=1)) / others,
+        "local_factors": (unit_rows(local_points) * (factor_means - 0.3)).sum(axis=1),
+        "prefix_promise": tallies.by_prefix(lessons["clue"]["prefixes"])[1].astype(np.float32),
+        "source_reward": lessons["clue"]["source_reward"].astype(np.float32),
+    }
+
+
+def chance(weights: Mapping[str, float], evidence: Mapping[str, Floats]) -> Floats:
+    logit = weights["bias"] + sum(weights[name] * values for name, values in evidence.items())
+    return np.asarray(1 / (1 + np.exp(-logit)), np.float32)
+
+
+def reward(lesson: Lessons, earlier: Lessons) -> float:
+    """Relevance times novelty. A repeat, as the pages of a calendar or soft 404s are, counts against its links."""
+    overlap = (earlier["sketch"] == lesson["sketch"]).mean(axis=1).max(initial=0)
+    novelty = np.clip((SAME - overlap) / (SAME - ALIKE), 0, 1)
+    return float(novelty * lesson["relevance"][0] + (1 - novelty) * WASTED)

@@ -1,0 +1,126 @@
+"""Learns from each fetch, and ranks links by what it has learned. The cost of both is bounded."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from linkscent.core.arrays import Floats
+from linkscent.learn.points import weighted_sums
+from linkscent.steer import judging
+from linkscent.steer.adapting import LocalFactors, last_fit
+from linkscent.steer.beliefs import Beliefs
+from linkscent.steer.clues import Clues, clue_type
+from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type
+from linkscent.steer.tallies import Tallies
+from linkscent.steer.topic import Topic
+from linkscent.steer.trust import trusted_weights
+from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
+
+MAX_PAGES_BETWEEN_REVISIONS = 64
+
+
+class Learner:
+    """`without` names what to leave out: any of SOURCES, or "trust" to keep the weights as they start."""
+
+    def __init__(self, topic: Topic, without: Collection[str] = ()) -> None:
+        self.topic, self._without = topic, without
+        self.clue_type = clue_type(len(topic.vector))
+        self.tallies, self._beliefs = Tallies(), Beliefs()
+        column = 0 if topic.encoder else 1
+        used = np.array([feature.source not in without for feature in FEATURES.values()], np.float32)
+        priors = [(feature.with_encoder, feature.without_encoder)[column] for feature in FEATURES.values()]
+        self.prior = used * np.array(priors, np.float32)
+        self._spreads = used * np.array([feature.spread for feature in FEATURES.values()], np.float32)
+        self._sources = np.array([[one.source == name for name in SOURCES] for one in FEATURES.values()], np.float32)
+        self._relevance, self._score = ({name: pair[column] for name, pair in it.items()} for it in (RELEVANCE, SCORE))
+        self._transition = topic.link_values()
+        self.recall(np.zeros(0, lesson_type(topic.model.factors, len(topic.vector))), 0)
+
+    def recall(self, lessons: Lessons, pages: int) -> None:
+        """Go on from the latest lessons of a crawl that has had `pages` in all. Fill `tallies` first."""
+        # Twice the room, so that the old lessons are moved out only once in a while.
+        self._room = np.zeros(2 * REMEMBERED_PAGES, lessons.dtype)
+        self._room[: len(lessons)], self._end = lessons, len(lessons)
+        self.pages, self._fitted_at = pages, 0
+        self._local: LocalFactors | None = None
+        self._local_points = np.zeros((0, 0), np.float32)
+        self._revised_at = 0
+        self.revise()
+
+    @property
+    def lessons(self) -> Lessons:
+        return self._room[max(0, self._end - REMEMBERED_PAGES) : self._end]
+
+    def learn(self, lesson: Lessons, clue: Clues) -> None:
+        """Complete a page's lesson in place, and remember it. `clue` is what had been known of its URL."""
+        lesson["clue"], lesson["features"] = clue, self.features(clue)
+        lesson["relevance"] = judging.chance(self._relevance, judging.own_evidence(self.topic, lesson))
+        lesson["reward"] = judging.reward(lesson, self.lessons)
+        self.tallies.add_outcomes(clue, lesson["reward"])
+        if self._end == len(self._room):
+            self._room[:REMEMBERED_PAGES], self._end = self.lessons, REMEMBERED_PAGES
+        self._room[self._end] = lesson[0]
+        self._end, self.pages = self._end + 1, self.pages + 1
+
+    @property
+    def revision_due(self) -> bool:
+        """After every page at first, and more seldom as each page adds less."""
+        return self.pages - self._revised_at >= min(max(1, self.pages // 32), MAX_PAGES_BETWEEN_REVISIONS)
+
+    def revise(self) -> None:
+        lessons, unplaced = self.lessons, self.pages - self._revised_at
+        due = last_fit(self.pages)
+        if due > self._fitted_at and "adapted" not in self._without:
+            self._local, self._fitted_at = LocalFactors(lessons[: len(lessons) - (self.pages - due)]), due
+            self._local_points = self._local.place(lessons)
+        elif self._local and unplaced:
+            self._local_points = np.vstack([self._local_points, self._local.place(lessons[-unplaced:])])[
+                -len(lessons) :
+            ]
+        elif not self._local:
+            self._local_points = np.zeros((len(lessons), 0), np.float32)
+        self._beliefs.revise(lessons, self._local, self._local_points)
+        spreads = self._spreads * ("trust" not in self._without)
+        self.weights = trusted_weights(self.prior, spreads, lessons, self.tallies)
+        self._revised_at = self.pages
+
+    def page_evidence(self) -> dict[str, Floats]:
+        """For each remembered page. One that came since the last revision has no new factors yet."""
+        lessons = self.lessons
+        points = np.pad(self._local_points, [(0, self.pages - self._revised_at), (0, 0)])[-len(lessons) :]
+        return judging.own_evidence(self.topic, lessons) | judging.crawl_evidence(lessons, points, self.tallies)
+
+    def scores(self) -> Floats:
+        """The chance that each remembered page is on topic."""
+        return judging.chance(self._score, self.page_evidence())
+
+    def parts(self, clues: Clues) -> Floats:
+        """(URLs, SOURCES): what each source adds to each URL's priority."""
+        return self.features(clues) * self.weights @ self._sources
+
+    def features(self, clues: Clues) -> Floats:
+        """(URLs, FEATURES)."""
+        topic, tallies, points = self.topic, self.tallies, clues["point"]
+        worth, promise, untried_prefix = tallies.by_prefix(clues["prefixes"])
+        near = np.sqrt(points["share"].astype(np.float32) * topic.point[points["factor"]]).sum(axis=1)
+        hubs = {
+            "untried_page": tallies.doubt(clues["source"]),
+            "folder": clues["folder"],
+            "few_levels": -clues["levels"],
+            "near_a_seed": clues["nearness"],
+        }
+        in_drought = hubs | {"untried_prefix": untried_prefix, "early_on_page": -clues["position"]}
+        columns = {
+            **self._beliefs.about(clues),
+            **hubs,
+            **{f"drought_{name}": self._beliefs.drought * values for name, values in in_drought.items()},
+            "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
+            "transition": topic.known_share * weighted_sums(points, self._transition),
+            "page_worth": tallies.worth(clues["source"]),
+            "block_worth": tallies.worth(clues["block"]),
+            "shape_worth": tallies.worth(clues["shape"]),
+            "prefix_worth": worth,
+            "prefix_promise": promise,
+            "linking_pages": np.log1p(clues["pages"]),
+        }
+        return np.array([columns[name] if name in columns else clues[name] for name in FEATURES], np.float32).T

@@ -1,0 +1,56 @@
+"""What a crawl looks for: a phrase as words, as a target point and as a vector."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from linkscent.core.arrays import Floats
+from linkscent.core.errors import SettingsError
+from linkscent.learn.flow import link_values, transitions
+from linkscent.learn.model import Model
+from linkscent.text.encoder import Encoder
+from linkscent.text.tokens import term_of, terms, words
+
+DISCOUNT = 0.8
+
+
+def phrase_terms(phrase: str) -> list[str]:
+    if not phrase:
+        raise SettingsError('The phrase is empty. Say what to look for, such as "birds of prey".')
+    if found := terms(phrase):
+        return found
+    raise SettingsError(f"The phrase '{phrase}' has only stop words or punctuation. Add a word that names the topic.")
+
+
+class Topic:
+    def __init__(self, phrase: str, model: Model, encoder: Encoder | None = None) -> None:
+        self.phrase, self.model, self.encoder = phrase, model, encoder
+        self.point = model.target_point(phrase)
+        self.vector = self.encode(phrase)
+        self.rarity = model.vocabulary.rarity
+        rarities = {term: self.rarity(term) for term in phrase_terms(phrase)}
+        length = math.hypot(*rarities.values())
+        self._weights = {term: rarity / length for term, rarity in rarities.items()}
+        unknown = rarities.keys() - model.vocabulary.index.keys()
+        self.unknown_words = [word for word in dict.fromkeys(words(phrase)) if term_of(word) in unknown]
+        # The point stands for only this share of the phrase, and is trusted that far.
+        self.known_share = sum(weight**2 for term, weight in self._weights.items() if term not in unknown)
+
+    def encode(self, text: str) -> Floats:
+        """With no encoder, a vector of no dimensions, so that every product with it is 0."""
+        return self.encoder.encode(text) if self.encoder else np.zeros(0, np.float32)
+
+    def word_match(self, text: list[str]) -> float:
+        """The root of the tf-idf cosine of a list of terms with the phrase. A first mention says the most."""
+        if self._weights.keys().isdisjoint(text):
+            return 0
+        weights = {term: math.log1p(count) * self.rarity(term) for term, count in Counter(text).items()}
+        overlap = sum(weight * weights.get(term, 0) for term, weight in self._weights.items())
+        return math.sqrt(overlap / math.hypot(*weights.values()))
+
+    def link_values(self, discount: float = DISCOUNT) -> Floats:
+        """What a link on each factor is worth: greedy with no discount, the MDP with one."""
+        values = link_values(transitions(self.model.flow), self.model.sample, self.point, discount)
+        # From 0 for the worst factor to 1 for the best, so that a factor lost in packing counts as the worst.
+        return np.asarray((values - values.min()) / max(np.ptp(values), 1e-9), np.float32)

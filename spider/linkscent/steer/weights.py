@@ -1,0 +1,75 @@
+"""The evidence that ranks a link, and how far each kind is trusted before a crawl has tested it.
+
+benchmarks/tune.py fits these weights; docs/steering.md says what each feature is.
+"""
+
+from typing import NamedTuple
+
+# Each source of evidence, as `why` names it.
+SOURCES = {
+    "words": "words of the phrase",
+    "pretrained": "pretrained model",
+    "adapted": "adapted model",
+    "encoder": "sentence encoder",
+    "neighbours": "neighbouring links",
+    "exploration": "exploring, and likely hubs",
+}
+
+
+class Feature(NamedTuple):
+    source: str
+    with_encoder: float
+    without_encoder: float
+    spread: float  # how far a crawl may readily move its weight
+
+
+FEATURES = {
+    "anchor_words": Feature("words", 0.3, 1.5, 1),
+    "context_words": Feature("words", 0.3, 1.0, 1),
+    "closeness": Feature("pretrained", 1.3, 2.0, 1.3),
+    "transition": Feature("pretrained", 1.3, 1.5, 1.3),
+    "refined_target": Feature("adapted", 5, 8, 5),
+    "seen_flow": Feature("adapted", 1, 2, 3),
+    "anchor_factors": Feature("adapted", 8, 12, 8),
+    "context_factors": Feature("adapted", 7, 7, 7),
+    "citing_factors": Feature("adapted", 0.5, 1, 1),
+    "meaning": Feature("encoder", 3.5, 0, 3),
+    "heading_meaning": Feature("encoder", 1.8, 0, 2),
+    "like_good_pages": Feature("encoder", 50, 0, 50),
+    "like_good_anchors": Feature("encoder", 5, 0, 5),
+    "source_reward": Feature("neighbours", 1, 1.5, 1),
+    "page_worth": Feature("neighbours", 0.5, 0.5, 2),
+    "block_worth": Feature("neighbours", 0.5, 0.5, 2),
+    "shape_worth": Feature("neighbours", 0.5, 0.5, 2),
+    "prefix_worth": Feature("neighbours", 2.5, 2.5, 3),
+    "prefix_promise": Feature("neighbours", 11, 8, 8),
+    "untried_page": Feature("exploration", 0.7, 0.7, 1),
+    "in_content": Feature("exploration", 0, 0, 1),
+    "linking_pages": Feature("exploration", 0, 0, 0.4),
+    "folder": Feature("exploration", 0, 0, 1),
+    "few_levels": Feature("exploration", 0, 0, 0.4),
+    "near_a_seed": Feature("exploration", 0, 0, 1),
+    "drought_untried_prefix": Feature("exploration", 0.5, 0.5, 1),
+    "drought_untried_page": Feature("exploration", 0, 0, 1),
+    "drought_folder": Feature("exploration", 1, 1, 1),
+    "drought_few_levels": Feature("exploration", 0.3, 0.3, 0.4),
+    "drought_near_a_seed": Feature("exploration", 1, 1, 1),
+    "drought_early_on_page": Feature("exploration", 0.1, 0.1, 0.2),
+}
+
+# Logistic weights, with and without the encoder. A page's relevance rests on its own text alone, so that the
+# crawl can't reward its own guesses. Its score also takes in what the crawl has learned.
+RELEVANCE = {
+    "bias": (-3.65, -2.87),
+    "page_words": (1.4, 2.3),
+    "opening_words": (2.0, 3.1),
+    "closeness": (2.7, 3.4),
+    "meaning": (5.9, 0),
+}
+SCORE = RELEVANCE | {
+    "like_best_points": (0, 0),
+    "like_best_vectors": (0, 0),
+    "local_factors": (0, 0),
+    "prefix_promise": (0, 0),
+    "source_reward": (0, 0),
+}

@@ -1,0 +1,110 @@
+"""A sentence encoder, which knows what words mean before any page has shown it."""
+
+import asyncio
+import logging
+import threading
+import unicodedata
+import zlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from linkscent.core.arrays import Floats
+from linkscent.core.errors import EncoderError
+
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER, NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
+MAX_TOKENS = 64
+CACHED_TEXTS = 20_000
+
+
+class Encoder:
+    """`folder` holds the two files of an ONNX sentence model with mean pooling."""
+
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        if missing := [name for name in (TOKENIZER, NETWORK) if not (folder / name).is_file()]:
+            raise EncoderError(f"There is no sentence encoder in {folder}: {missing[0]} is missing.")
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # texts are short, and idle threads would spin
+        options.log_severity_level = 4
+        try:
+            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._network = onnxruntime.InferenceSession(folder / NETWORK, options, ["CPUExecutionProvider"])
+            self._inputs = [given.name for given in self._network.get_inputs()]
+            self.size = len(self._encode("size"))
+        except Exception as error:  # neither library has a base class of its own
+            raise EncoderError(f"The sentence encoder in {folder} is damaged. Delete or replace it.") from error
+        self.fingerprint = zlib.crc32((folder / NETWORK).read_bytes())
+        self.encode = lru_cache(CACHED_TEXTS)(self._encode)
+
+    def _encode(self, text: str) -> Floats:
+        """A vector of unit length. One text at a time: in a quantised network, a batch's texts affect each other."""
+        ids = np.array([self._tokenizer.encode(text[: 8 * MAX_TOKENS]).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        total = self._network.run(None, {name: inputs[name] for name in self._inputs})[0][0].sum(axis=0)
+        return np.asarray(total / np.linalg.norm(total), np.float32)
+
+
+def load_encoder(folder: str | Path | None = None) -> Encoder:
+    """The encoder in a folder, or else the default one, which is downloaded the first time."""
+    return Encoder(Path(folder) if folder else _default_folder(lambda _: None))
+
+
+async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str], None]) -> Encoder | None:
+    """The one that a setting asks for. If the default one is of no use or can't be had, say so and do without."""
+    if not isinstance(choice, bool):
+        return Encoder(choice)
+    if choice and any(char.isalpha() and not unicodedata.name(char, "").startswith("LATIN") for char in phrase):
+        tell("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
+    elif choice:
+        try:
+            return Encoder(await _abandonable(partial(_default_folder, tell)))
+        except EncoderError as error:
+            tell(f"{error} The crawl goes on without it.")
+    return None
+
+
+async def _abandonable(work: Callable[[], Path]) -> Path:
+    """In a thread that Ctrl-C need not wait for."""
+    result: Future[Path] = Future()
+
+    def run() -> None:
+        result.set_running_or_notify_cancel()
+        try:
+            result.set_result(work())
+        except EncoderError as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
+def _default_folder(tell: Callable[[str], None]) -> Path:
+    try:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
+        def fetch(name: str) -> Path:
+            with suppress(OSError):
+                return Path(hf_hub_download(DEFAULT_ENCODER, name, local_files_only=True))
+            if name == NETWORK:  # the small file has come, so the hub answers
+                tell(f"Downloading the sentence encoder {DEFAULT_ENCODER} (23 MB), this once.")
+            return Path(hf_hub_download(DEFAULT_ENCODER, name, token=False))
+
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        with disable_progress_bars():
+            folder = fetch(TOKENIZER).parent
+            fetch(NETWORK)
+            return folder
+    except Exception as error:  # the hub's client raises its own errors, httpx's and the file system's
+        raise EncoderError(f"The sentence encoder {DEFAULT_ENCODER} can't be downloaded.") from error
