@@ -29,6 +29,9 @@ MARKDOWN = [
     "\n    ",
     "\n# ",
     "\n---\n",
+    "%%",
+    "$$",
+    "==",
 ]
 MARKDOWN += [
     "[a](b)",
@@ -102,6 +105,12 @@ def test_a_second_run_adds_nothing(link, data, html, wiki_links, options):
         "![[a {} b]]", '[a](x "a {}")', "[r]: x 'a {}'", "https://a.example/{}", "a-{}@a.example", "#{}",
         "<kbd>a {}</kbd>", "<div>\na {}\n</div>", "<!-- {} -->", "%% {} %%", "[^{}]",
         "{{{{ {} }}}}", "| {} |\n|---|\n| x |", "!{}",
+        "%%\na\n\nb {} c\n%%", "a %% 5% of {} %%", "a\n$$\nb\n\nc {} d\n$$", "- a\n  $$\n  b\n  + c {} d\n  $$",
+        "a <!-- b\n\nc {} d -->", "{{% highlight c %}}\n\na {} b\n\n{{% endhighlight %}}", "<%* a\n\nb {} c %>",
+        "a <pre>b {} c</pre>", "a <script>b {} c</script>", "<code>\n\n{}\n\n</code>", '<a href="x">\n\n{}\n\n</a>',
+        "---\n- a {}\n---", "+++\n[p]\na = 'b {} c'\n+++", '{{\n"a": "b {} c",\n\n"d": 1\n}}',
+        "Title: A {}\nDate: 2020", "\\[\na\n\nb {} c\n\\]",
+        '=== "A {} b"', "a\n:::note A {} b\nc\n:::", "export const a = 'b {} c'", "[[a [b] c|d {} e]]",
     ],
 )  # fmt: skip
 def test_what_markdown_leaves_alone(link, template):
@@ -115,12 +124,27 @@ def test_what_markdown_leaves_alone(link, template):
         ("A **barn owl**.", "A **[barn owl](Barn%20owl.md)**."),
         ("A _barn owl_, $5 and $6.", "A _[barn owl](Barn%20owl.md)_, $5 and $6."),
         ("> - A barn\r\n>   owl  \r\n", "> - A [barn\r\n>   owl](Barn%20owl.md)  \r\n"),
+        ("A ==barn owl==.", "A ==[barn owl](Barn%20owl.md)==."),
+        ("Type `%%`, a barn owl, `%%`.", "Type `%%`, a [barn owl](Barn%20owl.md), `%%`."),
+        ("```\n%%\n```\nA barn owl %% a %%", "```\n%%\n```\nA [barn owl](Barn%20owl.md) %% a %%"),
+        ("Dear, $$\n\nA barn owl\n\n$$a$$", "Dear, $$\n\nA [barn owl](Barn%20owl.md)\n\n$$a$$"),
+        ("- " * 12 + "a\n\nA barn owl", "- " * 12 + "a\n\nA [barn owl](Barn%20owl.md)"),
         ("$```$ a barn owl ```", "$```$ a barn owl ```"),
         ("At Café Zebulon", "At [Café Zebulon](odd/Q&A%20%5Bold%5D%20%7C%2050%25%20%28v2%29.md)"),
     ],
 )
 def test_where_markdown_is_linked(link, text, linked):
     assert link(text) == linked
+
+
+@pytest.mark.parametrize("piece", ["$$ a\n\n", "a <!-- b\n\n", "a word [1] or <i>two</i> < [[three]]\n"])
+def test_long_documents_of_awkward_markup_are_read(piece):
+    assert Draft(piece * 4000 + "\nThe end.").prose.text.endswith("The end.\n\n")
+
+
+def test_a_paragraph_that_would_take_quadratic_time_is_refused(link):
+    with pytest.raises(DraftError, match=r"The input has too many unclosed .* at line 3"):
+        link("a\n\n" + "[" * 40_000)
 
 
 def test_wiki_links_keep_tables_whole_and_fall_back_for_names_they_cannot_hold(link):

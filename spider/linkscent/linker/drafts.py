@@ -48,7 +48,7 @@ class Draft:
 
     @classmethod
     def decode(cls, body: bytes, name: str = "-", html: bool | None = None) -> Self:
-        shown = "The input" if name == "-" else name
+        shown = _shown(name)
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
         html = bool(_LOOKS_LIKE_HTML.match(body)) if html is None else html
@@ -67,7 +67,7 @@ class Draft:
         try:
             return HtmlProse(self.text) if self.html else MarkdownProse(self.text)
         except DraftError as error:
-            raise DraftError(f"{self.name}: {error}.") from None
+            raise DraftError(f"{_shown(self.name)} {error}.") from None
 
     def encode(self, text: str) -> bytes:
         return self.bom + text.encode(self.encoding)
@@ -94,6 +94,10 @@ class Draft:
                 Path(new.name).replace(real)
         except OSError as error:
             raise DraftError(f"Can't save {self.name}: {error.strerror}.") from None
+
+
+def _shown(name: str) -> str:
+    return "The input" if name == "-" else name
 
 
 def draft_paths(paths: Iterable[Path]) -> Iterator[Path]:

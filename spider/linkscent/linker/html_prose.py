@@ -10,7 +10,7 @@ from linkscent.text.html import BLOCK_TAGS, HEADING_TAGS
 # Their words are read but never linked.
 LOCKING_TAGS = HEADING_TAGS | {"a", "code", "kbd", "samp", "var", "tt", "button", "label", "summary", "th", "math"}
 _SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
-_RAW_TAGS = {"script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"}
+RAW_TAGS = {"script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"}
 _VOID_TAGS = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _SKIPPED_CLASS = re.compile(r"\b(?:math|katex|mathjax|highlight|sourcecode)\b", re.IGNORECASE)
 
@@ -84,7 +84,7 @@ class HtmlProse(Prose):
     def _tag(self, markup: re.Match[str], name: str, closing: bool) -> int:
         """Returns where to read on from."""
         start, end = markup.span()
-        if name in _RAW_TAGS and not closing and not ("svg" in self._skipped.depths and markup[0].endswith("/>")):
+        if name in RAW_TAGS and not closing and not ("svg" in self._skipped.depths and markup[0].endswith("/>")):
             closer = re.compile(f"</{name}(?=[\\s/>])", re.IGNORECASE).search(self._source, end)
             return closer.start() if closer and name != "plaintext" else len(self._source)
         attributes = _attributes(markup[0])

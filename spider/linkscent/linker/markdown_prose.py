@@ -8,30 +8,35 @@ from markdown_it.common.html_re import HTML_TAG_RE
 from markdown_it.rules_inline import StateInline, autolink, backtick, image, link
 from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
-from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from linkscent.core.errors import DraftError
+from linkscent.linker.enclosures import enclosures
 from linkscent.linker.html_prose import ENTITY, LOCKING_TAGS, TAG_NAME, href_of
 from linkscent.linker.prose import FURTHER_READING, MATHS, Prose
 from linkscent.text.markdown import WIKI_LINK, front_matter, wiki_href
 
-# Looking for the end of a bracket or tag can read the rest of its paragraph.
+# Looking for the end of a bracket or tag can read the rest of its paragraph, unless it plainly ends soon or is none.
 MAX_BRACKETS_TIMES_LENGTH = 10**9
+_PLAINLY_CLOSED = re.compile(
+    r"""\[\[[^\[\]<]{0,500}\]\] | \[[^\[\]<&\\`]{0,500}\] | </?[a-zA-Z][^<>]{0,500}> | <(?![a-zA-Z/!?])""", re.VERBOSE
+)
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _QUOTE_MARKS = re.compile(r"(?<=[\r\n])[ \t]*>[ \t>]*")
 _CELL = re.compile(r"(?:\\\||[^|\r\n])+")
-_SPECIAL = re.compile(r"[\\`\[<&$%\0]|!\[")
+_SPECIAL = re.compile(r"[\\`\[<&$\0]|!\[")
 _HTML_TAG = re.compile(HTML_TAG_RE.pattern.removeprefix("^"))
-_MATHS_OR_COMMENT = re.compile(rf"{MATHS} | %%[^%]*%%", re.VERBOSE | re.DOTALL)
+_MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
 _ESCAPE = re.compile(r"\\[!-/:-@\[-`{-~]")
-_DIRECTIVE = re.compile(r"\s*(?:!!!|:::|\?\?\?|import .* from [\"'])")
+_DIRECTIVE = re.compile(r"""\s*(?:!!!|:::|\?\?\?|=== "|import .* from ["']|export (?:const|default|function) )""")
+# A container's opening line, and a wiki link to a name that has brackets of its own.
+_LINE_MARKUP = re.compile(r"(?<![^\r\n])[ \t]*+:::[^\r\n]*|\[\[[^\r\n\[\]]*+\[(?:[^\r\n\]]|\](?!\]))*+")
 # Citations, footnotes, call-outs, and links that are broken: a new link inside could change what they are.
 _BRACKETED = re.compile(
     r"\[[^\[\]\n]{0,500}\](?:\([^()\n]{0,500}\)?)?|\]\([^()\n]{0,500}|<[^<>\s][^<>\n]{0,500}>|[\[\]<>|\\`]"
 )
 _EMPHASIS = re.compile(
-    r"(?<![\w*~])(\*{1,3}|~~|_{1,2})(?![\s*~_])((?:[^*~_\n]|(?<=\w)_(?=[^\W_])){1,500}+)(?<!\s)\1(?![\w*~])"
+    r"(?<![\w*~])(\*{1,3}|~~|==|_{1,2})(?![\s*~_=])((?:[^*~_=\n]|=(?!=)|(?<=\w)_(?=[^\W_])){1,500}+)(?<!\s)\1(?![\w*~])"
 )
 _DELIMITERS = "*~_"
 
@@ -43,7 +48,8 @@ class _Parser(MarkdownIt):
 
 
 _inline = _Parser("commonmark")
-_blocks = _Parser("commonmark").enable("table").use(dollarmath_plugin).use(amsmath_plugin).disable("inline")
+# The parser drops the rest of a document at its limit, which by default is a list ten deep.
+_blocks = _Parser("commonmark", {"maxNesting": 200}).enable("table").use(amsmath_plugin).disable("inline")
 
 
 class MarkdownProse(Prose):
@@ -55,14 +61,19 @@ class MarkdownProse(Prose):
         self._locking_tag, self._maths_end = "", 0
         body = front_matter(source)[1]
         self._lines = [line.start() for line in _LINE.finditer(source, body)] + [len(source)]
-        self._read_blocks(_blocks.parse(source[body:], self._environment))
+        tokens = _blocks.parse(source[body:], self._environment)
+        code = [self._span(token) for token in tokens if token.type in ("fence", "code_block")]
+        self._enclosed = bytearray(len(source) + 1)
+        for start, end in enclosures(source, body, code):
+            self._enclosed[start:end] = b"\1" * (end - start)
+        self._read_blocks(tokens)
         self.finish()
         self.lock(_BRACKETED)
         self.text = re.sub(r"[*~]+", self._blank, _EMPHASIS.sub(self._blank_emphasis, self.text))
 
     def linkable_span(self, start: int, end: int) -> tuple[int, int] | None:
         """Brackets must not join their neighbours into other markup, nor change where emphasis opens and closes."""
-        if not (span := super().linkable_span(start, end)):
+        if not (span := super().linkable_span(start, end)) or 1 in self._enclosed[span[0] : span[1]]:
             return None
         before, after = (
             self._source[max(0, span[0] - 8) : span[0]].rjust(8),
@@ -89,10 +100,14 @@ class MarkdownProse(Prose):
             self._emphasis_closers.add(match.end(2))
         return match[2].center(len(match[0]))
 
+    def _span(self, token: Token) -> tuple[int, int]:
+        first, end = token.map or (0, 0)
+        return self._lines[first], self._lines[end]
+
     def _read_blocks(self, tokens: list[Token]) -> None:
         top_end = 0
         for number, token in enumerate(tokens):
-            start, end = (self._lines[line] for line in token.map or (0, 0))
+            start, end = self._span(token)
             if token.level == 0 and token.map:
                 top_end = start + len(self._source[start:end].rstrip())
             if token.type == "table_open":
@@ -106,7 +121,12 @@ class MarkdownProse(Prose):
                 self.hrefs += filter(
                     None, (href_of(tag[0]) for tag in re.finditer(r"<a\s[^<>]*>", token.content, re.IGNORECASE))
                 )
-            if token.level == 0 and token.nesting == -1 and token.type != "heading_close":
+            if (
+                token.level == 0
+                and token.nesting == -1
+                and token.type != "heading_close"
+                and not self._enclosed[top_end]
+            ):
                 self.block_ends.append((self.length, top_end))
 
     def _read_row(self, start: int, end: int, columns: int, is_header: bool) -> None:
@@ -125,6 +145,10 @@ class MarkdownProse(Prose):
             if is_heading
             else _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), self._source[start:end].rstrip())
         )
+        if self._enclosed.find(0, start, start + len(text)) < 0 and not text.startswith("<"):
+            return  # all maths or comment, so not even words to read
+        for markup in _LINE_MARKUP.finditer(text):
+            self._enclosed[start + markup.start() : start + markup.end()] = b"\1" * len(markup[0])
         if text.startswith(FURTHER_READING):
             self.has_further_reading, further = (
                 True,
@@ -138,8 +162,13 @@ class MarkdownProse(Prose):
             self.headings.append((begun, self.length))
 
     def _read_inline(self, text: str, offset: int, linkable: bool) -> None:
-        if (text.count("[") + text.count("<")) * len(text) > MAX_BRACKETS_TIMES_LENGTH:
-            raise DraftError("a paragraph is too long for the number of brackets in it; break it up with blank lines")
+        if len(text) ** 2 > MAX_BRACKETS_TIMES_LENGTH:
+            rest = _PLAINLY_CLOSED.sub("", text)
+            if (rest.count("[") + rest.count("<")) * len(text) > MAX_BRACKETS_TIMES_LENGTH:
+                line = self._source.count("\n", 0, offset) + 1
+                raise DraftError(
+                    f"has too many unclosed [ and < in the long paragraph at line {line}. Break it up with blank lines"
+                )
         self._locking_tag, self._maths_end = "", 0
         self._scan(StateInline(text, _inline, self._environment, []), offset, 0, len(text), linkable)
         self.end_block(offset + len(text))
@@ -161,7 +190,7 @@ class MarkdownProse(Prose):
         if char in "[!" and (stop := self._link(state, offset, at, end)):
             return stop
         # Not every renderer knows maths, so the scan goes on inside it and only locks what it finds.
-        if at >= self._maths_end and (maths := _MATHS_OR_COMMENT.match(text, at, end)):
+        if at >= self._maths_end and (maths := _MATHS.match(text, at, end)):
             self._maths_end = maths.end()
         if tag := self._tag(text, at, end):
             return tag.end()
@@ -196,6 +225,8 @@ class MarkdownProse(Prose):
         return stop
 
     def _tag(self, text: str, at: int, end: int) -> re.Match[str] | None:
+        if text.startswith("<!--", at) and text.find("-->", at, end) < 0:  # far quicker to rule out than by pattern
+            return None
         tag = _HTML_TAG.match(text, at, end)
         if tag and (named := TAG_NAME.match(tag[0])):
             closing, name = named[1], named[2].lower()
