@@ -166,6 +166,26 @@ def test_html_links_span_entities_and_skip_furniture_and_maths(link):
     assert linked == page.format('<a href="bread.md">Bread</a>', f'<a href="{href}">Caf&eacute; Zebulon</a>')
 
 
+@pytest.mark.parametrize(
+    "before",
+    ['<p class="math">Bread', "<ul><li class=highlight>Bread<li>a</ul>", '<main class="has-math no-highlight">'],
+)
+def test_html_is_linked_after_an_element_that_ends_unclosed_and_inside_one_that_only_mentions_maths(link, before):
+    assert link(f"{before}<p>Fresh Bread", html=True) == f'{before}<p>Fresh <a href="bread.md">Bread</a>'
+
+
+def test_html_links_start_from_the_declared_base(link):
+    linked = link('<base href="sci/"><p>A barn owl', html=True)
+    assert linked == '<base href="sci/"><p>A <a href="../Barn%20owl.md">barn owl</a>'
+    assert link(linked, html=True) == linked
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_html_with_no_name_is_recognised(encoding):
+    assert Draft.decode("<!-- saved -->\n<!DOCTYPE html><p>a".encode(encoding)).html
+    assert not Draft.decode("<!-- saved -->\n<header>a</header>\n\n# b".encode(encoding)).html
+
+
 @pytest.mark.parametrize("html", [False, True])
 def test_a_crawled_title_stays_text(html):
     title = "<script>](x) *a* `b` {{ c }} é"

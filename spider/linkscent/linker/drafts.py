@@ -20,7 +20,9 @@ from linkscent.text.sources import DOCUMENT_TYPES, documents_in
 
 MAX_DRAFT_BYTES = 16 * 2**20
 _BINARY = re.compile(r"[\x00-\x08]")
-_LOOKS_LIKE_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|\?xml)", re.IGNORECASE)
+_LOOKS_LIKE_HTML = re.compile(
+    rb"[\x80-\xff]{0,3}\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Draft:
         shown = _shown(name)
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
-        html = bool(_LOOKS_LIKE_HTML.match(body)) if html is None else html
+        if html is None:
+            html = bool(_LOOKS_LIKE_HTML.match(body.replace(b"\0", b"")))  # without them, UTF-16 tags read as ASCII
         encoding, bom = detect_encoding(body, HTML if html else MARKDOWN)
         draft = cls(body[len(bom) :].decode(encoding, "replace"), html, name, None, encoding, bom)
         if _BINARY.search(draft.text):

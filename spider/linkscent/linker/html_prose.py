@@ -1,6 +1,7 @@
 """The prose of HTML. A tree parser forgets where in the source each word was, so this reads the tags itself."""
 
 import re
+from collections.abc import Set
 from html import unescape
 
 from linkscent.linker.prose import FURTHER_READING, MATHS, Prose
@@ -12,7 +13,11 @@ LOCKING_TAGS = HEADING_TAGS | {"a", "code", "kbd", "samp", "var", "tt", "button"
 _SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
 RAW_TAGS = {"script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"}
 _VOID_TAGS = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
-_SKIPPED_CLASS = re.compile(r"\b(?:math|katex|mathjax|highlight|sourcecode)\b", re.IGNORECASE)
+_SKIPPED_CLASS = re.compile(r"(?<!\S)(?:math|katex|mathjax|highlight|sourcecode)\b", re.IGNORECASE)
+# Elements that need no end tag, and the tags that end them.
+_CELL_ENDS, _TERM_ENDS = {"td", "th", "tr", "table"}, {"dt", "dd", "dl"}
+_ENDED_BY: dict[str, Set[str]] = {"p": BLOCK_TAGS, "li": {"li", "ul", "ol"}, "tr": {"tr", "table"}}
+_ENDED_BY |= {"td": _CELL_ENDS, "th": _CELL_ENDS, "dt": _TERM_ENDS, "dd": _TERM_ENDS}
 
 TAG_NAME = re.compile(r"<(/?)([a-z][^\s/>]*)", re.IGNORECASE)
 ENTITY = re.compile(r"&#?\w{1,32};?")
@@ -42,10 +47,10 @@ class _Inside:
 
     def follow(self, name: str, closing: bool, starts_one: bool) -> None:
         name = "h1" if name in HEADING_TAGS else name
-        if name in ("td", "tr", "table"):  # these end a header cell
-            self.depths.pop("th", None)
+        for ended in [tag for tag in _ENDED_BY if tag in self.depths and name in _ENDED_BY[tag]]:
+            del self.depths[ended]
         if name in self.depths or (starts_one and not closing):
-            nests = name not in ("a", "th", "h1")
+            nests = name not in ("a", "h1")
             self.depths[name] = (self.depths.get(name, 0) + (-1 if closing else 1)) if nests else int(not closing)
             if not self.depths[name]:
                 del self.depths[name]
@@ -98,6 +103,8 @@ class HtmlProse(Prose):
             )
             self._skipped.follow(name, closing, bool(skipped) and name not in ("html", "body"))
             self._locked.follow(name, closing, name in LOCKING_TAGS)
+        if name == "base":
+            self.base = self.base or attributes.get("href", "")
         if name == "a" and "href" in attributes and not self._skipped.depths:
             self.hrefs.append(attributes["href"])
             self.links_in_text += not self._in_further_reading

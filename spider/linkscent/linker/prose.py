@@ -31,6 +31,7 @@ class Prose:
     text: str = ""
     headings: list[tuple[int, int]] = field(default_factory=list)  # where each starts and ends in `text`
     hrefs: list[str] = field(default_factory=list)  # of the links that are there already
+    base: str = ""  # the <base href> that relative links start from, if there is one
     links_in_text: int = 0
     # Where a paragraph may be added: the offset in `text`, and in the source.
     block_ends: list[tuple[int, int]] = field(default_factory=list)

@@ -38,7 +38,7 @@ class _Job:
     """The state of linking one draft."""
 
     draft: Draft
-    file: str  # its URL; for standard input, that of a file in the current folder
+    base: str  # the URL that its relative links start from; for standard input, the current folder's
     reading: Reading
     itself: set[int]  # the pages that are this draft
     linked: set[Target]
@@ -89,10 +89,11 @@ class Linker:
         elif prose.headings and prose.headings[0][0] == 0:
             title = " ".join(prose.text[: prose.headings[0][1]].split())
             itself |= {page for page, other in enumerate(targets.titles) if other == title}
-        bases = {file, file if own is None else targets.urls[own]}
+        base = _base(file, prose.base)
+        bases = {base, base if own is None else _base(targets.urls[own], prose.base)}
         resolved = filter(None, (resolve(href, base) for href in set(prose.hrefs) for base in bases))
         pages = ((self._addresses.page_at(url), unquote(fragment)) for url, fragment in resolved)
-        return _Job(draft, file, reading, itself, {(page, section) for page, section in pages if page is not None})
+        return _Job(draft, base, reading, itself, {(page, section) for page, section in pages if page is not None})
 
     def _links(self, job: _Job, found: Candidates, threshold: float, room: float) -> Iterator[Suggestion]:
         senses, spots = self.knowledge.senses, found.spots
@@ -140,7 +141,7 @@ class Linker:
         """Marks the target as linked, unless the user has turned this link down."""
         (page, section), targets = target, self.knowledge.targets
         url, anchor = targets.urls[page], job.draft.text[span[0] : span[1]]
-        href = href_between(job.file, url, section)
+        href = href_between(job.base, url, section)
         name = wiki_name(href, heading, self._addresses.has_unique_name(url))
         link = Suggestion(
             *span, anchor, f"{url}#{section}" if section else url, score, targets.titles[page], href, name
@@ -151,6 +152,12 @@ class Linker:
             return None
         job.linked.add((page, unquote(section)))
         return link
+
+
+def _base(url: str, declared: str) -> str:
+    """A <base href> from the site's root says nothing about where files are, so it is passed over."""
+    found = resolve(declared, url) if declared and not (declared[0] == "/" and url.startswith("file:")) else None
+    return found[0] if found else url
 
 
 def _winners(found: Candidates, chances: Floats, threshold: float) -> list[int]:
