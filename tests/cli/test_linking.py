@@ -64,3 +64,11 @@ def test_segment_prints_words_and_never_plots_over_a_document(notes):
     assert (notes.parent / "a.svg").read_text().startswith("<svg")
     with pytest.raises(SettingsError, match="SVG"):
         invoke("segment", "--plot", "notes/a.txt")
+
+
+def test_a_file_that_is_gone_gets_no_link(notes):
+    (notes / "Barn owl.md").unlink()
+    done = invoke("link", input="A barn owl of Project Falcon.")
+    assert done.stdout == "A barn owl of [Project Falcon](notes/Project%20Falcon.md)."
+    assert "1 file moved or deleted" in done.stderr
+    assert "--in-place" not in done.stderr

@@ -130,3 +130,9 @@ def test_a_corpus_teaches_its_own_anchors_sections_and_rates(tmp_path, db):
     assert [link.url for link in links] == [f"https://a.example/api#{word}" for word in habits]
     scores = np.reshape([link.score for link in links], (3, 8)).mean(axis=1)
     assert scores == pytest.approx([0.95, 0.5, 0.05], abs=0.12)
+
+
+def test_a_wiki_link_finds_a_note_however_its_accents_are_stored(tmp_path, db):
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Kurt Go\u0308del.md": "A logician."}), db)
+    assert len(linker.suggest(Draft("We read Kurt Gödel.", path=tmp_path / "a.md"))) == 1
+    assert linker.suggest(Draft("We read Kurt Gödel. See [[Kurt Gödel]].", path=tmp_path / "a.md")) == []

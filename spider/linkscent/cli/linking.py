@@ -94,7 +94,7 @@ def link(
         if reviewer.quit:
             break
     if failed < len(paths):
-        _conclude(linker, added, in_place, review)
+        _conclude(linker, added, in_place, review, piped=paths == [STDIN])
     raise Exit(int(failed > 0))
 
 
@@ -139,16 +139,25 @@ def _deliver(
     out.flush()
 
 
-def _conclude(linker: "Linker", added: int, in_place: bool, reviewed: bool) -> None:
-    if not added:
+def _conclude(linker: "Linker", added: int, in_place: bool, reviewed: bool, piped: bool) -> None:
+    from linkscent.text.sources import path_of
+
+    if linker.missing:
+        say(
+            f"Left out links to {counted(len(linker.missing), 'file')} moved or deleted since indexing,"
+            f" such as {path_of(min(linker.missing))}. Run `linkscent index` again.",
+            "yellow",
+        )
+    if added:
+        outcome = "saved" if in_place else "found" if piped else "found. No file was changed; --in-place does that"
+        say(f"{counted(added, 'link')} {outcome}.")
+    elif not linker.missing:
         pages = counted(len(linker.knowledge.targets.urls), "page")
         say(
             "No link was accepted."
             if reviewed
             else f"No new link to the {pages} is likely enough. A lower --threshold may find some."
         )
-    else:
-        say(f"{counted(added, 'link')} {'saved' if in_place else 'found; --in-place saves them'}.")
 
 
 def segment(

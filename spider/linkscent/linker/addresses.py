@@ -1,5 +1,6 @@
 """Finds the page of a corpus that a link leads to."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -41,4 +42,5 @@ class Addresses:
 
 
 def note_name(url: str) -> str:
-    return unquote(url.rpartition("/")[2]).casefold()
+    """macOS may store a name's accents apart from its letters, while people type them joined."""
+    return unicodedata.normalize("NFC", unquote(url.rpartition("/")[2])).casefold()

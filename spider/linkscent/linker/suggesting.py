@@ -1,6 +1,7 @@
 """Chooses the links for a draft."""
 
 import math
+import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from linkscent.linker.markup import Suggestion, href_between, wiki_name
 from linkscent.linker.phrases import PhraseFinder, phrase_key
 from linkscent.linker.reading import Reading, read_text
 from linkscent.store.rejections import Rejection
-from linkscent.text.sources import file_url
+from linkscent.text.sources import file_url, path_of
 
 SAME_TEXT = 0.95  # the cosine from which a page is taken for a copy of the draft
 FURTHER_THRESHOLD = 0.25  # of the threshold for links, since few pages are linked without being named
@@ -49,6 +50,7 @@ class Linker:
         self, model: Model, knowledge: Knowledge, judges: Judges, addresses: Addresses, rejections: set[Rejection]
     ) -> None:
         self.model, self.knowledge, self.judges, self.rejections = model, knowledge, judges, rejections
+        self.missing: set[str] = set()  # the URLs of files that would have been linked to, had they still been there
         self._addresses = addresses
         self._finder = PhraseFinder(knowledge.phrases.keys)
         self._shortlist = Shortlister(knowledge.targets)
@@ -138,9 +140,12 @@ class Linker:
     def _suggestion(
         self, job: _Job, span: tuple[int, int], target: Target, heading: str, score: float
     ) -> Suggestion | None:
-        """Marks the target as linked, unless the user has turned this link down."""
+        """Marks the target as linked, unless it is gone or the user has turned this link down."""
         (page, section), targets = target, self.knowledge.targets
         url, anchor = targets.urls[page], job.draft.text[span[0] : span[1]]
+        if url.startswith("file:") and not os.path.exists(path_of(url)):  # noqa: PTH110 - Path.exists may raise
+            self.missing.add(url)
+            return None
         href = href_between(job.base, url, section)
         name = wiki_name(href, heading, self._addresses.has_unique_name(url))
         link = Suggestion(
