@@ -64,6 +64,8 @@ def test_segment_prints_words_and_never_plots_over_a_document(notes):
     assert (notes.parent / "a.svg").read_text().startswith("<svg")
     with pytest.raises(SettingsError, match="SVG"):
         invoke("segment", "--plot", "notes/a.txt")
+    with pytest.raises(SettingsError, match="Can't write the plot"):
+        invoke("segment", "notes/a.txt", "--plot", "nowhere/a.svg")
 
 
 def test_a_file_that_is_gone_gets_no_link(notes):
@@ -72,3 +74,15 @@ def test_a_file_that_is_gone_gets_no_link(notes):
     assert done.stdout == "A barn owl of [Project Falcon](notes/Project%20Falcon.md)."
     assert "1 file moved or deleted" in done.stderr
     assert "--in-place" not in done.stderr
+
+
+def test_an_empty_note_fails_only_when_it_is_asked_for_by_name(notes):
+    (notes / "stub.md").touch()
+    for path, code in (("notes", 0), ("notes/stub.md", 1)):
+        done = invoke("link", path)
+        assert (done.exit_code, "stub.md is empty" in done.stderr) == (code, True)
+
+
+def test_a_file_named_twice_is_linked_once(notes):
+    (notes / "a.md").write_text("A barn owl.")
+    assert invoke("link", "notes/a.md", str(notes / "a.md"), "--diff").stdout.count("+++") == 1

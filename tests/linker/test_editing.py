@@ -1,5 +1,6 @@
 """Adding links changes nothing else."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -213,6 +214,18 @@ def test_saving_keeps_the_encoding_the_line_ends_and_the_mode(linker, tmp_path, 
         0o640,
         ["a.md", "alias.md"],
     )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file owners")
+def test_saving_keeps_the_owner_and_moves_the_time_on(tmp_path):
+    path = tmp_path / "a.md"
+    path.write_text("old")
+    owner = (1, 1) if os.geteuid() == 0 else (os.geteuid(), [os.getegid(), *os.getgroups()][-1])
+    os.chown(path, *owner)
+    os.utime(path, (0, 0))
+    Draft.read(path).save("new")
+    assert (path.stat().st_uid, path.stat().st_gid) == owner
+    assert path.stat().st_mtime > 0
 
 
 def test_a_file_edited_meanwhile_is_not_overwritten(tmp_path):

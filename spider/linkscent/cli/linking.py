@@ -68,7 +68,7 @@ def link(
     """
     from linkscent.cli.review import Review
     from linkscent.core.settings import LinkSettings
-    from linkscent.linker.drafts import draft_paths
+    from linkscent.linker.drafts import EmptyDraftError, draft_paths
     from linkscent.linker.loading import forget_rejections, load_linker
 
     if forget:
@@ -76,7 +76,7 @@ def link(
         return
     given = {"threshold": threshold, "density": density, "further_reading": further_reading}
     options = LinkSettings.check({name: value for name, value in given.items() if value is not None}).model_dump()
-    paths = list(dict.fromkeys(draft_paths(files or [STDIN])))
+    paths = list(draft_paths(files or [STDIN]))
     _check_combination(paths, diff and format is Format.JSONL, in_place or review)
     with progress_bar() as progress:
         linker = run(load_linker(db, progress))
@@ -89,8 +89,10 @@ def link(
             _deliver(draft, links, "diff" if diff else format, in_place, wiki_links, named=len(paths) > 1)
             added += len(links)
         except DraftError as error:
-            say(f"Error: {error}", "red")
-            failed += 1
+            # An empty note in a folder is a stub that is yet to be written.
+            is_stub = isinstance(error, EmptyDraftError) and files and path not in files
+            say(*((str(error), "dim") if is_stub else (f"Error: {error}", "red")))
+            failed += not is_stub
         if reviewer.quit:
             break
     if failed < len(paths):
@@ -187,7 +189,10 @@ def segment(
         else:
             print(printable(f"[{number}] {', '.join(part.words)}\n\n" + "\n\n".join(_wrapped(part.text))), end="\n\n")
     if plot:
-        plot.write_text(plot_path(draft, loaded), "utf-8", "replace")
+        try:
+            plot.write_text(plot_path(draft, loaded), "utf-8", "replace")
+        except OSError as error:
+            raise SettingsError(f"Can't write the plot to {plot}: {error.strerror}.") from None
         say(f"Drew the path in {plot}.")
 
 

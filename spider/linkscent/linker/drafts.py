@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +27,10 @@ _LOOKS_LIKE_HTML = re.compile(
 )
 
 
+class EmptyDraftError(DraftError):
+    """There is nothing to link or segment."""
+
+
 @dataclass(frozen=True)
 class Draft:
     text: str
@@ -37,14 +43,14 @@ class Draft:
     @classmethod
     def read(cls, path: str | Path, html: bool | None = None) -> Self:
         path = Path(path)
-        if path.suffix and path.suffix.lower() not in DOCUMENT_TYPES and html is None:
-            raise DraftError(f"{path} isn't named as text, Markdown or HTML. If it is one, say which with --type.")
         try:
             with path.open("rb") as file:
                 body = file.read(MAX_DRAFT_BYTES + 1)
         except OSError as error:
             raise DraftError(f"Can't read {path}: {error.strerror}.") from None
         if html is None and path.suffix:
+            if path.suffix.lower() not in DOCUMENT_TYPES:
+                raise DraftError(f"{path} isn't named as text, Markdown or HTML. If it is one, say which with --type.")
             html = media_kind(DOCUMENT_TYPES[path.suffix.lower()]) == HTML
         return replace(cls.decode(body, str(path), html), path=path)
 
@@ -62,15 +68,19 @@ class Draft:
         if bom + draft.text.encode(encoding, "replace") != body:
             raise DraftError(f"{shown} is not valid {encoding}, so it can't be edited safely. Save it as UTF-8.")
         if not draft.text.strip():
-            raise DraftError(f"{shown} is empty.")
+            raise EmptyDraftError(f"{shown} is empty.")
         return draft
+
+    @property
+    def shown_name(self) -> str:
+        return _shown(self.name)
 
     @cached_property
     def prose(self) -> Prose:
         try:
             return HtmlProse(self.text) if self.html else MarkdownProse(self.text)
         except DraftError as error:
-            raise DraftError(f"{_shown(self.name)} {error}.") from None
+            raise DraftError(f"{self.shown_name} {error}.") from None
 
     def encode(self, text: str) -> bytes:
         return self.bom + text.encode(self.encoding)
@@ -91,7 +101,7 @@ class Draft:
                     new.write(self.encode(text))
                     new.flush()
                     os.fsync(new.fileno())
-                shutil.copymode(real, new.name)
+                _copy_attributes(real, Path(new.name))
                 if real.read_bytes() != self.encode(self.text):
                     raise DraftError(f"{self.name} changed while it was being linked, so it was left as it is.")
                 Path(new.name).replace(real)
@@ -99,14 +109,28 @@ class Draft:
             raise DraftError(f"Can't save {self.name}: {error.strerror}.") from None
 
 
+def _copy_attributes(old: Path, new: Path) -> None:
+    """All but the times, so that sync and backup tools see the edit."""
+    if sys.platform != "win32":
+        for owner in ((-1, old.stat().st_gid), (old.stat().st_uid, -1)):  # only root may give a file away
+            with suppress(OSError):
+                os.chown(new, *owner)
+    shutil.copystat(old, new)
+    os.utime(new)
+
+
 def _shown(name: str) -> str:
     return "The input" if name == "-" else name
 
 
 def draft_paths(paths: Iterable[Path]) -> Iterator[Path]:
-    """The files, with each folder replaced by the documents in it."""
+    """The files, with each folder replaced by the documents in it. Each comes once, however it is spelt."""
+    seen: set[str] = set()
     for path in paths:
         found = list(documents_in(path)) if path.is_dir() else [path]
         if not found:
             raise DraftError(f"There are no text, Markdown or HTML files in {path}.")
-        yield from found
+        for file in found:
+            if (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                yield file

@@ -31,7 +31,7 @@ def segment(draft: Draft, model: Model) -> list[Segment]:
 def cut(draft: Draft, model: Model) -> Segmentation:
     prose = draft.prose
     if not prose.text.strip():
-        raise DraftError(f"{draft.name} has no prose to segment, only code or markup.")
+        raise DraftError(f"{draft.shown_name} has no prose to segment, only code or markup.")
     return segment_text(prose.text, model, [start for start, _ in prose.headings])
 
 
