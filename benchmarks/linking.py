@@ -107,7 +107,7 @@ async def leave_out(linker: Linker, db: Path, cases: list[Case]) -> None:
 
 
 def speed(linker: Linker, cases: list[Case]) -> None:
-    """Beside the time to render the same Markdown, in the same run."""
+    """In CPU time, beside the time to render the same Markdown, in the same run."""
     from markdown_it import MarkdownIt
 
     for size in (10**5, 10**6, 10**7):
@@ -115,11 +115,11 @@ def speed(linker: Linker, cases: list[Case]) -> None:
         while len(text) < size:
             text += f"{next(texts)}\n\n"
         # Without what would open a block of HTML or code, and so spare the linker the rest.
-        draft, began = Draft(re.sub(r"[<`~$]", " ", text[:size])), time.perf_counter()
+        draft, began = Draft(re.sub(r"[<`~$]", " ", text[:size])), time.process_time()
         add_links(draft, linker.suggest(draft))
-        ours, began = time.perf_counter() - began, time.perf_counter()
+        ours, began = time.process_time() - began, time.process_time()
         MarkdownIt().render(draft.text)
-        ratio = ours / (time.perf_counter() - began)
+        ratio = ours / (time.process_time() - began)
         rate = len(draft.prose.text.split()) / ours
         print(f"{size / 1e6:g} MB: {ours:.2f} s, {rate:,.0f} words a second, {ratio:.1f} x the time to render it")
 
