@@ -136,3 +136,19 @@ def test_a_wiki_link_finds_a_note_however_its_accents_are_stored(tmp_path, db):
     linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Kurt Go\u0308del.md": "A logician."}), db)
     assert len(linker.suggest(Draft("We read Kurt Gödel.", path=tmp_path / "a.md"))) == 1
     assert linker.suggest(Draft("We read Kurt Gödel. See [[Kurt Gödel]].", path=tmp_path / "a.md")) == []
+
+
+def test_the_capital_that_opens_a_sentence_is_no_sign_of_a_name(tmp_path, db):
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Go.md": "A language with goroutines."}), db)
+    opening, lower, name = (
+        linker.suggest(Draft(text), threshold=0)[0].score for text in ("Go there.", "go there.", "In Go there.")
+    )
+    assert opening == pytest.approx(lower)
+    assert opening < name
+
+
+def test_a_heading_of_one_common_word_names_no_topic(tmp_path, db):
+    page = f"# Birds\n\n## Options\n\n{BIRDS}\n\n## Nest boxes\n\nPut them high."
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Birds.md": page}), db)
+    draft = Draft("To help a species breed, weigh the options and put up nest boxes.")
+    assert [link.anchor for link in linker.suggest(draft)] == ["nest boxes"]

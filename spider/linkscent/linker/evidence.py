@@ -65,20 +65,24 @@ def _wording(knowledge: Knowledge, found: Candidates) -> Evidence:
     spots, mentions, fittest = found.spots, found.spots.mentions, found.fittest
     keys, roles = mentions.keys[fittest], knowledge.senses.roles[found.senses]
     phrases = [knowledge.phrases.keys[key] for key in keys]
-    forms_used = set(zip(mentions.keys.tolist(), mentions.forms.tolist(), strict=True))
+    telling = mentions.where(~mentions.opening)  # "Go home" doesn't show that Go is a name
+    forms_used = set(zip(telling.keys.tolist(), telling.forms.tolist(), strict=True))
     present, earliest, numbers = np.unique(mentions.keys, return_index=True, return_inverse=True)
     number = np.searchsorted(present, keys)
+    several_words = np.array([" " in phrase for phrase in phrases])
     return {
         "title": roles & Role.TITLE > 0,
         "short title": roles & (Role.TITLE | Role.SHORT_TITLE) == Role.SHORT_TITLE,
         "heading": roles == Role.HEADING,
+        "one-word heading": (roles == Role.HEADING) & ~several_words,
         "unnamed": roles == 0,
         "spelt as named": among(keys, knowledge.senses.name_forms[found.senses], forms_used),
         "rarity": knowledge.phrases.rarity[keys],
         "length": np.log([len(phrase) for phrase in phrases]),
-        "several words": np.array([" " in phrase for phrase in phrases]),
+        "several words": several_words,
         "marks": np.array([not phrase.replace(" ", "").isalpha() for phrase in phrases]),
         "lower case": mentions.forms[fittest] % 3 == 0,
+        "opening capital": mentions.opening[fittest] & ~among(keys, mentions.forms[fittest], forms_used),
         "capitals": mentions.forms[fittest] % 3 == 2,
         "repeats": np.log1p(np.bincount(numbers, ~spots.nested & ~mentions.glued)[number]),
         "nested": spots.nested[fittest],

@@ -21,11 +21,13 @@ LINK_PRIOR = {
     "segment closeness": 2.6,
     "segment words": 1.75,
     # Set by judgement from here on.
+    "opening capital": -0.6,  # as for lower case
     "nested": -3.0,
     "glued": -4.0,
     "short title": -4.0,
     "other words when qualified": 8.0,
     "heading": -2.3,
+    "one-word heading": -1.0,  # mostly "Options", "Errors" and the like
     "unnamed": -2.0,
     "linked": 1.5,
     "segment closeness lead": 4.0,

@@ -61,6 +61,7 @@ class Mentions:
     forms: Ints
     glued: Flags  # part of a longer word or name, like path in os.path
     beside_name: Flags  # next to a capitalised word, like York in New York
+    opening: Flags  # capitalised, perhaps only because it opens a sentence
     tokens: int  # in the whole text
 
     def where(self, kept: Flags) -> "Mentions":
@@ -86,16 +87,21 @@ class PhraseFinder:
                 if key != _PREFIX:
                     start, end = spans[first][0], spans[last][1]
                     beside = _is_name(tokens, first - 1) or _is_name(tokens, last + 1)
-                    rows.append((key, start, end, first, form_of(text[start:end]), _is_glued(text, start, end), beside))
+                    form, glued = form_of(text[start:end]), _is_glued(text, start, end)
+                    rows.append((key, start, end, first, form, glued, beside, form % 3 == 1 and _opens(tokens, first)))
                 last += 1
                 phrase = f"{phrase} {folded[last]}"
-        keys, starts, ends, places, forms, glued, beside_name = np.array(rows, np.int32).reshape(-1, 7).T
-        return Mentions(keys, starts, ends, places, forms, glued > 0, beside_name > 0, len(tokens))
+        keys, starts, ends, places, forms, glued, beside_name, opening = np.array(rows, np.int32).reshape(-1, 8).T
+        return Mentions(keys, starts, ends, places, forms, glued > 0, beside_name > 0, opening > 0, len(tokens))
 
 
 def _is_name(tokens: list[str], at: int) -> bool:
     """A capitalised word that doesn't just open its sentence."""
-    return 0 < at < len(tokens) and tokens[at][0].isupper() and tokens[at - 1] not in (".", "\n\n", "?", "!", ":")
+    return 0 < at < len(tokens) and tokens[at][0].isupper() and not _opens(tokens, at)
+
+
+def _opens(tokens: list[str], at: int) -> bool:
+    return at == 0 or tokens[at - 1] in (".", "\n\n", "?", "!", ":")
 
 
 def _is_glued(text: str, start: int, end: int) -> bool:

@@ -15,7 +15,7 @@ from linkscent.learn.choice import Choice
 from linkscent.linker.judging import Judges
 from linkscent.linker.knowledge import Knowledge, Phrases, Senses, Targets
 
-FORMAT = 1  # raise it whenever the tables, the phrase keys or the evidence change
+FORMAT = 2  # raise it whenever the tables, the phrase keys or the evidence change
 _PARTS = {"phrases": Phrases, "senses": Senses, "targets": Targets, "link": Choice, "further": Choice}
 
 
