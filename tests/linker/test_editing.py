@@ -110,7 +110,7 @@ def test_a_second_run_adds_nothing(link, data, html, wiki_links, options):
         "a <!-- b\n\nc {} d -->", "{{% highlight c %}}\n\na {} b\n\n{{% endhighlight %}}", "<%* a\n\nb {} c %>",
         "a <pre>b {} c</pre>", "a <script>b {} c</script>", "<code>\n\n{}\n\n</code>", '<a href="x">\n\n{}\n\n</a>',
         "---\n- a {}\n---", "+++\n[p]\na = 'b {} c'\n+++", '{{\n"a": "b {} c",\n\n"d": 1\n}}',
-        "Title: A {}\nDate: 2020", "\\[\na\n\nb {} c\n\\]",
+        "|a|b|\n|-|-|\n|c||{}", "Title: A {}\nDate: 2020", "\\[\na\n\nb {} c\n\\]",
         '=== "A {} b"', "a\n:::note A {} b\nc\n:::", "export const a = 'b {} c'", "[[a [b] c|d {} e]]",
     ],
 )  # fmt: skip

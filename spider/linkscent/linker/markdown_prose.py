@@ -23,7 +23,7 @@ _PLAINLY_CLOSED = re.compile(
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _QUOTE_MARKS = re.compile(r"(?<=[\r\n])[ \t]*>[ \t>]*")
-_CELL = re.compile(r"(?:\\\||[^|\r\n])+")
+_CELL = re.compile(r"((?:\\\||[^|\r\n])*+)\|?")
 _SPECIAL = re.compile(r"[\\`\[<&$\0]|!\[")
 _HTML_TAG = re.compile(HTML_TAG_RE.pattern.removeprefix("^"))
 _MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
@@ -131,9 +131,9 @@ class MarkdownProse(Prose):
 
     def _read_row(self, start: int, end: int, columns: int, is_header: bool) -> None:
         cells = list(_CELL.finditer(self._source, start, end))
-        margin = 1 if cells and not cells[0][0].strip("> \t") and self._source[cells[0].end() : end][:1] == "|" else 0
+        margin = 0 if cells[0][1].strip("> \t") else 1
         for cell in cells[margin : margin + columns]:  # those past the header's count aren't shown
-            self._read_inline(cell[0], cell.start(), linkable=not is_header)
+            self._read_inline(cell[1], cell.start(), linkable=not is_header)
 
     def _read_paragraph(self, start: int, end: int, content: str, is_heading: bool) -> None:
         # The content lacks the marks of the lists and quotes around it; its first line shows where they end.
