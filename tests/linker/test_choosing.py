@@ -148,7 +148,7 @@ def test_the_capital_that_opens_a_sentence_is_no_sign_of_a_name(tmp_path, db):
 
 
 def test_a_heading_of_one_common_word_names_no_topic(tmp_path, db):
-    page = f"# Birds\n\n## Options\n\n{BIRDS}\n\n## Nest boxes\n\nPut them high."
+    page = f"# Birds\n\n## Options\n\nHang a wooden box high for owls.\n\n## Nest boxes\n\nOwls like them."
     linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Birds.md": page}), db)
-    draft = Draft("To help a species breed, weigh the options and put up nest boxes.")
+    draft = Draft("To help owls, weigh the options and put up nest boxes.")
     assert [link.anchor for link in linker.suggest(draft)] == ["nest boxes"]
