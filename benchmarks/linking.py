@@ -115,7 +115,7 @@ def speed(linker: Linker, cases: list[Case]) -> None:
         while len(text) < size:
             text += f"{next(texts)}\n\n"
         # Without what would open a block of HTML or code, and so spare the linker the rest.
-        draft, began = Draft(re.sub(r"[<`~$]", " ", text[:size])), time.process_time()
+        draft, began = Draft(re.sub(r"[<`~$%]", " ", text[:size])), time.process_time()
         add_links(draft, linker.suggest(draft))
         ours, began = time.process_time() - began, time.process_time()
         MarkdownIt().render(draft.text)

@@ -128,6 +128,7 @@ def test_what_markdown_leaves_alone(link, template):
         ("A ==barn owl==.", "A ==[barn owl](Barn%20owl.md)==."),
         ("Type `%%`, a barn owl, `%%`.", "Type `%%`, a [barn owl](Barn%20owl.md), `%%`."),
         ("```\n%%\n```\nA barn owl %% a %%", "```\n%%\n```\nA [barn owl](Barn%20owl.md) %% a %%"),
+        ("Use %% here\n\nA barn owl\n\nand %%", "Use %% here\n\nA [barn owl](Barn%20owl.md)\n\nand %%"),
         ("Dear, $$\n\nA barn owl\n\n$$a$$", "Dear, $$\n\nA [barn owl](Barn%20owl.md)\n\n$$a$$"),
         ("- " * 12 + "a\n\nA barn owl", "- " * 12 + "a\n\nA [barn owl](Barn%20owl.md)"),
         ("$```$ a barn owl ```", "$```$ a barn owl ```"),

@@ -66,9 +66,9 @@ def _end_of(opener: re.Match[str], ahead: _Lookahead) -> int | None:
         pattern = _CLOSERS.get(mark, "")
     if not pattern or not (closer := ahead.find(pattern, opener.end())):
         return None
-    # A code span ends within its paragraph, and so does maths that opens amid a line, where $$ may be a price.
+    # A code span ends within its paragraph, and so does what opens amid a line, where $$ or %% may be a word.
     before = f"\n{ahead.source[:start]}" if start < 40 else ahead.source[start - 40 : start]
-    if mark[0] == "`" or (mark == "$$" and not _LINE_START.search(before)):
+    if mark[0] == "`" or (mark in ("$$", "%%") and not _LINE_START.search(before)):
         blank = ahead.find(_BLANK_LINE, start)
         if blank and blank.start() < closer.start():
             return None
