@@ -148,7 +148,12 @@ def test_the_capital_that_opens_a_sentence_is_no_sign_of_a_name(tmp_path, db):
 
 
 def test_a_heading_of_one_common_word_names_no_topic(tmp_path, db):
-    page = f"# Birds\n\n## Options\n\nHang a wooden box high for owls.\n\n## Nest boxes\n\nOwls like them."
+    page = "# Birds\n\n## Options\n\nHang a wooden box high for owls.\n\n## Nest boxes\n\nOwls like them."
     linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Birds.md": page}), db)
     draft = Draft("To help owls, weigh the options and put up nest boxes.")
     assert [link.anchor for link in linker.suggest(draft)] == ["nest boxes"]
+
+
+def test_a_footnote_mark_is_no_anchor(tmp_path, db):
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Essay.md": "It is said to be so [3](#note-3)."}), db)
+    assert linker.suggest(Draft("We counted 3 of them."), threshold=0) == []

@@ -192,7 +192,8 @@ def _in_link(document: Document) -> Flags:
 
 def anchors_of(document: Document, prose: Flags, page_at: Callable[[str], int | None]) -> Iterator[Anchor]:
     for link in document.links:
-        if link.start is not None and (key := phrase_key(link.anchor)):
+        # A bare number that leads into a page is a footnote's mark, and names nothing.
+        if link.start is not None and (key := phrase_key(link.anchor)) and not (key.isdigit() and link.fragment):
             yield Anchor(
                 key, form_of(link.anchor), page_at(link.url), link.fragment, link.start, bool(prose[link.start])
             )
