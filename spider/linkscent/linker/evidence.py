@@ -127,7 +127,7 @@ def topic_evidence(
     targets: Targets, reading: Reading, pages: Ints, segments: Ints, citing: Mapping[int, Floats]
 ) -> Evidence:
     """How near each page is to a segment and to the whole text: by its point, by where it is cited from, by words."""
-    batches = []
+    batches, all_words = [], reading.all_words.toarray()[0]
     for first in range(0, len(pages), BATCH):
         some, within = pages[first : first + BATCH], segments[first : first + BATCH]
         cited_from = targets.cited_from[some]
@@ -143,7 +143,7 @@ def topic_evidence(
                 "segment words": np.sqrt(words.multiply(reading.words[within]).sum(axis=1)),
                 "text closeness": points @ text,
                 "text citing": sources @ text,
-                "text words": np.sqrt(words.multiply(reading.all_words[np.zeros_like(some)]).sum(axis=1)),
+                "text words": np.sqrt(words @ all_words),
             }
         )
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -16,9 +16,10 @@ FORMS = 6  # lower case, capitalised or otherwise; and each of those in the plur
 
 # A word keeps the marks that change what it names, as in open(), C++ and C#. A blank line is a token, so that
 # no phrase runs across one, and a hyphen is not, so that it equals a space.
-_TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+(?:\(\)|\+\+|#(?!\w))?|\n\n|[^\s-]")
+_TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+(?:\(\)|\+\+|#(?!\w))?|\n\n|[^\s-])")
 _PLURAL = re.compile(r"(?<=\w\w\w)(?:(?<=ch|sh|ss)es?|(?<=[xzo])es?|(?<![sui])s)$")
 _JOINERS = frozenset("-./@\\:=+")
+_SENTENCE_ENDS = frozenset([".", "\n\n", "?", "!", ":"])
 _PREFIX = -1
 
 
@@ -78,30 +79,29 @@ class PhraseFinder:
         return None if number == _PREFIX else number
 
     def find(self, text: str) -> Mentions:
-        spans = [match.span() for match in _TOKEN.finditer(text)]
-        tokens = [text[start:end] for start, end in spans]
-        folded, lookup, rows = [*map(_folded, tokens), "\0"], self._table.get, []
+        pieces = _TOKEN.split(text)  # gaps and tokens in turn, with no object made for each match
+        tokens, edges = pieces[1::2], np.cumsum(np.fromiter(map(len, pieces), np.int32), dtype=np.int32)
+        folded, lookup = [*map(_folded, tokens), "\0"], self._table.get
+        rows: list[int] = []
         for first, phrase in enumerate(folded):
             last = first
             while (key := lookup(phrase)) is not None:
                 if key != _PREFIX:
-                    start, end = spans[first][0], spans[last][1]
-                    beside = _is_name(tokens, first - 1) or _is_name(tokens, last + 1)
-                    form, glued = form_of(text[start:end]), _is_glued(text, start, end)
-                    rows.append((key, start, end, first, form, glued, beside, form % 3 == 1 and _opens(tokens, first)))
+                    rows += key, first, last
                 last += 1
                 phrase = f"{phrase} {folded[last]}"
-        keys, starts, ends, places, forms, glued, beside_name, opening = np.array(rows, np.int32).reshape(-1, 8).T
-        return Mentions(keys, starts, ends, places, forms, glued > 0, beside_name > 0, opening > 0, len(tokens))
-
-
-def _is_name(tokens: list[str], at: int) -> bool:
-    """A capitalised word that doesn't just open its sentence."""
-    return 0 < at < len(tokens) and tokens[at][0].isupper() and not _opens(tokens, at)
-
-
-def _opens(tokens: list[str], at: int) -> bool:
-    return at == 0 or tokens[at - 1] in (".", "\n\n", "?", "!", ":")
+        keys, firsts, lasts = np.array(rows, np.int32).reshape(-1, 3).T
+        starts, ends = edges[2 * firsts], edges[2 * lasts + 1]
+        forms, glued = np.zeros(len(keys), np.int32), np.zeros(len(keys), bool)
+        for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+            forms[row] = form_of(text[start:end])
+            if text[start - 1] in _JOINERS or text[end : end + 1] in _JOINERS:
+                glued[row] = _is_glued(text, start, end)
+        opens = np.array([True, *map(_SENTENCE_ENDS.__contains__, tokens)])
+        # A capitalised word that doesn't just open its sentence. The extra one stands for both ends of the text.
+        is_name = np.array([*(token[0].isupper() for token in tokens), False]) & ~opens
+        beside_name, opening = is_name[firsts - 1] | is_name[lasts + 1], opens[firsts] & (forms % 3 == 1)
+        return Mentions(keys, starts, ends, firsts, forms, glued, beside_name, opening, len(tokens))
 
 
 def _is_glued(text: str, start: int, end: int) -> bool:
