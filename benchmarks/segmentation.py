@@ -56,8 +56,8 @@ def sections(source: Path) -> Iterator[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--choi", type=Path)
-    parser.add_argument("--pages", type=Path)
+    parser.add_argument("-c", "--choi", type=Path)
+    parser.add_argument("-p", "--pages", type=Path)
     args, model = parser.parse_args(), asyncio.run(load_model())
     for path, read in ((args.choi, choi), (args.pages, sections)):
         cases = list(read(path)) if path else []
