@@ -7,14 +7,13 @@ import argparse
 import asyncio
 import tarfile
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from linkscent.api import load_model
-from linkscent.evaluate.boundaries import pk
+from linkscent.evaluate.segments import MIN_SECTIONS, errors, offsets, sections
 from linkscent.linker.segmenting import Costs, segment_text
 from linkscent.text.parsing import parse
 from linkscent.text.sentences import sentence_starts
@@ -29,10 +28,6 @@ VARIANTS = {
 Case = tuple[str, list[int], list[int]]  # the text, and the offsets of its sentences and of its true segments
 
 
-def offsets(pieces: list[str]) -> list[int]:
-    return [0, *accumulate(map(len, pieces))][:-1]
-
-
 def choi(archive: Path) -> Iterator[Case]:
     """A sentence a line, as the set gives them, with no paragraph breaks."""
     with tarfile.open(archive) as tar:
@@ -44,29 +39,29 @@ def choi(archive: Path) -> Iterator[Case]:
                 yield text, offsets(text.splitlines(keepends=True)), offsets(segments)
 
 
-def sections(source: Path) -> Iterator[Case]:
-    """Pages of at least three sections, with the headings taken out and the paragraph breaks left in."""
-    for page in map(parse, read_source(source)):
-        ends = [heading.start for heading in page.headings[1:]] + [len(page.text)]
-        bodies = (page.text[h.start + len(h.text) : end].strip() for h, end in zip(page.headings, ends, strict=True))
-        if len(segments := [f"{body}\n\n" for body in bodies if body]) >= 3:
-            text = "".join(segments)
-            yield text, sentence_starts(text), offsets(segments)
+def articles(source: Path) -> Iterator[Case]:
+    for parts in map(sections, map(parse, read_source(source))):
+        if len(parts) >= MIN_SECTIONS:
+            text = "".join(parts)
+            yield text, sentence_starts(text), offsets(parts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-c", "--choi", type=Path)
-    parser.add_argument("-p", "--pages", type=Path)
+    parser.add_argument("--choi", type=Path)
+    parser.add_argument("--pages", type=Path)
     args, model = parser.parse_args(), asyncio.run(load_model())
-    for path, read in ((args.choi, choi), (args.pages, sections)):
+    for path, read in ((args.choi, choi), (args.pages, articles)):
         cases = list(read(path)) if path else []
         for name, costs in VARIANTS.items() if cases else ():
-            errors = []
+            rows = []
             for text, sentences, truth in cases:
                 found = segment_text(text, model, costs=costs, sentences=sentences).firsts
-                errors.append(pk(len(sentences), np.searchsorted(sentences, truth), found if costs.cut < 1e9 else [0]))
-            print(f"{path.name}, {len(cases)} documents, {name}: Pk {mean(errors):.3f}")
+                rows.append(
+                    errors(len(sentences), np.searchsorted(sentences, truth), found if costs.cut < 1e9 else [0])
+                )
+            means = (f"{key} {mean(row[key] for row in rows):.3f}" for key in rows[0])
+            print(f"{path.name}, {len(cases)} documents, {name}:", *means)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import asyncio
 import random
 import re
 import tomllib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,11 +28,12 @@ from linkscent.steer.learner import Learner
 from linkscent.steer.lessons import read_page
 from linkscent.steer.topic import Topic
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE
-from linkscent.text.encoder import load_encoder
+from linkscent.text.encoder import Encoder, default_folder
 from linkscent.text.sources import read_source
 
 HOME = "https://site.example/"
-BUDGET, IN_FLIGHT, RESCORED = 100, 2, 2000
+# A short budget, so that few topics run out of pages.
+BUDGET, IN_FLIGHT, RESCORED = 64, 2, 2000
 SPREADS = np.array([feature.spread for feature in FEATURES.values()], np.float32)
 SIGNED = np.array([feature.source == "exploration" for feature in FEATURES.values()])
 
@@ -78,7 +79,7 @@ class Task:
             fresh = clues["pages"][targets] == 0
             telling = ~taken[targets] & (fresh | (news["in_content"] > 0))
             targets, fresh = targets[telling], fresh[telling]
-            news = from_source(news[telling], lesson["reward"][0], depths[page])
+            news = from_source(news[telling], lesson["reward"][0], lesson["clue"], depths[page])
             learner.tallies.add_urls(news[fresh])
             depths[targets[fresh]] = depths[page] + 1
             clues[targets] = pool(clues[targets], news, self.topic.model.factors)
@@ -123,10 +124,9 @@ def read_tasks(option: str, encoder) -> list[Task]:
 
 
 def shares(tasks: list[Task]) -> np.ndarray:
-    """A web with many topics counts for more, but not in proportion."""
-    sizes = Counter(task.web for task in tasks)
-    weights = np.array([sizes[task.web] ** -0.3 for task in tasks])
-    return weights / weights.sum()
+    """Single sites, which have a home page, count for as much as the other webs do."""
+    kinds = [bool(task.snapshot.find(HOME)) for task in tasks]
+    return np.array([1 / kinds.count(kind) for kind in kinds]) / len(set(kinds))
 
 
 def report(tasks: list[Task], found: list[float]) -> str:
@@ -190,7 +190,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-encoder", action="store_true")
     args = parser.parse_args()
-    encoder = None if args.no_encoder else load_encoder()
+    encoder = None if args.no_encoder else Encoder(default_folder())
     tasks = [task for option in args.web for task in read_tasks(option, encoder)]
     prior = Learner(tasks[0].topic).prior
     for draw in range(args.rounds):

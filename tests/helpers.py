@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
 
 from linkscent.api import MockWeb, crawl, index, load_linker
 from linkscent.core.records import RawPage
@@ -23,6 +24,12 @@ def html(title, text="", links=()):
     pairs = [(link, "more") if isinstance(link, str) else link for link in links]
     anchors = "".join(f'<p><a href="{href}">{anchor}</a></p>' for href, anchor in pairs)
     return f"<!doctype html><title>{title}</title><p>{text}</p>{anchors}"
+
+
+def varied(text, seed):
+    """A page on the text's topic that is no near-duplicate of another."""
+    rng = Random(seed)
+    return html("Page", " ".join([text, *(f"q{rng.randrange(10**6)}" for _ in range(8))]))
 
 
 def site(pages, origin="https://a.example"):

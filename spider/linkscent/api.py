@@ -20,7 +20,9 @@ from linkscent.crawl.session import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
 from linkscent.evaluate.crawls import CrawlEvaluation, evaluate_crawls
 from linkscent.evaluate.demo import demo
+from linkscent.evaluate.links import evaluate_links
 from linkscent.evaluate.report import html_report
+from linkscent.evaluate.segments import evaluate_segments
 from linkscent.indexing import index
 from linkscent.learn.model import Model
 from linkscent.linker.diffs import diff
@@ -61,6 +63,8 @@ __all__ = [
     "demo",
     "diff",
     "evaluate_crawls",
+    "evaluate_links",
+    "evaluate_segments",
     "export",
     "forget_rejections",
     "html_report",

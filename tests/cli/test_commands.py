@@ -56,7 +56,7 @@ def test_generate_train_and_crawl_a_mock_with_settings_from_a_file(tmp_path):
 
 def test_ctrl_c_says_how_to_go_on(db, serve):
     server = serve(fan(50))
-    arguments = command("crawl", "birds", "--seed", server.url, "--delay", 0.1, "--db", db)
+    arguments = command("crawl", "birds", "--seed", server.url, "--delay", 0.1, "--no-encoder", "--db", db)
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         while len(server.paths) < 3 and process.poll() is None:
             time.sleep(0.01)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, html, site, write_jsonl
+from helpers import BIRDS, BREAD, TRAINS, html, query, site, write_jsonl
 from linkscent import api
 
 A = "https://a.example"
@@ -52,8 +52,10 @@ def test_why_accounts_for_the_priority_and_pools_every_linking_page(run, db):
     waiting = asyncio.run(api.why("a.example/t", db))
     assert (waiting.relevance, waiting.linking_pages, waiting.requests) == (None, 2, [])
     assert waiting.links == [(f"{A}/", "more"), (f"{A}/b", "owls")]
-    assert len(waiting.priority_parts) == 3
-    assert all(part > 0 for part in waiting.priority_parts.values())
+    assert len(waiting.priority_parts) == 6
+    assert [(pytest.approx(sum(waiting.priority_parts.values()), abs=1e-4),)] == query(
+        db, "SELECT priority FROM frontier WHERE state = 'queued'"
+    )
     run(seeds=[A, f"{A}/b"], transport=web)
     fetched = asyncio.run(api.why(f"{A}/t#top", db))
     assert [step.url for step in fetched.path] == [f"{A}/", f"{A}/t"]

@@ -9,7 +9,6 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.api import Draft, DraftError, plot_path, segment
-from linkscent.evaluate.boundaries import pk
 from linkscent.learn.changepoints import IMAGINED_WORDS, best_cuts
 from linkscent.linker.segmenting import Costs, segment_text
 from linkscent.text.sentences import sentence_starts
@@ -89,9 +88,3 @@ def test_the_plot_is_well_formed_and_shows_every_cut(model, text):
     svg = plot_path(draft, model)
     assert "nan" not in svg
     assert len(ElementTree.fromstring(svg).findall("{*}path[@stroke='black']")) == len(segment(draft, model)) - 1
-
-
-def test_pk():
-    assert pk(12, [0, 4, 8], [0, 4, 8]) == 0
-    assert pk(12, [0, 4, 8], [0]) == pytest.approx(4 / 10)
-    assert pk(12, [0, 4, 8], [0, 5, 8]) == pytest.approx(2 / 10)

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db
+from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db, Sources
 from linkscent.cli.terminal import command, counted, progress_bar, run, say
 from linkscent.core.crawling import ON_TOPIC
 
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
 
 MAX_SKIPPED_SHOWN = 10
 
-Sources = Annotated[
-    list[Path] | None, Argument(metavar="SOURCE...", help="Folders or files of HTML, Markdown or text; JSONL; WARC.")
-]
 Factors = Annotated[int | None, Option(metavar="N", help="Topics in the model.  [default: by the number of pages]")]
 Alpha = Annotated[float | None, Option(metavar="0..1", help="Weight of content against links.  [default: 0.6]")]
 Temper = Annotated[float | None, Option(metavar="0.5..1", help="Lower gives smoother factors.  [default: 0.9]")]

@@ -50,6 +50,8 @@ class CrawlDisplay:
         finally:
             reporter.cancel()
             live.stop()
+        for note in crawl.status.notes:
+            say(note)
         if self._best:
             console().print(Text("Best of this run", "bold"), best_table(self._best))
 

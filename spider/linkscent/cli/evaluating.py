@@ -1,18 +1,23 @@
 """`eval crawl`, `eval link` and `eval segment`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
-from linkscent.cli.options import EncoderFolder, ModelPath, NoEncoder, encoder_setting
-from linkscent.cli.terminal import printable, progress_bar, run, say
+from linkscent.cli.options import EncoderFolder, ModelPath, NoEncoder, Sources, encoder_setting
+from linkscent.cli.terminal import counted, printable, progress_bar, run, say
+
+if TYPE_CHECKING:
+    from linkscent.evaluate.intervals import Estimate
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure crawling, linking or segmenting offline.")
 
 Format = Annotated[str, Option(metavar="table|json", help="The form of the output.")]
+OtherDb = Annotated[Path | None, Option(metavar="FILE", help="Test on this database's pages, not on sources.")]
 RandomSeed = Annotated[int, Option(metavar="N", help="Draws other pages.")]
 
 
@@ -63,14 +68,57 @@ def crawl(
     if as_json:
         print(json.dumps(result.as_json()))
     else:
-        rows = [["Policy", *(measure.title for measure in MEASURES.values())]]
-        for policy, estimates in result.summary().items():
-            cells = (estimates[name].shown(measure.style) for name, measure in MEASURES.items())
-            rows.append([policy, *(f"{value} ({interval})" if interval else value for value, interval in cells)])
-        _print_table(rows)
+        titles, styles = zip(*((measure.title, measure.style) for measure in MEASURES.values()), strict=True)
+        _print_table(["Policy", *titles], result.summary(), styles)
     if report:
         report.write_text(html_report(result), "utf-8", "replace")
         say(f"The report is in {report}.")
+
+
+@app.command()
+def link(sources: Sources = None, db: OtherDb = None, random_seed: RandomSeed = 0, format: Format = "table") -> None:
+    """Hold pages out, link their plain text, and compare with their authors' links.
+
+    \b
+    Example: linkscent eval link docs/
+    """
+    from linkscent.evaluate.links import evaluate_links
+
+    as_json = _wants_json(format)
+    with progress_bar() as progress:
+        result = run(evaluate_links(sources or (), db=db, random_seed=random_seed, progress=progress))
+    held_out = f"{counted(result.held_out, 'page')} with {counted(result.links, 'link')}"
+    say(f"Learned from {counted(result.pages, 'page')}, and tested on {held_out}.")
+    if as_json:
+        print(json.dumps(asdict(result)))
+    else:
+        titles = ["Threshold", "Precision", "Recall", "F1", "On the same words"]
+        _print_table(titles, {str(threshold): row for threshold, row in result.thresholds.items()}, [".2f"] * 4)
+
+
+@app.command()
+def segment(
+    sources: Sources = None,
+    db: OtherDb = None,
+    model: ModelPath = None,
+    random_seed: RandomSeed = 0,
+    format: Format = "table",
+) -> None:
+    """Take pages' headings out, segment their text, and compare with their sections.
+
+    \b
+    Example: linkscent eval segment docs/
+    """
+    from linkscent.evaluate.segments import evaluate_segments
+
+    as_json = _wants_json(format)
+    with progress_bar() as progress:
+        result = run(evaluate_segments(sources or (), db=db, model=model, random_seed=random_seed, progress=progress))
+    say(f"Tested on {counted(result.documents, 'page')}. Lower is better.")
+    if as_json:
+        print(json.dumps(asdict(result)))
+    else:
+        _print_table(["Method", "Pk", "WindowDiff"], result.methods, [".3f"] * 2)
 
 
 def _check_report(path: Path) -> None:
@@ -87,7 +135,12 @@ def _wants_json(format: str) -> bool:
     return format.lower() == "json"
 
 
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
+def _print_table(titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], styles: Sequence[str]) -> None:
+    """Each value with its 95% interval."""
+    rows = [titles]
+    for name, row in estimates.items():
+        cells = (estimate.shown(style) for estimate, style in zip(row.values(), styles, strict=True))
+        rows.append([name, *(f"{value} ({interval})" if interval else value for value, interval in cells)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(printable("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()))
+    for texts in rows:
+        print(printable("  ".join(cell.ljust(width) for cell, width in zip(texts, widths, strict=True)).rstrip()))

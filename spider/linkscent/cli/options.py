@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 DEFAULT_DB = Path("linkscent.db")
 
 Db = Annotated[Path, Option(metavar="FILE", help="The database.")]
 Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="TOML settings, which options override.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="The address that a folder's files are published under.")]
+Sources = Annotated[
+    list[Path] | None, Argument(metavar="SOURCE...", help="Folders or files of HTML, Markdown or text; JSONL; WARC.")
+]
 ModelPath = Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")]
 EncoderFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: all-MiniLM-L6-v2, downloaded once]")

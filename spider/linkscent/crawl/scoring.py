@@ -135,7 +135,7 @@ class Scorer:
             return
         topic, policy, depth = self._topic, self.policy, source.depth
         news = await asyncio.to_thread(read_links, topic, document, lesson["point"][0], links, policy.learns)
-        from_source(news, lesson["reward"][0], depth)
+        from_source(news, lesson["reward"][0], lesson["clue"], depth)
         if policy.rule:
             news["rule"] = [apply_rule(policy.rule, topic.phrase, page, document, link, depth + 1) for link in links]
         earlier = self._clues([lead.clue for lead in leads])

@@ -109,8 +109,8 @@ async def _run(
 ) -> AsyncGenerator[Page]:
     rules, model = StopRules(settings, status), parts.model or await load_model(settings.model)
     async with AsyncExitStack() as stack:
-        store = await stack.enter_async_context(Store(db, write=True))
         encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
+        store = await stack.enter_async_context(Store(db, write=True))
         learner = Learner(Topic(settings.phrase, model, encoder), parts.without)
         if learner.topic.unknown_words and not encoder:
             unknown = ", ".join(learner.topic.unknown_words)

@@ -15,7 +15,8 @@ from linkscent.corpus.models import load_model
 from linkscent.crawl.policies import Rule
 from linkscent.evaluate.baselines import ABLATIONS, STANDARD, contender
 from linkscent.evaluate.harvest import Harvest, harvest
-from linkscent.evaluate.measures import MEASURES, Estimate, estimate
+from linkscent.evaluate.intervals import Estimate
+from linkscent.evaluate.measures import MEASURES, estimate
 from linkscent.evaluate.paths import Path2D, project
 from linkscent.evaluate.tasks import generated_tasks, read_snapshot, read_topics, replayed_tasks
 from linkscent.mockweb.spec import names_a_spec

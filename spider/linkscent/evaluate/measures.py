@@ -1,14 +1,11 @@
 """The measures of a set of crawls, with their intervals."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import stdtrit
-
 from linkscent.evaluate.harvest import Harvest
+from linkscent.evaluate.intervals import Estimate, ratio
 
 
 @dataclass(frozen=True)
@@ -33,30 +30,12 @@ MEASURES = {
 }
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A value and its 95% interval. There is no value for 0 out of 0, and no interval from one run."""
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-
-    def shown(self, style: str) -> tuple[str, str]:
-        interval = "" if self.low is None else f"{self.low:{style}}-{self.high:{style}}".replace("%-", "-")
-        return "-" if self.value is None else f"{self.value:{style}}", interval
-
-
 def estimate(runs: Sequence[Harvest], measure: Measure) -> Estimate:
-    """Student's t for a ratio. Runs on one topic go together, so with several topics, each is one observation."""
+    """Runs on one topic go together, so with several topics, each is one observation."""
     several = len({run.phrase for run in runs}) > 1
-    groups = defaultdict(list)
+    sums: dict[str, tuple[float, float]] = {}
     for number, run in enumerate(runs):
-        groups[run.phrase if several else str(number)].append(measure.ratio(run))
-    sums = np.array([np.sum(ratios, axis=0) for ratios in groups.values()], float)
-    above, below = sums.sum(axis=0).tolist()
-    if not below or len(sums) == 1:
-        return Estimate(above / below if below else None)
-    value, count = above / below, len(sums)
-    error = np.sqrt(((sums[:, 0] - value * sums[:, 1]) ** 2).sum() * count / (count - 1)) / below
-    margin = float(stdtrit(count - 1, 0.975) * error)
-    return Estimate(value, max(value - margin, 0), min(value + margin, 1 if "%" in measure.style else math.inf))
+        key, (above, below) = run.phrase if several else str(number), measure.ratio(run)
+        before = sums.get(key, (0, 0))
+        sums[key] = before[0] + above, before[1] + below
+    return ratio(list(sums.values()), 1 if "%" in measure.style else math.inf)

@@ -10,6 +10,7 @@ from linkscent.learn.em import Factors
 SAMPLE_PAGES = 10_000
 KEPT_TERMS = 100  # a page's heaviest terms are enough to group it
 ROUNDS = 6
+TABLED_PAGES = 500  # up to this many, all their likenesses are worked out at once
 BACKGROUND = 0.3  # the share of each factor that starts as the whole corpus
 
 
@@ -49,12 +50,15 @@ def _cluster(directions: Sparse, count: int, rng: np.random.Generator) -> Sparse
 def _spread_pages(directions: Sparse, count: int, rng: np.random.Generator) -> list[int]:
     """Greedy k-means++: of a few random pages, take the one that brings the most pages nearer to a centre."""
     by_term = csr_array(directions.T)
+    table = (directions @ by_term).toarray() if directions.shape[0] <= TABLED_PAGES else None
     nearness = np.zeros(directions.shape[0], np.float32)
     chosen = []
     for _ in range(count):
         distance = np.maximum(1 - nearness.astype(float), 1e-6)
         candidates = rng.choice(len(distance), 8, p=distance / distance.sum())
-        improved = np.maximum((directions[candidates] @ by_term).toarray(), nearness)
+        improved = np.maximum(
+            (directions[candidates] @ by_term).toarray() if table is None else table[candidates], nearness
+        )
         best = improved.sum(axis=1).argmax()
         chosen.append(int(candidates[best]))
         nearness = improved[best]

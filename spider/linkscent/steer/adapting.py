@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Sparse, unit_rows
 from linkscent.learn.em import JointEM, fold_in
@@ -38,17 +38,27 @@ class _Columns:
         at = np.searchsorted(self._slots, slots, "right") - 1
         return np.where(self._slots[at] == slots, at, 0)
 
-    def matrix(self, slots: NDArray[np.uint32], weights: Floats | float = 1) -> Sparse:
+    def weigh(self, slots: NDArray[np.uint32], counts: Floats | float = 1) -> tuple[NDArray[np.intp], Floats]:
+        """The column and the weight of each slot. Each row's weights sum to 1."""
         columns = self.find(slots)
-        values = (self._idf[columns] * weights).astype(np.float32)
-        starts = np.append(0, np.count_nonzero(columns, axis=1).cumsum())
-        return csr_array((values[columns > 0], columns[columns > 0], starts), shape=(len(slots), len(self._slots)))
+        return columns, unit_rows((self._idf[columns] * counts).astype(np.float32))
+
+    def matrix(self, slots: NDArray[np.uint32], counts: Floats | float = 1) -> Sparse:
+        return _rows(*self.weigh(slots, counts), len(self))
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+
+def _rows(columns: NDArray[np.intp], weights: Floats, width: int) -> Sparse:
+    used = weights > 0
+    return csr_array((weights[used], columns[used], np.append(0, used.sum(axis=1).cumsum())), shape=(len(used), width))
 
 
 class LocalFactors:
     def __init__(self, lessons: Lessons) -> None:
         self._terms, self._cited = _Columns(lessons["terms"]), _Columns(lessons["cited"])
-        content, links = self._matrices(lessons)
+        content, links = self._terms.matrix(lessons["terms"], lessons["counts"]), self._cited.matrix(lessons["cited"])
         count = max(1, min(round(3 * math.sqrt(len(lessons))), len(lessons) // 2, MAX_FACTORS))
         self._features = np.ones((content.shape[1] + links.shape[1], 1), np.float32)
         self._citing = np.zeros((links.shape[1], 1), np.float32)
@@ -62,15 +72,14 @@ class LocalFactors:
 
     def place(self, lessons: Lessons) -> Floats:
         """Each page's point, from its words and its links together."""
-        sides = [
-            diags_array(share / np.maximum(side.sum(axis=1), 1e-9)) @ side
-            for side, share in zip(self._matrices(lessons), (ALPHA, 1 - ALPHA), strict=True)
-        ]
-        return fold_in(hstack(sides, "csr"), self._features, FOLD_ITERATIONS)
+        terms, of_terms = self._terms.weigh(lessons["terms"], lessons["counts"])
+        cited, of_cited = self._cited.weigh(lessons["cited"])
+        columns, weights = (
+            np.hstack([terms, cited + len(self._terms)]),
+            np.hstack([ALPHA * of_terms, (1 - ALPHA) * of_cited]),
+        )
+        return fold_in(_rows(columns, weights, len(self._features)), self._features, FOLD_ITERATIONS)
 
     def cited_by(self, urls: NDArray[np.uint32], values: Floats) -> Floats:
         """The mean value of the factors that link to each URL; 0 if too few pages do."""
         return np.asarray((self._citing @ values)[self._cited.find(urls)], np.float32)
-
-    def _matrices(self, lessons: Lessons) -> tuple[Sparse, Sparse]:
-        return self._terms.matrix(lessons["terms"], lessons["counts"]), self._cited.matrix(lessons["cited"])

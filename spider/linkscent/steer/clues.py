@@ -48,6 +48,7 @@ def clue_type(vector_size: int) -> np.dtype[Any]:
             ("context_words", "<f2"),
             ("heading_meaning", "<f2"),
             ("source_reward", "<f2"),
+            ("lineage", "<f2"),  # the rewards of the pages before its source
             ("in_content", "<f2"),
             ("nearness", "<f2"),  # to a seed
             # From its one best link:
@@ -62,7 +63,7 @@ def clue_type(vector_size: int) -> np.dtype[Any]:
     )
 
 
-_BEST_OF = ["rule", "anchor_words", "context_words", "heading_meaning", "source_reward", "in_content", "nearness"]
+_BEST_OF = ["rule", "anchor_words", "context_words", "heading_meaning", "source_reward", "lineage", "in_content", "nearness"]
 _FROM_BEST_LINK = ["strength", "source", "block", "position", "terms", "rarities", "vector"]
 
 
@@ -116,9 +117,11 @@ def read_links(topic: Topic, document: Document, page_point: Floats, links: Sequ
     return clues
 
 
-def from_source(clues: Clues, reward: float, depth: int) -> Clues:
-    """Add, in place, how the links' own page turned out and how far it is from a seed."""
-    clues["source_reward"] = reward * (1 + clues["in_content"]) / 2
+def from_source(clues: Clues, reward: float, source: Clues, depth: int) -> Clues:
+    """Add, in place, how the links' own page turned out, what had led to it, and how far it is from a seed."""
+    share = (1 + clues["in_content"]) / 2
+    clues["source_reward"] = share * reward
+    clues["lineage"] = share * np.maximum(source["source_reward"], 0.7 * source["lineage"])
     clues["nearness"] = -np.log(depth + 2)
     clues["strength"] = clues["promise"] + (clues["source_reward"] + clues["in_content"]) / 4
     return clues

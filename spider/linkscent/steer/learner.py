@@ -11,7 +11,7 @@ from linkscent.steer.adapting import LocalFactors, last_fit
 from linkscent.steer.beliefs import Beliefs
 from linkscent.steer.clues import Clues, clue_type
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type
-from linkscent.steer.tallies import Tallies
+from linkscent.steer.tallies import RICH_REWARD, Tallies
 from linkscent.steer.topic import Topic
 from linkscent.steer.trust import trusted_weights
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
@@ -101,7 +101,7 @@ class Learner:
     def features(self, clues: Clues) -> Floats:
         """(URLs, FEATURES)."""
         topic, tallies, points = self.topic, self.tallies, clues["point"]
-        worth, promise, untried_prefix = tallies.by_prefix(clues["prefixes"])
+        worth, promise, region = tallies.by_prefix(clues["prefixes"])
         near = np.sqrt(points["share"].astype(np.float32) * topic.point[points["factor"]]).sum(axis=1)
         hubs = {
             "untried_page": tallies.doubt(clues["source"]),
@@ -109,18 +109,28 @@ class Learner:
             "few_levels": -clues["levels"],
             "near_a_seed": clues["nearness"],
         }
-        in_drought = hubs | {"untried_prefix": untried_prefix, "early_on_page": -clues["position"]}
+        transition = weighted_sums(points, self._transition)
+        in_drought = hubs | {
+            "untried_region": tallies.doubt(region) * (region > 0),
+            "early_on_page": -clues["position"],
+            # Far from the topic, values are small, and it is their ratios that point the way.
+            "transition": topic.known_share * np.log(transition + 0.02),
+        }
         columns = {
             **self._beliefs.about(clues),
             **hubs,
             **{f"drought_{name}": self._beliefs.drought * values for name, values in in_drought.items()},
             "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
-            "transition": topic.known_share * weighted_sums(points, self._transition),
+            "transition": topic.known_share * transition,
             "page_worth": tallies.worth(clues["source"]),
             "block_worth": tallies.worth(clues["block"]),
             "shape_worth": tallies.worth(clues["shape"]),
             "prefix_worth": worth,
             "prefix_promise": promise,
+            "barren_page": -tallies.shortfall(clues["source"]),
+            "barren_block": -tallies.shortfall(clues["block"]),
+            "barren_region": -tallies.shortfall(region),
+            "poor_region": -tallies.shortfall(region, RICH_REWARD),
             "linking_pages": np.log1p(clues["pages"]),
         }
         return np.array([columns[name] if name in columns else clues[name] for name in FEATURES], np.float32).T

@@ -9,7 +9,7 @@ from linkscent.steer.slots import SLOTS
 
 Groups = NDArray[np.uint32]
 
-USUAL_REWARD = 0.15
+USUAL_REWARD, BARREN_REWARD, RICH_REWARD = 0.15, 0.25, 0.6
 PRIOR_TRIES, PRIOR_LINKS = 2, 3  # how many observations a wider group's mean counts as
 WHOLE_WEB = 0.8  # a prefix that has this share of all URLs tells none apart
 
@@ -46,15 +46,21 @@ class Tallies:
     def doubt(self, groups: Groups) -> NDArray[np.float64]:
         return 1 / (1 + self._tries[groups])
 
-    def by_prefix(self, prefixes: Groups) -> tuple[NDArray[np.float64], ...]:
-        """The worth and mean promise of each URL's neighbourhood, and the doubt about its part of the web.
+    def shortfall(self, groups: Groups, expected: float = BARREN_REWARD) -> NDArray[np.float64]:
+        """Grows for as long as a group earns less than expected, so that every barren place is left in the end."""
+        return np.log1p(np.maximum(expected * self._tries[groups] - self._reward[groups], 0))
+
+    def by_prefix(self, prefixes: Groups) -> tuple[NDArray[np.float64], NDArray[np.float64], Groups]:
+        """The worth and mean promise of each URL's neighbourhood, and its widest prefix that sets it apart.
 
         Each longer prefix refines the estimate of the one before, if it narrows the set of known URLs.
         """
-        worth, promise, doubt = np.zeros((3, len(prefixes)))
-        promise += TYPICAL_MEANING
+        worth, promise = np.zeros(len(prefixes)), np.full(len(prefixes), TYPICAL_MEANING)
+        region = np.zeros(len(prefixes), np.uint32)
         wider = np.full(len(prefixes), WHOLE_WEB * self._total)
-        for level, groups in enumerate(prefixes.T):
+        for level, groups in enumerate(np.ascontiguousarray(prefixes.T, np.intp)):
+            if level and not groups.any():
+                break
             known, tries = self._known[groups], self._tries[groups]
             narrows = (known > 0) & (known < wider)
             wider = np.where(narrows, known, wider)
@@ -62,5 +68,5 @@ class Tallies:
             worth = np.where(narrows, refined, worth)
             refined = (self._promise[groups] + PRIOR_LINKS * promise) / (known + PRIOR_LINKS)
             promise = np.where(narrows | (level == 0), refined, promise)
-            doubt = np.where(narrows & (doubt == 0), 1 / (1 + tries), doubt)
-        return worth, promise, doubt
+            region = np.where(narrows & (region == 0), groups, region)
+        return worth, promise, region

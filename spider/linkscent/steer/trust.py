@@ -8,7 +8,8 @@ from linkscent.steer.tallies import Tallies
 
 MIN_LESSONS = 5
 PRIORITY_PER_REWARD = 5
-NOISE = 5.0  # the variance of a page's worth around its prediction, in units of priority
+LEAST_SCALE = 0.4
+NOISE = 2.0  # the variance of a page's worth around its prediction, in units of priority
 HUB_SHARE, RICH_HUB = 0.8, 3.0
 
 
@@ -22,7 +23,8 @@ def trusted_weights(prior: Floats, spreads: Floats, lessons: Lessons, tallies: T
     worth = PRIORITY_PER_REWARD * (lessons["reward"] + HUB_SHARE * (1 - lessons["reward"]) * led_to)
     features = lessons["features"] - lessons["features"].mean(axis=0)
     expected = features @ prior
-    # The last column lets all weights be too large or too small together, which changes no ranking.
-    inputs = np.column_stack([features * spreads, 3 * expected])
-    shifts = np.linalg.solve(inputs.T @ inputs + NOISE * np.eye(inputs.shape[1]), inputs.T @ (worth - expected))
-    return np.asarray(prior + shifts[:-1] * spreads, np.float32)
+    # Priorities may all be too bold, which changes no ranking. If they are plain wrong, the weights must answer for it.
+    scale = np.clip(expected @ worth / (expected @ expected + 1e-6), LEAST_SCALE, 1)
+    inputs, errors = scale * features * spreads, worth - scale * expected
+    shifts = np.linalg.solve(inputs.T @ inputs + NOISE * np.eye(len(prior)), inputs.T @ errors)
+    return np.asarray(prior + shifts * spreads, np.float32)

@@ -49,15 +49,10 @@ class Encoder:
 
     def _encode(self, text: str) -> Floats:
         """A vector of unit length. One text at a time: in a quantised network, a batch's texts affect each other."""
-        ids = np.array([self._tokenizer.encode(text[: 8 * MAX_TOKENS]).ids], np.int64)
+        ids = np.array([self._tokenizer.encode(text[: 8 * MAX_TOKENS].encode(errors="replace").decode()).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         total = self._network.run(None, {name: inputs[name] for name in self._inputs})[0][0].sum(axis=0)
         return np.asarray(total / np.linalg.norm(total), np.float32)
-
-
-def load_encoder(folder: str | Path | None = None) -> Encoder:
-    """The encoder in a folder, or else the default one, which is downloaded the first time."""
-    return Encoder(Path(folder) if folder else _default_folder(lambda _: None))
 
 
 async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str], None]) -> Encoder | None:
@@ -68,7 +63,7 @@ async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str],
         tell("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
     elif choice:
         try:
-            return Encoder(await _abandonable(partial(_default_folder, tell)))
+            return Encoder(await _abandonable(partial(default_folder, tell)))
         except EncoderError as error:
             tell(f"{error} The crawl goes on without it.")
     return None
@@ -89,7 +84,8 @@ async def _abandonable(work: Callable[[], Path]) -> Path:
     return await asyncio.wrap_future(result)
 
 
-def _default_folder(tell: Callable[[str], None]) -> Path:
+def default_folder(tell: Callable[[str], None] = lambda _: None) -> Path:
+    """Where the default encoder is. It is downloaded the first time."""
     try:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils.tqdm import disable_progress_bars

@@ -16,7 +16,9 @@ from linkscent.text.html import one_line, parse_html
 
 WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]*?)(?:#([^\[\]|\n]*?))?(?:\\?\|([^\[\]\n]*))?\]\]")
 _FRONT_MATTER = re.compile(
-    r"""\s*+(---|\+\+\+)[ \t]*[\r\n]+(?=#|[\w"' -]+[:=])(.*?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]|\Z)""", re.DOTALL
+    r"""\s*+(---|\+\+\+)[ \t]*[\r\n]+(?=#|\[[\w.]+\][ \t]*[\r\n]|[\w"' -]+[:=])"""
+    r"""(.*?)(?<=[\r\n])(?:\1|\.\.\.)[ \t]*(?:[\r\n]|\Z)""",
+    re.DOTALL,
 )
 _TITLE_LINE = re.compile(r"^title: *([^\r\n]*)", re.IGNORECASE | re.MULTILINE)
 # A note that merely mentions one of these must not lose the rest of its text to it.
@@ -71,5 +73,7 @@ def _wiki_link(state: StateInline, silent: bool) -> bool:
     return True
 
 
-_markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(anchors_plugin, max_level=6)
+_markdown = (
+    MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"]).use(anchors_plugin, max_level=6)
+)
 _markdown.inline.ruler.after("link", "wiki_link", _wiki_link)

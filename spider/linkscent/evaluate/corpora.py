@@ -1,0 +1,34 @@
+"""The pages that a back-test runs on."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from linkscent.core.errors import SettingsError
+from linkscent.core.progress import OnProgress
+from linkscent.corpus.loading import load_sources
+from linkscent.store import Store
+from linkscent.text.sources import Sources, source_paths
+
+
+@asynccontextmanager
+async def scratch_store() -> AsyncIterator[Store]:
+    with tempfile.TemporaryDirectory() as scratch:
+        async with Store(Path(scratch, "corpus.db"), write=True) as store, store.transaction():
+            yield store
+
+
+@asynccontextmanager
+async def open_corpus(sources: Sources, db: str | Path | None, progress: OnProgress) -> AsyncIterator[Store]:
+    """The sources, or else the pages of `db`, which is only read."""
+    paths = source_paths(sources)
+    if bool(paths) == bool(db):
+        raise SettingsError("Give sources to test on, or a database with --db, but not both.")
+    if db:
+        async with Store(db) as store, store.transaction():
+            yield store
+    else:
+        async with scratch_store() as store:
+            await load_sources(store, paths, None, progress)
+            yield store

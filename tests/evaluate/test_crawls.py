@@ -1,0 +1,116 @@
+import asyncio
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from helpers import BIRDS, BREAD, html, linkscent, varied
+from linkscent import api
+from linkscent.evaluate.harvest import Harvest
+from linkscent.evaluate.intervals import ratio
+from linkscent.evaluate.measures import MEASURES, estimate
+
+HOSTILE = "<script>alert(1)</script> birds"
+
+
+@pytest.fixture
+def snapshot(tmp_path):
+    """Eight pages on bread, then four on birds, with links that lead out of the snapshot in between."""
+    pages = {f"loaf/{n}.html": varied(BREAD, n) for n in range(8)} | {
+        f"owl/{n}.html": varied(BIRDS, n) for n in range(4)
+    }
+    links = [link for path in pages for link in (path, f"missing-{path}", f"https://elsewhere.example/{path}")]
+    for path, body in (pages | {"index.html": html(HOSTILE.replace("<", "&lt;"), BREAD, links)}).items():
+        (tmp_path / "site" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "site" / path).write_text(body)
+    (tmp_path / "labels.csv").write_text("".join(f"{path},{'Birds' if 'owl' in path else 'Bread'}\n" for path in pages))
+    return tmp_path / "site"
+
+
+def evaluate(web, **options):
+    return asyncio.run(api.evaluate_crawls(web, **{"encoder": False, "max_pages": 5, "runs": 1} | options))
+
+
+def test_every_policy_runs_on_a_snapshot_and_the_report_keeps_its_text_inert(snapshot):
+    result = evaluate(snapshot, topics=["<script> birds owl=/owl/"], seeds=["index.html"])
+    found = {policy: row["found"].value for policy, row in result.summary().items()}
+    assert list(found) == ["random", "breadth", "url", "keyword", "greedy", "mdp", "default", "informed"]
+    assert (found["breadth"], found["url"], found["default"], found["informed"]) == (0, 4, 4, 4)
+    assert all(len(run.requests) == 5 and "missing" not in str(run.requests) for run in result.runs)
+    page = api.html_report(result)
+    assert not re.search("<script|src=|href=|url\\(", page)
+    pictures = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
+    assert len(pictures[0].findall(".//polyline")) == 8
+    assert pictures[1].find("circle/title").text == f"1. {HOSTILE}"
+    assert len(pictures[1].findall("circle[@class='hit']")) == 4
+
+
+def test_runs_repeat_exactly_and_another_seed_differs():
+    first, again, other = (
+        evaluate("bridges", policies=["random", "default"], max_pages=12, random_seed=seed).as_json()
+        for seed in (0, 0, 1)
+    )
+    assert first == again
+    assert first["runs"][0]["requests"] != other["runs"][0]["requests"]
+
+
+def test_ablation_leaves_out_each_source(snapshot):
+    result = evaluate(snapshot, labels=snapshot.parent / "labels.csv", topics=["birds"], ablate=True, max_pages=3)
+    first_hits = {policy: row["first_hit"].value for policy, row in result.summary().items()}
+    assert len(first_hits) == 8
+    assert first_hits["default"] == first_hits["without trust"] == 2 < first_hits["without either model"]
+
+
+def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot):
+    folder = snapshot.parent
+    (folder / "mine.py").write_text("def owls(link):\n    return 'owl' in link.url\n")
+    options = "--labels labels.csv --policy mine.py:owls --runs 1 --max-pages 4 --format json --report r.html"
+    done = linkscent("eval", "crawl", "site", *options.split(), cwd=folder)
+    assert [(run["policy"], run["phrase"], run["found"]) for run in json.loads(done.stdout)["runs"]] == [
+        ("owls", "bread", 0),
+        ("owls", "birds", 3),
+    ]
+    assert "owls 1.5" in (folder / "r.html").read_text("utf-8")
+    refused = linkscent("eval", "crawl", "--report", "site/index.html", cwd=folder)
+    assert (refused.returncode, "not an earlier report" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "which pages are on topic"),
+        ({"topics": ["trains"]}, "No page's label matches"),
+        ({"topics": ["owls=("]}, "not a regular expression"),
+        ({"topics": ["the=owl"]}, "stop words"),
+        ({"topics": ["owl"], "seeds": ["nowhere.html"]}, "has no page"),
+        ({"topics": ["owl"], "policies": ["best"]}, "no policy 'best'"),
+        ({"topics": ["owl"], "policies": ["absent.py:rule"]}, "no file"),
+        ({"topics": ["owl"], "policies": [lambda link: 1 / 0]}, "failed on .* ZeroDivisionError"),
+        ({"topics": ["owl"], "runs": 0}, "runs"),
+    ],
+)
+def test_bad_input_names_its_cause(snapshot, options, cause):
+    with pytest.raises(api.SettingsError, match=cause):
+        evaluate(snapshot, **options)
+
+
+def test_the_measures():
+    runs = [
+        Harvest("p", "a", (), 10, list("wxyz"), [False, False, True, True], [True, False], []),
+        Harvest("p", "a", (), 10, list("wxyz"), [False] * 4, [], []),
+    ]
+    assert {name: estimate(runs, measure).value for name, measure in MEASURES.items()} == {
+        "found": 1,
+        "harvest_rate": 0.25,
+        "recall": 0.1,
+        "first_hit": 4,
+        "export_precision": 0.5,
+        "export_recall": 0.5,
+    }
+
+
+def test_an_interval_is_students():
+    measured = ratio([(value, 1) for value in (8, 10, 12)])
+    assert (measured.low, measured.value, measured.high) == pytest.approx((5.032, 10, 14.968), abs=1e-3)
+    assert (ratio([(3, 1)]).low, ratio([(0, 0), (0, 0)]).value) == (None, None)

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import BIRDS, BREAD, varied
+from linkscent.core.records import RawPage
+from linkscent.steer import slots
+from linkscent.steer.adapting import last_fit
+from linkscent.steer.clues import best_links, from_source, pool, read_links
+from linkscent.steer.learner import Learner
+from linkscent.steer.lessons import REMEMBERED_PAGES, read_page
+from linkscent.steer.tallies import Tallies
+from linkscent.steer.topic import Topic
+from linkscent.steer.weights import FEATURES
+from linkscent.text.parsing import parse
+
+
+@pytest.fixture(scope="module")
+def topic(model):
+    return Topic("birds", model)
+
+
+def lesson_of(topic, html, url="https://a.example/"):
+    return read_page(topic, parse(RawPage(url, html.encode())))
+
+
+def clues_of(topic, html, url="https://a.example/"):
+    document = parse(RawPage(url, html.encode()))
+    links = list(best_links(document).values())
+    lesson = read_page(topic, document)
+    return from_source(read_links(topic, document, lesson["point"][0], links, False), 0.2, lesson["clue"], 0)
+
+
+def test_evidence_that_misleads_here_loses_its_weight(topic):
+    learner = Learner(topic, without=["adapted", "neighbours"])
+    for number in range(40):
+        anchor, text = ("owls and birds", BREAD) if number % 2 else ("cheese", BIRDS)
+        clue = clues_of(topic, f'<a href="/{number}">{anchor}</a>', f"https://h{number}.example/")
+        learner.learn(lesson_of(topic, varied(text, number)), clue)
+        learner.revise()
+    about_the_phrase = [feature.source in ("words", "pretrained") for feature in FEATURES.values()]
+    gap = (learner.lessons["features"][-1] - learner.lessons["features"][-2]) * about_the_phrase
+    assert gap @ learner.weights < 0.8 * gap @ learner.prior
+
+
+def test_memory_is_bounded_and_can_be_recalled(topic):
+    learner, blank = Learner(topic), np.zeros(1, Learner(topic).clue_type)
+    kinds = [lesson_of(topic, varied(text, number)) for number in range(10) for text in (BIRDS, BREAD)]
+    for number in range(2 * REMEMBERED_PAGES + 50):
+        learner.learn(kinds[number % 20].copy(), blank)
+        if number % 300 == 0:
+            learner.revise()
+    learner.revise()
+    recalled = Learner(topic)
+    recalled.recall(learner.lessons, learner.pages)
+    assert len(learner.lessons) == REMEMBERED_PAGES
+    for scores in (learner.scores(), recalled.scores()):
+        assert (scores > 0.5).tolist() == [True, False] * (REMEMBERED_PAGES // 2)
+
+
+@pytest.mark.parametrize("html", ["", "<p>1 2 3", "<p>same words", '<a href="/x"></a>'])
+def test_pages_with_next_to_nothing_give_finite_scores(topic, html):
+    learner, clue = Learner(topic), clues_of(topic, '<a href="/x">x</a>')
+    for _ in range(9):
+        learner.learn(lesson_of(topic, html), clue)
+        learner.revise()
+    assert np.isfinite(learner.parts(clue)).all()
+    assert (learner.scores() < 0.5).all()
+
+
+def test_a_repeat_earns_less_than_any_new_page(topic):
+    learner = Learner(topic)
+    for html in (f"{BIRDS} 1 May 2001", f"{BIRDS} 2 May 2002", BREAD):
+        learner.learn(lesson_of(topic, html), np.zeros(1, learner.clue_type))
+    first, repeat, off_topic = learner.lessons["reward"]
+    assert repeat < 0 < off_topic < 0.5 < first
+
+
+@given(st.integers(0, 10**5))
+def test_factors_are_never_older_than_the_memory(pages):
+    assert 0 <= pages - last_fit(pages) < min(REMEMBERED_PAGES, max(6, pages / 2))
+    assert last_fit(last_fit(pages)) == last_fit(pages)
+
+
+def test_tallies_do_not_depend_on_order(topic):
+    clues = clues_of(topic, "".join(f'<a href="/{n % 3}/{n}">{"owls" * (n % 2)} x</a>' for n in range(30)))
+    rewards, at_once, singly = np.linspace(0, 1, 30, dtype=np.float32), Tallies(), Tallies()
+    at_once.add_urls(clues)
+    at_once.add_outcomes(clues, rewards)
+    for at in reversed(range(30)):
+        singly.add_outcomes(clues[[at]], rewards[[at]])
+        singly.add_urls(clues[[at]])
+    np.testing.assert_array_equal(at_once.by_prefix(clues["prefixes"]), singly.by_prefix(clues["prefixes"]))
+
+
+def test_pooling_keeps_the_best_link_in_either_order(topic, model):
+    vague, plain = (clues_of(topic, f'<a href="/x">{anchor}</a>') for anchor in ("cheese", "birds"))
+    for pooled in (pool(vague, plain, model.factors), pool(plain, vague, model.factors)):
+        assert (pooled["pages"], pooled["anchor_words"]) == (2, plain["anchor_words"])
+        assert pooled["terms"][0, 0] == slots.term_slot("bird")
