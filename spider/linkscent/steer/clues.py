@@ -63,7 +63,16 @@ def clue_type(vector_size: int) -> np.dtype[Any]:
     )
 
 
-_BEST_OF = ["rule", "anchor_words", "context_words", "heading_meaning", "source_reward", "lineage", "in_content", "nearness"]
+_BEST_OF = [
+    "rule",
+    "anchor_words",
+    "context_words",
+    "heading_meaning",
+    "source_reward",
+    "lineage",
+    "in_content",
+    "nearness",
+]
 _FROM_BEST_LINK = ["strength", "source", "block", "position", "terms", "rarities", "vector"]
 
 

@@ -1,5 +1,6 @@
 """Learns from each fetch, and ranks links by what it has learned. The cost of both is bounded."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -9,7 +10,7 @@ from linkscent.learn.points import weighted_sums
 from linkscent.steer import judging
 from linkscent.steer.adapting import LocalFactors, last_fit
 from linkscent.steer.beliefs import Beliefs
-from linkscent.steer.clues import Clues, clue_type
+from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type
 from linkscent.steer.tallies import RICH_REWARD, Tallies
 from linkscent.steer.topic import Topic
@@ -17,6 +18,8 @@ from linkscent.steer.trust import trusted_weights
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
 
 MAX_PAGES_BETWEEN_REVISIONS = 64
+OPENING_PAGES = 16
+HUB_WORDS = "browse all categories and sections"
 
 
 class Learner:
@@ -33,7 +36,7 @@ class Learner:
         self._spreads = used * np.array([feature.spread for feature in FEATURES.values()], np.float32)
         self._sources = np.array([[one.source == name for name in SOURCES] for one in FEATURES.values()], np.float32)
         self._relevance, self._score = ({name: pair[column] for name, pair in it.items()} for it in (RELEVANCE, SCORE))
-        self._transition = topic.link_values()
+        self._transition, self._hub = topic.link_values(), topic.encode(HUB_WORDS)
         self.recall(np.zeros(0, lesson_type(topic.model.factors, len(topic.vector))), 0)
 
     def recall(self, lessons: Lessons, pages: int) -> None:
@@ -113,13 +116,20 @@ class Learner:
         in_drought = hubs | {
             "untried_region": tallies.doubt(region) * (region > 0),
             "early_on_page": -clues["position"],
+            "hub_meaning": clues["vector"].astype(np.float32) @ self._hub / VECTOR_SCALE,
             # Far from the topic, values are small, and it is their ratios that point the way.
             "transition": topic.known_share * np.log(transition + 0.02),
         }
+        # A look round the seeds' own links pays back over the whole crawl, so it is worth most at the start.
+        opening = self._beliefs.drought * math.exp(-self._revised_at / OPENING_PAGES)
         columns = {
             **self._beliefs.about(clues),
             **hubs,
             **{f"drought_{name}": self._beliefs.drought * values for name, values in in_drought.items()},
+            **{
+                f"opening_{name}": opening * in_drought[name]
+                for name in ("near_a_seed", "early_on_page", "hub_meaning")
+            },
             "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
             "transition": topic.known_share * transition,
             "page_worth": tallies.worth(clues["source"]),

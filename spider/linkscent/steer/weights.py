@@ -61,6 +61,10 @@ FEATURES = {
     "drought_few_levels": Feature("exploration", 0.4, 0.3, 0.4),
     "drought_near_a_seed": Feature("exploration", 0.9, 1, 1),
     "drought_early_on_page": Feature("exploration", 0.05, 0.1, 0.2),
+    "drought_hub_meaning": Feature("exploration", 0.5, 0, 3),
+    "opening_near_a_seed": Feature("exploration", 3, 3, 4),
+    "opening_early_on_page": Feature("exploration", 0.3, 0.3, 0.7),
+    "opening_hub_meaning": Feature("exploration", 1, 0, 5),
 }
 
 # Logistic weights, with and without the encoder. A page's relevance rests on its own text alone, so that the
