@@ -19,6 +19,7 @@ from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
 
 MAX_PAGES_BETWEEN_REVISIONS = 64
 OPENING_PAGES = 16
+CHANCE_MEANING = 0.25  # unrelated texts reach cosines up to this
 HUB_WORDS = "browse all categories and sections"
 
 
@@ -130,6 +131,7 @@ class Learner:
                 f"opening_{name}": opening * in_drought[name]
                 for name in ("near_a_seed", "early_on_page", "hub_meaning")
             },
+            "clear_meaning": np.maximum(clues["meaning"] - CHANCE_MEANING, 0),
             "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
             "transition": topic.known_share * transition,
             "page_worth": tallies.worth(clues["source"]),

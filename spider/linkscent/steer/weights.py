@@ -34,7 +34,8 @@ FEATURES = {
     "anchor_factors": Feature("adapted", 9, 12, 8),
     "context_factors": Feature("adapted", 7, 7, 7),
     "citing_factors": Feature("adapted", 0.5, 1, 1),
-    "meaning": Feature("encoder", 4.5, 0, 3),
+    "meaning": Feature("encoder", 1.5, 0, 3),
+    "clear_meaning": Feature("encoder", 10, 0, 3),
     "heading_meaning": Feature("encoder", 2.7, 0, 2),
     "like_good_pages": Feature("encoder", 65, 0, 50),
     "like_good_anchors": Feature("encoder", 4.5, 0, 5),
@@ -61,10 +62,10 @@ FEATURES = {
     "drought_few_levels": Feature("exploration", 0.4, 0.3, 0.4),
     "drought_near_a_seed": Feature("exploration", 0.9, 1, 1),
     "drought_early_on_page": Feature("exploration", 0.05, 0.1, 0.2),
-    "drought_hub_meaning": Feature("exploration", 0.5, 0, 3),
-    "opening_near_a_seed": Feature("exploration", 3, 3, 4),
-    "opening_early_on_page": Feature("exploration", 0.3, 0.3, 0.7),
-    "opening_hub_meaning": Feature("exploration", 1, 0, 5),
+    "drought_hub_meaning": Feature("exploration", 3, 0, 3),
+    "opening_near_a_seed": Feature("exploration", 7, 3, 4),
+    "opening_early_on_page": Feature("exploration", 0.7, 0.3, 0.7),
+    "opening_hub_meaning": Feature("exploration", 12, 0, 5),
 }
 
 # Logistic weights, with and without the encoder. A page's relevance rests on its own text alone, so that the
