@@ -18,7 +18,7 @@ from linkscent.steer.trust import trusted_weights
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
 
 MAX_PAGES_BETWEEN_REVISIONS = 64
-OPENING_PAGES = 16
+OPENING_PAGES = 24
 CHANCE_MEANING = 0.25  # unrelated texts reach cosines up to this
 HUB_WORDS = "browse all categories and sections"
 
@@ -109,7 +109,7 @@ class Learner:
         near = np.sqrt(points["share"].astype(np.float32) * topic.point[points["factor"]]).sum(axis=1)
         hubs = {
             "untried_page": tallies.doubt(clues["source"]),
-            "folder": clues["folder"],
+            "folder": np.maximum(clues["folder"], clues["levels"] <= 1),  # a page at a site's root is as likely a hub
             "few_levels": -clues["levels"],
             "near_a_seed": clues["nearness"],
         }
