@@ -11,14 +11,14 @@ from linkscent.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES if page.name != "measurements.md")
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES if not page.name.startswith("measuring-"))
 
 
 def test_the_documented_commands_and_options_are_the_real_ones():
     commands = get_command(app).commands
     real = {
         name
-        for command in commands.values()
+        for command in [*commands.values(), *commands["eval"].commands.values()]
         for option in command.params
         for name in option.opts + option.secondary_opts
     }

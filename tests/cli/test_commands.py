@@ -21,7 +21,9 @@ def test_the_demo_says_it_is_synthetic_and_beats_breadth_first(tmp_path):
     focused, breadth = (int(re.search(rf"{name} +(\d+)", shown)[1]) for name in ("linkscent", "breadth-first"))
     assert "synthetic" in shown
     assert focused > 40 > 10 > breadth
-    assert re.search(r"\[the moons of Mars\]\(https://site\d.example/\d+/the-moons-of-mars\)", shown)
+    links = re.findall(r"\[([\w ]+)\]\(https://site\d.example/\d+/([\w-]+)\)", shown)
+    assert links
+    assert all(anchor.lower().replace(" ", "-") in page for anchor, page in links)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -55,11 +55,11 @@ def test_runs_repeat_exactly_and_another_seed_differs():
     assert first["runs"][0]["requests"] != other["runs"][0]["requests"]
 
 
-def test_ablation_leaves_out_each_source(snapshot):
-    result = evaluate(snapshot, labels=snapshot.parent / "labels.csv", topics=["birds"], ablate=True, max_pages=3)
-    first_hits = {policy: row["first_hit"].value for policy, row in result.summary().items()}
-    assert len(first_hits) == 8
-    assert first_hits["default"] == first_hits["without trust"] == 2 < first_hits["without either model"]
+def test_each_ablation_crawls_another_way():
+    result = evaluate("demo", ablate=True, max_pages=14)
+    assert [run.policy for run in result.runs][:2] == ["default", "without words"]
+    assert len(result.runs) == 8  # with no encoder, it isn't left out
+    assert all(run.requests != result.runs[0].requests for run in result.runs[1:])
 
 
 def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot):

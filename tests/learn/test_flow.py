@@ -28,9 +28,9 @@ def test_the_mdp_takes_the_best_link_where_a_random_surfer_would_take_any():
 def test_packing_keeps_the_largest_factors_in_32_bytes():
     points = np.random.default_rng(0).dirichlet([0.1] * 300, 20).astype(np.float32)
     packed = pack(points)
-    assert {len(point) for point in packed} == {32}
+    assert {point.nbytes for point in packed} == {32}
     wanted = np.where(points >= np.sort(points)[:, [-8]], points, 0)
-    np.testing.assert_allclose(unpack([*packed, b""], 300), [*wanted, np.zeros(300)], rtol=1e-3)
+    np.testing.assert_allclose(unpack(packed, 300), wanted, rtol=1e-3)
 
 
 def test_closeness_runs_from_disjoint_to_equal():

@@ -141,6 +141,14 @@ def test_markdown_front_matter_headings_and_links(newline):
     assert (document.headings[0].fragment, document.links[0].url) == ("night-life", "https://a.example/mice.md")
 
 
+def test_toml_front_matter_may_open_with_a_table():
+    assert parsed("+++\n[extra]\nmood = 1\n+++\nText", MARKDOWN).text == "Text"
+
+
+def test_a_deep_list_keeps_its_last_item():
+    assert "level 29" in parsed("".join(f"{'  ' * depth}- level {depth}\n" for depth in range(30)), MARKDOWN).text
+
+
 def test_text_between_two_rules_is_not_front_matter():
     assert "kept" in parsed("---\nthis is kept\n\n---\nrest", MARKDOWN, title="file").text
 

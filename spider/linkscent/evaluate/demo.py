@@ -17,8 +17,8 @@ from linkscent.mockweb.generator import GeneratedWeb
 
 BUDGET = 100
 SAMPLE = """\
-We set the telescope up at dusk. The rings of Saturn were sharp,
-and we talked about neutron stars until the clouds came.
+We set the telescope up at dusk, with Venus low in the west. The rings of Saturn were sharp,
+and we talked about comets and the asteroid belt until the clouds hid the Milky Way.
 Next time we will bring sourdough bread and try for the moons of Mars.
 """
 

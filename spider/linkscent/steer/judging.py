@@ -11,6 +11,7 @@ from linkscent.steer.topic import Topic
 
 WASTED = -0.25  # the reward for a request that brought nothing new, below that of any new page
 ALIKE, SAME = 0.75, 0.95  # the shares of words in common between which a page's novelty falls to 0
+MAX_CRAWL_SHARE = 0.8  # so that a page which is plainly on topic stays so, wherever it was found
 
 
 def own_evidence(topic: Topic, lessons: Lessons) -> dict[str, Floats]:
@@ -35,9 +36,18 @@ def crawl_evidence(lessons: Lessons, local_points: Floats, tallies: Tallies) -> 
     }
 
 
-def chance(weights: Mapping[str, float], evidence: Mapping[str, Floats]) -> Floats:
-    logit = weights["bias"] + sum(weights[name] * values for name, values in evidence.items())
-    return np.asarray(1 / (1 + np.exp(-logit)), np.float32)
+def log_odds(weights: Mapping[str, float], evidence: Mapping[str, Floats]) -> Floats:
+    return np.asarray(weights["bias"] + sum(weights[name] * values for name, values in evidence.items()), np.float32)
+
+
+def chance(odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-odds)), np.float32)
+
+
+def crawl_share(lessons: Lessons) -> Floats:
+    """How far the crawl's evidence counts for each page: not for a seed, nor while no other page is good."""
+    others = (lessons["relevance"] ** 4).sum() - lessons["relevance"] ** 4
+    return np.asarray(MAX_CRAWL_SHARE * others / (others + 1) * (lessons["clue"]["pages"] > 0), np.float32)
 
 
 def reward(lesson: Lessons, earlier: Lessons) -> float:

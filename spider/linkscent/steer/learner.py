@@ -12,7 +12,7 @@ from linkscent.steer.adapting import LocalFactors, last_fit
 from linkscent.steer.beliefs import Beliefs
 from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type
-from linkscent.steer.tallies import RICH_REWARD, Tallies
+from linkscent.steer.tallies import Tallies
 from linkscent.steer.topic import Topic
 from linkscent.steer.trust import trusted_weights
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
@@ -58,7 +58,7 @@ class Learner:
     def learn(self, lesson: Lessons, clue: Clues) -> None:
         """Complete a page's lesson in place, and remember it. `clue` is what had been known of its URL."""
         lesson["clue"], lesson["features"] = clue, self.features(clue)
-        lesson["relevance"] = judging.chance(self._relevance, judging.own_evidence(self.topic, lesson))
+        lesson["relevance"] = judging.chance(self._own_odds(lesson))
         lesson["reward"] = judging.reward(lesson, self.lessons)
         self.tallies.add_outcomes(clue, lesson["reward"])
         if self._end == len(self._room):
@@ -96,7 +96,11 @@ class Learner:
 
     def scores(self) -> Floats:
         """The chance that each remembered page is on topic."""
-        return judging.chance(self._score, self.page_evidence())
+        own, informed = self._own_odds(self.lessons), judging.log_odds(self._score, self.page_evidence())
+        return judging.chance(own + judging.crawl_share(self.lessons) * (informed - own))
+
+    def _own_odds(self, lessons: Lessons) -> Floats:
+        return judging.log_odds(self._relevance, judging.own_evidence(self.topic, lessons))
 
     def parts(self, clues: Clues) -> Floats:
         """(URLs, SOURCES): what each source adds to each URL's priority."""
@@ -107,30 +111,29 @@ class Learner:
         topic, tallies, points = self.topic, self.tallies, clues["point"]
         worth, promise, region = tallies.by_prefix(clues["prefixes"])
         near = np.sqrt(points["share"].astype(np.float32) * topic.point[points["factor"]]).sum(axis=1)
-        hubs = {
-            "untried_page": tallies.doubt(clues["source"]),
-            "folder": np.maximum(clues["folder"], clues["levels"] <= 1),  # a page at a site's root is as likely a hub
-            "few_levels": -clues["levels"],
-            "near_a_seed": clues["nearness"],
-        }
         transition = weighted_sums(points, self._transition)
-        in_drought = hubs | {
-            "untried_region": tallies.doubt(region) * (region > 0),
-            "early_on_page": -clues["position"],
-            "hub_meaning": clues["vector"].astype(np.float32) @ self._hub / VECTOR_SCALE,
-            # Far from the topic, values are small, and it is their ratios that point the way.
-            "transition": topic.known_share * np.log(transition + 0.02),
-        }
+        # A page at a site's root is as likely a hub as a folder is.
+        folder = np.maximum(clues["folder"], clues["levels"] <= 1)
+        hub_meaning = clues["vector"].astype(np.float32) @ self._hub / VECTOR_SCALE
+        drought = self._beliefs.drought
         # A look round the seeds' own links pays back over the whole crawl, so it is worth most at the start.
-        opening = self._beliefs.drought * math.exp(-self._revised_at / OPENING_PAGES)
+        opening = drought * math.exp(-self._revised_at / OPENING_PAGES)
         columns = {
             **self._beliefs.about(clues),
-            **hubs,
-            **{f"drought_{name}": self._beliefs.drought * values for name, values in in_drought.items()},
-            **{
-                f"opening_{name}": opening * in_drought[name]
-                for name in ("near_a_seed", "early_on_page", "hub_meaning")
-            },
+            "untried_page": tallies.doubt(clues["source"]),
+            "folder": folder,
+            "few_levels": -clues["levels"],
+            "near_a_seed": clues["nearness"],
+            "drought_untried_region": drought * tallies.doubt(region) * (region > 0),
+            "drought_folder": drought * folder,
+            "drought_few_levels": drought * -clues["levels"],
+            "drought_near_a_seed": drought * clues["nearness"],
+            "drought_hub_meaning": drought * hub_meaning,
+            # Far from the topic, values are small, and it is their ratios that point the way.
+            "drought_transition": drought * topic.known_share * np.log(transition + 0.02),
+            "opening_near_a_seed": opening * clues["nearness"],
+            "opening_early_on_page": opening * -clues["position"],
+            "opening_hub_meaning": opening * hub_meaning,
             "clear_meaning": np.maximum(clues["meaning"] - CHANCE_MEANING, 0),
             "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
             "transition": topic.known_share * transition,
@@ -142,7 +145,6 @@ class Learner:
             "barren_page": -tallies.shortfall(clues["source"]),
             "barren_block": -tallies.shortfall(clues["block"]),
             "barren_region": -tallies.shortfall(region),
-            "poor_region": -tallies.shortfall(region, RICH_REWARD),
             "linking_pages": np.log1p(clues["pages"]),
         }
         return np.array([columns[name] if name in columns else clues[name] for name in FEATURES], np.float32).T

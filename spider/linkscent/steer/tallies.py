@@ -9,7 +9,7 @@ from linkscent.steer.slots import SLOTS
 
 Groups = NDArray[np.uint32]
 
-USUAL_REWARD, BARREN_REWARD, RICH_REWARD = 0.15, 0.25, 0.6
+USUAL_REWARD, BARREN_REWARD = 0.15, 0.25
 PRIOR_TRIES, PRIOR_LINKS = 2, 3  # how many observations a wider group's mean counts as
 WHOLE_WEB = 0.8  # a prefix that has this share of all URLs tells none apart
 
@@ -46,9 +46,9 @@ class Tallies:
     def doubt(self, groups: Groups) -> NDArray[np.float64]:
         return 1 / (1 + self._tries[groups])
 
-    def shortfall(self, groups: Groups, expected: float = BARREN_REWARD) -> NDArray[np.float64]:
-        """Grows for as long as a group earns less than expected, so that every barren place is left in the end."""
-        return np.log1p(np.maximum(expected * self._tries[groups] - self._reward[groups], 0))
+    def shortfall(self, groups: Groups) -> NDArray[np.float64]:
+        """Grows for as long as a group earns little, so that every barren place is left in the end."""
+        return np.log1p(np.maximum(BARREN_REWARD * self._tries[groups] - self._reward[groups], 0))
 
     def by_prefix(self, prefixes: Groups) -> tuple[NDArray[np.float64], NDArray[np.float64], Groups]:
         """The worth and mean promise of each URL's neighbourhood, and its widest prefix that sets it apart.
