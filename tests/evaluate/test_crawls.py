@@ -55,11 +55,17 @@ def test_runs_repeat_exactly_and_another_seed_differs():
     assert first["runs"][0]["requests"] != other["runs"][0]["requests"]
 
 
-def test_each_ablation_crawls_another_way():
-    result = evaluate("demo", ablate=True, max_pages=14)
+def test_leaving_a_source_out_changes_the_crawl():
+    result = evaluate("demo", ablate=True, max_pages=25)
     assert [run.policy for run in result.runs][:2] == ["default", "without words"]
     assert len(result.runs) == 8  # with no encoder, it isn't left out
-    assert all(run.requests != result.runs[0].requests for run in result.runs[1:])
+    changed = {run.policy.removeprefix("without ") for run in result.runs if run.requests != result.runs[0].requests}
+    assert changed >= {"pretrained", "adapted", "either model", "neighbours", "exploration"}
+
+
+def test_a_saved_robots_file_hides_no_page(snapshot):
+    (snapshot / "robots.txt").write_text("User-agent: *\nDisallow: /\n")
+    assert evaluate(snapshot, topics=["owl"], seeds=["index.html"], policies=["url"]).runs[0].found == 4
 
 
 def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot):

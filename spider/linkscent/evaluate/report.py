@@ -29,8 +29,9 @@ svg { width: 100%; font-size: 12px } text { fill: #566070 } text.name { fill: cu
 def description(result: CrawlEvaluation) -> str:
     runs = next(iter(result.by_policy().values()))
     web = f"{'The synthetic web' if result.synthetic else 'The snapshot'} {result.web}"
-    sizes = f"topics {len({run.phrase for run in runs})}, runs a policy {len(runs)}, budget {result.max_pages:,}"
-    return f"{web}, {'with' if result.with_encoder else 'without'} the sentence encoder: {sizes}."
+    sizes = f"Topics: {len({run.phrase for run in runs})}. Runs of each policy: {len(runs)}."
+    encoder = f"{'with' if result.with_encoder else 'without'} the sentence encoder"
+    return f"{web}, {encoder}. {sizes} Requests a run: {result.max_pages:,}."
 
 
 def html_report(result: CrawlEvaluation) -> str:

@@ -11,7 +11,7 @@ from random import Random
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import HTML, media_kind
 from linkscent.core.settings import read_toml
-from linkscent.core.urls import is_web
+from linkscent.core.urls import is_web, origin_of
 from linkscent.evaluate.snapshots import Snapshot
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import FOLDER_URL
@@ -47,7 +47,9 @@ def generated_tasks(spec: str | Path, runs: int, seed: int, stack: ExitStack) ->
 
 
 def read_snapshot(source: str | Path) -> Snapshot:
-    pages = [page for page in read_source(source_paths(source)[0], FOLDER_URL) if is_web(page.url)]
+    """Without its robots.txt files, which were written for the pages' real addresses and would only hide them."""
+    saved = read_source(source_paths(source)[0], FOLDER_URL)
+    pages = [page for page in saved if is_web(page.url) and page.url != f"{origin_of(page.url)}/robots.txt"]
     if not pages:
         raise SourceError(f"There are no web pages to replay in {source}.")
     return Snapshot(pages)
