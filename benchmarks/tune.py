@@ -190,7 +190,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--no-encoder", action="store_true")
     args = parser.parse_args()
-    encoder = None if args.no_encoder else Encoder(default_folder())
+    encoder = None if args.no_encoder else Encoder(asyncio.run(default_folder()))
     tasks = [task for option in args.web for task in read_tasks(option, encoder)]
     prior = Learner(tasks[0].topic).prior
     for draw in range(args.rounds):

@@ -49,4 +49,4 @@ def test_links_between_pages_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         if section:
-            assert f"# {section.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+            assert f"# {section.replace('-', ' ')}\n" in target.read_text("utf-8").lower().replace("`", "")

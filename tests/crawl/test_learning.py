@@ -86,7 +86,9 @@ def test_rescoring_looks_at_a_bounded_part_of_the_queue_and_reaches_all_in_turn(
 def test_the_counts_shown_match_the_revised_scores(run, db):
     web = api.GeneratedWeb("demo")
     _, ended = run("planets", web.start_url, transport=web.transport(), max_pages=50)
-    assert [(ended.pages, ended.on_topic)] == query(db, "SELECT count(score), sum(score >= 0.5) FROM frontier")
+    counts = query(db, "SELECT count(score), sum(score >= 0.5 AND reward > -0.25) FROM frontier")
+    assert [(ended.pages, ended.on_topic)] == counts
+    assert ended.recent_scores == dict(query(db, "SELECT url, score FROM frontier WHERE score NOT NULL"))
     assert ended.on_topic > 10
 
 
@@ -96,6 +98,19 @@ def test_enough_counts_over_runs(run):
     for enough, requests in ((3, 4), (3, 4), (5, 6)):
         ended = run(transport=web, enough=enough, concurrency=1)[1]
         assert (ended.stop, ended.on_topic, len(web.requests)) == (Stop.ENOUGH, enough, requests)
+
+
+def test_copies_of_a_page_count_once(run, db):
+    urls = [f"/{number}" for number in range(5)]
+    web = site({"/": html("Home", TRAINS, urls)} | dict.fromkeys(urls, html("Owls", BIRDS)))
+    for _ in range(2):
+        ended = run(transport=web, enough=3)[1]
+        assert (ended.stop, ended.on_topic, len(asyncio.run(api.read_pages(db)))) == (Stop.FRONTIER, 1, 1)
+
+
+def test_time_that_runs_out_before_any_page_is_named(run):
+    with pytest.raises(api.CrawlError, match="because the time is up"):
+        run(transport=site(fan(1)), max_minutes=1e-12)
 
 
 def test_patience_runs_from_the_last_new_find(run):

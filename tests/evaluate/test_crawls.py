@@ -70,7 +70,8 @@ def test_a_saved_robots_file_hides_no_page(snapshot):
 
 def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot):
     folder = snapshot.parent
-    (folder / "mine.py").write_text("def owls(link):\n    return 'owl' in link.url\n")
+    (folder / "beside.py").write_text("WORD = 'owl'")
+    (folder / "mine.py").write_text("from beside import WORD\ndef owls(link):\n    return WORD in link.url\n")
     options = "--labels labels.csv --policy mine.py:owls --runs 1 --max-pages 4 --format json --report r.html"
     done = linkscent("eval", "crawl", "site", *options.split(), cwd=folder)
     assert [(run["policy"], run["phrase"], run["found"]) for run in json.loads(done.stdout)["runs"]] == [
@@ -88,6 +89,8 @@ def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snaps
         ({}, "which pages are on topic"),
         ({"topics": ["trains"]}, "No page's label matches"),
         ({"topics": ["owls=("]}, "not a regular expression"),
+        ({"topics": ["owls=a{99999999999}"]}, "not a regular expression"),
+        ({"topics": ["owls=owl", "owls=loaf"]}, "two patterns"),
         ({"topics": ["the=owl"]}, "stop words"),
         ({"topics": ["owl"], "seeds": ["nowhere.html"]}, "has no page"),
         ({"topics": ["owl"], "policies": ["best"]}, "no policy 'best'"),
@@ -99,6 +102,19 @@ def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snaps
 def test_bad_input_names_its_cause(snapshot, options, cause):
     with pytest.raises(api.SettingsError, match=cause):
         evaluate(snapshot, **options)
+
+
+def test_a_mistyped_snapshot_is_named():
+    with pytest.raises(api.SettingsError, match="'sitee' is neither"):
+        evaluate("sitee", topics=["owl"])
+
+
+def test_policies_of_one_name_both_run_and_a_label_that_is_no_phrase_is_passed_over(snapshot):
+    labels = snapshot.parent / "labels.csv"
+    labels.write_text(labels.read_text().replace("Bread", "other"))
+    policies = [lambda link: "owl" in link.url, lambda link: "loaf" in link.url, "url", "URL"]
+    runs = evaluate(snapshot, labels=labels, seeds=["index.html"], policies=policies).runs
+    assert [(run.policy, run.found) for run in runs] == [("<lambda>", 4), ("<lambda> 2", 0), ("url", 0)]
 
 
 def test_the_measures():

@@ -1,6 +1,8 @@
 """The only tests that download: they are skipped where the model hub can't be reached."""
 
 import asyncio
+import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +18,7 @@ A = "https://a.example"
 
 @pytest.fixture(scope="module")
 def folder(real_environment):
-    script = "from linkscent.text.encoder import default_folder; print(default_folder())"
+    script = "import asyncio, linkscent.text.encoder as it; print(asyncio.run(it.default_folder()))"
     done = subprocess.run([sys.executable, "-c", script], env=real_environment, capture_output=True, text=True)
     if "can't be downloaded" in done.stderr:
         pytest.skip("the model hub can't be reached")
@@ -46,6 +48,14 @@ def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve):
     assert [line for line in done.stderr.splitlines() if "encoder" in line] == [
         "The sentence encoder Xenova/all-MiniLM-L6-v2 can't be downloaded. The crawl goes on without it."
     ]
+
+
+def test_a_hub_that_never_answers_is_given_up(tmp_path, serve):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        seed = serve({"/": html("Home", BIRDS)}).url
+        done = linkscent("crawl", "birds", "--seed", seed, "--max-minutes", 0.1, cwd=tmp_path, env=os.environ | hub)
+    assert (done.returncode, "can't be downloaded" in done.stderr) == (0, True)
 
 
 def test_another_script_does_without_it(run):

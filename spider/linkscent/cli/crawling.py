@@ -103,6 +103,8 @@ def _conclude(status: "Status", db: Path, best_url: str | None) -> None:
         Stop.TIME: "run the same command again",
         Stop.DRIED_UP: "run the same command again, or with another --seed",
     }
+    if status.requests >= status.max_pages:
+        further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
     say(f"  Go further:      {further[status.stop or Stop.BUDGET]}")
 
 

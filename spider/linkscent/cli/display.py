@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 
@@ -16,7 +17,7 @@ from linkscent.core.crawling import Page
 from linkscent.crawl.session import Crawl
 from linkscent.crawl.status import Status
 
-BEST_SHOWN = 8
+BEST_SHOWN, BEST_KEPT = 8, 64
 RECENT_PAGES = 50
 LOG_EVERY_SECONDS = 10
 
@@ -46,14 +47,20 @@ class CrawlDisplay:
             async with crawl:
                 async for page in crawl:
                     self._recent.append(page.on_topic)
-                    self._best = sorted([*self._best, page], key=lambda page: -(page.score or 0))[:BEST_SHOWN]
+                    self._rank(page, crawl.status.recent_scores)
         finally:
             reporter.cancel()
             live.stop()
         for note in crawl.status.notes:
             say(note)
         if self._best:
-            console().print(Text("Best of this run", "bold"), best_table(self._best))
+            console().print(Text("Best of this run", "bold"), best_table(self._best[:BEST_SHOWN]))
+
+    def _rank(self, latest: Page, scores: dict[str, float]) -> None:
+        """Scores are revised as the crawl learns, so more pages are kept than are shown."""
+        pages = [*self._best, replace(latest, text="")]
+        revised = (replace(page, score=scores.get(page.url, page.score)) for page in pages)
+        self._best = sorted(revised, key=lambda page: -(page.score or 0))[:BEST_KEPT]
 
     async def _report(self, status: Status) -> None:
         while True:
@@ -74,7 +81,7 @@ class CrawlDisplay:
         head.add_row(ProgressBar(status.max_pages, status.requests, width=16), _counts(status))
         recent = Text("".join("█" if hit else "·" for hit in list(self._recent)), "green")
         waits = [Text(printable(wait), "yellow") for wait in _waits(status)]
-        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best), *waits)
+        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best[:BEST_SHOWN]), *waits)
 
 
 def _counts(status: Status) -> str:

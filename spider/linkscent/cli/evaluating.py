@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure crawling, linking or segmenting offline.")
 
+FEW_LINKS = 30
+
 Format = Annotated[str, Option(metavar="table|json", help="The form of the output.")]
 OtherDb = Annotated[Path | None, Option(metavar="FILE", help="Test on this database's pages, not on sources.")]
 RandomSeed = Annotated[int, Option(metavar="N", help="Draws other pages.")]
@@ -89,6 +91,8 @@ def link(sources: Sources = None, db: OtherDb = None, random_seed: RandomSeed = 
         result = run(evaluate_links(sources or (), db=db, random_seed=random_seed, progress=progress))
     held_out = f"{counted(result.held_out, 'page')} with {counted(result.links, 'link')}"
     say(f"Learned from {counted(result.pages, 'page')}, and tested on {held_out}.")
+    if result.links < FEW_LINKS:
+        say("That is too few links to choose a threshold by.", "yellow")
     if as_json:
         print(json.dumps(asdict(result)))
     else:

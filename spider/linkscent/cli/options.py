@@ -17,7 +17,9 @@ ModelPath = Annotated[Path | None, Option(metavar="PATH", help="A folder from `t
 EncoderFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: all-MiniLM-L6-v2, downloaded once]")
 ]
-NoEncoder = Annotated[bool, Option("--no-encoder", help="Leave the sentence encoder out: faster, with no download.")]
+NoEncoder = Annotated[
+    bool, Option("--no-encoder", help="Leave the sentence encoder out: faster, but finds fewer pages.")
+]
 
 
 def encoder_setting(folder: Path | None, no_encoder: bool) -> Path | bool | None:

@@ -8,6 +8,7 @@ from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.status import Status
+from linkscent.steer.judging import WASTED
 from linkscent.store import Store
 
 
@@ -40,7 +41,7 @@ async def prepare(store: Store, settings: CrawlSettings, scorer: Scorer, status:
             await scorer.recall()
         status.requests = status.last_find = await store.crawls.spent(crawl)
         status.pages = await store.frontier.count_pages()
-        status.on_topic = await store.frontier.count_pages(ON_TOPIC)
+        status.on_topic = await store.frontier.count_pages(ON_TOPIC, WASTED)
     return crawl
 
 

@@ -32,7 +32,7 @@ class Scorer:
         self.learner, self.policy = learner, policy
         self._topic, self._scope, self._store, self._status = learner.topic, scope, store, status
         self._frontier = store.frontier
-        self._stored_scores: dict[str, float] = {}  # of the remembered pages, oldest first
+        self._stored_scores = status.recent_scores
         self._swept_to = 0
 
     async def add_seeds(self, seeds: Sequence[str]) -> None:
@@ -47,7 +47,7 @@ class Scorer:
             self.learner.tallies.add_outcomes(self._clues([clue for clue, _ in tried]), rewards)
         pages, kept = await self._store.lessons.latest()
         self.learner.recall(np.frombuffer(b"".join(row.content for row in kept), self.learner.lessons.dtype), pages)
-        self._stored_scores = {row.url: row.score for row in kept}
+        self._stored_scores |= {row.url: row.score for row in kept}
 
     def read(self, document: Document) -> Lessons:
         """The slow part, which needs no transaction."""
@@ -66,7 +66,7 @@ class Scorer:
         )
         page = Page(document.url, document.title, document.text, score)
         self._status.pages += 1
-        self._status.on_topic += page.on_topic
+        self._status.on_topic += page.on_topic and reward > WASTED
         if page.on_topic and reward > 0:
             self._status.last_find = self._status.requests
         await self._add_links(lead, page, document, lesson)
@@ -97,10 +97,10 @@ class Scorer:
     async def revise(self, rescore: bool = True) -> None:
         """Bring the beliefs up to date, then the scores of the remembered pages and a bounded part of the queue."""
         self.learner.revise()
-        changed = {}
-        for (url, before), score in zip(self._stored_scores.items(), self.learner.scores().tolist(), strict=True):
+        changed, scores, novel = {}, self.learner.scores().tolist(), (self.learner.lessons["reward"] > WASTED).tolist()
+        for (url, before), score, is_new in zip(self._stored_scores.items(), scores, novel, strict=True):
             crossed = (score >= ON_TOPIC) - (before >= ON_TOPIC)
-            self._status.on_topic += crossed
+            self._status.on_topic += crossed * is_new
             if crossed or abs(score - before) > SCORE_STEP:
                 changed[url] = score
         self._stored_scores |= changed

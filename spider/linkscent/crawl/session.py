@@ -107,7 +107,7 @@ class Crawl:
 async def _run(
     settings: CrawlSettings, status: Status, db: Path, parts: Parts, progress: OnProgress
 ) -> AsyncGenerator[Page]:
-    rules, model = StopRules(settings, status), parts.model or await load_model(settings.model)
+    model = parts.model or await load_model(settings.model)
     async with AsyncExitStack() as stack:
         encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
         store = await stack.enter_async_context(Store(db, write=True))
@@ -122,9 +122,8 @@ async def _run(
         transport = parts.transport or await stack.enter_async_context(NetworkTransport(network))
         manners = Manners(store, Client(transport, settings.contact), settings.delay)
         visits = Visits(store, number, parts.parse or stack.enter_context(Parser()).parse, scorer, status)
-        engine = Engine(
-            store, manners, visits, status, rules, settings.concurrency or default_concurrency(settings.max_pages)
-        )
+        concurrency = settings.concurrency or default_concurrency(settings.max_pages)
+        engine = Engine(store, manners, visits, status, StopRules(settings, status), concurrency)
         async for page in await stack.enter_async_context(aclosing(engine.run())):
             yield page
         for seed in settings.seeds:
@@ -151,4 +150,4 @@ def _no_pages(status: Status) -> str:
     causes = [f"{where}: {problem}" for where, problem in status.problems.items()][:MAX_PROBLEMS_SHOWN]
     if status.stop is Stop.BUDGET:
         causes.append(f"The budget is spent; raise --max-pages above {status.requests} to go on")
-    return "No page was stored. " + ". ".join(causes) + "."
+    return f"No page was stored. {'. '.join(causes) or f'It stopped because {status.stop}'}."

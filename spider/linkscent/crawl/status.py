@@ -20,7 +20,8 @@ class Status:
     max_pages: int
     requests: int = 0
     pages: int = 0
-    on_topic: int = 0
+    on_topic: int = 0  # repeats of an earlier page aside
+    recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # those still being revised, oldest first
     last_find: int = 0  # `requests` at the latest new on-topic page, or at the start of this run
     stop: Stop | None = None
     notes: list[str] = field(default_factory=list)  # what the user should know from the start

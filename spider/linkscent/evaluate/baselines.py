@@ -1,9 +1,11 @@
 """The policies that an evaluation compares, the user's own among them."""
 
 import runpy
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from random import Random
 from urllib.parse import unquote
@@ -67,7 +69,18 @@ ABLATIONS = [
 ]
 
 
-def contender(choice: str | Rule) -> Contender:
+def line_up(choices: Iterable[str | Rule]) -> dict[str, Contender]:
+    """By name. Different functions of one name are numbered."""
+    contenders: dict[str, Contender] = {}
+    for one in map(_contender, dict.fromkeys(choices)):
+        if one not in contenders.values():
+            names = (one.name if number == 1 else f"{one.name} {number}" for number in count(1))
+            name = next(name for name in names if name not in contenders)
+            contenders[name] = replace(one, name=name)
+    return contenders
+
+
+def _contender(choice: str | Rule) -> Contender:
     """From a standard name, `FILE.py:FUNCTION`, or a function."""
     if callable(choice):
         return _own(getattr(choice, "__name__", type(choice).__name__), choice)
@@ -80,6 +93,7 @@ def contender(choice: str | Rule) -> Contender:
         )
     if not Path(file).is_file():
         raise SettingsError(f"There is no file {file}.")
+    sys.path.append(str(Path(file).resolve().parent))  # for the modules beside it
     try:
         rule = runpy.run_path(file).get(name)
     except Exception as error:

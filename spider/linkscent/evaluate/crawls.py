@@ -13,14 +13,14 @@ from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import Checked
 from linkscent.corpus.models import load_model
 from linkscent.crawl.policies import Rule
-from linkscent.evaluate.baselines import ABLATIONS, STANDARD, contender
+from linkscent.evaluate.baselines import ABLATIONS, STANDARD, line_up
 from linkscent.evaluate.harvest import Harvest, harvest
 from linkscent.evaluate.intervals import Estimate
 from linkscent.evaluate.measures import MEASURES, estimate
 from linkscent.evaluate.paths import Path2D, project
-from linkscent.evaluate.tasks import generated_tasks, read_snapshot, read_topics, replayed_tasks
-from linkscent.mockweb.spec import names_a_spec
-from linkscent.text.encoder import choose_encoder
+from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
+from linkscent.mockweb.spec import names_a_spec, read_spec
+from linkscent.text.encoder import Encoder, choose_encoder, is_latin
 
 PICTURED_TOPICS = 12
 
@@ -83,8 +83,8 @@ async def evaluate_crawls(
 ) -> CrawlEvaluation:
     """Compare policies on a generated web, or on a snapshot with labels. The same arguments give the same result."""
     _Sizes.check({"runs": runs, "max_pages": max_pages, "random_seed": random_seed})
-    named = [contender(choice) for choice in policies or (["default"] if ablate else STANDARD)]
-    contenders = {one.name: one for one in [*named, *([STANDARD["default"], *ABLATIONS] if ablate else [])]}
+    contenders = line_up([*policies, "default"] if ablate else policies or list(STANDARD))
+    contenders |= {one.name: one for one in ABLATIONS if ablate}
     result = CrawlEvaluation(Path(web).name or str(web), names_a_spec(web), max_pages, random_seed)
     with ExitStack() as stack:
         if not result.synthetic:
@@ -92,20 +92,18 @@ async def evaluate_crawls(
             snapshot = stack.enter_context(read_snapshot(web))
             tasks = replayed_tasks(snapshot, Path(labels) if labels else None, wanted, seeds, runs, random_seed)
         elif labels or topics or topics_file or seeds:
+            read_spec(web)  # or was a snapshot's name mistyped?
             raise SettingsError(
                 "A generated web has its own topic and start page. Labels, topics and seeds are for a snapshot."
             )
         else:
             tasks = generated_tasks(web, runs, random_seed, stack)
-        loaded, phrases = await load_model(model), " ".join(task.phrase for task in tasks)
-        sentences = await choose_encoder(
-            encoder if isinstance(encoder, bool) else Path(encoder), phrases, result.notes.append
-        )
-        result.with_encoder = bool(sentences)
-        if not sentences:
+        loaded, encoders = await load_model(model), await _encoders(encoder, tasks, result.notes)
+        result.with_encoder = any(encoders)
+        if not result.with_encoder:
             contenders.pop("without encoder", None)
         progress("Crawling", 0, len(tasks) * len(contenders))
-        for task in tasks:
+        for task, sentences in zip(tasks, encoders, strict=True):
             harvests = []
             for one in contenders.values():
                 harvests.append(await harvest(task, one, loaded, sentences, max_pages))
@@ -115,3 +113,10 @@ async def evaluate_crawls(
                 result.paths += project(loaded, harvests, task.wanted)
             result.runs += [replace(run, pages=[]) for run in harvests]
     return result
+
+
+async def _encoders(choice: bool | str | Path, tasks: Sequence[Task], notes: list[str]) -> list[Encoder | None]:
+    """For each task, the one that `crawl` would use. The choice depends only on the phrase's alphabet."""
+    setting, examples = choice if isinstance(choice, bool) else Path(choice), {is_latin(it.phrase): it for it in tasks}
+    chosen = {latin: await choose_encoder(setting, task.phrase, notes.append) for latin, task in examples.items()}
+    return [chosen[is_latin(task.phrase)] for task in tasks]

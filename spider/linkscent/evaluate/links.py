@@ -67,8 +67,8 @@ async def split(
     cases = [case async for page in corpus.pages.documents(urls[:count]) if (case := _case(page, kept, addresses))]
     if not any(case.targets for case in cases):
         raise SourceError(
-            f"The {count} of {len(urls)} pages held out have no link to the others in their running text,"
-            " so there is nothing to compare with."
+            f"No page that was held out ({count} of {len(urls)}) links to the others in its running text,"
+            " so there is nothing to compare with. Another --random-seed holds out other pages."
         )
     async with scratch_store() as rest:
         done = 0

@@ -1,6 +1,5 @@
 """The measures of a set of crawls, with their intervals."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,16 +14,16 @@ class Measure:
     ratio: Callable[[Harvest], tuple[float, float]]  # summed over the runs, above and below the line
 
 
-def _first_hit(run: Harvest) -> int:
+def _first_hit(run: Harvest) -> tuple[float, float]:
     """A run with no hit counts as if its next request had been one."""
-    return [*run.hits, True].index(True) + 1
+    return [*run.hits, True].index(True) + 1, 1
 
 
 MEASURES = {
     "found": Measure("On-topic pages", ".1f", lambda run: (run.found, 1)),
     "harvest_rate": Measure("Harvest rate", ".0%", lambda run: (run.found, len(run.requests))),
     "recall": Measure("Recall", ".0%", lambda run: (run.found / run.wanted, 1)),
-    "first_hit": Measure("First hit", ".0f", lambda run: (_first_hit(run), 1)),
+    "first_hit": Measure("First hit", ".0f", _first_hit),
     "export_precision": Measure("Export precision", ".0%", lambda run: (sum(run.listed), len(run.listed))),
     "export_recall": Measure("Export recall", ".0%", lambda run: (sum(run.listed), run.found)),
 }
@@ -38,4 +37,5 @@ def estimate(runs: Sequence[Harvest], measure: Measure) -> Estimate:
         key, (above, below) = run.phrase if several else str(number), measure.ratio(run)
         before = sums.get(key, (0, 0))
         sums[key] = before[0] + above, before[1] + below
-    return ratio(list(sums.values()), 1 if "%" in measure.style else math.inf)
+    most = max(len(run.requests) for run in runs) + (measure.ratio is _first_hit)
+    return ratio(list(sums.values()), 1 if "%" in measure.style else most)

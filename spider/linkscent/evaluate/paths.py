@@ -27,7 +27,7 @@ class Path2D:
 def project(model: Model, runs: Sequence[Harvest], wanted: Collection[str]) -> list[Path2D]:
     """Up to three runs of one task, on the same axes.
 
-    Across is the closeness to the on-topic pages that any run found, or else to the phrase. Up is the main
+    Across runs from the mean page to the mean of the phrase and the on-topic pages found. Up is the main
     direction in which the pages differ otherwise.
     """
 
@@ -38,7 +38,8 @@ def project(model: Model, runs: Sequence[Harvest], wanted: Collection[str]) -> l
     shown = sorted(runs, key=interest)[:3]
     pages = {page.url: page for run in shown for page in run.pages[:MAX_PAGES]}
     roots = np.sqrt([place_page(model, terms(f"{page.title}\n{page.text}")) for page in pages.values()])
-    across = roots[[url in wanted for url in pages]].sum(axis=0) + np.sqrt(model.target_point(runs[0].phrase))
+    on_topic = np.vstack([roots[[url in wanted for url in pages]], np.sqrt(model.target_point(runs[0].phrase))])
+    across = on_topic.mean(axis=0) - roots.mean(axis=0)
     across /= max(np.linalg.norm(across), 1e-9)
     rest = roots - np.outer(roots @ across, across)
     up = np.linalg.svd(rest - rest.mean(axis=0), full_matrices=False)[2][0]

@@ -18,6 +18,7 @@ from linkscent.mockweb.transport import FOLDER_URL
 from linkscent.steer.topic import phrase_terms
 from linkscent.text.labels import read_labels
 from linkscent.text.sources import read_source, source_paths
+from linkscent.text.tokens import terms
 
 MAX_GENERATED_PAGES = 100_000
 DEFAULT_TOPICS = 10  # the commonest labels, when no topic is named
@@ -78,8 +79,12 @@ def read_topics(file: Path | None, typed: Sequence[str]) -> dict[str, str]:
     topics = read_toml(file) if file else {}
     if file and not (topics and all(isinstance(pattern, str) for pattern in topics.values())):
         raise SettingsError(f'{file}: each line must have the form "phrase" = "pattern".')
-    pairs = (text.partition("=") for text in typed)
-    return topics | {phrase.strip(): pattern.strip() or re.escape(phrase.strip()) for phrase, _, pattern in pairs}
+    for text in typed:
+        phrase, _, pattern = map(str.strip, text.partition("="))
+        pattern = pattern or re.escape(phrase)
+        if topics.setdefault(phrase, pattern) != pattern:
+            raise SettingsError(f"The topic '{phrase}' has two patterns. Join them with |, or use two phrases.")
+    return topics
 
 
 def draw_seeds(snapshot: Snapshot, wanted: frozenset[str], rng: Random, count: int = DRAWN_SEEDS) -> tuple[str, ...]:
@@ -104,7 +109,9 @@ def _start(snapshot: Snapshot, typed: str) -> str:
 
 
 def _commonest(labelled: Mapping[str, list[str]]) -> dict[str, str]:
-    counts = Counter(label.lower() for labels in labelled.values() for label in labels)
+    counts = Counter(label.lower() for labels in labelled.values() for label in labels if terms(label))
+    if not counts:
+        raise SettingsError("No label can serve as a phrase. Name a topic with --topic 'PHRASE=LABEL'.")
     return {
         re.sub(r"[\W_]+", " ", label).strip(): f"^{re.escape(label)}$"
         for label, _ in counts.most_common(DEFAULT_TOPICS)
@@ -114,7 +121,7 @@ def _commonest(labelled: Mapping[str, list[str]]) -> dict[str, str]:
 def _matching(labelled: Mapping[str, list[str]], pattern: str) -> frozenset[str]:
     try:
         matches = re.compile(pattern, re.IGNORECASE).search
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise SettingsError(f"'{pattern}' is not a regular expression: {error}.") from None
     if not (wanted := frozenset(url for url, labels in labelled.items() if any(map(matches, labels)))):
         example = next(label for labels in labelled.values() for label in labels)

@@ -12,6 +12,8 @@ from linkscent.steer.topic import Topic
 WASTED = -0.25  # the reward for a request that brought nothing new, below that of any new page
 ALIKE, SAME = 0.75, 0.95  # the shares of words in common between which a page's novelty falls to 0
 MAX_CRAWL_SHARE = 0.8  # so that a page which is plainly on topic stays so, wherever it was found
+FEW_GOOD_PAGES = 4
+REPEAT_ODDS = 0.5  # taken off a repeat, so that `export` keeps the copy that was found first
 
 
 def own_evidence(topic: Topic, lessons: Lessons) -> dict[str, Floats]:
@@ -23,7 +25,7 @@ def own_evidence(topic: Topic, lessons: Lessons) -> dict[str, Floats]:
 
 def crawl_evidence(lessons: Lessons, local_points: Floats, tallies: Tallies) -> dict[str, Floats]:
     """How each page stands among the others. None is compared with itself."""
-    best, vectors, roots = lessons["relevance"] ** 4, lessons["vector"], np.sqrt(lessons["point"])
+    best, vectors, roots = _merit(lessons), lessons["vector"], np.sqrt(lessons["point"])
     others = best.sum() - best + 0.1
     own = local_points * lessons["relevance"][:, None]
     factor_means = (own.sum(axis=0) - own + 0.3) / (local_points.sum(axis=0) - local_points + 1)
@@ -44,10 +46,17 @@ def chance(odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-odds)), np.float32)
 
 
-def crawl_share(lessons: Lessons) -> Floats:
-    """How far the crawl's evidence counts for each page: not for a seed, nor while no other page is good."""
-    others = (lessons["relevance"] ** 4).sum() - lessons["relevance"] ** 4
-    return np.asarray(MAX_CRAWL_SHARE * others / (others + 1) * (lessons["clue"]["pages"] > 0), np.float32)
+def score(lessons: Lessons, own: Floats, informed: Floats) -> Floats:
+    """From each page's log odds by its own text, and with the crawl's evidence too."""
+    others = _merit(lessons).sum() - _merit(lessons)
+    # That evidence says nothing of a seed, and little while few other pages are good.
+    share = MAX_CRAWL_SHARE * others / (others + FEW_GOOD_PAGES) * (lessons["clue"]["pages"] > 0)
+    return chance(own + share * (informed - own) - REPEAT_ODDS * (lessons["reward"] == WASTED))
+
+
+def _merit(lessons: Lessons) -> Floats:
+    """How far each page can vouch for those like it. A repeat can't."""
+    return np.asarray(np.maximum(lessons["reward"], 0) ** 4, np.float32)
 
 
 def reward(lesson: Lessons, earlier: Lessons) -> float:

@@ -96,8 +96,8 @@ class Learner:
 
     def scores(self) -> Floats:
         """The chance that each remembered page is on topic."""
-        own, informed = self._own_odds(self.lessons), judging.log_odds(self._score, self.page_evidence())
-        return judging.chance(own + judging.crawl_share(self.lessons) * (informed - own))
+        informed = judging.log_odds(self._score, self.page_evidence())
+        return judging.score(self.lessons, self._own_odds(self.lessons), informed)
 
     def _own_odds(self, lessons: Lessons) -> Floats:
         return judging.log_odds(self._relevance, judging.own_evidence(self.topic, lessons))

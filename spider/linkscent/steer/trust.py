@@ -8,7 +8,7 @@ from linkscent.steer.tallies import Tallies
 
 MIN_LESSONS = 5
 PRIORITY_PER_REWARD = 5
-LEAST_SCALE = 0.4
+LEAST_SCALE = 0.15
 NOISE = 6.0  # the variance of a page's worth around its prediction, in units of priority
 HUB_SHARE, RICH_HUB = 0.8, 3.0
 

@@ -1,5 +1,6 @@
 """Every URL that the crawl knows of. It hands out the best queued URL of a ready host."""
 
+import math
 import struct
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
@@ -150,8 +151,9 @@ class Frontier:
         )
         return [url for (url,) in rows]
 
-    async def count_pages(self, min_score: float = 0) -> int:
-        return int(await self._database.value("SELECT count(*) FROM frontier WHERE score >= ?", min_score))
+    async def count_pages(self, min_score: float = 0, reward_over: float = -math.inf) -> int:
+        sql = "SELECT count(*) FROM frontier WHERE score >= ? AND reward > ?"
+        return int(await self._database.value(sql, min_score, reward_over))
 
     async def reopen(self) -> None:
         """Queue again what an earlier run left unfinished."""

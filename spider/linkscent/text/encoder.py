@@ -18,6 +18,7 @@ from linkscent.core.errors import EncoderError
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
+TOKENIZER_SECONDS, NETWORK_SECONDS = 8, 300
 MAX_TOKENS = 64
 CACHED_TEXTS = 20_000
 
@@ -55,52 +56,56 @@ class Encoder:
         return np.asarray(total / np.linalg.norm(total), np.float32)
 
 
+def is_latin(phrase: str) -> bool:
+    return all(unicodedata.name(char, "").startswith("LATIN") for char in phrase if char.isalpha())
+
+
 async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str], None]) -> Encoder | None:
     """The one that a setting asks for. If the default one is of no use or can't be had, say so and do without."""
     if not isinstance(choice, bool):
         return Encoder(choice)
-    if choice and any(char.isalpha() and not unicodedata.name(char, "").startswith("LATIN") for char in phrase):
+    if choice and not is_latin(phrase):
         tell("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
     elif choice:
         try:
-            return Encoder(await _abandonable(partial(default_folder, tell)))
+            return Encoder(await default_folder(tell))
         except EncoderError as error:
             tell(f"{error} The crawl goes on without it.")
     return None
 
 
-async def _abandonable(work: Callable[[], Path]) -> Path:
-    """In a thread that Ctrl-C need not wait for."""
-    result: Future[Path] = Future()
-
-    def run() -> None:
-        result.set_running_or_notify_cancel()
-        try:
-            result.set_result(work())
-        except EncoderError as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
-
-
-def default_folder(tell: Callable[[str], None] = lambda _: None) -> Path:
+async def default_folder(tell: Callable[[str], None] = lambda _: None) -> Path:
     """Where the default encoder is. It is downloaded the first time."""
     try:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        def fetch(name: str) -> Path:
+        async def fetch(name: str, seconds: float) -> Path:
             with suppress(OSError):
                 return Path(hf_hub_download(DEFAULT_ENCODER, name, local_files_only=True))
             if name == NETWORK:  # the small file has come, so the hub answers
                 tell(f"Downloading the sentence encoder {DEFAULT_ENCODER} (23 MB), this once.")
-            return Path(hf_hub_download(DEFAULT_ENCODER, name, token=False))
+            async with asyncio.timeout(seconds):  # the hub's client would retry for minutes
+                return Path(await _abandonable(partial(hf_hub_download, DEFAULT_ENCODER, name, token=False)))
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         with disable_progress_bars():
-            folder = fetch(TOKENIZER).parent
-            fetch(NETWORK)
-            return folder
+            await fetch(TOKENIZER, TOKENIZER_SECONDS)
+            return (await fetch(NETWORK, NETWORK_SECONDS)).parents[1]
     except Exception as error:  # the hub's client raises its own errors, httpx's and the file system's
         raise EncoderError(f"The sentence encoder {DEFAULT_ENCODER} can't be downloaded.") from error
+
+
+async def _abandonable(work: Callable[[], str]) -> str:
+    """In a thread that neither Ctrl-C nor a deadline need wait for."""
+    result: Future[str] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)
