@@ -55,8 +55,8 @@ def test_memory_is_bounded_and_can_be_recalled(topic):
     recalled = Learner(topic)
     recalled.recall(learner.lessons, learner.pages)
     assert len(learner.lessons) == REMEMBERED_PAGES
-    for scores in (learner.scores(), recalled.scores()):
-        assert (scores > 0.5).tolist() == [True, False] * (REMEMBERED_PAGES // 2)
+    assert recalled.scores() == pytest.approx(learner.scores())
+    assert learner.scores()[::2].min() > 4 * learner.scores()[1::2].max()
 
 
 @pytest.mark.parametrize("html", ["", "<p>1 2 3", "<p>same words", '<a href="/x"></a>'])
