@@ -47,7 +47,8 @@ def project(model: Model, runs: Sequence[Harvest], wanted: Collection[str]) -> l
     places = np.column_stack([roots @ across, roots @ up])
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     place_of, labels = dict(zip(pages, map(tuple, places.tolist()), strict=True)), model.factor_words(3)
-    right, top, bottom = (", ".join(labels[direction.argmax()]) for direction in (across, up, -up))
+    others = [factor for factor in np.argsort(up) if factor != across.argmax()] or [0]
+    right, top, bottom = (", ".join(labels[factor]) for factor in (across.argmax(), others[-1], others[0]))
     return [
         Path2D(
             run.phrase,
