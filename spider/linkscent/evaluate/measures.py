@@ -12,6 +12,7 @@ class Measure:
     title: str
     style: str  # a format specification
     ratio: Callable[[Harvest], tuple[float, float]]  # summed over the runs, above and below the line
+    most: Callable[[Harvest], float] = lambda _: 1  # the highest value possible, where an interval ends
 
 
 def _first_hit(run: Harvest) -> tuple[float, float]:
@@ -20,10 +21,10 @@ def _first_hit(run: Harvest) -> tuple[float, float]:
 
 
 MEASURES = {
-    "found": Measure("On-topic pages", ".1f", lambda run: (run.found, 1)),
+    "found": Measure("On-topic pages", ".1f", lambda run: (run.found, 1), lambda run: len(run.requests)),
     "harvest_rate": Measure("Harvest rate", ".0%", lambda run: (run.found, len(run.requests))),
     "recall": Measure("Recall", ".0%", lambda run: (run.found / run.wanted, 1)),
-    "first_hit": Measure("First hit", ".0f", _first_hit),
+    "first_hit": Measure("First hit", ".0f", _first_hit, lambda run: len(run.requests) + 1),
     "export_precision": Measure("Export precision", ".0%", lambda run: (sum(run.listed), len(run.listed))),
     "export_recall": Measure("Export recall", ".0%", lambda run: (sum(run.listed), run.found)),
 }
@@ -37,5 +38,4 @@ def estimate(runs: Sequence[Harvest], measure: Measure) -> Estimate:
         key, (above, below) = run.phrase if several else str(number), measure.ratio(run)
         before = sums.get(key, (0, 0))
         sums[key] = before[0] + above, before[1] + below
-    most = max(len(run.requests) for run in runs) + (measure.ratio is _first_hit)
-    return ratio(list(sums.values()), 1 if "%" in measure.style else most)
+    return ratio(list(sums.values()), max(map(measure.most, runs)))

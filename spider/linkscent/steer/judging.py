@@ -48,7 +48,8 @@ def chance(odds: Floats) -> Floats:
 
 def score(lessons: Lessons, own: Floats, informed: Floats) -> Floats:
     """From each page's log odds by its own text, and with the crawl's evidence too."""
-    others = _merit(lessons).sum() - _merit(lessons)
+    merit = _merit(lessons)
+    others = merit.sum() - merit
     # That evidence says nothing of a seed, and little while few other pages are good.
     share = MAX_CRAWL_SHARE * others / (others + FEW_GOOD_PAGES) * (lessons["clue"]["pages"] > 0)
     return chance(own + share * (informed - own) - REPEAT_ODDS * (lessons["reward"] == WASTED))
