@@ -6,7 +6,6 @@ python benchmarks/talk.py classes --webkb webkb.jsonl.xz --labels webkb.labels.t
 
 import argparse
 import asyncio
-import tarfile
 import tempfile
 from collections import defaultdict
 from dataclasses import replace
@@ -16,6 +15,7 @@ from random import Random
 import numpy as np
 from scipy.sparse import csr_array
 
+from corpora import read_cora
 from linkscent.core.arrays import unit_rows
 from linkscent.core.progress import silent
 from linkscent.core.settings import FitSettings
@@ -101,11 +101,7 @@ def webkb_matrices(args):
 
 
 def cora_matrices(args):
-    with tarfile.open(args.cora) as archive:
-        papers, cites = (
-            [line.split() for line in archive.extractfile(f"cora/linqs/cora.{name}").read().decode().splitlines()]
-            for name in ("content", "cites")
-        )
+    papers, cites = read_cora(args.cora)
     number = {paper[0]: at for at, paper in enumerate(papers)}
     words = np.array([paper[1:-1] for paper in papers], np.float32)
     links = np.zeros((len(papers), len(papers)), np.float32)

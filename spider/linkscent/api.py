@@ -10,7 +10,9 @@ from linkscent.core.errors import (
     SourceError,
     StoreError,
 )
+from linkscent.core.feedback import Remark
 from linkscent.corpus.export import export
+from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback
 from linkscent.corpus.loading import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import read_pages
@@ -24,6 +26,11 @@ from linkscent.evaluate.demo import demo
 from linkscent.evaluate.links import evaluate_links
 from linkscent.evaluate.report import html_report
 from linkscent.evaluate.segments import evaluate_segments
+from linkscent.explore.clusters import Cluster
+from linkscent.explore.collection import Collection
+from linkscent.explore.mapping import PageMap
+from linkscent.explore.searching import Hit
+from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.indexing import index
 from linkscent.learn.model import Model
 from linkscent.linker.diffs import diff
@@ -38,6 +45,8 @@ from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import MockWeb
 
 __all__ = [
+    "Cluster",
+    "Collection",
     "Crawl",
     "CrawlError",
     "CrawlEvaluation",
@@ -45,6 +54,7 @@ __all__ = [
     "DraftError",
     "Explanation",
     "GeneratedWeb",
+    "Hit",
     "IndexReport",
     "Linker",
     "LinkscentError",
@@ -52,6 +62,9 @@ __all__ = [
     "Model",
     "ModelError",
     "Page",
+    "PageMap",
+    "PageTopics",
+    "Remark",
     "Segment",
     "SettingsError",
     "Sighting",
@@ -60,6 +73,8 @@ __all__ = [
     "Stop",
     "StoreError",
     "Suggestion",
+    "Topic",
+    "Topics",
     "add_links",
     "crawl",
     "demo",
@@ -69,9 +84,12 @@ __all__ = [
     "evaluate_segments",
     "export",
     "forget_rejections",
+    "give_feedback",
     "hazards",
     "html_report",
     "index",
+    "learn_answers",
+    "list_feedback",
     "load_linker",
     "load_model",
     "plot_path",
@@ -79,5 +97,6 @@ __all__ = [
     "reject",
     "segment",
     "train",
+    "undo_feedback",
     "why",
 ]

@@ -11,7 +11,7 @@ import sys
 
 import typer
 
-from linkscent.cli import corpus, crawling, evaluating, linking, mock
+from linkscent.cli import corpus, crawling, evaluating, exploring, feedback, linking, mock
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError
 
@@ -22,12 +22,16 @@ for command in (
     corpus.export,
     crawling.why,
     corpus.index,
+    exploring.search,
+    exploring.topics,
+    exploring.clusters,
     linking.link,
     linking.segment,
     corpus.train,
     mock.generate,
 ):
     app.command()(command)
+app.add_typer(feedback.app, name="feedback")
 app.add_typer(evaluating.app, name="eval")
 
 

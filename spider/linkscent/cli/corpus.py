@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db, Sources
+from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db, RandomSeed, Sources
 from linkscent.cli.terminal import command, counted, progress_bar, run, say
 from linkscent.core.crawling import ON_TOPIC
 from linkscent.core.errors import SettingsError
@@ -23,7 +23,6 @@ Iterations = Annotated[int | None, Option(metavar="N", help="The most rounds of 
 Inlinks = Annotated[
     bool | None, Option("--inlinks/--outlinks", help="Which of a page's links describe it.  [default: outlinks]")
 ]
-RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes where the fit starts.  [default: 0]")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads for the fit.  [default: up to 8]")]
 
 

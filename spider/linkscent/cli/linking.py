@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from linkscent.cli.options import DEFAULT_DB, Db
+from linkscent.cli.options import DEFAULT_DB, Db, Format
 from linkscent.cli.terminal import counted, printable, progress_bar, run, say
 from linkscent.core.errors import DraftError, SettingsError
 
@@ -27,11 +27,6 @@ class Kind(StrEnum):
     MARKDOWN = "markdown"
     TEXT = "text"
     HTML = "html"
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSONL = "jsonl"
 
 
 KindOption = Annotated[
@@ -75,7 +70,7 @@ def link(
         say(f"Forgot {counted(run(forget_rejections(db)), 'rejection')}.")
         return
     given = {"threshold": threshold, "density": density, "further_reading": further_reading}
-    options = LinkSettings.check({name: value for name, value in given.items() if value is not None}).model_dump()
+    options = LinkSettings.given(given).model_dump()
     paths = list(draft_paths(files or [STDIN]))
     _check_combination(paths, diff and format is Format.JSONL, in_place or review)
     with progress_bar() as progress:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ Sources = Annotated[
     list[Path] | None,
     Argument(metavar="SOURCE...", help="Folders or files of HTML, Markdown, text or PDF; JSONL; WARC."),
 ]
+RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes where the fit starts.  [default: 0]")]
 ModelPath = Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")]
 EncoderFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: all-MiniLM-L6-v2, downloaded once]")
@@ -21,6 +23,11 @@ EncoderFolder = Annotated[
 NoEncoder = Annotated[
     bool, Option("--no-encoder", help="Leave the sentence encoder out: faster, but finds fewer pages.")
 ]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSONL = "jsonl"
 
 
 def encoder_setting(folder: Path | None, no_encoder: bool) -> Path | bool | None:

@@ -1,6 +1,6 @@
-"""Names for the array types that pass between layers."""
+"""Names for the array types that pass between layers, and what is often done to their rows."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,3 +16,25 @@ def unit_rows(matrix: Floats) -> Floats:
     """Scale each row to sum to 1. A row of zeros stays one."""
     totals = matrix.sum(axis=-1, keepdims=True)
     return np.asarray(matrix / np.where(totals > 0, totals, 1), np.float32)
+
+
+def unit_length(matrix: Floats) -> Floats:
+    """Scale each row to length 1. A row of zeros stays one."""
+    lengths = np.linalg.norm(matrix, axis=-1, keepdims=True)
+    return np.asarray(matrix / np.where(lengths > 0, lengths, 1), np.float32)
+
+
+def scaled_rows(matrix: Sparse, scales: NDArray[Any]) -> Sparse:
+    data = matrix.data * np.repeat(scales.astype(np.float32), np.diff(matrix.indptr))
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def sparse_unit_length(matrix: Sparse) -> Sparse:
+    return scaled_rows(matrix, 1 / np.sqrt(np.maximum(matrix.power(2).sum(axis=1), 1e-30)))
+
+
+def largest(values: NDArray[Any], count: int) -> list[int]:
+    """The places of the largest positive values, largest first. Of equal ones, the earlier comes first."""
+    bar = np.partition(values, -count)[-count] if 0 < count < len(values) else 0
+    places = np.flatnonzero((values >= bar) & (values > 0))
+    return list(places[np.argsort(-values[places], kind="stable")][:count].tolist())

@@ -4,14 +4,25 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from linkscent.core.bundled import find_toml
 from linkscent.core.errors import SettingsError
 from linkscent.core.headers import Header, login_header, typed_header
 from linkscent.core.urls import origin_of, typed_url_with_login
+
+_ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 
 
 class Checked(BaseModel):
@@ -30,6 +41,11 @@ class Checked(BaseModel):
             parts = [where, name, problem[0].lower() + problem[1:]]
             raise SettingsError(": ".join(filter(None, parts)) + ".") from None
 
+    @classmethod
+    def given(cls, options: Mapping[str, object]) -> Self:
+        """From the options that aren't None."""
+        return cls.check(_given(options))
+
 
 class CrawlSettings(Checked):
     phrase: str = Field(default="", max_length=10_000)
@@ -37,7 +53,7 @@ class CrawlSettings(Checked):
     seeds_file: Path | None = None
     sitemaps: tuple[str, ...] = ()
     max_pages: int = Field(default=100, ge=1, le=10**9)
-    policy: Literal["default", "greedy", "mdp", "breadth"] = "default"
+    policy: Annotated[Literal["default", "greedy", "mdp", "breadth"], _ANY_CASE] = "default"
     delay: float = Field(default=1, ge=0, le=3600)
     same_site: bool = False
     include: tuple[str, ...] = ()
@@ -103,11 +119,6 @@ class CrawlSettings(Checked):
         origins = sorted({origin_of(url) for url in self.starts})
         return [typed_header(line, origins) for line in self.headers]
 
-    @field_validator("policy", mode="before")
-    @classmethod
-    def _any_case(cls, policy: object) -> object:
-        return policy.lower() if isinstance(policy, str) else policy
-
     @field_validator("encoder", mode="before")
     @classmethod
     def _flag_or_folder(cls, encoder: object) -> object:
@@ -137,6 +148,25 @@ class LinkSettings(Checked):
     threshold: float = Field(default=0.5, ge=0, le=1)
     density: float | None = Field(default=None, gt=0, le=100)
     further_reading: bool = False
+
+
+class SearchSettings(Checked):
+    ranking: Annotated[Literal["blend", "bm25", "tfidf", "lsi", "factors"], _ANY_CASE] = "blend"
+    limit: int = Field(default=10, ge=1)
+    snippets: bool = True
+
+
+class _Division(Checked):
+    count: int | None = Field(default=None, ge=1, le=256)
+    random_seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+class TopicSettings(_Division):
+    method: Annotated[Literal["joint", "clusters", "lsa", "lda", "hits"] | None, _ANY_CASE] = None
+
+
+class ClusterSettings(_Division):
+    method: Annotated[Literal["blend", "joint", "lsa", "lda", "hits"], _ANY_CASE] = "blend"
 
 
 class _File(Checked):

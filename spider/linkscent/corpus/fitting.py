@@ -10,18 +10,18 @@ from scipy.sparse import csr_array, vstack
 
 from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.errors import ModelError
-from linkscent.core.progress import OnProgress
+from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.citations import Citations
 from linkscent.corpus.placing import link_terms, page_text, place_links
-from linkscent.learn.em import JointEM
+from linkscent.learn.em import Factors, JointEM
 from linkscent.learn.flow import Sample, reference_flow
 from linkscent.learn.kernels import FLOOR
 from linkscent.learn.model import Model
 from linkscent.learn.points import truncate
 from linkscent.learn.start import starting_factors
 from linkscent.store import Store
-from linkscent.text.vocabulary import TermCounter
+from linkscent.text.vocabulary import TermCounter, Vocabulary
 
 MAX_DEFAULT_FACTORS = 256
 SAMPLE_PAGES = 3000
@@ -38,6 +38,19 @@ async def fit_model(store: Store, settings: FitSettings, progress: OnProgress) -
     urls = await store.pages.urls()
     if not urls:
         raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
+    vocabulary, content, citations = await count_corpus(store, urls, progress)
+    target_urls, links = citations.finish(settings.inlinks)
+    fitted = await fit_factors(content, links, settings, progress)
+    factors = fitted.pages.shape[1]
+    sizes = {"pages": len(urls), "links": links.nnz, "terms": len(vocabulary), "factors": factors}
+    facts = sizes | settings.model_dump(exclude={"factors", "threads"})
+    no_flow = np.zeros((factors, factors), np.float32)
+    no_links = Sample(no_flow[:0], csr_array(no_flow[:0]), np.zeros(0, np.int32))
+    model = Model(vocabulary, _pruned(fitted.terms), target_urls, _pruned(fitted.targets), no_flow, no_links, facts)
+    return await _with_flow(model, store, citations, fitted.pages, settings.random_seed, progress)
+
+
+async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> tuple[Vocabulary, Sparse, Citations]:
     counter, citations, done = TermCounter(), Citations(urls), count(1)
     async for document in store.pages.documents(urls):
         counter.add(page_text(document))
@@ -46,24 +59,19 @@ async def fit_model(store: Store, settings: FitSettings, progress: OnProgress) -
     vocabulary, content = counter.finish()
     if not len(vocabulary):
         raise ModelError("The pages have no words to learn from.")
-    target_urls, links = citations.finish(settings.inlinks)
+    return vocabulary, content, citations
 
-    factors = settings.factors or default_factors(len(urls))
+
+async def fit_factors(content: Sparse, links: Sparse, settings: FitSettings, progress: OnProgress = silent) -> Factors:
     progress("Fitting", 0, settings.iterations)
+    factors = settings.factors or default_factors(content.shape[0])
     start = starting_factors(content, links, factors, settings.random_seed)
     em = JointEM(content, links, start, alpha=settings.alpha, temper=settings.temper, threads=settings.threads)
     for iteration, _ in enumerate(em.steps(settings.iterations, TOLERANCE), 1):
         progress("Fitting", iteration, settings.iterations)
         await asyncio.sleep(0)  # lets Ctrl-C in
     progress("Fitting", settings.iterations, settings.iterations)
-
-    sizes = {"pages": len(urls), "links": links.nnz, "terms": len(vocabulary), "factors": factors}
-    facts = sizes | settings.model_dump(exclude={"factors", "threads"})
-    no_flow = np.zeros((factors, factors), np.float32)
-    no_links = Sample(no_flow[:0], csr_array(no_flow[:0]), np.zeros(0, np.int32))
-    fitted = em.factors
-    model = Model(vocabulary, _pruned(fitted.terms), target_urls, _pruned(fitted.targets), no_flow, no_links, facts)
-    return await _with_flow(model, store, citations, fitted.pages, settings.random_seed, progress)
+    return em.factors
 
 
 def _pruned(features: Floats) -> Floats:

@@ -4,12 +4,10 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from linkscent.core.arrays import Floats
 from linkscent.learn.em import fold_in
 from linkscent.learn.flow import Sample
-from linkscent.learn.kernels import FLOOR
+from linkscent.learn.wording import distinctive_words
 from linkscent.text.tokens import terms
 from linkscent.text.vocabulary import Vocabulary
 
@@ -46,11 +44,4 @@ class Model:
         return point
 
     def factor_words(self, count: int = 4) -> list[list[str]]:
-        """Each factor's most distinctive words, by P(t|z)^2 / P(t)."""
-        terms, factors = np.divmod(np.flatnonzero(self.terms > 2 * FLOOR), self.factors)  # most are at the floor
-        distinctiveness = self.terms[terms, factors] ** 2 / self.terms.mean(axis=1)[terms]
-        by_factor, labels = np.argsort(factors.astype(np.int16), kind="stable"), []
-        for own in np.split(by_factor, np.bincount(factors, minlength=self.factors).cumsum()[:-1]):
-            best = terms[own[np.argsort(-distinctiveness[own])[:count]]]
-            labels.append([self.vocabulary.spellings[term] for term in best])
-        return labels
+        return distinctive_words(self.terms, self.vocabulary, count)

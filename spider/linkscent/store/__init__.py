@@ -6,6 +6,7 @@ from typing import Self
 
 from linkscent.store.crawls import Crawls
 from linkscent.store.database import Database
+from linkscent.store.feedback import Remarks
 from linkscent.store.frontier import Frontier
 from linkscent.store.inbox import Inbox
 from linkscent.store.lessons import Lessons
@@ -14,6 +15,7 @@ from linkscent.store.models import Models
 from linkscent.store.pages import Pages
 from linkscent.store.rejections import Rejections
 from linkscent.store.robots import RobotsFiles
+from linkscent.store.words import WordIndex
 
 
 class Store:
@@ -30,6 +32,8 @@ class Store:
         self.crawls = Crawls(self._database)
         self.rejections = Rejections(self._database)
         self.models = Models(self._database)
+        self.feedback = Remarks(self._database)
+        self.words = WordIndex(self._database)
 
     async def __aenter__(self) -> Self:
         await self._database.open()
@@ -41,3 +45,7 @@ class Store:
     def transaction(self) -> AbstractAsyncContextManager[None]:
         """All the writes inside happen, or none. Tasks take turns, and one within another joins it."""
         return self._database.transaction()
+
+    def could_write(self) -> bool:
+        """False while a crawl or an index holds the database, and if it is read-only."""
+        return self._database.could_write()

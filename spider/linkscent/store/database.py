@@ -5,6 +5,7 @@ Statements run on the event loop, since handing one to a thread costs more than 
 
 import asyncio
 import json
+import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -96,6 +97,13 @@ class Database:
         except OSError as error:
             raise StoreError(f"Can't write beside {self.path}: {error.strerror}.") from None
 
+    def could_write(self) -> bool:
+        try:
+            with self._writer.acquire(timeout=0):
+                return os.access(self.path, os.W_OK)
+        except OSError:
+            return False
+
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
         if self._turn_of is asyncio.current_task():
@@ -117,6 +125,13 @@ class Database:
         if monotonic() > self._busy_until:
             await asyncio.sleep(0)
             self._busy_until = monotonic() + MAX_BUSY_SECONDS
+        return self._execute(sql, parameters)
+
+    async def slip_in(self, sql: str, *parameters: object) -> list[Row]:
+        """One small write between the writer's transactions. It waits in a thread, as they may share this loop."""
+        return await asyncio.to_thread(self._execute, sql, parameters)
+
+    def _execute(self, sql: str, parameters: Sequence[object]) -> list[Row]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.DatabaseError as error:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from linkscent.store.database import Database
 
-Kind = Literal["factors", "linker"]
+Kind = Literal["factors", "linker", "collection"]
 
 
 class Models:
@@ -22,3 +22,8 @@ class Models:
         """Empty if no model was fitted."""
         rows = await self._database.rows("SELECT name, content FROM model_files WHERE model = ?", model)
         return {row[0]: row[1] for row in rows}
+
+    async def file(self, model: Kind, name: str) -> bytes:
+        """Empty if there is none."""
+        sql = "SELECT content FROM model_files WHERE model = ? AND name = ?"
+        return bytes(await self._database.value(sql, model, name) or b"")

@@ -87,6 +87,15 @@ class Pages:
         rows = await self._database.rows("SELECT url, digest FROM pages ORDER BY url")
         return hashlib.sha256(repr(rows).encode()).hexdigest()[:32]
 
+    async def edition(self) -> tuple[int, float]:
+        """How many pages there are, and when the latest was stored. Every write changes one, and it is cheap to ask."""
+        sql = "SELECT (SELECT count(*) FROM pages), (SELECT stored_at FROM pages ORDER BY id DESC LIMIT 1)"
+        [(count, latest)] = await self._database.rows(sql)
+        return count, latest or 0
+
+    async def titles(self) -> dict[str, str]:
+        return {row[0]: row[1] for row in await self._database.rows("SELECT url, title FROM pages")}
+
     async def other_urls(self) -> dict[str, str]:
         """Where else a page can be addressed: its file, and URLs that redirect."""
         rows = await self._database.rows(

@@ -127,4 +127,19 @@ _FORMAT_2 = (
     )""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = (
+    """CREATE TABLE feedback (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,   -- never reused, so that a repeated undo hits nothing else
+        kind TEXT NOT NULL,
+        url TEXT NOT NULL,            -- for question-answer pairs, the name of their file
+        other TEXT NOT NULL,          -- the second page of two
+        about TEXT NOT NULL,          -- the phrase or query that a page is good or bad for; empty for any
+        pairs TEXT NOT NULL           -- JSON
+    )""",
+    # Made again with the 'collection' in model_files, whose rows are its rowids. It is given stems.
+    """CREATE VIRTUAL TABLE page_words USING fts5(
+        title, text, content = '', tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
+    )""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

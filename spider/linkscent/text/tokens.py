@@ -90,3 +90,13 @@ def term_counts(text: str) -> dict[str, int]:
         for term in several.split():
             counts[term] += times
     return counts
+
+
+@lru_cache(maxsize=CACHED_WORDS)
+def _stem(word: str) -> str:
+    return term_of(word) or word[: 2 * MAX_WORD_LENGTH]
+
+
+def stems(text: str) -> list[str]:
+    """Every word in order, stop words too, as phrase search needs them."""
+    return list(map(_stem, words(text)))

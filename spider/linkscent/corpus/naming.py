@@ -1,0 +1,49 @@
+"""Finds the stored page that a person names."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from linkscent.core.errors import SettingsError
+from linkscent.core.urls import MAX_URL_LENGTH, UrlLookup, typed_url
+from linkscent.store import Store
+from linkscent.text.sources import file_url
+
+
+class PageNames:
+    """A page goes by its URL, with or without the scheme, by its file, or by a title that no other page has."""
+
+    def __init__(self, titles: Mapping[str, str], other_urls: Mapping[str, str]) -> None:
+        self._titles = titles
+        elsewhere = {other: url for other, url in other_urls.items() if url in titles}
+        self._by_url = UrlLookup(elsewhere | {url: url for url in titles})
+        self._uses = Counter(title.casefold() for title in titles.values() if title)
+        self._by_title = {title.casefold(): url for url, title in titles.items() if self._uses[title.casefold()] == 1}
+
+    @classmethod
+    async def of(cls, store: Store) -> Self:
+        return cls(await store.pages.titles(), await store.pages.other_urls())
+
+    def find(self, name: str) -> str | None:
+        name = name.strip()
+        if name in self._titles:
+            return name
+        if not name or len(name) > MAX_URL_LENGTH:
+            return None
+        found = self._by_title.get(name.casefold())
+        with suppress(SettingsError, ValueError):
+            found = found or self._by_url.get(typed_url(name))
+        with suppress(OSError, ValueError):
+            found = found or self._by_url.get(file_url(Path(name.replace("\\", "/")).resolve()))
+        return found
+
+    def url(self, name: str) -> str:
+        if url := self.find(name):
+            return url
+        if uses := self._uses[name.strip().casefold()]:
+            raise SettingsError(f"{uses:,} pages have the title '{name}'. Name one by its URL.")
+        if "://" in name and not name.startswith("file:"):
+            typed_url(name)  # refuses one with a password, which must not be repeated
+        raise SettingsError(f"There is no stored page '{name[:200]}'. Name one by its URL, its file or its title.")

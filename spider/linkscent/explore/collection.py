@@ -1,0 +1,134 @@
+"""`Collection`: the questions that can be asked of a database's pages."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from linkscent.core.arrays import largest
+from linkscent.core.errors import SettingsError
+from linkscent.core.feedback import Kind
+from linkscent.core.progress import OnProgress, silent
+from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
+from linkscent.corpus.feedback import Opinions, crawl_phrase
+from linkscent.corpus.naming import PageNames
+from linkscent.explore.answers import AnswerMap
+from linkscent.explore.clusters import Cluster, clusters_and_tree
+from linkscent.explore.decomposing import Rows, assign_clusters, decompose, default_count
+from linkscent.explore.keeping import Keeper, View
+from linkscent.explore.mapping import PageMap, draw_map
+from linkscent.explore.neighbourhood import neighbourhood
+from linkscent.explore.queries import parse_query
+from linkscent.explore.searching import Hit, Search, bm25_scores, describe, meeting, score_pages
+from linkscent.explore.topics import Topics
+from linkscent.store import Store
+
+
+class Collection:
+    """Each answer follows the pages and the feedback as they are then. Ask one thing at a time.
+
+    The first after the pages have changed takes about as long as `index`, and reports to `progress`.
+    """
+
+    def __init__(self, db: str | Path, progress: OnProgress = silent) -> None:
+        self._db, self._keeper = Path(db), Keeper(Path(db), progress)
+        self._answers: tuple[object, AnswerMap] | None = None
+        self._topics: tuple[object, Topics] | None = None
+
+    @property
+    def pages_left_out(self) -> int:
+        """How many pages a running crawl has stored that the last answer didn't cover."""
+        return self._keeper.pages_left_out
+
+    async def url_of(self, name: str) -> str:
+        """The URL of the stored page that has this URL, file or title."""
+        async with Store(self._db) as store:
+            return (await PageNames.of(store)).url(name)
+
+    async def search(
+        self, query: str = "", *, like: str | Sequence[str] = (), unlike: str | Sequence[str] = (), **options: object
+    ) -> list[Hit]:
+        """The best pages for a query, or like some pages, or both. `options` are the fields of `SearchSettings`."""
+        settings, parsed = SearchSettings.given(options), parse_query(query)
+        if not (parsed.phrases or parsed.condition or like):
+            raise SettingsError("The query has no words. Say what to look for, or name a page with --like.")
+        async with self._keeper.view() as view:
+            store, index, spaces = view
+            examples = dict.fromkeys(await _numbers(view, like), True)
+            examples |= dict.fromkeys(await _numbers(view, unlike), False)
+            opinions = Opinions(await store.feedback.all())
+            search = Search(query, parsed, settings.ranking, examples, opinions, await crawl_phrase(store))
+            scores = await score_pages(spaces, index, search, await self._answer_map(view, opinions))
+            best = largest(scores, settings.limit)
+            texts = {page: await store.pages.text(spaces.urls[page]) if settings.snippets else "" for page in best}
+        return describe(spaces, search, scores, texts)
+
+    async def topics(self, query: str = "", **options: object) -> Topics:
+        """With a query, the topics of its neighbourhood. `options` are the fields of `TopicSettings`."""
+        settings = TopicSettings.given(options)
+        async with self._keeper.view() as view:
+            spaces, (rows, opinions, verdicts) = view.spaces, await _in_hand(view, query, settings.count)
+        basis = query, settings, opinions, verdicts
+        if not self._topics or self._topics[0] != basis or self._topics[1].spaces is not spaces:
+            method = settings.method or ("clusters" if query.strip() else "joint")
+            count = settings.count or (default_count(len(rows)) if query.strip() else None)
+            found = await decompose(spaces, rows, method, count, opinions, settings.random_seed)
+            lifted = list(spaces.numbered(dict.fromkeys(opinions.lifted(), True)))
+            self._topics = basis, Topics(spaces, rows, found, verdicts, lifted)
+        return self._topics[1]
+
+    async def clusters(self, query: str = "", **options: object) -> list[Cluster]:
+        """The largest first. `options` are the fields of `ClusterSettings`."""
+        return (await self._clusters(query, ClusterSettings.given(options)))[0]
+
+    async def cluster_tree(self, query: str = "", **options: object) -> Cluster:
+        """The root of a tree whose leaves are those clusters."""
+        return (await self._clusters(query, ClusterSettings.given(options)))[1]
+
+    async def map(self, query: str = "", **options: object) -> PageMap:
+        """A map of the pages among the topics that `topics` gives for the same arguments."""
+        return draw_map(await self.topics(query, **options))
+
+    async def _clusters(self, query: str, settings: ClusterSettings) -> tuple[list[Cluster], Cluster]:
+        async with self._keeper.view() as view:
+            spaces, (rows, opinions, _) = view.spaces, await _in_hand(view, query, settings.count)
+        count = settings.count or default_count(len(rows))
+        labels, fit = await assign_clusters(spaces, rows, settings.method, count, opinions, settings.random_seed)
+        return clusters_and_tree(spaces, rows, labels, fit)
+
+    async def _answer_map(self, view: View, opinions: Opinions) -> AnswerMap | None:
+        if not (given := [remark for remark in opinions.remarks if remark.kind is Kind.ANSWERS]):
+            return None
+        basis = given, view.spaces.vocabulary
+        if not self._answers or self._answers[0] != basis:
+            pairs = list(dict.fromkeys(await view.store.feedback.pairs()))
+            self._answers = basis, await AnswerMap.fit(pairs, view.spaces.vocabulary)
+        return self._answers[1]
+
+
+async def _numbers(view: View, names: str | Sequence[str]) -> list[int]:
+    urls, number_of = [names] if isinstance(names, str) else list(names), view.spaces.number_of
+    if not all(url in number_of for url in urls):
+        urls = list(map((await PageNames.of(view.store)).url, urls))
+    if missing := [url for url in urls if url not in number_of]:
+        raise SettingsError(f"{missing[0]} has only just been crawled. Try again once the crawl has stopped.")
+    return [number_of[url] for url in urls]
+
+
+async def _in_hand(view: View, query: str, count: int | None) -> tuple[Rows, Opinions, dict[int, bool]]:
+    """The pages to take apart, which leaves out the bad ones, and the feedback."""
+    store, index, spaces = view
+    opinions, rows = Opinions(await store.feedback.all()), np.arange(len(spaces))
+    verdicts = spaces.numbered(opinions.verdicts(await crawl_phrase(store)))
+    if query.strip():
+        parsed = parse_query(query)
+        matches = await bm25_scores(spaces, index, parsed)
+        if parsed.condition:
+            matches = (matches + 1e-6) * await meeting(parsed.condition, index, len(spaces))
+        rows, verdicts = neighbourhood(spaces, matches), verdicts | spaces.numbered(opinions.marks(query))
+    rows = np.setdiff1d(rows, [page for page, good in verdicts.items() if not good]).astype(np.intp)
+    if not spaces.content[rows].nnz:
+        raise SettingsError(f"No page matches '{query}'." if query.strip() else "Every page is marked bad.")
+    if count and count > len(rows):
+        raise SettingsError(f"count: there are only {len(rows):,} pages to divide.")
+    return rows, opinions, verdicts

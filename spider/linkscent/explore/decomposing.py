@@ -1,0 +1,102 @@
+"""Ways to take a set of pages apart into topics or clusters: the joint model, and the methods to compare it with."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkscent.core.arrays import Floats, Ints, Sparse, scaled_rows, unit_length, unit_rows
+from linkscent.core.errors import SettingsError
+from linkscent.core.settings import FitSettings
+from linkscent.corpus.feedback import Opinions
+from linkscent.corpus.fitting import fit_factors
+from linkscent.explore.spaces import Spaces
+from linkscent.learn.clustering import Corrections, cluster, smoothed
+from linkscent.learn.lsa import latent_axes
+
+MAX_DEFAULT_COUNT = 20
+LATENT_SHARE = 0.65
+LDA_SAMPLE, LDA_ITERATIONS = 5000, 20
+
+Rows = NDArray[np.intp]  # the pages in hand, by their numbers
+
+
+class Decomposition(NamedTuple):
+    shares: Floats  # (rows, topics); a row sums to 1, or to 0 if nothing is known of its page
+    terms: Floats  # (terms, topics)
+    authority: Floats | None = None  # (targets, topics), if the method has its own
+
+
+def default_count(pages: int) -> int:
+    return max(min(2, pages), min(round(math.sqrt(pages) / 2.5), MAX_DEFAULT_COUNT))
+
+
+async def decompose(
+    spaces: Spaces, rows: Rows, method: str, count: int | None, opinions: Opinions, seed: int = 0
+) -> Decomposition:
+    """The joint model's own topics are used for the whole collection, unless `count` asks for another number."""
+    if method == "joint" and count is None and 2 * len(rows) > len(spaces):
+        return Decomposition(unit_rows(spaces.points[rows]), spaces.terms)
+    content, links, count = spaces.content[rows], spaces.links[rows], count or default_count(len(rows))
+    if method == "joint":
+        fitted = await fit_factors(content, links, FitSettings(factors=count, random_seed=seed))
+        return Decomposition(fitted.pages, fitted.terms)
+    if method == "lda":
+        return _lda(content, spaces.vocabulary.idf, count, seed)
+    if method == "clusters":
+        labels, _ = await assign_clusters(spaces, rows, "blend", count, opinions, seed)
+        return from_shares(np.eye(count, dtype=np.float32)[labels], content)
+    matrix = content if method == "lsa" else links
+    axes = _axes(matrix, count, method, seed)
+    # An axis has two ends. Its topic is the larger one.
+    found = from_shares(unit_rows(np.maximum(matrix @ axes, 0) ** 2), content)
+    ends = unit_rows(np.maximum(axes.T, 0) ** 2).T
+    return found._replace(terms=ends) if method == "lsa" else found._replace(authority=ends)
+
+
+def from_shares(shares: Floats, content: Sparse) -> Decomposition:
+    return Decomposition(shares, unit_rows((content.T @ shares).T).T)
+
+
+async def assign_clusters(
+    spaces: Spaces, rows: Rows, method: str, count: int, opinions: Opinions, seed: int = 0
+) -> tuple[Ints, Floats]:
+    """Each page's cluster, and its nearness to the centre."""
+    if method == "blend":
+        parts = np.sqrt(1 - LATENT_SHARE) * spaces.roots[rows], np.sqrt(LATENT_SHARE) * spaces.latent[rows]
+        vectors = np.hstack(parts, dtype=np.float32)
+        vectors = smoothed(unit_length(vectors - vectors.mean(axis=0)), spaces.links[rows][:, rows])
+    elif method in ("lsa", "hits"):
+        matrix = (spaces.content if method == "lsa" else spaces.links)[rows]
+        vectors = unit_length(matrix @ _axes(matrix, 2 * count, method, seed))
+    else:
+        vectors = np.sqrt((await decompose(spaces, rows, method, count, opinions, seed)).shares)
+    return cluster(vectors, count, _corrections([spaces.urls[page] for page in rows], opinions), seed)
+
+
+def _corrections(urls: Sequence[str], opinions: Opinions) -> Corrections:
+    row_of = {url: row for row, url in enumerate(urls)}
+    groups = {tuple(sorted(row_of[url] for url in group if url in row_of)) for group in opinions.groups().values()}
+    apart = [(row_of[one], row_of[other]) for one, other in opinions.apart() if one in row_of and other in row_of]
+    return Corrections(sorted(group for group in groups if len(group) > 1), apart)
+
+
+def _axes(matrix: Sparse, count: int, method: str, seed: int) -> Floats:
+    if not matrix.nnz:
+        raise SettingsError(f"The method {method} needs {'links' if method == 'hits' else 'words'}; these have none.")
+    return latent_axes(matrix, count, seed)
+
+
+def _lda(content: Sparse, idf: Floats, count: int, seed: int) -> Decomposition:
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    # LDA wants counts, and a weight is log(1 + count) x idf up to its page's scale. A page's rarest word is used once.
+    counts = content.copy()
+    counts.data /= idf[counts.indices]
+    least = np.array([row.min(initial=np.inf) for row in np.split(counts.data, counts.indptr[1:-1])])
+    counts = scaled_rows(counts, math.log(2) / least).expm1()
+    sample = counts[np.random.default_rng(seed).permutation(counts.shape[0])[:LDA_SAMPLE]]
+    model = LatentDirichletAllocation(count, max_iter=LDA_ITERATIONS, random_state=seed).fit(sample)
+    return Decomposition(unit_rows(model.transform(counts)), unit_rows(model.components_).T)

@@ -1,0 +1,77 @@
+"""Keeps a database's spaces in memory, and in step with its pages."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from linkscent.core.errors import StoreError
+from linkscent.core.progress import OnProgress
+from linkscent.explore.building import Basis, build, current_basis, saved_basis
+from linkscent.explore.spaces import Spaces
+from linkscent.store import Store
+from linkscent.store.words import WordIndex
+
+TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
+
+
+class View(NamedTuple):
+    store: Store
+    words: WordIndex
+    spaces: Spaces
+
+
+class Keeper:
+    """They are saved in the database. While that can't be written, they are kept in a temporary one."""
+
+    def __init__(self, db: Path, progress: OnProgress) -> None:
+        self.pages_left_out = 0
+        self._db, self._progress = db, progress
+        self._scratch: Path | None = None
+        self._loaded: tuple[Basis, Spaces] | None = None
+
+    @asynccontextmanager
+    async def view(self) -> AsyncIterator[View]:
+        home = await self._up_to_date()
+        async with AsyncExitStack() as stack:
+            store = await stack.enter_async_context(Store(self._db))
+            index = store if home == self._db else await stack.enter_async_context(Store(home))
+            # One snapshot, since another process may build again, and the index has only the pages' numbers.
+            await stack.enter_async_context(index.transaction())
+            basis = await saved_basis(index)
+            assert basis
+            if not self._loaded or self._loaded[0] != basis:
+                self._loaded = basis, Spaces.from_files(await index.models.load("collection"))
+            self.pages_left_out = max((await store.pages.edition())[0] - basis.pages, 0)
+            yield View(store, index.words, self._loaded[1])
+
+    async def _up_to_date(self) -> Path:
+        """The database that has spaces fit for use."""
+        async with Store(self._db) as store:
+            wanted, saved = await current_basis(store), await saved_basis(store)
+            if saved == wanted:
+                return self._db
+            if not wanted.pages:
+                raise StoreError(f"{self._db} holds no pages yet. `crawl` or `index` adds some.")
+            if not store.could_write():
+                return await self._makeshift(store, wanted, saved)
+        async with Store(self._db, write=True) as store:
+            await build(store, store, self._progress)
+        return self._db
+
+    async def _makeshift(self, store: Store, wanted: Basis, saved: Basis | None) -> Path:
+        def will_do(basis: Basis | None) -> bool:
+            return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= TOLERATED_GROWTH * basis.pages))
+
+        if will_do(saved):
+            return self._db
+        if not self._scratch:
+            self._scratch = Path(tempfile.mkdtemp(prefix="linkscent-"), "collection.db")
+            weakref.finalize(self, shutil.rmtree, self._scratch.parent, ignore_errors=True)
+        async with Store(self._scratch, write=True) as scratch, store.transaction():
+            if not will_do(await saved_basis(scratch)):
+                await build(store, scratch, self._progress)
+        return self._scratch

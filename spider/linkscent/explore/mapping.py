@@ -1,0 +1,88 @@
+"""A map of the pages. Each topic is an island, near the topics that it is like, and holds the pages that it leads in.
+
+A page lies toward its other topics, and the farther from its island's middle, the more it is about them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkscent.core.arrays import Floats, Ints, unit_length
+from linkscent.explore.topics import Topics
+
+FILLED_SHARE = 0.4  # of the map's area
+SPREADING_STEPS = 200
+FLOWS_PER_TOPIC = 3
+RING_PAGES = 2.5  # the width of a ring, in pages
+_GOLDEN_ANGLE = 2.399963
+
+
+@dataclass(frozen=True)
+class PageMap:
+    """Places run from 0 to 1."""
+
+    urls: list[str]
+    titles: list[str]
+    places: Floats  # (pages, 2)
+    homes: Ints  # the number of each page's largest topic
+    islands: Floats  # (topics, 3): x, y and radius
+    flows: list[tuple[int, int, float]]  # from, to, links
+
+
+def draw_map(topics: Topics) -> PageMap:
+    shares, spaces = topics.shares, topics.spaces
+    homes = shares.argmax(axis=1)
+    radii = np.sqrt(FILLED_SHARE * (np.bincount(homes, minlength=len(topics)) + 0.5) / len(homes) / np.pi)
+    middles = _spread(_lay_out(topics.centres), radii)
+    places = np.zeros((len(homes), 2))
+    for home, middle in enumerate(middles):
+        own = np.flatnonzero(homes == home)
+        leaning = shares[own] @ unit_length(middles - middle)
+        places[own] = middle + radii[home] * _fill_disc(shares[own, home], leaning)
+    low, high = (middles - radii[:, None]).min(axis=0), (middles + radii[:, None]).max(axis=0)
+    scale = 1 / (high - low).max()
+    islands = np.column_stack([(middles - (low + high) / 2) * scale + 0.5, radii * scale])
+    flow = topics.flow * (1 - np.eye(len(topics)))
+    strongest = [(m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= 0.5]
+    return PageMap(
+        [spaces.urls[page] for page in topics.rows],
+        [spaces.titles[page] for page in topics.rows],
+        ((places - (low + high) / 2) * scale + 0.5).astype(np.float32),
+        (homes + 1).astype(np.int32),
+        islands.astype(np.float32),
+        sorted(((m + 1, int(n) + 1, float(flow[m, n])) for m, n in strongest), key=lambda it: -it[2]),
+    )
+
+
+def _lay_out(centres: Floats) -> Floats:
+    from sklearn.manifold import TSNE
+
+    count = len(centres)
+    turns = _GOLDEN_ANGLE * np.arange(count)
+    places = np.sqrt(np.arange(count) + 0.5)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    if count > 6 and centres.shape[1] > 2:
+        layout = TSNE(perplexity=min(count / 4, 15), method="exact", max_iter=500, random_state=0)
+        places = layout.fit_transform(unit_length(centres - centres.mean(axis=0))) + 1e-3 * places
+    return np.asarray((places - places.mean(axis=0)) / max(places.std(), 1e-9) / 4, np.float32)
+
+
+def _spread(middles: Floats, radii: Floats) -> Floats:
+    """Push overlapping islands apart."""
+    room = 1.12 * (radii[:, None] + radii)
+    for _ in range(SPREADING_STEPS):
+        offsets = middles[:, None] - middles
+        overlaps = np.maximum(room - np.linalg.norm(offsets, axis=2), 0)
+        middles = middles + (0.4 * overlaps[:, :, None] * unit_length(offsets)).sum(axis=1)
+    return middles
+
+
+def _fill_disc(purity: Floats, leaning: Floats) -> Floats:
+    """Evenly spaced places in the unit disc, as a sunflower has them, given out ring by ring in order of direction."""
+    ranks = np.arange(len(purity))
+    reach, turns = np.sqrt((ranks + 0.5) / max(len(ranks), 1)), (_GOLDEN_ANGLE * ranks) % (2 * np.pi)
+    rings = (np.sqrt(ranks) / RING_PAGES).astype(int)
+    inward = np.argsort(-purity, kind="stable")
+    directions = np.arctan2(leaning[inward, 1], leaning[inward, 0]) % (2 * np.pi)
+    slots = np.empty(len(ranks), int)
+    slots[inward[np.lexsort((directions, rings))]] = np.lexsort((turns, rings))
+    return np.asarray(reach[slots, None] * np.column_stack([np.cos(turns[slots]), np.sin(turns[slots])]), np.float32)

@@ -1,0 +1,128 @@
+"""A search from query to listed pages: conditions, ranking, feedback and snippets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkscent.core.arrays import Flags, Floats, largest
+from linkscent.corpus.feedback import Opinions
+from linkscent.explore.answers import AnswerMap
+from linkscent.explore.queries import Condition, Phrase, Query
+from linkscent.explore.ranking import MIXES, first_scores, likeness, relative, rocchio, word_cosines
+from linkscent.explore.spaces import Spaces
+from linkscent.store.words import WordIndex
+from linkscent.text.passages import Passages
+from linkscent.text.tokens import stems, terms
+
+TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
+ANSWER_WEIGHT = 2
+FAVOUR = 0.5  # what a good or lifted page gains in any search that finds it
+CUES_OF_A_PAGE = 12
+
+
+@dataclass(frozen=True)
+class Hit:
+    url: str
+    title: str
+    score: float  # beside 1 for the best
+    snippet: str
+    matches: list[tuple[int, int]]  # where the snippet has words of the query
+    good: bool | None  # how it is marked for this query
+
+
+@dataclass(frozen=True)
+class Search:
+    text: str
+    query: Query
+    ranking: str
+    examples: Mapping[int, bool]  # pages that are liked or unliked for this search alone
+    opinions: Opinions
+    crawl_phrase: str
+
+
+async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers: AnswerMap | None) -> Floats:
+    """0 for a page that is not to be listed."""
+    query, ranking = search.query, search.ranking
+    if not query.phrases and not query.condition:
+        return _more_like(spaces, search)
+    bm25 = await bm25_scores(spaces, index, query) if ranking in ("blend", "bm25") else np.zeros(0, np.float32)
+    scores = first_scores(spaces, ranking, spaces.vocabulary.matrix([query.terms]), bm25)
+    if ranking == "blend":
+        wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
+        for page in largest(bm25, TITLE_CANDIDATES):
+            title = spaces.titles[page]
+            scores[page] += TITLE_WEIGHT * (list(dict.fromkeys(terms(title) or stems(title))) == wanted)
+    else:
+        scores = relative(scores)
+    if answers and query.terms and ranking != "bm25":
+        answer, familiar = answers.pseudo_answer(query.terms)
+        scores += ANSWER_WEIGHT * familiar**4 * relative(word_cosines(spaces, answer)) ** 2
+    allowed = await meeting(query.condition, index, len(spaces)) if query.condition else None
+    if allowed is None:
+        return _with_feedback(spaces, scores, search)
+    return np.asarray(_with_feedback(spaces, (scores + 1e-3) * allowed, search) * allowed, np.float32)
+
+
+async def bm25_scores(spaces: Spaces, index: WordIndex, query: Query) -> Floats:
+    found, scores = await index.bm25(phrase.stems for phrase in query.phrases), np.zeros(len(spaces), np.float32)
+    scores[np.fromiter(found, np.intp)] = np.fromiter(found.values(), np.float32)
+    # In a few pages, FTS5 gives a word that half of them have an idf of almost nothing.
+    return relative(scores * 1e6)
+
+
+async def meeting(condition: Condition, index: WordIndex, pages: int) -> Flags:
+    if isinstance(condition, Phrase):
+        found = np.zeros(pages, bool)
+        found[await index.pages_with(condition.stems)] = True
+        return found
+    parts = np.array([await meeting(operand, index, pages) for operand in condition.operands])
+    return np.asarray({"AND": parts.all(axis=0), "OR": parts.any(axis=0), "NOT": ~parts[0]}[condition.operator])
+
+
+def _more_like(spaces: Spaces, search: Search) -> Floats:
+    liked = {page: 1.0 for page, good in search.examples.items() if good}
+    scores = likeness(spaces, liked, MIXES[search.ranking])
+    scores = _with_feedback(spaces, np.where(scores > 0.05, scores, np.float32(0)), search, examples_count=False)
+    scores[list(search.examples)] = 0
+    return scores
+
+
+def _with_feedback(spaces: Spaces, scores: Floats, search: Search, examples_count: bool = True) -> Floats:
+    opinions, number_of = search.opinions, spaces.number_of
+    general = spaces.numbered(opinions.verdicts(search.crawl_phrase))
+    own = spaces.numbered(opinions.marks(search.text) if search.text.strip() else {}) | dict(search.examples)
+    # A mark that wasn't made for this query counts as far as the query finds its page.
+    marks = {page: (1 if good else -1) * min(float(scores[page]), 1) ** 4 / 2 for page, good in general.items()}
+    marks |= {page: 1 if good else -1 for page, good in own.items() if examples_count or not good}
+    scores = rocchio(spaces, scores, marks, MIXES[search.ranking]).copy()
+    for page, good in general.items():
+        scores[page] *= 1 + FAVOUR if good else 1
+    liked, groups = {spaces.urls[page] for page, good in own.items() if good}, opinions.groups()
+    partners = [number_of[url] for one in liked for url in groups.get(one, ()) if url in number_of]
+    parted = [number_of[b] for pair in opinions.apart() for a, b in (pair, pair[::-1]) if a in liked and b in number_of]
+    verdicts = {page: False for page, good in general.items() if not good}
+    verdicts |= dict.fromkeys(parted, False) | dict.fromkeys(partners, True) | own
+    # Good pages come first, and bad ones last, where they can still be found and unmarked.
+    best, least = scores.max(initial=0), scores[scores > 0].min(initial=1)
+    for page, good in verdicts.items():
+        scores[page] = best + scores[page] / 100 + 1e-3 if good else least / 2 * (scores[page] > 0)
+    return scores
+
+
+def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int, str]) -> list[Hit]:
+    """`texts` has the pages to list, in order."""
+    cues = {term: spaces.vocabulary.rarity(term) for term in search.query.terms}
+    passages = Passages(cues or _telling_terms(spaces, [page for page, good in search.examples.items() if good]))
+    marks, hits = search.opinions.marks(search.text), []
+    for page, text in texts.items():
+        url, snippet = spaces.urls[page], passages.best(text)
+        matches = [word.span() for word in re.finditer(r"\w+", snippet) if cues.keys() & terms(word[0])]
+        hits.append(Hit(url, spaces.titles[page], float(scores[page] / scores.max()), snippet, matches, marks.get(url)))
+    return hits
+
+
+def _telling_terms(spaces: Spaces, pages: Sequence[int]) -> dict[str, float]:
+    weights = np.asarray(spaces.content[list(pages)].sum(axis=0), np.float32)
+    return {spaces.vocabulary.terms[term]: float(weights[term]) for term in largest(weights, CUES_OF_A_PAGE)}

@@ -1,0 +1,36 @@
+"""The full-text index. A phrase is a sequence of stems, and pages go by the numbers that they were added with."""
+
+from collections.abc import Iterable, Sequence
+
+from linkscent.store.database import Database
+
+TITLE_WEIGHT = 8
+
+Phrase = Sequence[str]
+
+
+class WordIndex:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def clear(self) -> None:
+        await self._database.rows("INSERT INTO page_words (page_words) VALUES ('delete-all')")
+
+    async def add(self, number: int, title: Phrase, text: Phrase) -> None:
+        sql = "INSERT INTO page_words (rowid, title, text) VALUES (?, ?, ?)"
+        await self._database.rows(sql, number, " ".join(title), " ".join(text))
+
+    async def pages_with(self, phrase: Phrase) -> list[int]:
+        rows = await self._database.rows("SELECT rowid FROM page_words(?)", _quoted(phrase))
+        return [number for (number,) in rows]
+
+    async def bm25(self, phrases: Iterable[Phrase]) -> dict[int, float]:
+        """The score of each page that has any of the phrases."""
+        if not (expression := " OR ".join(map(_quoted, phrases))):
+            return {}
+        sql = f"SELECT rowid, -bm25(page_words, {TITLE_WEIGHT}, 1) FROM page_words(?)"
+        return dict(await self._database.rows(sql, expression))  # type: ignore[arg-type]
+
+
+def _quoted(phrase: Phrase) -> str:
+    return '"{}"'.format(" ".join(phrase).replace('"', '""'))
