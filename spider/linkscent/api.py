@@ -12,12 +12,13 @@ from linkscent.core.errors import (
 )
 from linkscent.core.feedback import Remark
 from linkscent.corpus.export import export
-from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback
+from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
 from linkscent.corpus.loading import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import read_pages
 from linkscent.corpus.training import train
 from linkscent.crawl.explaining import Explanation, why
+from linkscent.crawl.overview import Overview, overview
 from linkscent.crawl.policies import Sighting
 from linkscent.crawl.session import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
@@ -28,7 +29,7 @@ from linkscent.evaluate.report import html_report
 from linkscent.evaluate.segments import evaluate_segments
 from linkscent.explore.clusters import Cluster
 from linkscent.explore.collection import Collection
-from linkscent.explore.mapping import PageMap
+from linkscent.explore.mapping import PageMap, draw_map
 from linkscent.explore.searching import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.indexing import index
@@ -61,6 +62,7 @@ __all__ = [
     "MockWeb",
     "Model",
     "ModelError",
+    "Overview",
     "Page",
     "PageMap",
     "PageTopics",
@@ -79,6 +81,7 @@ __all__ = [
     "crawl",
     "demo",
     "diff",
+    "draw_map",
     "evaluate_crawls",
     "evaluate_links",
     "evaluate_segments",
@@ -92,11 +95,13 @@ __all__ = [
     "list_feedback",
     "load_linker",
     "load_model",
+    "overview",
     "plot_path",
     "read_pages",
     "reject",
     "segment",
     "train",
     "undo_feedback",
+    "unmark",
     "why",
 ]

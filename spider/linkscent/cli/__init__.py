@@ -11,7 +11,7 @@ import sys
 
 import typer
 
-from linkscent.cli import corpus, crawling, evaluating, exploring, feedback, linking, mock
+from linkscent.cli import corpus, crawling, evaluating, exploring, feedback, linking, mock, serving
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError
 
@@ -25,6 +25,7 @@ for command in (
     exploring.search,
     exploring.topics,
     exploring.clusters,
+    serving.serve,
     linking.link,
     linking.segment,
     corpus.train,

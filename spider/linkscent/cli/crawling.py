@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, ModelPath, NoEncoder, encoder_setting
+from linkscent.cli.mock import mock_web
+from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelPath, NoEncoder, encoder_setting
 from linkscent.cli.terminal import command, counted, printable, run, say
 from linkscent.core.crawling import ON_TOPIC
 
 if TYPE_CHECKING:
     from linkscent.crawl.explaining import Explanation
     from linkscent.crawl.status import Status
-    from linkscent.mockweb.transport import MockWeb
 
 MAX_PROBLEMS_SHOWN = 5
 INTERRUPTED = 130
@@ -61,9 +61,7 @@ def crawl(
     ] = None,
     proxy: Annotated[str | None, Option(metavar="URL", help="An HTTP proxy for every request.")] = None,
     config: Config = None,
-    mock: Annotated[
-        str | None, Option(metavar="WEB", help="Crawl offline: a web specification, or a source to replay.")
-    ] = None,
+    mock: Mock = None,
 ) -> None:
     """Fetch the pages on a topic. Run it again to resume or extend.
 
@@ -76,7 +74,7 @@ def crawl(
 
     arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))
     if arguments.pop("mock") is not None:
-        arguments["transport"] = _mock_web(str(mock))
+        arguments["transport"] = mock_web(str(mock))
     display = CrawlDisplay()
     crawling = crawl(**arguments, progress=display.show_stage)
     try:
@@ -85,14 +83,6 @@ def crawl(
         say(f"Interrupted after {_tally(crawling.status)}. The same command goes on from here.", "yellow")
         raise Exit(INTERRUPTED) from None
     _conclude(crawling.status, db, display.best_url, crawling.settings.refresh)
-
-
-def _mock_web(name: str) -> "MockWeb":
-    from linkscent.mockweb.generator import GeneratedWeb
-    from linkscent.mockweb.spec import names_a_spec
-    from linkscent.mockweb.transport import MockWeb
-
-    return GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)
 
 
 def _tally(status: "Status") -> str:

@@ -83,7 +83,7 @@ def topics(
         raise SettingsError("Give --page or --topic, not both.")
 
     async def ask(collection: "Collection") -> tuple["Topics", str]:
-        url = await collection.url_of(page) if page else ""
+        url = (await collection.read(page)).url if page else ""
         return await collection.topics(query, method=method, count=count, random_seed=random_seed), url
 
     found, url = _ask(db, ask)

@@ -3,11 +3,14 @@
 import json
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from linkscent.cli.terminal import command, counted, run, say
+
+if TYPE_CHECKING:
+    from linkscent.mockweb.transport import MockWeb
 
 
 def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl in this new file.")] = None) -> None:
@@ -54,3 +57,11 @@ def generate(
     for page in web:
         print(json.dumps({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()}))
     say(f"{counted(len(web), 'synthetic page')}, starting at {web.start_url}")
+
+
+def mock_web(name: str) -> "MockWeb":
+    from linkscent.mockweb.generator import GeneratedWeb
+    from linkscent.mockweb.spec import names_a_spec
+    from linkscent.mockweb.transport import MockWeb
+
+    return GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)

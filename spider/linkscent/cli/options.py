@@ -16,6 +16,7 @@ Sources = Annotated[
     Argument(metavar="SOURCE...", help="Folders or files of HTML, Markdown, text or PDF; JSONL; WARC."),
 ]
 RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes where the fit starts.  [default: 0]")]
+Mock = Annotated[str | None, Option(metavar="WEB", help="Crawl offline: a web specification, or a source to replay.")]
 ModelPath = Annotated[Path | None, Option(metavar="PATH", help="A folder from `train` or a file from `index`.")]
 EncoderFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: all-MiniLM-L6-v2, downloaded once]")

@@ -13,6 +13,9 @@ class Kind(StrEnum):
     ANSWERS = "answers"
 
 
+VERDICTS, PAIRED = (Kind.GOOD, Kind.BAD), (Kind.TOGETHER, Kind.APART)
+
+
 class Remark(NamedTuple):
     """One piece of feedback."""
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from linkscent.core.crawling import ON_TOPIC, Page
 from linkscent.core.errors import SettingsError, StoreError
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
+from linkscent.corpus.feedback import crawl_phrase
+from linkscent.corpus.opinions import Opinions
 from linkscent.store import Store
 from linkscent.store.pages import Ranked
 from linkscent.text.duplicates import NearDuplicates
@@ -28,7 +30,8 @@ async def results(store: Store, db: str | Path, all_pages: bool, min_score: floa
     scoring = await store.crawls.scoring()
     if not all_pages and not scoring:
         raise StoreError(f"{db} holds no crawl, so there is no topic to choose pages by. --all lists every page.")
-    ranking = await store.pages.ranking(None if all_pages else min_score)
+    verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
+    ranking = await store.pages.ranking(None if all_pages else min_score, verdicts)
     find_passage = Passages((scoring or {}).get("cues", {})).best
 
     async def pages() -> AsyncIterator[Page]:

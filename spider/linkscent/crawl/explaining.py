@@ -44,7 +44,7 @@ async def why(url: str, db: str | Path) -> Explanation:
     async with Store(db) as store, store.transaction():
         if not (scoring := await store.crawls.scoring()):
             raise StoreError(f"{db} holds no crawl, so there is nothing to explain.")
-        path = await _path(store, url)
+        path = await link_path(store, url)
         if not path:
             raise StoreError(f"The crawl in {db} never queued {typed_url(url)}. `export --all` lists its pages.")
         entry, url = path[-1], path[-1].lead.url
@@ -55,7 +55,7 @@ async def why(url: str, db: str | Path) -> Explanation:
             url=url,
             phrase=scoring["basis"]["phrase"],
             policy=scoring["basis"]["policy"],
-            path=[_step(entry) for entry in path],
+            path=[step_of(entry) for entry in path],
             relevance=entry.relevance,
             note=entry.note,
             priority_parts=dict(zip(scoring["parts"], entry.lead.parts, strict=False)),
@@ -66,7 +66,8 @@ async def why(url: str, db: str | Path) -> Explanation:
         )
 
 
-async def _path(store: Store, typed: str) -> list[Entry]:
+async def link_path(store: Store, typed: str) -> list[Entry]:
+    """From a seed to the URL; empty if the crawl never queued it."""
     url = typed_url(typed)
     spellings = [url] if "://" in typed else [url, url.replace("https", "http", 1)]
     found = await store.frontier.entries(spellings)
@@ -76,6 +77,6 @@ async def _path(store: Store, typed: str) -> list[Entry]:
     return path[::-1]
 
 
-def _step(entry: Entry) -> Step:
+def step_of(entry: Entry) -> Step:
     score = entry.relevance.score if entry.relevance else None
     return Step(entry.lead.url, entry.lead.anchor, entry.lead.redirects > 0, score)

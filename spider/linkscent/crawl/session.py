@@ -96,6 +96,10 @@ class Crawl:
     status: Status
     _pages: AsyncGenerator[Page]
 
+    def stop(self) -> None:
+        """Send no more requests, and end once those in flight are stored. Any thread may call it."""
+        self.status.asked_to_stop = True
+
     def __aiter__(self) -> Self:
         return self
 
@@ -130,6 +134,7 @@ async def _run(
         intake = Intake(store, ledger, stack.enter_context(Parser()), parts.parse)
         crew = Crew(manners, ledger, intake, Scorer(learner, policy, Scope(settings), store, status))
         await prepare(store, settings, number, crew, status, progress)
+        status.under_way = True
         concurrency = settings.concurrency or default_concurrency(settings.max_pages)
         engine = Engine(store, crew, status, StopRules(settings, status), concurrency)
         async for page in await stack.enter_async_context(aclosing(engine.run())):
@@ -137,7 +142,7 @@ async def _run(
         await store.crawls.end_refresh(number)
         for seed in settings.starts:
             status.problems |= await _fate_of_seed(store, seed, status.problems)
-    if not status.pages:
+    if not status.pages and status.stop is not Stop.ASKED:
         raise CrawlError(_no_pages(status))
 
 

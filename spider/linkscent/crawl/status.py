@@ -11,6 +11,7 @@ class Stop(StrEnum):
     ENOUGH = "enough on-topic pages are stored"
     TIME = "the time is up"
     DRIED_UP = "the harvest has dried up"
+    ASKED = "it was asked to"
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Status:
     dropped: int = 0
     recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # those still being revised
     last_find: int = 0  # `requests` at the latest new on-topic page, or at the start of this run
+    under_way: bool = False  # it has the database, and has caught up with what that holds
+    asked_to_stop: bool = False
     stop: Stop | None = None
     notes: list[str] = field(default_factory=list)  # what the user should know from the start
     failing: dict[str, str] = field(default_factory=dict)  # the cause for each origin that is resting now

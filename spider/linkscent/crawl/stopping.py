@@ -19,6 +19,7 @@ class StopRules:
         rules = {
             Stop.ENOUGH: finds_count and status.on_topic >= self._enough,
             Stop.BUDGET: status.requests >= status.max_pages,
+            Stop.ASKED: status.asked_to_stop,
             Stop.TIME: monotonic() >= self._deadline,
             Stop.DRIED_UP: finds_count and status.requests - status.last_find >= self._patience,
         }

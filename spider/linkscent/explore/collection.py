@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,24 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.feedback import Kind
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
-from linkscent.corpus.feedback import Opinions, crawl_phrase
+from linkscent.corpus.feedback import crawl_phrase
 from linkscent.corpus.naming import PageNames
+from linkscent.corpus.opinions import Opinions
 from linkscent.explore.answers import AnswerMap
 from linkscent.explore.clusters import Cluster, clusters_and_tree
 from linkscent.explore.decomposing import Rows, assign_clusters, decompose, default_count
 from linkscent.explore.keeping import Keeper, View
-from linkscent.explore.mapping import PageMap, draw_map
 from linkscent.explore.neighbourhood import neighbourhood
 from linkscent.explore.queries import parse_query
 from linkscent.explore.searching import Hit, Search, bm25_scores, describe, meeting, score_pages
 from linkscent.explore.topics import Topics
 from linkscent.store import Store
+
+
+class Stored(NamedTuple):
+    url: str
+    text: str
+    good: bool | None  # the user's verdict
 
 
 class Collection:
@@ -40,10 +47,12 @@ class Collection:
         """How many pages a running crawl has stored that the last answer didn't cover."""
         return self._keeper.pages_left_out
 
-    async def url_of(self, name: str) -> str:
-        """The URL of the stored page that has this URL, file or title."""
+    async def read(self, page: str) -> Stored:
+        """The page that has this URL, file or title."""
         async with Store(self._db) as store:
-            return (await PageNames.of(store)).url(name)
+            url = (await PageNames.of(store)).url(page)
+            verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
+            return Stored(url, await store.pages.text(url), verdicts.get(url))
 
     async def search(
         self, query: str = "", *, like: str | Sequence[str] = (), unlike: str | Sequence[str] = (), **options: object
@@ -84,10 +93,6 @@ class Collection:
     async def cluster_tree(self, query: str = "", **options: object) -> Cluster:
         """The root of a tree whose leaves are those clusters."""
         return (await self._clusters(query, ClusterSettings.given(options)))[1]
-
-    async def map(self, query: str = "", **options: object) -> PageMap:
-        """A map of the pages among the topics that `topics` gives for the same arguments."""
-        return draw_map(await self.topics(query, **options))
 
     async def _clusters(self, query: str, settings: ClusterSettings) -> tuple[list[Cluster], Cluster]:
         async with self._keeper.view() as view:

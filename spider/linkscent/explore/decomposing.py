@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from linkscent.core.arrays import Floats, Ints, Sparse, scaled_rows, unit_length, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.feedback import Opinions
 from linkscent.corpus.fitting import fit_factors
-from linkscent.explore.spaces import Spaces
+from linkscent.corpus.opinions import Opinions
+from linkscent.explore.spaces import Spaces, ties
 from linkscent.learn.clustering import Corrections, cluster, smoothed
 from linkscent.learn.lsa import latent_axes
 
@@ -41,7 +41,7 @@ async def decompose(
         return Decomposition(unit_rows(spaces.points[rows]), spaces.terms)
     content, links, count = spaces.content[rows], spaces.links[rows], count or default_count(len(rows))
     if method == "joint":
-        fitted = await fit_factors(content, links, FitSettings(factors=count, random_seed=seed))
+        fitted = await fit_factors(content, ties(spaces.links)[rows], FitSettings(factors=count, random_seed=seed))
         return Decomposition(fitted.pages, fitted.terms)
     if method == "lda":
         return _lda(content, spaces.vocabulary.idf, count, seed)

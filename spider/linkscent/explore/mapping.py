@@ -11,8 +11,9 @@ from linkscent.core.arrays import Floats, Ints, unit_length
 from linkscent.explore.topics import Topics
 
 FILLED_SHARE = 0.4  # of the map's area
+SPREADS = 0.3, 0.2  # the islands' standard deviation, across and down
 SPREADING_STEPS = 200
-FLOWS_PER_TOPIC = 3
+FLOWS_PER_TOPIC, LEAST_FLOW, UNSEEN_LINKS = 2, 0.02, 10
 RING_PAGES = 2.5  # the width of a ring, in pages
 _GOLDEN_ANGLE = 2.399963
 
@@ -26,7 +27,7 @@ class PageMap:
     places: Floats  # (pages, 2)
     homes: Ints  # the number of each page's largest topic
     islands: Floats  # (topics, 3): x, y and radius
-    flows: list[tuple[int, int, float]]  # from, to, links
+    flows: list[tuple[int, int, float]]  # from, to, and about what share of its links that is; the largest first
 
 
 def draw_map(topics: Topics) -> PageMap:
@@ -42,8 +43,10 @@ def draw_map(topics: Topics) -> PageMap:
     low, high = (middles - radii[:, None]).min(axis=0), (middles + radii[:, None]).max(axis=0)
     scale = 1 / (high - low).max()
     islands = np.column_stack([(middles - (low + high) / 2) * scale + 0.5, radii * scale])
-    flow = topics.flow * (1 - np.eye(len(topics)))
-    strongest = [(m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= 0.5]
+    flow = topics.flow * (1 - np.eye(len(topics))) / (topics.flow.sum(axis=1, keepdims=True) + UNSEEN_LINKS)
+    strongest = [
+        (m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= LEAST_FLOW
+    ]
     return PageMap(
         [spaces.urls[page] for page in topics.rows],
         [spaces.titles[page] for page in topics.rows],
@@ -63,7 +66,10 @@ def _lay_out(centres: Floats) -> Floats:
     if count > 6 and centres.shape[1] > 2:
         layout = TSNE(perplexity=min(count / 4, 15), method="exact", max_iter=500, random_state=0)
         places = layout.fit_transform(unit_length(centres - centres.mean(axis=0))) + 1e-3 * places
-    return np.asarray((places - places.mean(axis=0)) / max(places.std(), 1e-9) / 4, np.float32)
+    # Turned so that it is wider than tall, as screens are.
+    places -= places.mean(axis=0)
+    places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
+    return np.asarray(places / np.maximum(places.std(axis=0), 1e-6) * SPREADS, np.float32)
 
 
 def _spread(middles: Floats, radii: Floats) -> Floats:

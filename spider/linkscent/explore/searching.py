@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkscent.core.arrays import Flags, Floats, largest
-from linkscent.corpus.feedback import Opinions
+from linkscent.corpus.opinions import Opinions
 from linkscent.explore.answers import AnswerMap
 from linkscent.explore.queries import Condition, Phrase, Query
 from linkscent.explore.ranking import MIXES, first_scores, likeness, relative, rocchio, word_cosines
@@ -115,7 +115,8 @@ def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int,
     """`texts` has the pages to list, in order."""
     cues = {term: spaces.vocabulary.rarity(term) for term in search.query.terms}
     passages = Passages(cues or _telling_terms(spaces, [page for page, good in search.examples.items() if good]))
-    marks, hits = search.opinions.marks(search.text), []
+    opinions, hits = search.opinions, []
+    marks = opinions.marks(search.text) if search.text.strip() else opinions.verdicts(search.crawl_phrase)
     for page, text in texts.items():
         url, snippet = spaces.urls[page], passages.best(text)
         matches = [word.span() for word in re.finditer(r"\w+", snippet) if cues.keys() & terms(word[0])]

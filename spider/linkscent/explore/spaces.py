@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array, hstack
 
 from linkscent.core.arrays import Floats, Sparse, scaled_rows, sparse_unit_length, unit_length
 from linkscent.core.progress import OnProgress, silent
@@ -51,8 +51,8 @@ class Spaces:
     ) -> Self:
         """`names` are the URLs, the titles and the outside URLs."""
         content, pages = sparse_unit_length(content), content.shape[0]
-        fitted = await fit_factors(content, links, settings, progress)
-        placed = (np.diff(content.indptr) + np.diff(links.indptr) > 0)[:, None]
+        fitted = await fit_factors(content, tied := ties(links), settings, progress)
+        placed = (np.diff(content.indptr) + np.diff(tied.indptr) > 0)[:, None]
         points = np.where(placed & (fitted.pages >= NEGLIGIBLE_SHARE), fitted.pages, np.float32(0))
         progress("Finding latent axes", 0, 1)
         sample = content[np.sort(np.random.default_rng(settings.random_seed).permutation(pages)[:LATENT_SAMPLE])]
@@ -116,6 +116,19 @@ class Spaces:
             *(np.maximum(sparse("terms").toarray(), FLOOR), sparse("points").toarray()),
             *(array("axes"), array("latent")),
         )
+
+
+def ties(links: Sparse) -> Sparse:
+    """The links as evidence of topic: either way round, and weighted by rarity, so that no one target is a topic.
+
+    A linked page is tied to itself, which is what it has in common with a page that cites it.
+    """
+    pages = links.shape[0]
+    both = links[:, :pages] + links[:, :pages].T
+    own = diags_array(np.minimum(both.sum(axis=1), 1))
+    tied: Sparse = hstack([(both + own) > 0, links[:, pages:]], "csr").astype(np.float32)
+    tied.data *= np.log((pages + 1) / np.bincount(tied.indices)[tied.indices])
+    return tied
 
 
 def _saved(array: Any) -> bytes:

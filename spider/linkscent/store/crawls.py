@@ -42,6 +42,17 @@ class Crawls:
         )
         return {row[0]: row[1] for row in rows}
 
+    async def history(self) -> list[tuple[str, float | None, float | None]]:
+        """The latest crawl's counted requests: each URL, and its page's score and reward."""
+        crawl = await self._database.value("SELECT id FROM crawls WHERE scoring IS NOT NULL")
+        rows = await self._database.rows(
+            f"""SELECT url, iif(result IN ('page', 'unchanged'), score, NULL), reward
+            FROM (SELECT id AS turn, url, result FROM requests WHERE {_COUNTED})
+            LEFT JOIN frontier USING (url) ORDER BY turn""",
+            crawl,
+        )
+        return [(url, score, reward) for url, score, reward in rows]
+
     async def begin_refresh(self, crawl: int) -> None:
         """Start a new count, unless a refresh was cut short."""
         await self._database.rows(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
@@ -132,12 +132,14 @@ class Pages:
             found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, marks)
         return [found[url] for url in urls if url in found]
 
-    async def ranking(self, min_score: float | None = None) -> list[Ranked]:
-        """Best first. Without `min_score`, unscored pages come last."""
+    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[Ranked]:
+        """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
+        good, bad = (listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
         rows = await self._database.rows(
-            """SELECT pages.url, score, title, canonical FROM pages LEFT JOIN frontier ON frontier.url = pages.url
-            WHERE ?1 IS NULL OR score >= ?1 ORDER BY score DESC NULLS LAST, pages.url""",
-            min_score,
+            f"""SELECT url, iif(url IN {ANY_OF}, 1.0, iif(url IN {ANY_OF}, 0.0, score)) AS standing, title, canonical
+            FROM pages LEFT JOIN frontier USING (url)
+            WHERE ?3 IS NULL OR standing >= ?3 ORDER BY standing DESC NULLS LAST, url""",
+            *(good, bad, min_score),
         )
         return list(map(Ranked._make, rows))
 

@@ -1,0 +1,155 @@
+"""The page's actions on one database."""
+
+import threading
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx2
+
+from linkscent import api
+from linkscent.core.settings import Checked, crawl_settings
+from linkscent.store import Store
+from linkscent.ui import forms, views
+from linkscent.ui.runner import Runner
+
+MAX_SHOWN_CHARACTERS = 50_000
+
+
+class Desk:
+    def __init__(
+        self, db: Path, config: str | None, transport: httpx2.AsyncBaseTransport | None, example: Mapping[str, object]
+    ) -> None:
+        self._db, self._config, self._transport = db, config, transport
+        self._configured = crawl_settings(config, {})
+        self._example = self._configured.model_dump(
+            include=set(forms.Start.model_fields), exclude={"delay"}, mode="json"
+        )
+        self._example |= example
+        self._stage: tuple[str, int, int | None] | None = None
+        self._closing = self._creating = False
+        self._turn = threading.Lock()
+        self._runner, self._collection = Runner(self._turn), api.Collection(db, self._note_stage)
+        self._linker: tuple[object, api.Linker] | None = None
+
+    async def check(self) -> None:
+        """A database may be missing, since a crawl will make it; but it must be one that could be used."""
+        if self._db.exists():
+            await api.overview(self._db, limit=0)
+        elif not self._db.parent.is_dir():
+            raise api.StoreError(f"Can't create {self._db}: there is no folder {self._db.parent}.")
+
+    @property
+    def _has_database(self) -> bool:
+        return self._db.exists() and not self._creating
+
+    def close(self) -> None:
+        self._closing = True
+        self._runner.close()
+
+    async def do(self, name: str, given: Any) -> object:
+        action = ACTIONS[name]
+        form = action.form.check(given)
+        with self._turn if action.takes_turn else nullcontext():
+            if action.takes_turn and not self._has_database:
+                raise api.StoreError("There are no pages yet. Start a crawl first.")
+            try:
+                return await action.run(self, form)
+            finally:
+                self._stage = None if action.takes_turn else self._stage
+
+    def _note_stage(self, stage: str, done: int, total: int | None) -> None:
+        if self._closing:  # or Ctrl-C would wait for the end of a long fit
+            raise api.LinkscentError("The server has stopped.")
+        self._stage = None if done == total else (stage, done, total)
+
+    async def progress(self, _: forms.Nothing) -> object:
+        return {"stage": self._stage}
+
+    async def status(self, form: forms.Listing) -> object:
+        report = self._runner.report()  # first, so that a finished crawl is reported with all its pages
+        found = await api.overview(self._db, **form.model_dump()) if self._has_database else api.Overview(0)
+        return views.overview(found) | report | {"db": self._db.name, "options": self._example | found.options}
+
+    async def start(self, form: forms.Start) -> object:
+        options = form.model_dump()
+        options["encoder"] = form.encoder and (self._configured.encoder or True)  # the settings may name a folder
+        shared: dict[str, Any] = {"config": self._config, "transport": self._transport, "progress": self._note_stage}
+        crawl = api.crawl(db=self._db, **shared, **options)
+        if not self._has_database:
+            self._creating = True
+            try:
+                async with Store(self._db, write=True):
+                    pass
+            finally:
+                self._creating = False
+        self._runner.start(crawl)
+        return {}
+
+    async def stop(self, _: forms.Nothing) -> object:
+        self._runner.stop()
+        return {}
+
+    async def search(self, form: forms.Search) -> object:
+        hits = await self._collection.search(**form.model_dump())
+        return {"hits": list(map(views.hit, hits)), "left_out": self._collection.pages_left_out}
+
+    async def map(self, form: forms.Division) -> object:
+        topics = await self._collection.topics(**form.model_dump())
+        return views.page_map(api.draw_map(topics), topics)
+
+    async def seen_from(self, form: forms.SeenFrom) -> object:
+        topics = await self._collection.topics(form.query, method=form.method, count=form.count)
+        return [page._asdict() for page in topics.authorities(form.topic, form.seen_from)]
+
+    async def clusters(self, form: forms.Division) -> object:
+        return views.cluster(await self._collection.cluster_tree(**form.model_dump()))
+
+    async def page(self, form: forms.OnePage) -> object:
+        url, text, good = await self._collection.read(form.url)
+        return {"url": url, "text": text[:MAX_SHOWN_CHARACTERS], "cut": len(text) > MAX_SHOWN_CHARACTERS, "good": good}
+
+    async def feedback(self, form: forms.Feedback) -> object:
+        if not self._has_database:
+            return {"remarks": []}
+        if form.kind == "unmarked":
+            for page in form.pages:
+                await api.unmark(self._db, page, query=form.query)
+        elif form.kind:
+            await api.give_feedback(self._db, form.kind, form.pages, query=form.query)
+        if form.undo:
+            await api.undo_feedback(self._db, form.undo)
+        return {"remarks": [remark._asdict() for remark in await api.list_feedback(self._db)]}
+
+    async def link(self, form: forms.Draft) -> object:
+        async with Store(self._db) as store:
+            edition = await store.pages.edition()
+        if not self._linker or (self._linker[0] != edition and not self._runner.running):
+            self._linker = edition, await api.load_linker(self._db, self._note_stage)
+        linker, draft = self._linker[1], api.Draft.decode(form.text.encode())
+        links = linker.suggest(draft, **({} if form.threshold is None else {"threshold": form.threshold}))
+        rejected = set(form.rejected)
+        result = api.add_links(draft, [link for link in links if link.start not in rejected])
+        return {"segments": views.segments(draft, api.segment(draft, linker.model), links), "result": result}
+
+
+class Action(NamedTuple):
+    form: type[Checked]
+    run: Callable[[Desk, Any], Coroutine[Any, Any, object]]
+    takes_turn: bool = False  # it may fit something, and save it
+
+
+ACTIONS = {
+    "progress": Action(forms.Nothing, Desk.progress),
+    "status": Action(forms.Listing, Desk.status),
+    "start": Action(forms.Start, Desk.start),
+    "stop": Action(forms.Nothing, Desk.stop),
+    "page": Action(forms.OnePage, Desk.page),
+    "feedback": Action(forms.Feedback, Desk.feedback),
+    "search": Action(forms.Search, Desk.search, True),
+    "map": Action(forms.Division, Desk.map, True),
+    "seen-from": Action(forms.SeenFrom, Desk.seen_from, True),
+    "clusters": Action(forms.Division, Desk.clusters, True),
+    "link": Action(forms.Draft, Desk.link, True),
+}

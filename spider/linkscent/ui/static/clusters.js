@@ -1,0 +1,76 @@
+// The Clusters view, where pages are picked to say that they belong together or apart.
+
+import { button, byId, counted, el, onSubmit, values } from "./dom.js";
+import { changes, giveFeedback, pageButton } from "./pages.js";
+import { latestOnly, tell } from "./server.js";
+
+const FIRST_SHOWN = 6;
+const form = byId("clusters-form");
+const askClusters = latestOnly("clusters");
+const picked = new Set();
+let root = null;
+let stale = true;
+
+export const show = () => stale && load();
+
+async function load() {
+  root = await askClusters(values(form));
+  stale = false;
+  draw();
+}
+
+const leaves = (cluster) => (cluster.parts.length ? cluster.parts.flatMap(leaves) : [cluster]);
+const name = (cluster) => cluster.words.slice(0, 5).join(", ");
+
+function draw() {
+  if (!root) return;
+  const asTree = byId("as-tree").checked;
+  const card = (cluster) =>
+    el("div", { class: "card" }, el("h3", {}, name(cluster)), el("p", { class: "quiet" }, counted(cluster.size, "page")), members(cluster));
+  picked.clear();
+  byId("cluster-list").className = asTree ? "tree" : "";
+  byId("cluster-list").replaceChildren(...(asTree ? [branch(root)] : leaves(root).sort((a, b) => a.number - b.number).map(card)));
+  showPicked();
+}
+
+function branch(cluster) {
+  const summary = el("summary", {}, `${cluster === root ? "All pages" : name(cluster)} (${cluster.size.toLocaleString("en")})`);
+  if (!cluster.parts.length) return el("details", { class: "card" }, summary, members(cluster));
+  return el("details", { class: "branch", open: "" }, summary, el("div", {}, cluster.parts.map(branch)));
+}
+
+function members({ pages }) {
+  const row = (page) => {
+    const onchange = ({ target }) => {
+      picked[target.checked ? "add" : "delete"](page.url);
+      showPicked();
+    };
+    return el("li", { class: "row" }, el("input", { type: "checkbox", "aria-label": `Pick ${page.title || page.url}`, onchange }), pageButton(page));
+  };
+  const list = el("ol", {}, pages.slice(0, FIRST_SHOWN).map(row));
+  const more = button(`Show ${pages.length - FIRST_SHOWN} more`, "small", () => {
+    list.append(...pages.slice(FIRST_SHOWN).map(row));
+    list.children[FIRST_SHOWN].firstChild.focus();
+    more.remove();
+  });
+  return el("div", {}, list, pages.length > FIRST_SHOWN && more);
+}
+
+function showPicked() {
+  byId("picked").textContent = picked.size ? `${counted(picked.size, "page")} picked.` : "Pick two pages to correct the clusters.";
+  byId("together").disabled = picked.size < 2;
+  byId("apart").disabled = picked.size !== 2;
+}
+
+for (const kind of ["together", "apart"]) {
+  byId(kind).onclick = async () => {
+    await giveFeedback({ kind, pages: [...picked] });
+    await load();
+    byId("cluster-list").querySelector("input, summary").focus({ preventScroll: true });
+    tell(`Those pages are now ${kind}. You can undo it under Feedback.`);
+  };
+}
+onSubmit(form, load);
+byId("as-tree").onchange = draw;
+changes.addEventListener("change", () => (stale = true));
+byId("reader").addEventListener("close", () => location.hash === "#clusters" && show());

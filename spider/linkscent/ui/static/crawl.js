@@ -1,0 +1,103 @@
+// The Crawl view: the form, the harvest curve and the best pages.
+
+import { byId, counted, el, onSubmit, percent, redraw, svg, values } from "./dom.js";
+import { changes, result } from "./pages.js";
+import { ask, askQuietly, describeStage } from "./server.js";
+
+const LISTS = ["seeds", "sitemaps", "include", "exclude"];
+const LISTED = 20;
+const LEAST_POLL_MS = 500;
+const form = byId("crawl-form");
+let limit = LISTED;
+let status = null;
+let shownPages = "";
+let timer;
+
+export async function show() {
+  clearTimeout(timer);
+  const began = performance.now();
+  const latest = await askQuietly("status", { limit, all_pages: byId("all-pages").checked });
+  if (!status) fill(latest);
+  if (status && status.pages !== latest.pages) changes.dispatchEvent(new Event("change"));
+  status = latest;
+  draw();
+  const stage = status.running && (await askQuietly("progress")).stage;
+  byId("crawl-state").textContent = stage ? describeStage(stage) : stateInWords();
+  clearTimeout(timer);
+  // A large crawl is slow to sum up, and is asked less often.
+  if (status.running) timer = setTimeout(show, Math.max(LEAST_POLL_MS, 4 * (performance.now() - began)));
+}
+
+function fill({ options, curve }) {
+  for (const [name, value] of Object.entries(options)) {
+    const field = form.elements[name];
+    if (field.type === "checkbox") field.checked = Boolean(value);
+    else field.value = LISTS.includes(name) ? value.join("\n") : value ?? "";
+  }
+  const spent = curve.at(-1)?.[0] ?? 0;
+  if (spent >= options.max_pages) form.elements.max_pages.value = spent + options.max_pages;
+}
+
+function stateInWords() {
+  if (status.running) return status.stopping ? "Waiting for the requests in flight…" : "Crawling…";
+  const advice = status.stop?.includes("budget") ? " Raise the requests to go on." : "";
+  return status.stop && !status.error ? `Stopped because ${status.stop}.${advice}` : "";
+}
+
+function draw() {
+  const [requests, found] = status.curve.at(-1) ?? [0, 0];
+  byId("database").textContent = `${status.db} · ${counted(status.pages, "page")}`;
+  byId("requests").textContent = requests.toLocaleString("en");
+  byId("on-topic").textContent = found.toLocaleString("en");
+  byId("harvest").textContent = requests ? percent(found / requests) : "–";
+  byId("stored").textContent = status.pages.toLocaleString("en");
+  byId("crawl-button").textContent = status.running ? "Stop" : requests ? "Resume" : "Start";
+  byId("crawl-notes").replaceChildren(...(status.error ? [status.error] : status.notes).map((note) => el("li", {}, note)));
+  drawCurve(status.curve, Math.max(requests, status.running ? status.max_pages : 0) || 100, found);
+  if (shownPages !== (shownPages = JSON.stringify(status.best))) {
+    redraw(byId("found"), status.best.map((page) => result(page, "", el("p", {}, page.passage), path(page.path))));
+  }
+  byId("more-found").hidden = status.best.length < limit || limit >= 1000;
+}
+
+function path(steps) {
+  const label = (step, at) => (at ? (step.redirected ? "redirect" : step.anchor.slice(0, 60) || "link") : new URL(step.url).host);
+  const labels = steps.map((step, at) => el("span", { title: step.url }, label(step, at)));
+  if (labels.length > 7) labels.splice(2, labels.length - 6, el("span", {}, `${labels.length - 6} more`));
+  return labels.length > 0 && el("p", { class: "path" }, "Reached by ", labels);
+}
+
+function ticks(most) {
+  const power = 10 ** Math.floor(Math.log10(most / 4));
+  const step = Math.max(1, [1, 2, 5, 10].map((times) => times * power).find((size) => most / size <= 5));
+  return Array.from({ length: Math.ceil(most / step) + 1 }, (_, at) => at * step);
+}
+
+function drawCurve(curve, requests, found) {
+  const [left, right, top, bottom] = [40, 740, 18, 134];
+  const heights = ticks(Math.max(found, 4));
+  const x = (count) => left + ((right - left) * count) / requests;
+  const y = (count) => bottom - ((bottom - top) * count) / heights.at(-1);
+  const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, text.toLocaleString("en"));
+  const points = curve.map(([asked, hits]) => `${x(asked)},${y(hits)}`).join(" ");
+  byId("curve").replaceChildren(
+    ...heights.flatMap((count) => [svg("line", { x1: left, x2: right, y1: y(count), y2: y(count) }), label(count, left - 6, y(count) + 4, "end")]),
+    ...ticks(requests).filter((count) => count <= requests).map((count) => label(count, x(count), bottom + 15, "middle")),
+    label("on-topic pages", left, top - 7, "start"),
+    label("requests", (left + right) / 2, bottom + 32, "middle"),
+    svg("polygon", { points: `${points} ${x(curve.at(-1)?.[0] ?? 0)},${bottom}`.trim() }),
+    svg("polyline", { points }),
+  );
+}
+
+onSubmit(form, async () => {
+  const options = values(form);
+  for (const name of LISTS) options[name] = options[name].split("\n").map((line) => line.trim()).filter(Boolean);
+  await (status?.running ? ask("stop") : ask("start", options));
+  await show();
+});
+byId("all-pages").onchange = show;
+byId("more-found").onclick = () => {
+  limit = Math.min(1000, 2 * limit);
+  return show();
+};

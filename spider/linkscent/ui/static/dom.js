@@ -1,0 +1,50 @@
+// Building blocks. Text reaches the page only as text nodes and attribute values, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else if (value !== false) node.setAttribute(name, value);
+  }
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
+}
+
+export const el = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const button = (label, style, onclick, more = {}) => el("button", { type: "button", class: style, onclick, ...more }, label);
+
+export function address(url) {
+  const isWeb = /^https?:\/\//.test(url);
+  return el("p", { class: "address" }, isWeb ? el("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : url);
+}
+
+// A form's fields: a number or a text that is left empty is null.
+export function values(form) {
+  const value = (field) => {
+    if (field.type === "checkbox") return field.checked;
+    if (field.type === "number") return field.value === "" ? null : field.valueAsNumber;
+    return field.tagName === "SELECT" ? field.value || null : field.value;
+  };
+  return Object.fromEntries([...form.elements].filter((field) => field.name).map((field) => [field.name, value(field)]));
+}
+
+export function onSubmit(form, handler) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    handler();
+  });
+}
+
+// Replaces a list's items, and gives the focus back to the control with the same data-key.
+export function redraw(list, items) {
+  const key = list.contains(document.activeElement) && document.activeElement.dataset.key;
+  list.replaceChildren(...items);
+  if (key) [...list.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key)?.focus({ preventScroll: true });
+}

@@ -1,0 +1,59 @@
+// A page wherever it is listed: its title, its marks, and the dialog that shows its text.
+
+import { address, button, byId, el } from "./dom.js";
+import { ask, tell } from "./server.js";
+
+export const changes = new EventTarget(); // "change", once the pages or the feedback have
+
+export async function giveFeedback(request) {
+  const answer = await ask("feedback", request);
+  changes.dispatchEvent(new Event("change"));
+  return answer;
+}
+
+export const pageButton = (page) => button(page.title || page.url, "plain", () => read(page), { "data-key": `read ${page.url}` });
+
+export const moreLike = (page) =>
+  button("More like this", "small", () => {
+    byId("reader").close();
+    changes.dispatchEvent(new CustomEvent("like", { detail: page }));
+  }, { "data-key": `like ${page.url}` });
+
+// `query` is the search that a mark is for; without one it is for the crawl. Pressing a mark again takes it back.
+export function markButtons(page, query = "") {
+  const show = () => pair.forEach((node, at) => node.setAttribute("aria-pressed", page.good === !at));
+  const press = async (good) => {
+    const mark = page.good === good ? null : good;
+    await giveFeedback({ kind: { true: "good", false: "bad" }[mark] ?? "unmarked", pages: [page.url], query });
+    page.good = mark;
+    show();
+  };
+  const pair = ["Good", "Bad"].map((label, at) =>
+    button(label, `small ${label.toLowerCase()}`, () => press(!at), {
+      "aria-label": `${label}: ${page.title || page.url}`,
+      "data-key": `${label} ${page.url}`,
+    }));
+  show();
+  return pair;
+}
+
+export function result(page, query, ...details) {
+  const score = page.score !== null && el("span", { class: "score" }, page.score.toFixed(2));
+  const actions = el("div", { class: "actions" }, score, markButtons(page, query), moreLike(page));
+  return el("li", { class: "card" }, el("h3", {}, pageButton(page)), actions, address(page.url), details);
+}
+
+async function read(page) {
+  const { url, text, cut, good } = await ask("page", { url: page.url });
+  const lift = button("Lift as an authority", "small", async () => {
+    await giveFeedback({ kind: "lift", pages: [url] });
+    byId("reader").close();
+    tell("Lifted. It now leads the authorities of its topic.");
+  });
+  const actions = el("div", { class: "actions" }, markButtons({ ...page, url, good }), lift, moreLike(page));
+  byId("reader-title").textContent = page.title || url;
+  byId("reader-actions").replaceChildren(address(url), actions);
+  byId("reader-text").textContent = cut ? `${text}…` : text;
+  byId("reader").showModal();
+  byId("reader-text").scrollTop = 0;
+}

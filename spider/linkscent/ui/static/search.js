@@ -1,0 +1,47 @@
+// The Search view.
+
+import { byId, counted, el, onSubmit, redraw, values } from "./dom.js";
+import { changes, result } from "./pages.js";
+import { latestOnly } from "./server.js";
+
+const LISTED = 20;
+const form = byId("search-form");
+const askSearch = latestOnly("search");
+let like = null;
+let limit = LISTED;
+
+export function show() {}
+
+export function focusQuery() {
+  form.elements.query.focus();
+  form.elements.query.select();
+}
+
+async function search() {
+  const { query, ranking } = values(form);
+  const { hits, left_out } = await askSearch({ query, ranking, limit, like: like ? [like.url] : [] });
+  const snippet = (hit) => el("p", {}, hit.pieces.map((piece, at) => (at % 2 ? el("mark", {}, piece) : piece)));
+  redraw(byId("hits"), hits.map((hit) => result(hit, query, snippet(hit))));
+  byId("more-hits").hidden = hits.length < limit || limit >= 1000;
+  const which = like ? `like “${like.title || like.url}”` : `for “${query}”`;
+  byId("search-state").textContent = [
+    hits.length ? `The best ${counted(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
+    hits.length && !like ? "Mark some, and search again to refine." : "",
+    left_out ? `The running crawl's latest ${counted(left_out, "page")} will be covered later.` : "",
+  ].join(" ");
+}
+
+onSubmit(form, () => {
+  if (form.elements.query.value.trim()) like = null;
+  limit = LISTED;
+  return search();
+});
+form.elements.ranking.onchange = () => (like || form.elements.query.value.trim()) && search();
+byId("more-hits").onclick = () => {
+  limit = Math.min(1000, 2 * limit);
+  return search();
+};
+changes.addEventListener("like", ({ detail }) => {
+  [like, limit, form.elements.query.value, location.hash] = [detail, LISTED, "", "search"];
+  search().then(() => byId("hits").querySelector("button")?.focus());
+});
