@@ -13,6 +13,8 @@ from random import Random
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
 from linkscent.core.records import RawPage
+from linkscent.store import Store
+from linkscent.text.parsing import parse
 
 BIRDS = "Owls, hawks and eagles are birds of prey. They hunt with talons, nest in trees, and moult their plumage."
 TRAINS = "Steam locomotives pull freight trains along the railway, from the station through tunnels to the sidings."
@@ -162,3 +164,41 @@ def pdf(lines, title="", link=None):
 def stored(db):
     """Every stored page, by its URL."""
     return {page.url: page for page in asyncio.run(read_pages(db, all_pages=True))}
+
+
+SUBJECTS = {
+    "birds": "owl hawk eagle talons plumage nest feathers beak wings moult prey raptor",
+    "trains": "locomotive railway freight station tunnel sidings steam carriage track signal platform gauge",
+    "bread": "flour yeast dough oven crust loaf knead bakery rye wheat butter sourdough",
+}
+
+
+def library(each=12):
+    """Three subjects. Each page uses half of its subject's words, and links to the subject's page 0.
+
+    The word "crane" has a sense in two of them. Two pages on bread cite trains/5.
+    """
+    rng, pages = Random(0), {}
+    for subject, words in SUBJECTS.items():
+        for number in range(each):
+            text = " ".join(rng.sample(words.split(), 6) * 2 + ["crane"] * (subject != "bread" and number < 6))
+            links = [
+                f"/{subject}/0",
+                f"/{subject}/{1 + number % 3}",
+                *["/trains/5"] * (subject == "bread" and number > 9),
+            ]
+            pages[f"/{subject}/{number}"] = html(f"Item {len(pages)}", f"{text}.", [(link, "see") for link in links])
+    return pages
+
+
+def store_pages(db, pages):
+    """Store a mapping of path to HTML, without the cost of `index`."""
+
+    async def run():
+        async with Store(db, write=True) as store, store.transaction():
+            for path, body in pages.items():
+                raw = RawPage(f"https://a.example{path}", body.encode())
+                await store.pages.put(raw, parse(raw), "test")
+
+    asyncio.run(run())
+    return db

@@ -99,4 +99,4 @@ def _lda(content: Sparse, idf: Floats, count: int, seed: int) -> Decomposition:
     counts = scaled_rows(counts, math.log(2) / least).expm1()
     sample = counts[np.random.default_rng(seed).permutation(counts.shape[0])[:LDA_SAMPLE]]
     model = LatentDirichletAllocation(count, max_iter=LDA_ITERATIONS, random_state=seed).fit(sample)
-    return Decomposition(unit_rows(model.transform(counts)), unit_rows(model.components_).T)
+    return Decomposition(unit_rows(model.transform(counts)), unit_rows(model.components_ * idf).T)

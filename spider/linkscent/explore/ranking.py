@@ -58,6 +58,8 @@ def relative(scores: Floats) -> Floats:
 
 
 def _blend(spaces: Spaces, words: Sparse, bm25: Floats) -> Floats:
+    if not words.nnz:  # words too rare for the vocabulary have no subject
+        return bm25
     latent, factors = (relative(first_scores(spaces, name, words, bm25)) for name in ("lsi", "factors"))
     scores = BM25_WEIGHT * bm25 + latent + FACTORS_WEIGHT * factors
     # A subject's name is on many pages alike. When a few match far better than the rest, those are what is wanted.

@@ -83,8 +83,7 @@ class Topics(Sequence[Topic]):
         if seen_from is None or self.numbered(seen_from).number == number:
             return self._ranked(self._authority[:, number - 1], limit)
         scores = np.zeros(len(self._authority), np.float32)
-        own = self.shares[:, number - 1]
-        scores[self.rows] = self._authority[self.rows, seen_from - 1] * own * (own >= self.shares.max(axis=1) / 2)
+        scores[self.rows] = self._authority[self.rows, seen_from - 1] * self._main_shares[:, number - 1]
         return self._ranked(scores, limit)
 
     @cached_property
@@ -99,9 +98,14 @@ class Topics(Sequence[Topic]):
         return unit_length(self.shares.T @ self.spaces.latent[self.rows])
 
     @cached_property
+    def _main_shares(self) -> Floats:
+        """A page is *of* a topic that has at least half as much of it as any other."""
+        return np.asarray(self.shares * (2 * self.shares >= self.shares.max(axis=1, keepdims=True)), np.float32)
+
+    @cached_property
     def _topics(self) -> list[Topic]:
         words = distinctive_words(self._terms, self.spaces.vocabulary, WORDS, self._usual)
-        typical, cited = (self.spaces.latent[self.rows] @ self.centres.T * self.shares).T, self._authority.T
+        typical, cited = (self.spaces.latent[self.rows] @ self.centres.T * self._main_shares).T, self._authority.T
         sizes, onward = unit_rows(self.shares.sum(axis=0)), unit_rows(self.flow)
         return [
             Topic(
@@ -116,16 +120,18 @@ class Topics(Sequence[Topic]):
     def _authority(self) -> Floats:
         """(targets, topics)."""
         weights = np.array([GOOD_WEIGHT if self._verdicts.get(page) else 1 for page in self._row_of], np.float32)
-        homes = {page: int(self.shares[self._row_of[page]].argmax()) for page in self._lifted}
+        homes = [
+            (page, home) for page in self._lifted for home in np.flatnonzero(self._main_shares[self._row_of[page]])
+        ]
         plain = votes(self._links, weights)
-        for page, home in homes.items():
+        for page, home in homes:
             weights = weights * lifting_weights(plain, self.shares[:, home], page)
         chances = self._own_authority
         chances = authority(votes(self._links, weights), self.shares) if chances is None else chances.copy()
         chances[[page for page, good in self._verdicts.items() if not good]] = 0
         # Where too few pages cite a lifted one for it to lead, the user's word makes up the rest.
         tops = chances.max(axis=0)
-        for page, home in homes.items():
+        for page, home in homes:
             chances[page, home] = 1.01 * tops[home] + chances[page, home] / 100 or 1
         return np.asarray(chances / np.maximum(chances.sum(axis=0), 1e-30), np.float32)
 

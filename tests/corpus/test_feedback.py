@@ -1,0 +1,87 @@
+import asyncio
+
+import pytest
+
+from helpers import html, store_pages
+from linkscent.api import SettingsError, SourceError, give_feedback, list_feedback, undo_feedback
+from linkscent.core.feedback import Kind, Remark
+from linkscent.corpus.opinions import Opinions
+from linkscent.text.pairs import read_pairs
+
+PAIRS = [("Why, then?", 'Say "so"; twice\nover.'), ("Où?", "Ici")]
+
+
+@pytest.fixture
+def say(db):
+    store_pages(db, {"/a.html": html("Owl"), "/b": html("Twin"), "/c": html("Twin")})
+    return lambda *arguments, **options: asyncio.run(give_feedback(db, *arguments, **options))
+
+
+@pytest.mark.parametrize("name", ["https://a.example/a.html", "a.example/a", " OWL ", "http://a.example/a.html#top"])
+def test_a_page_goes_by_any_of_its_names(say, name):
+    assert say("good", name) == [Remark(Kind.GOOD, "https://a.example/a.html", number=1)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "pages", "message"),
+    [
+        ("good", ["Owl", "a.example/none"], "no stored page 'a.example/none'"),
+        ("good", ["Twin"], "2 pages have the title"),
+        ("good", ["https://me:secret@a.example/none"], "holds a user name or password"),
+        ("apart", ["Owl", "a.example/a"], "two different pages"),
+        ("fine", ["Owl"], "one of good, bad"),
+    ],
+)
+def test_bad_feedback_is_refused_whole(say, db, kind, pages, message):
+    with pytest.raises(SettingsError, match=message):
+        say(kind, pages)
+    assert asyncio.run(list_feedback(db)) == []
+
+
+def test_a_repeated_undo_hits_nothing_else(say, db):
+    say("good", "Owl")
+    asyncio.run(undo_feedback(db, [1]))
+    say("bad", "Owl")
+    with pytest.raises(SettingsError, match="no feedback number 1"):
+        asyncio.run(undo_feedback(db, [1, 2]))
+    assert len(asyncio.run(list_feedback(db))) == 1
+
+
+def test_verdicts_keep_to_their_phrase_and_spread_to_what_belongs_together():
+    said = [("good", "a", "", "owls"), ("bad", "a", "", "the owl"), ("good", "b", "", "trains"), ("lift", "c")]
+    opinions = Opinions([Remark(Kind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
+    assert opinions.verdicts("Owls") == {"a": False, "d": False, "c": True}
+    assert opinions.verdicts("trains") == {"b": True, "c": True}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'question,answer\n"Why, then?","Say ""so""; twice\nover."\nOù?,Ici\n'.encode(),
+        'Our FAQ\r\n\r\nID;Answer;Question\r\n1;"Say ""so""; twice\r\nover.";Why, then?\r\n;;\r\n2;Ici;Où?'.encode(
+            "utf-8-sig"
+        ),
+        'Q\tA\nWhy, then?\t"Say ""so""; twice\nover."\nOù?\tIci\n'.encode("utf-16"),
+    ],
+    ids=["plain", "spreadsheet", "tabs"],
+)
+def test_pairs_are_read_as_people_save_them(tmp_path, body):
+    (tmp_path / "faq.CSV").write_bytes(body)
+    assert read_pairs(tmp_path / "faq.CSV") == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("why,so\n", "needs a header"), ("q,a\nwhy,\n", "line 2: there is no answer"), ("q,a\nwhy,so,so\n", "more cells")],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message):
+    (tmp_path / "faq.csv").write_text(text)
+    with pytest.raises(SourceError, match=message):
+        read_pairs(tmp_path / "faq.csv")
+
+
+def test_an_faq_gives_its_headings_as_questions(tmp_path):
+    (tmp_path / "faq.md").write_text(
+        "# FAQ\n\nHello.\n\n## Why?\n\nBecause.\n\nTruly.\n\n## How?\n\n## When?\n\nNow.\n"
+    )
+    assert read_pairs(tmp_path / "faq.md") == [("Why?", "Because.\n\nTruly."), ("When?", "Now.")]

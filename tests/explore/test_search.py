@@ -1,0 +1,179 @@
+import asyncio
+import csv
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from helpers import html, query, store_pages
+from linkscent.api import Collection, SettingsError, StoreError, learn_answers, undo_feedback, unmark
+from linkscent.explore.ranking import MIXES
+from linkscent.store import Store
+
+
+def subjects(paths):
+    return {path.split("/")[1] for path in paths}
+
+
+@pytest.mark.parametrize("ranking", MIXES)
+def test_every_ranking_puts_the_subject_first(shelf, ranking):
+    assert subjects(shelf.found("locomotives and railways", ranking=ranking, limit=4)) == {"trains"}
+    assert shelf.found("zzzzz", ranking=ranking) == []
+
+
+def test_the_blend_also_finds_pages_without_the_word_and_leaves_other_subjects_out(shelf):
+    assert len(shelf.found("yeast", ranking="bm25")) < 12
+    assert sorted(shelf.found("yeast")) == sorted(f"/bread/{number}" for number in range(12))
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("Barn Owls", "/barn-owl"),
+        ("prince", "/hamlet"),
+        ("to be or not to be", "/hamlet"),
+        ("CAFE", "/hamlet"),
+        ("鉄道", "/japan"),
+        ("what's e-mail (in C++)?", "/barn-owl"),
+        ('"prince', "/hamlet"),
+        ("prince AND", "/hamlet"),
+        ("title:prince* ^ {x} NEAR/999 -", "/hamlet"),
+    ],
+)
+def test_a_page_that_plainly_matches_comes_first(shelf, text, first):
+    assert shelf.found(text)[0] == first
+
+
+@pytest.mark.parametrize("ranking", ["blend", "factors"])
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ('"barn owl"', {"/barn-owl"}),
+        ("\u201cbirds of prey\u201d", {"/barn-owl"}),
+        ("barn AND the owl", {"/barn-owl", "/owl-barn"}),
+        ("barn NOT prey", {"/owl-barn"}),
+        ("prince OR barn AND old", {"/hamlet", "/owl-barn"}),
+        ("(prince OR barn) AND old", {"/owl-barn"}),
+        ("((barn AND NOT (old OR prince)", {"/barn-owl"}),
+        ("NOT item", {"/hamlet", "/barn-owl", "/owl-barn", "/japan"}),
+    ],
+)
+def test_quotes_and_operators_say_exactly_which_pages_are_listed(shelf, text, wanted, ranking):
+    assert set(shelf.found(text, ranking=ranking)) == wanted
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.sampled_from(["AND", "OR", "NOT", "(", ")", '"', "owl", "the", "*"]) | st.text(max_size=3), max_size=9)
+)
+def test_no_query_is_a_syntax_error(shelf, parts):
+    assert all(0 < hit.score <= 1 for hit in shelf.search(" ".join([*parts, "barn"])))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("?!", {}, "no words"),
+        ("owl " * 600, {}, "limit of 2,000"),
+        ("(" * 30 + "owl AND barn", {}, "nest deeper"),
+        ("owl", {"ranking": "best"}, "ranking: .*bm25"),
+        ("owl", {"like": "a.example/none"}, "no stored page"),
+    ],
+    ids=range(5),
+)
+def test_what_cannot_be_searched_for_is_named(shelf, text, options, message):
+    with pytest.raises(SettingsError, match=message):
+        shelf.search(text, **options)
+
+
+def test_a_snippet_says_where_the_words_are(shelf):
+    [hit] = shelf.search("prince cafés", limit=1)
+    assert [hit.snippet[start:end] for start, end in hit.matches] == ["prince", "café"]
+
+
+def test_more_like_a_page_lists_its_subject_without_it(shelf):
+    found = shelf.found(like="Item 30", limit=11)
+    assert sorted(found) == sorted(f"/bread/{number}" for number in range(12) if number != 6)
+
+
+@pytest.mark.parametrize("ranking", MIXES)
+@pytest.mark.parametrize(("good", "bad"), [("birds", "trains"), ("trains", "birds")])
+def test_feedback_chooses_a_sense(shelf, ranking, good, bad):
+    shelf.say("good", f"/{good}/4", query="Cranes")
+    shelf.say("bad", f"/{bad}/4", query="crane")
+    found = shelf.found("crane", ranking=ranking)
+    assert (found[0], subjects(found[:6]), found[-1]) == (f"/{good}/4", {good}, f"/{bad}/4")
+
+
+def test_marks_for_one_query_leave_others_alone_and_can_be_undone(shelf):
+    before = shelf.found("crane"), shelf.found("owl")
+    shelf.say("bad", before[1][0], "/birds/2", query="crane")
+    assert shelf.found("crane") != before[0]
+    assert shelf.found("owl") == before[1]
+    asyncio.run(unmark(shelf.db, f"a.example{before[1][0]}", query="cranes"))
+    asyncio.run(undo_feedback(shelf.db))
+    assert shelf.found("crane") == before[0]
+
+
+def test_general_feedback_acts_only_where_a_search_finds_its_page(shelf):
+    trains, bread = shelf.found("railway"), shelf.found("yeast")
+    shelf.say("bad", trains[0])
+    shelf.say("lift", trains[5])
+    after = shelf.found("railway")
+    assert (after[-1], after.index(trains[5]) < 4, shelf.found("yeast")) == (trains[0], True, bread)
+
+
+def test_more_like_a_page_follows_what_belongs_with_it(shelf):
+    nearest = shelf.found(like="a.example/bread/4")[0]
+    shelf.say("together", "/bread/4", "/hamlet")
+    shelf.say("apart", nearest, "/bread/4")
+    found = shelf.found(like="a.example/bread/4")
+    assert (found[0], found[-1]) == ("/hamlet", nearest)
+
+
+def test_questions_find_answers_that_share_no_word_with_them(shelf, tmp_path):
+    pairs = [(f"I am hungry {when}", "knead the dough with flour and yeast") for when in ("now", "today", "again")]
+    pairs += [(f"how to commute {when}", "take the railway from the station") for when in ("daily", "cheaply")]
+    with (tmp_path / "faq.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("question", "answer"), *pairs])
+    assert asyncio.run(learn_answers(shelf.db, tmp_path / "faq.csv"))[1] == 5
+    assert subjects(shelf.found("hungry", limit=3)) == {"bread"}
+    assert subjects(shelf.found("Commuting?", limit=3)) == {"trains"}
+    asyncio.run(undo_feedback(shelf.db))
+    assert shelf.found("hungry") == []
+
+
+def test_it_follows_the_pages_and_saves_its_work(shelf):
+    assert shelf.found("zeppelin") == []
+    store_pages(shelf.db, {"/hamlet": html("Airships", "A zeppelin.")})
+    assert (shelf.found("zeppelin", limit=1), shelf.found("prince")) == (["/hamlet"], [])
+    stages = []
+    assert asyncio.run(Collection(shelf.db, lambda *stage: stages.append(stage)).search("zeppelin"))
+    assert stages == []
+
+
+def test_search_and_feedback_go_on_while_a_crawl_holds_the_database(shelf):
+    async def while_held():
+        async with Store(shelf.db, write=True):
+            await asyncio.to_thread(shelf.say, "good", "/hamlet")
+            return await shelf.collection.search("zeppelin", limit=1), shelf.collection.pages_left_out
+
+    store_pages(shelf.db, {"/new": html("New", "A zeppelin.")})
+    assert asyncio.run(while_held()) == ([], 1)
+    query(shelf.db, "DELETE FROM model_files")
+    assert shelf.paths(asyncio.run(while_held())[0]) == ["/new"]
+    assert query(shelf.db, "SELECT count(*) FROM model_files") == [(0,)]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_smallest_collections_answer_everything(db, count):
+    pages = {"/0": html("", "owl"), "/1": html("", "owl"), "/2": html("", "")}
+    collection = Collection(store_pages(db, dict(list(pages.items())[:count])))
+    assert len(asyncio.run(collection.search("owl"))) == min(count, 2)
+    assert asyncio.run(collection.topics())[0].words == ["owl"]
+    assert len(asyncio.run(collection.cluster_tree()).pages) == count
+
+
+def test_an_empty_database_says_what_fills_it(db):
+    with pytest.raises(StoreError, match="holds no pages yet"):
+        asyncio.run(Collection(store_pages(db, {})).search("owl"))

@@ -1,0 +1,118 @@
+import asyncio
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from helpers import SUBJECTS, library, store_pages
+from linkscent.api import Collection, SettingsError, draw_map, undo_feedback
+from linkscent.cli import app
+
+
+def topic_of(topics, path):
+    return topics.numbered(next(iter(topics.of_page(f"https://a.example{path}").shares)))
+
+
+def cluster_of(shelf, **options):
+    clusters = shelf.clusters(**{"count": 4} | options)
+    return {path: cluster.number for cluster in clusters for path in shelf.paths(cluster.pages)}
+
+
+@pytest.mark.parametrize("method", ["joint", "clusters", "lsa", "lda", "hits"])
+def test_every_method_finds_the_planted_topics_and_their_authorities(db, method):
+    collection = Collection(store_pages(db, library()))
+    topics = asyncio.run(collection.topics(method=method, count=3))
+    for subject, words in SUBJECTS.items():
+        topic = topic_of(topics, f"/{subject}/7")
+        assert set(topic.words[:4]) <= {*words.split(), "crane"}
+        assert topic.authorities[0].url == f"https://a.example/{subject}/0"
+        assert all(f"/{subject}/" in page.url for page in topic.typical[:5])
+
+
+def test_flow_and_authority_between_topics(db):
+    topics = asyncio.run(Collection(store_pages(db, library())).topics(method="clusters", count=3))
+    birds, trains, bread = (topic_of(topics, f"/{subject}/7").number for subject in SUBJECTS)
+    assert topics.flow[bread - 1, trains - 1] == 2
+    assert topics.numbered(birds).leads_to == {birds: 1}
+    assert [page.url for page in topics.authorities(trains, seen_from=bread)] == ["https://a.example/trains/5"]
+    assert topics.authorities(trains, seen_from=birds) == []
+    assert set(topics.of_page("https://a.example/bread/7").words[:4]) <= set(SUBJECTS["bread"].split())
+
+
+def test_a_query_falls_into_its_senses(shelf):
+    senses = [{path.split("/")[1] for path in shelf.paths(topic.typical)} for topic in shelf.topics("crane")]
+    assert sorted(map(list, senses)) == [["birds"], ["trains"]]
+    with pytest.raises(SettingsError, match="No page matches"):
+        shelf.topics("zeppelin")
+
+
+@pytest.mark.parametrize("page", ["/birds/3", "/birds/9"], ids=["cited", "uncited"])
+def test_a_lifted_page_leads_its_topic_until_that_is_undone(shelf, page):
+    def leader():
+        return shelf.paths(topic_of(shelf.topics(count=4), page).authorities)[0]
+
+    shelf.say("lift", page)
+    assert leader() == page
+    asyncio.run(undo_feedback(shelf.db))
+    assert leader() == "/birds/0"
+
+
+def test_a_bad_page_leaves_the_authorities_and_the_clusters(shelf):
+    shelf.say("bad", "/birds/0")
+    assert all("/birds/0" not in shelf.paths(topic.authorities + topic.typical) for topic in shelf.topics())
+    assert "/birds/0" not in cluster_of(shelf)
+
+
+def test_clusters_follow_corrections_and_the_later_of_two_stands(shelf):
+    before = cluster_of(shelf)
+    assert all(len({before[f"/{subject}/{number}"] for number in range(12)}) == 1 for subject in SUBJECTS)
+    shelf.say("together", "/hamlet", "/bread/1", "/birds/7")
+    shelf.say("apart", "/trains/1", "/trains/2")
+    after = cluster_of(shelf)
+    assert after["/hamlet"] == after["/bread/1"] == after["/birds/7"]
+    assert after["/trains/1"] != after["/trains/2"]
+    shelf.say("apart", "/birds/7", "/bread/1")
+    after = cluster_of(shelf)
+    assert after["/birds/7"] != after["/bread/1"]
+
+
+def test_each_branch_of_the_tree_holds_its_parts(shelf):
+    def leaves(cluster):
+        assert not cluster.parts or sorted(cluster.pages) == sorted(cluster.parts[0].pages + cluster.parts[1].pages)
+        return [leaf for part in cluster.parts for leaf in leaves(part)] or [cluster]
+
+    assert sorted(leaves(shelf.cluster_tree(count=5)), key=lambda it: it.number) == shelf.clusters(count=5)
+
+
+def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(shelf):
+    drawn = draw_map(shelf.topics())
+    middles, radii = drawn.islands[:, :2], drawn.islands[:, 2]
+    assert (np.linalg.norm(drawn.places - middles[drawn.homes - 1], axis=1) <= radii[drawn.homes - 1]).all()
+    gaps = np.linalg.norm(middles[:, None] - middles, axis=2) - radii[:, None] - radii
+    assert (gaps + np.eye(len(radii)) > 0).all()
+    assert len(np.unique(drawn.places, axis=0)) == len(drawn.urls) == 40
+    assert 0 <= drawn.places.min() < drawn.places.max() <= 1
+
+
+def test_the_commands_print_what_the_api_gives(shelf):
+    def printed(*arguments):
+        result = CliRunner().invoke(app, [*arguments, "--db", str(shelf.db)], catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.stdout
+
+    def rows(*arguments):
+        return list(map(json.loads, printed(*arguments, "--format", "jsonl").splitlines()))
+
+    assert printed("search", "barn", "owl").startswith(" 1. Barn owl\n    https://a.example/barn-owl\n    The barn owl")
+    assert [row["url"] for row in rows("search", "yeast")] == [hit.url for hit in shelf.search("yeast")]
+    assert [row["words"] for row in rows("topics")] == [topic.words for topic in shelf.topics()]
+    assert printed("topics", "--count", "4").count("Typical:") == 4
+    assert "Authorities" in printed("topics", "--count", "4", "--topic", "1")
+    assert "prince" in printed("topics", "--page", "hamlet")
+    assert printed("clusters", "--count", "4", "--tree").count("─ [") == 4
+    assert len(rows("clusters")) == 40
+    printed("feedback", "apart", "Hamlet", "Farm")
+    printed("feedback", "good", "Hamlet", "--query", "plays")
+    printed("feedback", "undo", "1")
+    assert printed("feedback", "list") == '   2  good      https://a.example/hamlet  for "plays"\n'

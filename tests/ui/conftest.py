@@ -1,0 +1,42 @@
+import os
+import shutil
+import threading
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from linkscent.ui.server import Server
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+
+
+@pytest.fixture
+def served(db):
+    """Starts the real server on a free port, and gives its address."""
+    running = []
+
+    def start(transport=None):
+        server = Server(db, 0, None, transport, {"encoder": False})
+        running.append((server, thread := threading.Thread(target=server.run)))
+        thread.start()
+        return server.url
+
+    yield start
+    for server, thread in running:
+        server.stop()
+        thread.join()
+
+
+@pytest.fixture
+def tab():
+    """A page in Chromium. Any error of a script, or breach of the content policy, fails the test."""
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        page, errors = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda message: errors.append(message.text) if "Policy" in message.text else None)
+        yield page
+        browser.close()
+    assert errors == []
