@@ -1,6 +1,7 @@
 """What several benchmarks make of the public data sets."""
 
 import json
+import re
 import tarfile
 from collections import defaultdict
 from pathlib import Path
@@ -42,3 +43,22 @@ def read_cora(archive: Path) -> tuple[list[list[str]], list[list[str]]]:
     with tarfile.open(archive) as files:
         papers, cites = (files.extractfile(f"cora/linqs/cora.{name}").read().decode() for name in ("content", "cites"))
     return list(map(str.split, papers.splitlines())), list(map(str.split, cites.splitlines()))
+
+
+def read_reuters(archive: Path) -> list[tuple[str, list[str], bool]]:
+    """The ModApte split: each story as HTML, its topics, and whether it is for training."""
+    stories = []
+    with tarfile.open(archive) as files:
+        texts = {
+            file.name: files.extractfile(file).read().decode("latin-1") for file in files if file.name.endswith(".sgm")
+        }
+    for _, text in sorted(texts.items()):
+        for split, story in re.findall(
+            r'<REUTERS TOPICS="YES" LEWISSPLIT="(TRAIN|TEST)".*?>(.*?)</REUTERS>', text, re.S
+        ):
+            topics = re.findall("<D>(.*?)</D>", re.search("<TOPICS>(.*?)</TOPICS>", story)[1])
+            body = re.sub(
+                r"<DATELINE>.*?</DATELINE>|&#\d+;", " ", re.search("<TEXT.*?>(.*)</TEXT>", story, re.S)[1], flags=re.S
+            )
+            stories.append((body, topics, split == "TRAIN"))
+    return stories

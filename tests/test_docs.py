@@ -18,7 +18,11 @@ def test_the_documented_commands_and_options_are_the_real_ones():
     commands = get_command(app).commands
     real = {
         name
-        for command in [*commands.values(), *commands["eval"].commands.values()]
+        for command in [
+            *commands.values(),
+            *commands["eval"].commands.values(),
+            *commands["feedback"].commands.values(),
+        ]
         for option in command.params
         for name in option.opts + option.secondary_opts
     }

@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, html, query, site, write_jsonl
+from helpers import BIRDS, BREAD, TRAINS, html, query, site, stored, varied, write_jsonl
 from linkscent import api
+from linkscent.api import give_feedback, read_pages, undo_feedback
 
 A = "https://a.example"
 FILLER = " The." * 60  # keeps one link's words out of the next one's surroundings
@@ -73,3 +74,24 @@ def test_the_mdp_crosses_off_topic_pages_where_greedy_does_not(tmp_path):
     assert default >= 25
     assert mdp >= 30
     assert mdp > 3 * greedy
+
+
+@pytest.mark.parametrize(("good", "bad"), [("birds", "trains"), ("trains", "birds")])
+def test_a_resumed_crawl_and_its_export_follow_feedback(run, db, good, bad):
+    texts = {"birds": BIRDS, "trains": TRAINS}
+    pages = {
+        f"/{kind}{at}": varied(f"Cranes. {text}", f"{kind}{at}") for kind, text in texts.items() for at in range(6)
+    }
+    anchors = {"birds": "hawks and plumage", "trains": "railway freight"}
+    web = site(pages | {"/": html("Cranes", "", [(path, anchors[path[1:-1]]) for path in pages])})
+    seeds = [f"https://a.example/{path}" for path in ("", "birds0", "trains0")]
+    run("cranes", seeds, transport=web, max_pages=3)
+    asyncio.run(give_feedback(db, "good", f"a.example/{good}0"))
+    asyncio.run(give_feedback(db, "bad", f"a.example/{bad}0"))
+    _, status = run("cranes", seeds, transport=web, max_pages=7)
+    assert all(f"/{good}" in url for url in web.requests[3:])
+    listed = [page.url for page in asyncio.run(read_pages(db))]
+    assert (listed[0], len(web.requests), status.on_topic) == (f"https://a.example/{good}0", 7, len(listed))
+    assert not any(bad in url for url in listed)
+    asyncio.run(undo_feedback(db, [1, 2]))
+    assert 0 < stored(db)[f"https://a.example/{bad}0"].score < 1

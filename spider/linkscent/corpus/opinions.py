@@ -34,7 +34,7 @@ class Opinions:
         """Whether pages belong in a collection about the phrase. Pages that belong together share a verdict."""
         said = self.on_collection(phrase)
         direct = {remark.url: remark.kind is not Kind.BAD for remark in said}
-        shared = {url: direct[remark.url] for remark in said for url in self.groups().get(remark.url, ())}
+        shared = {url: direct[remark.url] for remark in said for url in sorted(self.groups().get(remark.url, ()))}
         return shared | direct
 
     def lifted(self) -> list[str]:

@@ -28,7 +28,8 @@ class Ratings:
         if entry.relevance:
             self._stored.pop(entry.lead.url, None)
             self._status.pages -= 1
-            self._status.on_topic -= entry.relevance.score >= ON_TOPIC and entry.reward != WASTED
+            counted = entry.relevance.score >= ON_TOPIC and entry.reward != WASTED
+            self._status.on_topic -= self._learner.verdicts.get(entry.lead.url, counted)
 
     def update(self, new_urls: Sequence[str], revised: bool) -> dict[str, float]:
         """Call once the learner has the new pages. Returns their scores, and those of others that have moved."""
@@ -41,7 +42,8 @@ class Ratings:
             if url in new or (revised and url in self._stored):
                 before = self._stored.get(url, -1)
                 crossed = (score >= ON_TOPIC) - (before >= ON_TOPIC)
-                status.on_topic += crossed * (reward > WASTED)
+                verdict = learner.verdicts.get(url)
+                status.on_topic += crossed * (reward > WASTED) if verdict is None else verdict and url in new
                 if crossed or abs(score - before) > SCORE_STEP:
                     changed[url] = score
                 if url in new and score >= ON_TOPIC and reward > 0:

@@ -1,19 +1,23 @@
-"""Readies a store for a run: new, resumed, or rescored because the phrase, policy, models or seeds changed."""
+"""Readies a store for a run: new, resumed, or rescored because what its scores depend on has changed."""
 
+import json
 import zlib
 from importlib.metadata import version
 
-from linkscent.core.crawling import ON_TOPIC, SEED_PRIORITY, Lead
+from linkscent.core.crawling import SEED_PRIORITY, Lead
 from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import url_key, without_trackers
+from linkscent.corpus.opinions import Opinions
 from linkscent.crawl.backlog import MAX_BATCH, MAX_BULK, Arrival, Unread, batch_size
 from linkscent.crawl.engine import Crew
 from linkscent.crawl.scope import names_a_sitemap
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.status import Status
 from linkscent.fetch.client import NOT_A_PAGE
+from linkscent.steer.guidance import MAX_PAGES
 from linkscent.steer.judging import WASTED
+from linkscent.steer.learner import Learner
 from linkscent.store import Store
 
 
@@ -21,8 +25,9 @@ async def prepare(
     store: Store, settings: CrawlSettings, crawl: int, crew: Crew, status: Status, progress: OnProgress
 ) -> None:
     scorer, frontier = crew.scorer, store.frontier
-    basis = _basis(settings, scorer)
     async with store.transaction():
+        await _take_feedback(store, settings.phrase, scorer.learner)
+        basis = _basis(settings, scorer)
         for request, size in await store.inbox.sizes():
             await crew.intake.read([Unread(request, size)])
         earlier = await store.crawls.scoring()
@@ -45,8 +50,13 @@ async def prepare(
             await crew.ledger.ask_again(await frontier.worth_refreshing())
         status.requests = status.last_find = await store.crawls.spent(crawl)
         status.pages = await frontier.count_pages()
-        status.on_topic = await frontier.count_pages(ON_TOPIC, WASTED)
+        status.on_topic = await frontier.count_on_topic(WASTED, scorer.learner.verdicts)
         await crew.manners.recall(crawl)
+
+
+async def _take_feedback(store: Store, phrase: str, learner: Learner) -> None:
+    verdicts = Opinions(await store.feedback.all()).verdicts(phrase)
+    learner.guide(verdicts, [document async for document in store.pages.documents(list(verdicts)[-MAX_PAGES:])])
 
 
 def _basis(settings: CrawlSettings, scorer: Scorer) -> dict[str, object]:
@@ -58,6 +68,7 @@ def _basis(settings: CrawlSettings, scorer: Scorer) -> dict[str, object]:
         **{name: sorted(getattr(settings, name)) for name in ("seeds", "sitemaps", "include", "exclude")},
         "same_site": settings.same_site,
         "max_depth": settings.max_depth,
+        "feedback": zlib.crc32(json.dumps(sorted(learner.verdicts.items())).encode()),
         "model": topic.model.fingerprint,
         "encoder": topic.encoder and topic.encoder.fingerprint,
         "version": [version("linkscent"), zlib.crc32(f"{learner.lessons.dtype} {learner.prior.tolist()}".encode())],

@@ -20,7 +20,7 @@ from linkscent.fetch.client import redirect_to
 from linkscent.steer.clues import Clues
 from linkscent.steer.judging import WASTED
 from linkscent.steer.learner import Learner
-from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, read_lessons
+from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons
 from linkscent.store import Store
 from linkscent.store.frontier import Entry
 from linkscent.text.passages import Passages
@@ -114,7 +114,7 @@ class Scorer:
 
     def _learn_from_pages(self, batch: _Batch, documents: Sequence[Document], clues: Clues) -> Lessons:
         learner = self.learner
-        lessons = read_lessons(learner.topic, documents)
+        lessons = learner.read(documents)
         learner.learn(lessons, clues)
         if learner.revision_due:
             batch.revised = True

@@ -17,7 +17,7 @@ from linkscent.text.passages import Passages
 from linkscent.text.tokens import stems, terms
 
 TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
-ANSWER_WEIGHT = 2
+ANSWER_WEIGHT = 8
 FAVOUR = 0.5  # what a good or lifted page gains in any search that finds it
 CUES_OF_A_PAGE = 12
 
@@ -58,7 +58,7 @@ async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers:
         scores = relative(scores)
     if answers and query.terms and ranking != "bm25":
         answer, familiar = answers.pseudo_answer(query.terms)
-        scores += ANSWER_WEIGHT * familiar**4 * relative(word_cosines(spaces, answer)) ** 2
+        scores += ANSWER_WEIGHT * familiar**6 * relative(word_cosines(spaces, answer)) ** 2
     allowed = await meeting(query.condition, index, len(spaces)) if query.condition else None
     if allowed is None:
         return _with_feedback(spaces, scores, search)

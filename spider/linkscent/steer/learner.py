@@ -1,21 +1,23 @@
 """Learns from each fetch, and ranks links by what it has learned. The cost of both is bounded."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from linkscent.core.arrays import Floats
+from linkscent.core.records import Document
 from linkscent.learn.points import weighted_sums
 from linkscent.steer import judging
 from linkscent.steer.adapting import LocalFactors, last_fit
 from linkscent.steer.beliefs import Beliefs
 from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
-from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type
+from linkscent.steer.guidance import Guidance
+from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type, read_lessons
 from linkscent.steer.tallies import Tallies
 from linkscent.steer.topic import Topic
 from linkscent.steer.trust import trusted_weights
-from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE, SOURCES
+from linkscent.steer.weights import FEATURES, GUIDED, RELEVANCE, SCORE, SOURCES
 
 MAX_PAGES_BETWEEN_REVISIONS, CAREFUL_PAGES = 128, 128
 OPENING_PAGES = 24
@@ -38,7 +40,23 @@ class Learner:
         self._sources = np.array([[one.source == name for name in SOURCES] for one in FEATURES.values()], np.float32)
         self._relevance, self._score = ({name: pair[column] for name, pair in it.items()} for it in (RELEVANCE, SCORE))
         self._transition, self._hub = topic.link_values(), topic.encode([HUB_WORDS])[0]
+        self.verdicts: Mapping[str, bool] = {}
+        self._guidance: Guidance | None = None
         self.recall(np.zeros(0, lesson_type(topic.model.factors, len(topic.vector))), 0)
+
+    def guide(self, verdicts: Mapping[str, bool], documents: Sequence[Document]) -> None:
+        """Follow the user's verdicts on URLs, and learn from those of the pages that are given. Call it first."""
+        self.verdicts = verdicts
+        if documents:
+            lessons = read_lessons(self.topic, documents)
+            self._guidance = Guidance(lessons, [verdicts[it.url] for it in documents], self._own_odds(lessons))
+
+    def read(self, documents: Sequence[Document]) -> Lessons:
+        lessons = read_lessons(self.topic, documents)
+        if self._guidance:
+            lessons["guided"] = self._guidance.shift(lessons)
+        lessons["verdict"] = [{None: 0, True: 1, False: -1}[self.verdicts.get(it.url)] for it in documents]
+        return lessons
 
     def recall(self, lessons: Lessons, pages: int) -> None:
         """Go on from the latest lessons of a crawl that has had `pages` in all. Fill `tallies` first."""
@@ -63,7 +81,8 @@ class Learner:
     def learn(self, lessons: Lessons, clues: Clues) -> None:
         """Complete pages' lessons in place, and remember them. `clues` is what had been known of their URLs."""
         lessons["clue"], lessons["features"] = clues, self.features(clues)
-        lessons["relevance"] = judging.chance(self._own_odds(lessons))
+        chances = judging.chance(self._own_odds(lessons) + lessons["guided"])
+        lessons["relevance"] = np.where(lessons["verdict"], lessons["verdict"] > 0, chances)
         if self._end + len(lessons) > len(self._room):
             self._room[:REMEMBERED_PAGES], self._end = self.lessons, REMEMBERED_PAGES
         lessons["reward"] = judging.rewards(lessons, self.lessons)
@@ -101,9 +120,10 @@ class Learner:
         return judging.own_evidence(self.topic, lessons) | judging.crawl_evidence(lessons, points, self.tallies)
 
     def scores(self) -> Floats:
-        """The chance that each remembered page is on topic."""
-        informed = judging.log_odds(self._score, self.page_evidence())
-        return judging.score(self.lessons, self._own_odds(self.lessons), informed)
+        """The chance that each remembered page is on topic. Its own verdict is left out, since that may be undone."""
+        lessons, informed = self.lessons, judging.log_odds(self._score, self.page_evidence())
+        guided = lessons["guided"] * (lessons["verdict"] == 0)
+        return judging.score(lessons, self._own_odds(lessons) + guided, informed + guided)
 
     def _own_odds(self, lessons: Lessons) -> Floats:
         return judging.log_odds(self._relevance, judging.own_evidence(self.topic, lessons))
@@ -126,6 +146,7 @@ class Learner:
         opening = drought * math.exp(-self._revised_at / OPENING_PAGES)
         columns = {
             **self._beliefs.about(clues),
+            **(self._guidance.about(clues) if self._guidance else dict.fromkeys(GUIDED, np.zeros(len(clues)))),
             "untried_page": tallies.doubt(clues["source"]),
             "folder": folder,
             "few_levels": -clues["levels"],

@@ -49,6 +49,9 @@ def lesson_type(factors: int, vector_size: int) -> np.dtype[Any]:
             ("cited", "<u4", PAGE_LINKS),
             ("sketch", "<u4", (2, SKETCH)),
             ("source", "<u4"),  # the group of its own links
+            # What the user says of it, and of pages like it:
+            ("verdict", "i1"),  # 1 for good, -1 for bad
+            ("guided", "<f4"),  # added to its log odds
             # What was expected of it, and what came of it:
             ("clue", clue_type(vector_size)),
             ("features", "<f4", len(FEATURES)),

@@ -34,6 +34,8 @@ FEATURES = {
     "anchor_factors": Feature("adapted", 9.3, 13, 8),
     "context_factors": Feature("adapted", 5.9, 9, 7),
     "citing_factors": Feature("adapted", 0.4, 0.9, 1),
+    "like_marked_pages": Feature("adapted", 15, 0, 10),
+    "marked_factors": Feature("adapted", 2, 4, 2),
     "meaning": Feature("encoder", 1.9, 0, 3),
     "clear_meaning": Feature("encoder", 10, 0, 3),
     "heading_meaning": Feature("encoder", 2.7, 0, 2),
@@ -67,6 +69,7 @@ FEATURES = {
     "opening_early_on_page": Feature("exploration", 0.6, 0.2, 0.7),
     "opening_hub_meaning": Feature("exploration", 11, 0, 5),
 }
+GUIDED = ("like_marked_pages", "marked_factors")  # 0 until there is feedback
 
 # Logistic weights, with and without the encoder. A page's relevance rests on its own text alone, so that the
 # crawl can't reward its own guesses. Its score also takes in what the crawl has learned.

@@ -4,13 +4,12 @@ STATES: a URL is *queued*, *leased* from its request until the answer is parsed,
 crawl has learned from it. One that can't be had now is *parked* until the next run.
 """
 
-import math
 import struct
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from linkscent.core.crawling import LAST_PRIORITY, SEED_PRIORITY, Lead, Relevance
+from linkscent.core.crawling import LAST_PRIORITY, ON_TOPIC, SEED_PRIORITY, Lead, Relevance
 from linkscent.core.urls import host_of, origin_of, url_key
 from linkscent.store.database import ANY_OF, Database, Row, listed
 
@@ -220,9 +219,15 @@ class Frontier:
     async def forget(self, url: str) -> None:
         await self._database.rows("DELETE FROM frontier WHERE url = ?", url)
 
-    async def count_pages(self, min_score: float = 0, reward_over: float = -math.inf) -> int:
-        sql = "SELECT count(*) FROM frontier WHERE score >= ? AND reward > ?"
-        return int(await self._database.value(sql, min_score, reward_over))
+    async def count_pages(self) -> int:
+        return int(await self._database.value("SELECT count(score) FROM frontier"))
+
+    async def count_on_topic(self, reward_over: float, verdicts: Mapping[str, bool]) -> int:
+        sql = (
+            f"SELECT count(score) FROM frontier WHERE iif(url IN {ANY_OF}, url IN {ANY_OF}, score >= ? AND reward > ?)"
+        )
+        good = filter(verdicts.get, verdicts)
+        return int(await self._database.value(sql, listed(verdicts), listed(good), ON_TOPIC, reward_over))
 
     async def reopen(self) -> None:
         """Queue again what an earlier run left unfinished."""

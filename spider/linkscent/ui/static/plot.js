@@ -3,7 +3,8 @@
 const LABEL_FONT = "600 12px system-ui, sans-serif";
 const TITLE_FONT = "11px system-ui, sans-serif";
 const USUAL_FLOWS = 40;
-const ROOM_FOR_TITLES = 15; // pixels between pages
+const ROOM_FOR_DOTS = 3; // pixels between pages
+const ROOM_FOR_TITLES = 30;
 const ROUND_DOTS = 6000; // more than this many are drawn as squares, which is several times faster
 const MAX_ZOOM = 400;
 
@@ -157,7 +158,7 @@ export class Plot {
       const [x, y] = this.toScreen(topic.island);
       write(lines, x, radius > 70 ? y - radius : y, LABEL_FONT, lit(topic) ? 1 : 0.45);
     }
-    for (const page of spacing > ROOM_FOR_TITLES * 2 ? visible.flatMap((topic) => this.members[topic.number - 1]) : []) {
+    for (const page of spacing > ROOM_FOR_TITLES ? visible.flatMap((topic) => this.members[topic.number - 1]) : []) {
       const [x, y] = this.toScreen(map.places[page], scale);
       if (this.inView(x, y, 0)) write([(map.titles[page] || map.urls[page]).slice(0, 30)], x, y + 13, TITLE_FONT, 0.8);
     }
@@ -167,10 +168,11 @@ export class Plot {
     const { scale } = this;
     const [left, top] = this.toScreen([0, 0]);
     const size = Math.min(5, Math.max(0.6, spacing * 0.3));
-    pen.fillStyle = colourOf(topic, 0.13 * strength);
+    pen.fillStyle = colourOf(topic, (spacing < ROOM_FOR_DOTS ? 0.6 : 0.13) * strength);
     pen.beginPath();
     pen.arc(...this.toScreen(topic.island), topic.island[2] * scale + size, 0, 2 * Math.PI);
     pen.fill();
+    if (spacing < ROOM_FOR_DOTS) return;
     pen.fillStyle = colourOf(topic, 0.9 * strength);
     pen.beginPath();
     for (const page of this.members[topic.number - 1]) {
