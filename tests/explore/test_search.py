@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from helpers import html, query, store_pages
 from linkscent.api import Collection, SettingsError, StoreError, learn_answers, undo_feedback, unmark
+from linkscent.explore import searching
 from linkscent.explore.ranking import MIXES
 from linkscent.store import Store
 
@@ -177,3 +178,11 @@ def test_the_smallest_collections_answer_everything(db, count):
 def test_an_empty_database_says_what_fills_it(db):
     with pytest.raises(StoreError, match="holds no pages yet"):
         asyncio.run(Collection(store_pages(db, {})).search("owl"))
+
+
+def test_shortcuts_for_many_and_long_pages_keep_the_best(shelf, monkeypatch):
+    store_pages(shelf.db, {"/long": html("Long", "<p>Some filler here.</p>" * 9000 + "Histories of 1999 end here.")})
+    before = shelf.found("yeast dough 1999", ranking="bm25", limit=3)
+    monkeypatch.setattr(searching, "SCORED_PAGES", 6)
+    assert shelf.found("yeast dough 1999", ranking="bm25", limit=3) == before
+    assert shelf.search("history")[0].snippet == "Histories of 1999 end here."

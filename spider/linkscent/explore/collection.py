@@ -66,7 +66,9 @@ class Collection:
             examples = dict.fromkeys(await _numbers(view, like), True)
             examples |= dict.fromkeys(await _numbers(view, unlike), False)
             opinions = Opinions(await store.feedback.all())
-            search = Search(query, parsed, settings.ranking, examples, opinions, await crawl_phrase(store))
+            search = Search(
+                query, parsed, settings.ranking, settings.limit, examples, opinions, await crawl_phrase(store)
+            )
             scores = await score_pages(spaces, index, search, await self._answer_map(view, opinions))
             best = largest(scores, settings.limit)
             texts = {page: await store.pages.text(spaces.urls[page]) if settings.snippets else "" for page in best}

@@ -16,6 +16,7 @@ from linkscent.store.words import WordIndex
 from linkscent.text.passages import Passages
 from linkscent.text.tokens import stems, terms
 
+SCORED_PAGES = 5000
 TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
 ANSWER_WEIGHT = 8
 FAVOUR = 0.5  # what a good or lifted page gains in any search that finds it
@@ -37,6 +38,7 @@ class Search:
     text: str
     query: Query
     ranking: str
+    limit: int
     examples: Mapping[int, bool]  # pages that are liked or unliked for this search alone
     opinions: Opinions
     crawl_phrase: str
@@ -47,7 +49,9 @@ async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers:
     query, ranking = search.query, search.ranking
     if not query.phrases and not query.condition:
         return _more_like(spaces, search)
-    bm25 = await bm25_scores(spaces, index, query) if ranking in ("blend", "bm25") else np.zeros(0, np.float32)
+    bm25 = np.zeros(0, np.float32)
+    if ranking in ("blend", "bm25"):
+        bm25 = await bm25_scores(spaces, index, query, search.limit)
     scores = first_scores(spaces, ranking, spaces.vocabulary.matrix([query.terms]), bm25)
     if ranking == "blend":
         wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
@@ -65,8 +69,14 @@ async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers:
     return np.asarray(_with_feedback(spaces, (scores + 1e-3) * allowed, search) * allowed, np.float32)
 
 
-async def bm25_scores(spaces: Spaces, index: WordIndex, query: Query) -> Floats:
-    found, scores = await index.bm25(phrase.stems for phrase in query.phrases), np.zeros(len(spaces), np.float32)
+async def bm25_scores(spaces: Spaces, index: WordIndex, query: Query, limit: int = 0) -> Floats:
+    """Where plain words match many more pages than are to be listed, only the best by tf-idf are scored."""
+    cosines, among = word_cosines(spaces, spaces.vocabulary.matrix([query.terms])), None
+    if not query.condition and np.count_nonzero(cosines) > (enough := max(SCORED_PAGES, limit)):
+        among = largest(cosines, enough)
+        for term in set(query.terms) - spaces.vocabulary.index.keys():
+            among += await index.pages_with([term])
+    found, scores = await index.bm25((it.stems for it in query.phrases), among), np.zeros(len(spaces), np.float32)
     scores[np.fromiter(found, np.intp)] = np.fromiter(found.values(), np.float32)
     # In a few pages, FTS5 gives a word that half of them have an idf of almost nothing.
     return relative(scores * 1e6)
@@ -118,7 +128,7 @@ def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int,
     opinions, hits = search.opinions, []
     marks = opinions.marks(search.text) if search.text.strip() else opinions.verdicts(search.crawl_phrase)
     for page, text in texts.items():
-        url, snippet = spaces.urls[page], passages.best(text)
+        url, snippet = spaces.urls[page], passages.best(passages.likely_part(text))
         matches = [word.span() for word in re.finditer(r"\w+", snippet) if cues.keys() & terms(word[0])]
         hits.append(Hit(url, spaces.titles[page], float(scores[page] / scores.max()), snippet, matches, marks.get(url)))
     return hits

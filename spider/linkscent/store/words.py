@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from linkscent.store.database import Database
+from linkscent.store.database import ANY_OF, Database, listed
 
 TITLE_WEIGHT = 8
 
@@ -24,12 +24,14 @@ class WordIndex:
         rows = await self._database.rows("SELECT rowid FROM page_words(?)", _quoted(phrase))
         return [number for (number,) in rows]
 
-    async def bm25(self, phrases: Iterable[Phrase]) -> dict[int, float]:
+    async def bm25(self, phrases: Iterable[Phrase], among: Iterable[int] | None = None) -> dict[int, float]:
         """The score of each page that has any of the phrases."""
         if not (expression := " OR ".join(map(_quoted, phrases))):
             return {}
-        sql = f"SELECT rowid, -bm25(page_words, {TITLE_WEIGHT}, 1) FROM page_words(?)"
-        return dict(await self._database.rows(sql, expression))  # type: ignore[arg-type]
+        # With the plus, the list filters one scan. Without it, the query would run again for each page.
+        condition, lists = ("", []) if among is None else (f"WHERE +rowid IN {ANY_OF}", [listed(among)])
+        sql = f"SELECT rowid, -bm25(page_words, {TITLE_WEIGHT}, 1) FROM page_words(?) {condition}"
+        return {row[0]: row[1] for row in await self._database.rows(sql, expression, *lists)}
 
 
 def _quoted(phrase: Phrase) -> str:

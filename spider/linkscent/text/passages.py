@@ -1,5 +1,6 @@
 """The few sentences of a page that say most about a phrase."""
 
+import heapq
 import math
 from collections.abc import Mapping
 from itertools import pairwise
@@ -11,6 +12,7 @@ from linkscent.text.variants import matcher
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
 READ_CHARACTERS = 200_000
+SKIMMED_FROM, SKIMMED_PARAGRAPHS = 4000, 8
 PROSE_BONUS = 0.3  # a heading or an entry in a list names the topic, and says nothing of it
 _FULL_STOPS = tuple(".!?\N{IDEOGRAPHIC FULL STOP}")
 
@@ -26,6 +28,19 @@ class Passages:
 
     def _worth(self, said: set[str]) -> float:
         return math.fsum(map(self._cues.__getitem__, said))
+
+    def likely_part(self, text: str) -> str:
+        """Of a long text, the few paragraphs that seem to have most cues. Much faster than reading it all."""
+        if len(text) <= SKIMMED_FROM:
+            return text
+        # A stem's last letter may not be the word's, as in "histori".
+        starts = {cue[: max(3, len(cue) - 1)]: weight for cue, weight in self._cues.items()}
+        paragraphs = [
+            block[at : at + SKIMMED_FROM] for block in text.split("\n\n") for at in range(0, len(block), SKIMMED_FROM)
+        ]
+        worth = [sum(weight for start, weight in starts.items() if start in it) for it in map(str.lower, paragraphs)]
+        best = heapq.nlargest(SKIMMED_PARAGRAPHS, range(len(worth)), key=worth.__getitem__)
+        return "\n\n".join(paragraphs[at] for at in sorted(best))
 
     def best(self, text: str) -> str:
         """With no cue on the page, it is the first prose."""
