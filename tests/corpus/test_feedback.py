@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from helpers import html, store_pages
-from linkscent.api import SettingsError, SourceError, give_feedback, list_feedback, undo_feedback
+from helpers import html, store_pages, write_notes
+from linkscent.api import SettingsError, SourceError, give_feedback, index, list_feedback, undo_feedback, unmark
 from linkscent.core.feedback import Kind, Remark
 from linkscent.corpus.opinions import Opinions
 from linkscent.text.pairs import read_pairs
@@ -72,7 +72,12 @@ def test_pairs_are_read_as_people_save_them(tmp_path, body):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("why,so\n", "needs a header"), ("q,a\nwhy,\n", "line 2: there is no answer"), ("q,a\nwhy,so,so\n", "more cells")],
+    [
+        ("why,so\n", "needs a header"),
+        ('q,a\nhow,so\nsize,"15 inch\nwhy,so', "line 3: a quote opens"),
+        ("q,a\nwhy,\n", "line 2: there is no answer"),
+        ("q,a\nwhy,so,so\n", "more cells"),
+    ],
 )
 def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message):
     (tmp_path / "faq.csv").write_text(text)
@@ -82,6 +87,28 @@ def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message):
 
 def test_an_faq_gives_its_headings_as_questions(tmp_path):
     (tmp_path / "faq.md").write_text(
-        "# FAQ\n\nHello.\n\n## Why?\n\nBecause.\n\nTruly.\n\n## How?\n\n## When?\n\nNow.\n"
+        "# FAQ\n\nHello.\n\n## Why?\n\n### Because.\n\nTruly.\n\n## How?\n\n## When?\n\nNow.\n"
     )
     assert read_pairs(tmp_path / "faq.md") == [("Why?", "Because.\n\nTruly."), ("When?", "Now.")]
+
+
+def test_a_query_that_is_not_utf8_or_is_negated_harms_nothing_else(say, db):
+    say("bad", "Owl", query="caf\udce9 owls")
+    say("bad", "Owl", query="stars NOT planets")
+    opinions = Opinions(asyncio.run(list_feedback(db)))
+    assert (opinions.verdicts("planets and stars"), len(opinions.marks("star NOT planet"))) == ({}, 1)
+
+
+def test_a_mark_that_comes_from_another_page_says_so(say, db):
+    say("together", ["Owl", "a.example/b"])
+    say("bad", "Owl")
+    with pytest.raises(SettingsError, match=r"together with https://a.example/a.html"):
+        asyncio.run(unmark(db, "a.example/b"))
+
+
+def test_feedback_moves_with_a_renamed_folder(db, tmp_path):
+    asyncio.run(index(write_notes(tmp_path / "old"), db))
+    asyncio.run(give_feedback(db, "apart", ["Bread", str(tmp_path / "old" / "Barn owl.md")]))
+    asyncio.run(index((tmp_path / "old").rename(tmp_path / "new"), db))
+    [remark] = asyncio.run(list_feedback(db))
+    assert [url.split("/")[-2:] for url in remark[1:3]] == [["new", "bread.md"], ["new", "Barn%20owl.md"]]

@@ -35,6 +35,7 @@ def test_the_blend_also_finds_pages_without_the_word_and_leaves_other_subjects_o
         ("to be or not to be", "/hamlet"),
         ("CAFE", "/hamlet"),
         ("鉄道", "/japan"),
+        ("道", "/japan"),
         ("what's e-mail (in C++)?", "/barn-owl"),
         ('"prince', "/hamlet"),
         ("prince AND", "/hamlet"),
@@ -52,6 +53,7 @@ def test_a_page_that_plainly_matches_comes_first(shelf, text, first):
         ('"barn owl"', {"/barn-owl"}),
         ("\u201cbirds of prey\u201d", {"/barn-owl"}),
         ("barn AND the owl", {"/barn-owl", "/owl-barn"}),
+        ("prince OR its", {"/hamlet", "/barn-owl"}),
         ("barn NOT prey", {"/owl-barn"}),
         ("prince OR barn AND old", {"/hamlet", "/owl-barn"}),
         ("(prince OR barn) AND old", {"/owl-barn"}),
@@ -90,6 +92,7 @@ def test_what_cannot_be_searched_for_is_named(shelf, text, options, message):
 def test_a_snippet_says_where_the_words_are(shelf):
     [hit] = shelf.search("prince cafés", limit=1)
     assert [hit.snippet[start:end] for start, end in hit.matches] == ["prince", "café"]
+    assert shelf.search("の鉄道")[0].matches == [(2, 5)]
 
 
 def test_more_like_a_page_lists_its_subject_without_it(shelf):

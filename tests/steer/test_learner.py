@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import BIRDS, BREAD, varied
-from linkscent.core.records import RawPage
+from helpers import BIRDS, BREAD, TRAINS, varied
+from linkscent.core.records import Document, RawPage
 from linkscent.learn.points import unpack
 from linkscent.steer import slots
 from linkscent.steer.adapting import last_fit
@@ -109,3 +109,11 @@ def test_pooling_keeps_the_best_link_in_either_order(topic, model):
         assert unpack(pooled["point"], model.factors) == pytest.approx(mean_point, abs=0.03)
         assert (pooled["pages"], pooled["anchor_words"]) == (2, plain["anchor_words"])
         assert pooled["terms"][0, 0] == slots.word_slot("bird")
+
+
+def test_one_good_mark_lifts_its_own_kind_and_no_other(model):
+    learner, texts = Learner(Topic("planets", model)), [BREAD, f"{BREAD} Rye loaves rise.", TRAINS, BIRDS]
+    documents = [Document(f"https://a.example/{number}", "", text) for number, text in enumerate(texts)]
+    learner.guide({documents[0].url: True}, documents[:1])
+    alike, *others = learner.read(documents[1:])["guided"]
+    assert alike > 3 > 0.3 > max(others)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 WIDTH, SHOWN_PAGES, SHOWN_WORDS = 100, 3, 5
 
 Output = Annotated[Format, Option(case_sensitive=False, help="For reading, or a row for each result.")]
-Near = Annotated[str, Argument(metavar="[QUERY]", help="Keep to this query's neighbourhood.", show_default=False)]
+Near = Annotated[list[str] | None, Argument(metavar="[QUERY...]", help="Keep to this query's neighbourhood.")]
 Count = Annotated[int | None, Option(metavar="N", help="How many.  [default: by the number of pages]")]
 
 
@@ -50,14 +50,14 @@ def search(
         if format is Format.JSONL:
             _row({"url": hit.url, "title": hit.title, "score": round(hit.score, 4), "snippet": hit.snippet})
         else:
-            mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.good]
+            mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
             _show([f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *_wrapped(hit.snippet, 4), ""])
     if not hits:
         say("No page matches.")
 
 
 def topics(
-    query: Near = "",
+    query: Near = None,
     db: Db = DEFAULT_DB,
     topic: Annotated[int | None, Option(metavar="N", help="Show this topic in full.")] = None,
     seen_from: Annotated[
@@ -84,7 +84,7 @@ def topics(
 
     async def ask(collection: "Collection") -> tuple["Topics", str]:
         url = (await collection.read(page)).url if page else ""
-        return await collection.topics(query, method=method, count=count, random_seed=random_seed), url
+        return await collection.topics(" ".join(query or []), method=method, count=count, random_seed=random_seed), url
 
     found, url = _ask(db, ask)
     if url:
@@ -125,7 +125,7 @@ def _in_full(topic: "Topic", among: "Topics") -> Iterator[str]:
 
 
 def clusters(
-    query: Near = "",
+    query: Near = None,
     db: Db = DEFAULT_DB,
     count: Count = None,
     tree: Annotated[bool, Option("--tree", help="Join the clusters into a tree.")] = False,
@@ -138,7 +138,9 @@ def clusters(
     \b
     Example: linkscent clusters --db birds.db --count 8 --tree
     """
-    root = _ask(db, lambda it: it.cluster_tree(query, count=count, method=method, random_seed=random_seed))
+    root = _ask(
+        db, lambda it: it.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed)
+    )
     if tree and format is Format.TEXT:
         _show(_branches(root))
         return

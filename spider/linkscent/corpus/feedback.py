@@ -33,7 +33,7 @@ async def give_feedback(db: str | Path, kind: str, pages: str | Sequence[str], *
             if len(urls) < 2 or (kind == Kind.APART and len(urls) > 2):
                 raise SettingsError(f"'{kind}' takes two different pages{' or more' * (kind == Kind.TOGETHER)}.")
             return await store.feedback.add([Remark(Kind(kind), urls[0], other) for other in urls[1:]])
-        about = one_line(query) or await crawl_phrase(store) if kind in VERDICTS else ""
+        about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
         return await store.feedback.add([Remark(Kind(kind), url, about=about) for url in urls])
 
 
@@ -41,8 +41,11 @@ async def unmark(db: str | Path, page: str, *, query: str = "") -> list[Remark]:
     """Undo what makes a page good or bad for a query, or without one for the crawl. Returns those remarks."""
     async with Store(db) as store:
         url, opinions = (await PageNames.of(store)).url(page), Opinions(await store.feedback.all())
-        remarks = opinions.about(query) if query else opinions.on_collection(await crawl_phrase(store))
-        remarks = [remark for remark in remarks if remark.url == url]
+        said = opinions.about(query) if query else opinions.on_collection(await crawl_phrase(store))
+        remarks = [remark for remark in said if remark.url == url]
+        partners = [remark for remark in said if not query and remark.url in opinions.groups().get(url, ())]
+        if partners and not remarks:
+            raise SettingsError(f"It belongs together with {partners[-1].url}, and has that page's mark. Undo either.")
         await store.feedback.remove(remark.number for remark in remarks)
     return remarks
 
@@ -50,13 +53,13 @@ async def unmark(db: str | Path, page: str, *, query: str = "") -> list[Remark]:
 async def learn_answers(db: str | Path, source: str | Path) -> tuple[Remark, int]:
     """Keep a file's question-answer pairs for search to learn from. Also returns how many there are."""
     async with Store(db) as store:
-        pairs = [pair for pair in read_pairs(Path(source)) if all(map(terms, pair))]
-        if len(pairs) < MIN_PAIRS:
+        pairs = read_pairs(Path(source))
+        if (usable := sum(all(map(terms, pair)) for pair in pairs)) < MIN_PAIRS:
             forms = "rows of a .csv or .tsv file, or headings with a question mark"
-            raise SourceError(f"{source} has {len(pairs)} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
+            raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
         if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
             raise SourceError(f"With {source}, {db} would be over the limit of {MAX_PAIRS:,} questions.")
-        [remark] = await store.feedback.add([Remark(Kind.ANSWERS, one_line(Path(source).name))], pairs)
+        [remark] = await store.feedback.add([Remark(Kind.ANSWERS, _storable(Path(source).name))], pairs)
     return remark, len(pairs)
 
 
@@ -81,3 +84,8 @@ async def undo_feedback(db: str | Path, numbers: Iterable[int] | None = None) ->
 async def crawl_phrase(store: Store) -> str:
     scoring = await store.crawls.scoring()
     return str(scoring["basis"]["phrase"]) if scoring else ""
+
+
+def _storable(text: str) -> str:
+    """A shell can pass bytes that are not UTF-8."""
+    return one_line(text.encode(errors="replace").decode())

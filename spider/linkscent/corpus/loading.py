@@ -53,7 +53,7 @@ class _Loader:
         self.report = IndexReport()
         self.stored = stored
         self.seen: set[str] = set()
-        self._places: set[str] = set()
+        self._places: dict[str, str] = {}  # the URL at each place within a folder
         self._store, self._parser = store, parser
 
     async def add(self, page: RawPage, source: str) -> None:
@@ -64,7 +64,7 @@ class _Loader:
         repeated = page.url in self.seen
         self.seen.add(page.url)
         if place := page.file.removeprefix(source):
-            self._places.add(place)
+            self._places[place] = page.url
         if old != new:
             try:
                 await self._store.pages.put(page, self._parser.parse(page), source)
@@ -88,6 +88,10 @@ class _Loader:
             if url not in self.seen and (old.source in sources or self._moved(old))
         ]
         await self._store.pages.remove(gone)
+        moved = {url: old for url in gone if self._moved(old := self.stored[url])}
+        await self._store.feedback.move(
+            (url, self._places[it.file.removeprefix(it.source or "")]) for url, it in moved.items()
+        )
         self.report.removed = len(gone)
 
     def _moved(self, old: Provenance) -> bool:

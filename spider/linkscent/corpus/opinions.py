@@ -1,5 +1,6 @@
 """What a list of remarks comes to. Of two that disagree, the later stands."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,7 +12,9 @@ from linkscent.text.tokens import stems, terms
 @lru_cache(1024)
 def _subject(phrase: str) -> frozenset[str]:
     """Queries that differ only in word order, endings and stop words have one subject."""
-    return frozenset(terms(phrase) or stems(phrase))
+    wanted, *unwanted = re.split(r"\bNOT\b", phrase)
+    negated = (f"NOT {stem}" for part in unwanted for stem in stems(part))
+    return frozenset([*(terms(wanted) or stems(wanted)), *negated])
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Opinions:
         """Whether pages belong in a collection about the phrase. Pages that belong together share a verdict."""
         said = self.on_collection(phrase)
         direct = {remark.url: remark.kind is not Kind.BAD for remark in said}
-        shared = {url: direct[remark.url] for remark in said for url in sorted(self.groups().get(remark.url, ()))}
+        latest = {id(group): (group, direct[it.url]) for it in said if (group := self.groups().get(it.url))}
+        shared = {url: good for group, good in latest.values() for url in sorted(group)}
         return shared | direct
 
     def lifted(self) -> list[str]:
@@ -56,7 +60,9 @@ class Opinions:
             if kind is Kind.APART:
                 apart += [(url, other)] * (other not in one)
             elif not any((a in one and b in two) or (b in one and a in two) for a, b in apart):
-                groups |= dict.fromkeys(merged := one | two, merged)
+                smaller, larger = sorted((one, two), key=len)
+                larger |= smaller
+                groups |= dict.fromkeys([*smaller, url, other], larger)
         return groups, apart
 
     def _of(self, *kinds: Kind) -> list[Remark]:

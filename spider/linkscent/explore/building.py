@@ -1,6 +1,7 @@
 """Works out a store's spaces and its full-text index, and saves the two together."""
 
 import json
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from linkscent.corpus.fitting import count_corpus, default_factors
 from linkscent.explore.spaces import Spaces
 from linkscent.learn.files import MANIFEST
 from linkscent.store import Store
-from linkscent.text.tokens import stems
+from linkscent.text.tokens import UNSPACED, stems
 
 VERSION = 1  # of what is saved. Any other is worked out again.
 BASIS = "basis.json"
+PAGES_AT_ONCE = 500
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 
 class Basis(NamedTuple):
@@ -53,10 +56,20 @@ async def build(source: Store, index: Store, progress: OnProgress) -> None:
     links = csr_array(parts, shape=(len(urls), len(urls) + len(outside)))
     names, settings = (urls, [titles[url] for url in urls], outside), FitSettings.check(json.loads(basis.settings))
     spaces = await Spaces.fit(names, vocabulary, content, links, settings, progress)
+    # In short transactions, so that feedback can be given meanwhile. Until the last, nothing counts as saved.
     async with index.transaction():
+        await index.models.save("collection", {})
         await index.words.clear()
-        async for document in source.pages.documents(urls):
-            number = number_of[document.url]
-            await index.words.add(number, stems(document.title), stems(document.text))
-            progress("Indexing words", number + 1, len(urls))
+    for first in range(0, len(urls), PAGES_AT_ONCE):
+        documents = [document async for document in source.pages.documents(urls[first : first + PAGES_AT_ONCE])]
+        rows = [(number_of[it.url], _searchable(it.title), _searchable(it.text)) for it in documents]
+        async with index.transaction():
+            await index.words.add(rows)
+        progress("Indexing words", first + len(rows), len(urls))
+    async with index.transaction():
         await index.models.save("collection", spaces.to_files() | {BASIS: json.dumps(basis).encode()})
+
+
+def _searchable(text: str) -> list[str]:
+    """Where words are pairs of characters, a query of one character must be found too."""
+    return stems(text) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))

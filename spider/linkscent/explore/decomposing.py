@@ -18,7 +18,7 @@ from linkscent.learn.lsa import latent_axes
 
 MAX_DEFAULT_COUNT = 20
 LATENT_SHARE = 0.65
-LDA_SAMPLE, LDA_ITERATIONS = 5000, 20
+LDA_SAMPLE, LDA_ITERATIONS, LDA_NON_ZEROS = 5000, (10, 60), 10**7  # fewer iterations for more text
 
 Rows = NDArray[np.intp]  # the pages in hand, by their numbers
 
@@ -36,9 +36,11 @@ def default_count(pages: int) -> int:
 async def decompose(
     spaces: Spaces, rows: Rows, method: str, count: int | None, opinions: Opinions, seed: int = 0
 ) -> Decomposition:
-    """The joint model's own topics are used for the whole collection, unless `count` asks for another number."""
-    if method == "joint" and count is None and 2 * len(rows) > len(spaces):
-        return Decomposition(unit_rows(spaces.points[rows]), spaces.terms)
+    """The joint model's own topics are used for the whole collection, unless `count` or `seed` asks for others."""
+    if method == "joint" and count is None:
+        if not seed:
+            return Decomposition(unit_rows(spaces.points[rows]), spaces.terms)
+        count = spaces.terms.shape[1]
     content, links, count = spaces.content[rows], spaces.links[rows], count or default_count(len(rows))
     if method == "joint":
         fitted = await fit_factors(content, ties(spaces.links)[rows], FitSettings(factors=count, random_seed=seed))
@@ -64,21 +66,23 @@ async def assign_clusters(
     spaces: Spaces, rows: Rows, method: str, count: int, opinions: Opinions, seed: int = 0
 ) -> tuple[Ints, Floats]:
     """Each page's cluster, and its nearness to the centre."""
+    parts = np.sqrt(1 - LATENT_SHARE) * spaces.roots[rows], np.sqrt(LATENT_SHARE) * spaces.latent[rows]
+    blend = np.hstack(parts, dtype=np.float32)
+    blend = smoothed(unit_length(blend - blend.mean(axis=0)), spaces.links[rows][:, rows])
     if method == "blend":
-        parts = np.sqrt(1 - LATENT_SHARE) * spaces.roots[rows], np.sqrt(LATENT_SHARE) * spaces.latent[rows]
-        vectors = np.hstack(parts, dtype=np.float32)
-        vectors = smoothed(unit_length(vectors - vectors.mean(axis=0)), spaces.links[rows][:, rows])
+        vectors = blend
     elif method in ("lsa", "hits"):
         matrix = (spaces.content if method == "lsa" else spaces.links)[rows]
         vectors = unit_length(matrix @ _axes(matrix, 2 * count, method, seed))
     else:
         vectors = np.sqrt((await decompose(spaces, rows, method, count, opinions, seed)).shares)
-    return cluster(vectors, count, _corrections([spaces.urls[page] for page in rows], opinions), seed)
+    return cluster(vectors, count, _corrections([spaces.urls[page] for page in rows], opinions), blend, seed)
 
 
 def _corrections(urls: Sequence[str], opinions: Opinions) -> Corrections:
     row_of = {url: row for row, url in enumerate(urls)}
-    groups = {tuple(sorted(row_of[url] for url in group if url in row_of)) for group in opinions.groups().values()}
+    distinct = {id(group): group for group in opinions.groups().values()}.values()
+    groups = [sorted(row_of[url] for url in group if url in row_of) for group in distinct]
     apart = [(row_of[one], row_of[other]) for one, other in opinions.apart() if one in row_of and other in row_of]
     return Corrections(sorted(group for group in groups if len(group) > 1), apart)
 
@@ -98,5 +102,6 @@ def _lda(content: Sparse, idf: Floats, count: int, seed: int) -> Decomposition:
     least = np.array([row.min(initial=np.inf) for row in np.split(counts.data, counts.indptr[1:-1])])
     counts = scaled_rows(counts, math.log(2) / least).expm1()
     sample = counts[np.random.default_rng(seed).permutation(counts.shape[0])[:LDA_SAMPLE]]
-    model = LatentDirichletAllocation(count, max_iter=LDA_ITERATIONS, random_state=seed).fit(sample)
+    iterations = int(np.clip(LDA_NON_ZEROS // sample.nnz, *LDA_ITERATIONS))
+    model = LatentDirichletAllocation(count, max_iter=iterations, random_state=seed).fit(sample)
     return Decomposition(unit_rows(model.transform(counts)), unit_rows(model.components_ * idf).T)

@@ -41,8 +41,8 @@ class Keeper:
             index = store if home == self._db else await stack.enter_async_context(Store(home))
             # One snapshot, since another process may build again, and the index has only the pages' numbers.
             await stack.enter_async_context(index.transaction())
-            basis = await saved_basis(index)
-            assert basis
+            if not (basis := await saved_basis(index)):
+                raise StoreError(f"Another linkscent has just begun to index {self._db}. Try again.")
             if not self._loaded or self._loaded[0] != basis:
                 self._loaded = basis, Spaces.from_files(await index.models.load("collection"))
             self.pages_left_out = max((await store.pages.edition())[0] - basis.pages, 0)

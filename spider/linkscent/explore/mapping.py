@@ -34,7 +34,9 @@ def draw_map(topics: Topics) -> PageMap:
     shares, spaces = topics.shares, topics.spaces
     homes = shares.argmax(axis=1)
     radii = np.sqrt(FILLED_SHARE * (np.bincount(homes, minlength=len(topics)) + 0.5) / len(homes) / np.pi)
-    middles = _spread(_lay_out(topics.centres), radii)
+    # In an order that their sizes don't change, so that marking a page doesn't rearrange the map.
+    order = np.lexsort(topics.centres.round(3).T[::-1])
+    middles = _spread(_lay_out(topics.centres[order])[np.argsort(order)], radii)
     places = np.zeros((len(homes), 2))
     for home, middle in enumerate(middles):
         own = np.flatnonzero(homes == home)

@@ -85,7 +85,7 @@ class _Reader:
         if depth > MAX_NESTING:
             raise SettingsError(f"The query's brackets nest deeper than the limit of {MAX_NESTING}.")
         choices: list[list[Condition | None]] = [[]]
-        negated = False
+        negated, previous = False, ""
         while self._tokens and (token := self._tokens.pop()) != ")":
             if token == "NOT":
                 negated = not negated
@@ -93,8 +93,10 @@ class _Reader:
                 choices.append([])
             elif token != "AND":
                 part = self._alternatives(depth + 1) if token == "(" else _phrase(token)
+                # A stop word counts only where it is quoted or is an operand.
                 is_filler = isinstance(part, Phrase) and not part.terms and token[0] not in _QUOTES + "("
-                if part and (negated or not is_filler):
+                if part and (not is_filler or negated or {previous, *self._tokens[-1:]} & {"AND", "OR"}):
                     choices[-1].append(Operation("NOT", [part]) if negated else part)
                 negated = False
+            previous = token
         return _joined("OR", [_joined("AND", choice) for choice in choices])

@@ -1,6 +1,5 @@
 """A search from query to listed pages: conditions, ranking, feedback and snippets."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,11 +9,11 @@ from linkscent.core.arrays import Flags, Floats, largest
 from linkscent.corpus.opinions import Opinions
 from linkscent.explore.answers import AnswerMap
 from linkscent.explore.queries import Condition, Phrase, Query
-from linkscent.explore.ranking import MIXES, first_scores, likeness, relative, rocchio, word_cosines
+from linkscent.explore.ranking import LEAST_LIKENESS, MIXES, first_scores, likeness, relative, rocchio, word_cosines
 from linkscent.explore.spaces import Spaces
 from linkscent.store.words import WordIndex
 from linkscent.text.passages import Passages
-from linkscent.text.tokens import stems, terms
+from linkscent.text.tokens import places_of, stems, terms
 
 SCORED_PAGES = 5000
 TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
@@ -31,6 +30,7 @@ class Hit:
     snippet: str
     matches: list[tuple[int, int]]  # where the snippet has words of the query
     good: bool | None  # how it is marked for this query
+    verdict: bool | None  # and for the whole collection
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers:
         scores = relative(scores)
     if answers and query.terms and ranking != "bm25":
         answer, familiar = answers.pseudo_answer(query.terms)
-        scores += ANSWER_WEIGHT * familiar**6 * relative(word_cosines(spaces, answer)) ** 2
+        gains = ANSWER_WEIGHT * familiar**6 * relative(word_cosines(spaces, answer)) ** 2
+        scores += gains * ((scores > 0) | (gains >= LEAST_LIKENESS * gains.max()))
     allowed = await meeting(query.condition, index, len(spaces)) if query.condition else None
     if allowed is None:
         return _with_feedback(spaces, scores, search)
@@ -126,11 +127,22 @@ def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int,
     cues = {term: spaces.vocabulary.rarity(term) for term in search.query.terms}
     passages = Passages(cues or _telling_terms(spaces, [page for page, good in search.examples.items() if good]))
     opinions, hits = search.opinions, []
-    marks = opinions.marks(search.text) if search.text.strip() else opinions.verdicts(search.crawl_phrase)
+    verdicts = opinions.verdicts(search.crawl_phrase)
+    marks = opinions.marks(search.text) if search.text.strip() else verdicts
     for page, text in texts.items():
         url, snippet = spaces.urls[page], passages.best(passages.likely_part(text))
-        matches = [word.span() for word in re.finditer(r"\w+", snippet) if cues.keys() & terms(word[0])]
-        hits.append(Hit(url, spaces.titles[page], float(scores[page] / scores.max()), snippet, matches, marks.get(url)))
+        matches = places_of(cues, snippet)
+        hits.append(
+            Hit(
+                url,
+                spaces.titles[page],
+                float(scores[page] / scores.max()),
+                snippet,
+                matches,
+                marks.get(url),
+                verdicts.get(url),
+            )
+        )
     return hits
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +52,11 @@ class Spaces:
     ) -> Self:
         """`names` are the URLs, the titles and the outside URLs."""
         content, pages = sparse_unit_length(content), content.shape[0]
-        fitted = await fit_factors(content, tied := ties(links), settings, progress)
+        # Fewer than `index` fits by default, since people read these.
+        factors = settings.factors or min(round(math.sqrt(pages)), default_factors(pages))
+        fitted = await fit_factors(
+            content, tied := ties(links), settings.model_copy(update={"factors": factors}), progress
+        )
         placed = (np.diff(content.indptr) + np.diff(tied.indptr) > 0)[:, None]
         points = np.where(placed & (fitted.pages >= NEGLIGIBLE_SHARE), fitted.pages, np.float32(0))
         progress("Finding latent axes", 0, 1)

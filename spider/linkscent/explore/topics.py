@@ -95,7 +95,7 @@ class Topics(Sequence[Topic]):
     @cached_property
     def centres(self) -> Floats:
         """(topics, latent axes)."""
-        return unit_length(self.shares.T @ self.spaces.latent[self.rows])
+        return unit_length(self._terms.T @ self.spaces.axes)
 
     @cached_property
     def _main_shares(self) -> Floats:

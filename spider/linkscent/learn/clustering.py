@@ -33,8 +33,13 @@ def smoothed(vectors: Floats, links: Sparse) -> Floats:
     return vectors
 
 
-def cluster(vectors: Floats, count: int, corrections: Corrections, seed: int = 0) -> tuple[Ints, Floats]:
-    """Each row's cluster, and how near it is to the centre. Some clusters may be empty."""
+def cluster(
+    vectors: Floats, count: int, corrections: Corrections, detail: Floats | None = None, seed: int = 0
+) -> tuple[Ints, Floats]:
+    """Each row's cluster, and how near it is to the centre. Some clusters may be empty.
+
+    `detail` has finer vectors, to tell which rows are like a corrected one.
+    """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
@@ -45,7 +50,8 @@ def cluster(vectors: Floats, count: int, corrections: Corrections, seed: int = 0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # there may be few distinct rows
         labels = KMeans(min(count, len(sample)), n_init=STARTS, random_state=seed).fit(sample).predict(places)
     if corrections.groups or corrections.apart:
-        labels = _corrected(places, unit_length(centred), labels, count, corrections)
+        detail = vectors if detail is None else detail
+        labels = _corrected(places, unit_length(detail - detail.mean(axis=0)), labels, count, corrections)
     fit = _nearness(places, labels, count)[np.arange(len(labels)), labels]
     return labels.astype(np.int32), fit
 

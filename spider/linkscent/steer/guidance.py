@@ -11,7 +11,7 @@ from linkscent.steer.lessons import Lessons
 from linkscent.steer.slots import SLOTS
 
 MAX_PAGES = 200
-SURE_ODDS, NOISE = 4, 0.3
+SURE_ODDS, MAX_CORRECTION, NOISE = 4, 6, 0.3
 # A near miss often links to the real thing, so pages like a bad one lose less than those like a good one gain.
 BAD_SHARE = 0.4
 
@@ -24,7 +24,8 @@ class Guidance:
         self._lessons, self._words = lessons, csr_array(_words(lessons).T)
         is_good = np.array(good, bool)
         errors = np.where(is_good, np.maximum(SURE_ODDS - odds, 0), BAD_SHARE * np.minimum(-SURE_ODDS - odds, 0))
-        self._corrections = np.linalg.solve(self._likeness(lessons) + NOISE * np.eye(len(lessons)), errors)
+        covariance = self._likeness(lessons) + NOISE * np.eye(len(lessons))
+        self._corrections = np.linalg.solve(covariance, np.minimum(errors, MAX_CORRECTION))
         shares = np.where(is_good, 1 / (is_good.sum() + 1), -1 / ((~is_good).sum() + 1)).astype(np.float32)
         self._meaning, self._factors = shares @ lessons["vector"], shares @ np.sqrt(lessons["point"])
 
@@ -50,7 +51,7 @@ class Guidance:
         if lessons["vector"].shape[1]:
             cosines = lessons["vector"] @ self._lessons["vector"].T
             views.append(np.maximum(cosines - TYPICAL_MEANING, 0) / (1 - TYPICAL_MEANING))
-        return np.asarray(np.mean(views, axis=0), np.float32)
+        return np.asarray(np.mean(views, axis=0) ** 2, np.float32)  # squared, since any two pages are a little alike
 
 
 def _words(lessons: Lessons) -> Sparse:

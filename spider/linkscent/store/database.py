@@ -155,6 +155,8 @@ class Database:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
             return self._foreign()
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreError(f"Another program is writing to {self.path}. Try again when it has finished.")
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             advice = "What was stored is safe. If the disk is full, make room and run the command again"
             return StoreError(f"Can't write to {self.path}: {error}. {advice}.")

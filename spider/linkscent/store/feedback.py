@@ -29,6 +29,12 @@ class Remarks:
     async def remove(self, numbers: Iterable[int]) -> None:
         await self._database.slip_in(f"DELETE FROM feedback WHERE number IN {ANY_OF}", listed(numbers))
 
+    async def move(self, renamed: Iterable[tuple[str, str]]) -> None:
+        """Pairs of a page's old URL and its new one."""
+        sql = """UPDATE feedback SET url = iif(url = ?1, ?2, url), other = iif(other = ?1, ?2, other)
+        WHERE ?1 IN (url, other)"""
+        await self._database.many(sql, renamed)
+
     async def pairs(self) -> list[tuple[str, str]]:
         """Every question with its answer."""
         rows = await self._database.rows("SELECT pairs FROM feedback WHERE kind = ? ORDER BY number", Kind.ANSWERS)

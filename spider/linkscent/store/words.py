@@ -16,9 +16,10 @@ class WordIndex:
     async def clear(self) -> None:
         await self._database.rows("INSERT INTO page_words (page_words) VALUES ('delete-all')")
 
-    async def add(self, number: int, title: Phrase, text: Phrase) -> None:
+    async def add(self, pages: Iterable[tuple[int, Phrase, Phrase]]) -> None:
+        """Each page's number, title and text."""
         sql = "INSERT INTO page_words (rowid, title, text) VALUES (?, ?, ?)"
-        await self._database.rows(sql, number, " ".join(title), " ".join(text))
+        await self._database.many(sql, [(number, " ".join(title), " ".join(text)) for number, title, text in pages])
 
     async def pages_with(self, phrase: Phrase) -> list[int]:
         rows = await self._database.rows("SELECT rowid FROM page_words(?)", _quoted(phrase))

@@ -18,7 +18,7 @@ def read_labels(path: Path, find: Find) -> dict[str, list[str]]:
     text = read_text(path)
     sample = "\n".join(text.splitlines()[:SAMPLE_LINES])
     separator = max(SEPARATORS, key=lambda mark: _known_pages(table_rows(sample, mark, path), find).total())
-    rows = table_rows(text, separator, path)
+    rows = table_rows(text, separator, path, whole=True)
     if not (known := _known_pages(rows[:SAMPLE_LINES], find)):
         raise SourceError(f"No row of {path} names one of the pages. Each row needs a page's URL, then its label.")
     page_column = known.most_common(1)[0][0]

@@ -41,6 +41,6 @@ def _url_column(text: str, path: Path) -> list[tuple[int, str]]:
             columns = [at for at, name in enumerate(names) if name.lower() in URL_HEADERS]
             if columns and sum(map(bool, names)) > 1:
                 column = min(columns, key=lambda at: names[at].lower() != "url")
-                rows = table_rows(text, separator, path)
+                rows = table_rows(text, separator, path, whole=True)
                 return [(line, "".join(cells[column : column + 1])) for line, cells in rows if line > header_line]
     return []

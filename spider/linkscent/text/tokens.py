@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
+from collections.abc import Container
 from functools import lru_cache
 
 import Stemmer
@@ -100,3 +101,16 @@ def _stem(word: str) -> str:
 def stems(text: str) -> list[str]:
     """Every word in order, stop words too, as phrase search needs them."""
     return list(map(_stem, words(text)))
+
+
+def places_of(wanted: Container[str], text: str) -> list[tuple[int, int]]:
+    """Where a text has these terms, in order and without overlaps."""
+    spaced = _WORD.finditer(_UNSPACED.sub(lambda run: " " * len(run[0]), text))
+    spans = [word.span() for word in spaced if any(term in wanted for term in terms(word[0]))]
+    for run in _UNSPACED.finditer(text):
+        pieces = ((at, min(at + size, run.end())) for at in range(*run.span()) for size in (1, 2))
+        spans += [(start, end) for start, end in pieces if text[start:end] in wanted]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        merged.append((merged.pop()[0], end) if merged and start <= merged[-1][1] else (start, end))
+    return merged

@@ -104,7 +104,8 @@ class Desk:
         return [page._asdict() for page in topics.authorities(form.topic, form.seen_from)]
 
     async def clusters(self, form: forms.Division) -> object:
-        return views.cluster(await self._collection.cluster_tree(**form.model_dump()))
+        corrected = {url for it in await api.list_feedback(self._db) if it.other for url in (it.url, it.other)}
+        return views.cluster(await self._collection.cluster_tree(**form.model_dump()), corrected)
 
     async def page(self, form: forms.OnePage) -> object:
         url, text, good = await self._collection.read(form.url)

@@ -1,11 +1,11 @@
 """The API's records as JSON. Text is cut into pieces here, since JavaScript counts characters otherwise."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from linkscent import api
 
-CLUSTER_PAGES = 50
+CLUSTER_PAGES = 500
 
 Json = dict[str, object]
 
@@ -23,7 +23,10 @@ def hit(found: api.Hit) -> Json:
     """Every other piece of the snippet is a word of the query."""
     cuts = [0, *(offset for match in found.matches for offset in match), len(found.snippet)]
     pieces = [found.snippet[start:end] for start, end in pairwise(cuts)]
-    return {"url": found.url, "title": found.title, "score": found.score, "good": found.good, "pieces": pieces}
+    return {"url": found.url, "title": found.title, "score": found.score, "pieces": pieces} | {
+        "good": found.good,
+        "verdict": found.verdict,
+    }
 
 
 def page_map(drawn: api.PageMap, topics: api.Topics) -> Json:
@@ -35,10 +38,11 @@ def page_map(drawn: api.PageMap, topics: api.Topics) -> Json:
     return pages | {"places": drawn.places.astype(float).round(5).tolist(), "topics": described, "flows": drawn.flows}
 
 
-def cluster(found: api.Cluster) -> Json:
-    pages = [] if found.parts else _pages(found.pages[:CLUSTER_PAGES])
+def cluster(found: api.Cluster, corrected: Container[str]) -> Json:
+    """Pages that were corrected come first, so that the user sees where they went."""
+    pages = [] if found.parts else _pages(sorted(found.pages, key=lambda it: it.url not in corrected)[:CLUSTER_PAGES])
     own = {"number": found.number, "words": found.words, "size": len(found.pages), "pages": pages}
-    return own | {"parts": list(map(cluster, found.parts))}
+    return own | {"parts": [cluster(part, corrected) for part in found.parts]}
 
 
 def segments(draft: api.Draft, found: Sequence[api.Segment], links: Sequence[api.Suggestion]) -> list[Json]:

@@ -5,6 +5,7 @@ import { changes, giveFeedback, pageButton } from "./pages.js";
 import { latestOnly, tell } from "./server.js";
 
 const FIRST_SHOWN = 6;
+const MORE_SHOWN = 30;
 const form = byId("clusters-form");
 const askClusters = latestOnly("clusters");
 const picked = new Set();
@@ -16,6 +17,7 @@ export const show = () => stale && load();
 async function load() {
   root = await askClusters(values(form));
   stale = false;
+  picked.clear();
   draw();
 }
 
@@ -27,7 +29,6 @@ function draw() {
   const asTree = byId("as-tree").checked;
   const card = (cluster) =>
     el("div", { class: "card" }, el("h3", {}, name(cluster)), el("p", { class: "quiet" }, counted(cluster.size, "page")), members(cluster));
-  picked.clear();
   byId("cluster-list").className = asTree ? "tree" : "";
   byId("cluster-list").replaceChildren(...(asTree ? [branch(root)] : leaves(root).sort((a, b) => a.number - b.number).map(card)));
   showPicked();
@@ -39,19 +40,21 @@ function branch(cluster) {
   return el("details", { class: "branch", open: "" }, summary, el("div", {}, cluster.parts.map(branch)));
 }
 
-function members({ pages }) {
+function members({ pages, size }) {
   const row = (page) => {
     const onchange = ({ target }) => {
       picked[target.checked ? "add" : "delete"](page.url);
       showPicked();
     };
-    return el("li", { class: "row" }, el("input", { type: "checkbox", "aria-label": `Pick ${page.title || page.url}`, onchange }), pageButton(page));
+    return el("li", { class: "row" }, el("input", { type: "checkbox", checked: picked.has(page.url) && "", "aria-label": `Pick ${page.title || page.url}`, onchange }), pageButton(page));
   };
   const list = el("ol", {}, pages.slice(0, FIRST_SHOWN).map(row));
-  const more = button(`Show ${pages.length - FIRST_SHOWN} more`, "small", () => {
-    list.append(...pages.slice(FIRST_SHOWN).map(row));
-    list.children[FIRST_SHOWN].firstChild.focus();
-    more.remove();
+  const more = button("Show more", "small", () => {
+    const shown = list.children.length;
+    list.append(...pages.slice(shown, shown + MORE_SHOWN).map(row));
+    list.children[shown].firstChild.focus();
+    if (list.children.length < pages.length) return;
+    more.replaceWith(el("p", { class: "quiet" }, size > pages.length && "`linkscent clusters --format jsonl` lists the rest."));
   });
   return el("div", {}, list, pages.length > FIRST_SHOWN && more);
 }

@@ -13,14 +13,15 @@ let status = null;
 let shownPages = "";
 let timer;
 
-export async function show() {
+// After a mark the list is kept, so that a page doesn't vanish from under the pointer.
+export async function show({ keepList } = {}) {
   clearTimeout(timer);
   const began = performance.now();
   const latest = await askQuietly("status", { limit, all_pages: byId("all-pages").checked });
   if (!status) fill(latest);
   if (status && status.pages !== latest.pages) changes.dispatchEvent(new Event("change"));
   status = latest;
-  draw();
+  draw(keepList);
   const stage = status.running && (await askQuietly("progress")).stage;
   byId("crawl-state").textContent = stage ? describeStage(stage) : stateInWords();
   clearTimeout(timer);
@@ -44,7 +45,7 @@ function stateInWords() {
   return status.stop && !status.error ? `Stopped because ${status.stop}.${advice}` : "";
 }
 
-function draw() {
+function draw(keepList) {
   const [requests, found] = status.curve.at(-1) ?? [0, 0];
   byId("database").textContent = `${status.db} · ${counted(status.pages, "page")}`;
   byId("requests").textContent = requests.toLocaleString("en");
@@ -54,7 +55,8 @@ function draw() {
   byId("crawl-button").textContent = status.running ? "Stop" : requests ? "Resume" : "Start";
   byId("crawl-notes").replaceChildren(...(status.error ? [status.error] : status.notes).map((note) => el("li", {}, note)));
   drawCurve(status.curve, Math.max(requests, status.running ? status.max_pages : 0) || 100, found);
-  if (shownPages !== (shownPages = JSON.stringify(status.best))) {
+  if (keepList) shownPages = "";
+  else if (shownPages !== (shownPages = JSON.stringify(status.best))) {
     redraw(byId("found"), status.best.map((page) => result(page, "", el("p", {}, page.passage), path(page.path))));
   }
   byId("more-found").hidden = status.best.length < limit || limit >= 1000;
@@ -101,3 +103,4 @@ byId("more-found").onclick = () => {
   limit = Math.min(1000, 2 * limit);
   return show();
 };
+changes.addEventListener("remark", () => show({ keepList: true }));

@@ -1,6 +1,6 @@
 // The Map view: the plot, and beside it the list of topics or one topic in full.
 
-import { button, byId, counted, el, onSubmit, percent, values } from "./dom.js";
+import { address, button, byId, counted, el, onSubmit, percent, values } from "./dom.js";
 import { changes, pageButton } from "./pages.js";
 import { Plot, colourOf } from "./plot.js";
 import { ask, latestOnly } from "./server.js";
@@ -39,7 +39,7 @@ async function load(request) {
   });
   plot.show(map, request === asked && before.urls.length === map.urls.length);
   asked = request;
-  byId("map-state").textContent = `${counted(map.urls.length, "page")} in ${counted(map.topics.length, "topic")}. Arrows show where links lead. Drag, scroll and click.`;
+  byId("map-state").textContent = `${counted(map.urls.length, "page")} in ${counted(map.topics.length, "topic")}.${map.flows.length ? " Arrows show where links lead." : ""} Drag, scroll and click.`;
   choose(map.topics.find((topic) => selected && name(topic) === name(selected))?.number ?? null, false);
 }
 
@@ -51,7 +51,7 @@ function topicRow(topic, share) {
 }
 
 function pageRows(pages, withScores) {
-  const title = (page) => (page.title ? pageButton(page) : page.url);
+  const title = (page) => (page.title ? pageButton(page) : address(page.url));
   return pages.map((page) => el("li", { class: "row" }, title(page), withScores && el("span", { class: "score" }, percent(page.score))));
 }
 
@@ -87,3 +87,4 @@ function details(topic) {
 onSubmit(form, () => load(values(form)));
 changes.addEventListener("change", () => (stale = true));
 byId("reader").addEventListener("close", () => location.hash === "#map" && show());
+panel.onkeydown = (event) => event.key !== "Escape" || !plot.selected || choose(null, true);

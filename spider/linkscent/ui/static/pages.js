@@ -3,15 +3,16 @@
 import { address, button, byId, el } from "./dom.js";
 import { ask, tell } from "./server.js";
 
-export const changes = new EventTarget(); // "change", once the pages or the feedback have
+export const changes = new EventTarget(); // "change" of pages or feedback; "remark", "undo" and "like" by the user
 
 export async function giveFeedback(request) {
   const answer = await ask("feedback", request);
   changes.dispatchEvent(new Event("change"));
+  changes.dispatchEvent(new Event(request.undo ? "undo" : "remark"));
   return answer;
 }
 
-export const pageButton = (page) => button(page.title || page.url, "plain", () => read(page), { "data-key": `read ${page.url}` });
+export const pageButton = (page, query = "") => button(page.title || page.url, "plain", () => read(page, query), { "data-key": `read ${page.url}` });
 
 export const moreLike = (page) =>
   button("More like this", "small", () => {
@@ -27,12 +28,14 @@ export function markButtons(page, query = "") {
     await giveFeedback({ kind: { true: "good", false: "bad" }[mark] ?? "unmarked", pages: [page.url], query });
     page.good = mark;
     show();
+    page.shown?.();
   };
   const pair = ["Good", "Bad"].map((label, at) =>
     button(label, `small ${label.toLowerCase()}`, () => press(!at), {
       "aria-label": `${label}: ${page.title || page.url}`,
       "data-key": `${label} ${page.url}`,
     }));
+  page.shown ??= show; // the list's buttons follow the dialog's
   show();
   return pair;
 }
@@ -40,17 +43,19 @@ export function markButtons(page, query = "") {
 export function result(page, query, ...details) {
   const score = page.score !== null && el("span", { class: "score" }, page.score.toFixed(2));
   const actions = el("div", { class: "actions" }, score, markButtons(page, query), moreLike(page));
-  return el("li", { class: "card" }, el("h3", {}, pageButton(page)), actions, address(page.url), details);
+  return el("li", { class: "card" }, el("h3", {}, pageButton(page, query)), actions, address(page.url), details);
 }
 
-async function read(page) {
+async function read(page, query) {
   const { url, text, cut, good } = await ask("page", { url: page.url });
+  if (!query) page.good = good;
+  const scope = el("span", { class: "quiet" }, query ? `For “${query}”:` : "For the whole collection:");
   const lift = button("Lift as an authority", "small", async () => {
     await giveFeedback({ kind: "lift", pages: [url] });
     byId("reader").close();
     tell("Lifted. It now leads the authorities of its topic.");
   });
-  const actions = el("div", { class: "actions" }, markButtons({ ...page, url, good }), lift, moreLike(page));
+  const actions = el("div", { class: "actions" }, scope, markButtons(page, query), lift, moreLike(page));
   byId("reader-title").textContent = page.title || url;
   byId("reader-actions").replaceChildren(address(url), actions);
   byId("reader-text").textContent = cut ? `${text}…` : text;

@@ -10,8 +10,9 @@ const MAX_ZOOM = 400;
 
 export function colourOf(topic, alpha = 1) {
   const [x, y] = topic.island;
-  const hue = (Math.atan2(y - 0.5, x - 0.5) * 180) / Math.PI + ((topic.number * 37) % 50);
-  return `oklch(${0.6 + (topic.number % 3) * 0.05} 0.14 ${hue} / ${alpha})`;
+  const seed = [...(topic.words[0] ?? "")].reduce((sum, letter) => sum + 37 * letter.codePointAt(0), 0);
+  const hue = (Math.atan2(y - 0.5, x - 0.5) * 180) / Math.PI + (seed % 50);
+  return `oklch(${0.6 + (seed % 3) * 0.05} 0.14 ${hue} / ${alpha})`;
 }
 
 export class Plot {

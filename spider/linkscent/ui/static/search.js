@@ -8,9 +8,10 @@ const LISTED = 20;
 const form = byId("search-form");
 const askSearch = latestOnly("search");
 let like = null;
+let stale = false;
 let limit = LISTED;
 
-export function show() {}
+export const show = () => stale && search();
 
 export function focusQuery() {
   form.elements.query.focus();
@@ -19,14 +20,17 @@ export function focusQuery() {
 
 async function search() {
   const { query, ranking } = values(form);
+  stale = false;
+  if (!query.trim() && !like) return;
   const { hits, left_out } = await askSearch({ query, ranking, limit, like: like ? [like.url] : [] });
   const snippet = (hit) => el("p", {}, hit.pieces.map((piece, at) => (at % 2 ? el("mark", {}, piece) : piece)));
-  redraw(byId("hits"), hits.map((hit) => result(hit, query, snippet(hit))));
+  const verdict = (hit) => hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
+  redraw(byId("hits"), hits.map((hit) => result(hit, query, snippet(hit), !like && verdict(hit))));
   byId("more-hits").hidden = hits.length < limit || limit >= 1000;
   const which = like ? `like “${like.title || like.url}”` : `for “${query}”`;
   byId("search-state").textContent = [
     hits.length ? `The best ${counted(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
-    hits.length && !like ? "Mark some, and search again to refine." : "",
+    hits.length ? (like ? "Marks here are for the whole collection." : "Mark some for this query, and search again.") : "",
     left_out ? `The running crawl's latest ${counted(left_out, "page")} will be covered later.` : "",
   ].join(" ");
 }
@@ -36,7 +40,8 @@ onSubmit(form, () => {
   limit = LISTED;
   return search();
 });
-form.elements.ranking.onchange = () => (like || form.elements.query.value.trim()) && search();
+form.elements.ranking.onchange = search;
+changes.addEventListener("undo", () => (stale = true));
 byId("more-hits").onclick = () => {
   limit = Math.min(1000, 2 * limit);
   return search();
