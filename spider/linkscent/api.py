@@ -1,5 +1,8 @@
 """The public Python API, which docs/python.md describes. Every other module may change freely."""
 
+from linkscent.classify.applying import Prediction, Training, classify, train_classifier
+from linkscent.classify.classifier import Classifier
+from linkscent.classify.saving import load_classifier
 from linkscent.core.crawling import Page
 from linkscent.core.errors import (
     CrawlError,
@@ -33,6 +36,8 @@ from linkscent.explore.mapping import PageMap, draw_map
 from linkscent.explore.searching import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.indexing import index
+from linkscent.keyphrases.loading import load_keyphrases
+from linkscent.keyphrases.network import Keyphrase, Keyphrases
 from linkscent.learn.model import Model
 from linkscent.linker.diffs import diff
 from linkscent.linker.drafts import Draft
@@ -46,6 +51,7 @@ from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import MockWeb
 
 __all__ = [
+    "Classifier",
     "Cluster",
     "Collection",
     "Crawl",
@@ -57,6 +63,8 @@ __all__ = [
     "GeneratedWeb",
     "Hit",
     "IndexReport",
+    "Keyphrase",
+    "Keyphrases",
     "Linker",
     "LinkscentError",
     "MockWeb",
@@ -66,6 +74,7 @@ __all__ = [
     "Page",
     "PageMap",
     "PageTopics",
+    "Prediction",
     "Remark",
     "Segment",
     "SettingsError",
@@ -77,7 +86,9 @@ __all__ = [
     "Suggestion",
     "Topic",
     "Topics",
+    "Training",
     "add_links",
+    "classify",
     "crawl",
     "demo",
     "diff",
@@ -93,6 +104,8 @@ __all__ = [
     "index",
     "learn_answers",
     "list_feedback",
+    "load_classifier",
+    "load_keyphrases",
     "load_linker",
     "load_model",
     "overview",
@@ -101,6 +114,7 @@ __all__ = [
     "reject",
     "segment",
     "train",
+    "train_classifier",
     "undo_feedback",
     "unmark",
     "why",

@@ -26,6 +26,8 @@ def test_every_method_finds_the_planted_topics_and_their_authorities(db, method)
     for subject, words in SUBJECTS.items():
         topic = topic_of(topics, f"/{subject}/7")
         assert set(topic.words[:4]) <= {*words.split(), "crane"}
+        assert {*" ".join(topic.keyphrases).split()} <= {*words.split(), "crane", "see"}
+        assert topic.keyphrases
         assert topic.authorities[0].url == f"https://a.example/{subject}/0"
         assert all(f"/{subject}/" in page.url for page in topic.typical[:5])
 

@@ -12,9 +12,11 @@ from linkscent.steer.clues import Source, best_links, from_source, pool, read_li
 from linkscent.steer.learner import Learner
 from linkscent.steer.lessons import REMEMBERED_PAGES, read_lessons
 from linkscent.steer.tallies import Tallies
+from linkscent.steer.taste import Example
 from linkscent.steer.topic import Topic
 from linkscent.steer.weights import FEATURES
 from linkscent.text.parsing import parse
+from linkscent.text.traits import Traits
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +116,6 @@ def test_pooling_keeps_the_best_link_in_either_order(topic, model):
 def test_one_good_mark_lifts_its_own_kind_and_no_other(model):
     learner, texts = Learner(Topic("planets", model)), [BREAD, f"{BREAD} Rye loaves rise.", TRAINS, BIRDS]
     documents = [Document(f"https://a.example/{number}", "", text) for number, text in enumerate(texts)]
-    learner.guide({documents[0].url: True}, documents[:1])
+    learner.guide({documents[0].url: True}, [Example(documents[0], Traits({}, {}), True)])
     alike, *others = learner.read(documents[1:])["guided"]
     assert alike > 3 > 0.3 > max(others)

@@ -11,7 +11,18 @@ import sys
 
 import typer
 
-from linkscent.cli import corpus, crawling, evaluating, exploring, feedback, linking, mock, serving
+from linkscent.cli import (
+    classifying,
+    corpus,
+    crawling,
+    evaluating,
+    exploring,
+    feedback,
+    keyphrases,
+    linking,
+    mock,
+    serving,
+)
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError
 
@@ -25,6 +36,8 @@ for command in (
     exploring.search,
     exploring.topics,
     exploring.clusters,
+    classifying.classify,
+    keyphrases.keyphrases,
     serving.serve,
     linking.link,
     linking.segment,

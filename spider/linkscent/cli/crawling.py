@@ -21,6 +21,15 @@ INTERRUPTED = 130
 def crawl(
     phrase: Annotated[str | None, Argument(metavar="PHRASE", help="What the pages should be about.")] = None,
     seeds: Annotated[list[str] | None, Option("--seed", metavar="URL", help="A start page. Repeat for more.")] = None,
+    like: Annotated[
+        list[str] | None,
+        Option(metavar="FILE|URL", help="A page like those wanted, or a folder of them. Repeat for more."),
+    ] = None,
+    unlike: Annotated[list[str] | None, Option(metavar="FILE|URL", help="A page unlike those wanted.")] = None,
+    classifier: Annotated[
+        Path | None, Option(metavar="FOLDER", help="One from `classify`, to say what is wanted.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="The classifier's label to look for.")] = None,
     seeds_file: Annotated[Path | None, Option(metavar="FILE", help="Start pages, a URL a line.")] = None,
     sitemaps: Annotated[
         list[str] | None, Option("--sitemap", metavar="URL", help="A sitemap to start from. Repeat for more.")
@@ -63,7 +72,7 @@ def crawl(
     config: Config = None,
     mock: Mock = None,
 ) -> None:
-    """Fetch the pages on a topic. Run it again to resume or extend.
+    """Fetch the pages on a topic, or like some examples. Run it again to resume or extend.
 
     \b
     Example: linkscent crawl "birds of prey" --seed example.org --max-pages 200 --db birds.db

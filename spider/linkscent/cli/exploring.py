@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed
-from linkscent.cli.terminal import counted, printable, progress_bar, run, say
+from linkscent.cli.terminal import counted, labelled, printable, progress_bar, run, say
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def topics(
 
 
 def _in_brief(topic: "Topic") -> Iterator[str]:
-    yield f"{topic.number:3}  {topic.share:5.1%}  {', '.join(topic.words)}"
+    yield f"{topic.number:3}  {topic.share:5.1%}  {labelled(topic.keyphrases, topic.words[:SHOWN_WORDS])}"
     for label, pages in (("Typical", topic.typical), ("Most cited", topic.authorities)):
         yield from [f"{'':12}{label}: {_titles(pages)}"] * bool(pages)
     onward = [f"{number} ({share:.0%})" for number, share in topic.leads_to.items() if number != topic.number]
@@ -114,7 +114,7 @@ def _in_brief(topic: "Topic") -> Iterator[str]:
 
 
 def _in_full(topic: "Topic", among: "Topics") -> Iterator[str]:
-    yield f"Topic {topic.number}, {topic.share:.1%} of the pages: {', '.join(topic.words)}"
+    yield f"Topic {topic.number}, {topic.share:.1%} of the pages: {labelled(topic.keyphrases, topic.words)}"
     sections = {
         "Authorities, by their share of its links": list(_listed(topic.authorities)),
         "Typical pages": [f"  {page.title}  {page.url}" for page in topic.typical],
@@ -146,11 +146,14 @@ def clusters(
         return
     for path, cluster in sorted(_leaves(root, ""), key=lambda leaf: leaf[1].number or 0):
         if format is Format.JSONL:
-            place = {"cluster": cluster.number, "words": cluster.words} | ({"branch": path} if tree else {})
+            place = {"cluster": cluster.number, "keyphrases": cluster.keyphrases, "words": cluster.words} | (
+                {"branch": path} if tree else {}
+            )
             for row in _rows(cluster.pages):
                 _row(row | place)
         else:
-            heading = f"{cluster.number:3}  {counted(len(cluster.pages), 'page')}: {', '.join(cluster.words)}"
+            label = labelled(cluster.keyphrases, cluster.words[:SHOWN_WORDS])
+            heading = f"{cluster.number:3}  {counted(len(cluster.pages), 'page')}: {label}"
             _show([heading, *(f"     {page.title}  {page.url}" for page in cluster.pages[:SHOWN_WORDS]), ""])
 
 
@@ -161,7 +164,7 @@ def _leaves(cluster: "Cluster", path: str) -> Iterator[tuple[str, "Cluster"]]:
 
 
 def _branches(cluster: "Cluster", lead: str = "", under: str = "") -> Iterator[str]:
-    words = ", ".join(cluster.words[:SHOWN_WORDS]) if lead or not cluster.parts else "All pages"
+    words = _name(cluster) if lead or not cluster.parts else "All pages"
     yield f"{lead}{f'[{cluster.number}] ' * (not cluster.parts)}{words} ({len(cluster.pages):,})"
     for part, (fork, stem) in zip(cluster.parts, (("├─ ", "│  "), ("└─ ", "   ")), strict=False):
         yield from _branches(part, under + fork, under + stem)
@@ -178,6 +181,10 @@ def _ask(db: Path, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -
     return answer
 
 
+def _name(group: "Topic | Cluster") -> str:
+    return ", ".join(group.keyphrases or group.words[:SHOWN_WORDS])
+
+
 def _titles(pages: Sequence["Ranked"]) -> str:
     return textwrap.shorten("; ".join(page.title or page.url for page in pages[:SHOWN_PAGES]), 2 * WIDTH)
 
@@ -188,7 +195,7 @@ def _listed(pages: Iterable["Ranked"]) -> Iterator[str]:
 
 def _shares(shares: dict[int, float], among: "Topics") -> Iterator[str]:
     for number, share in shares.items():
-        yield f"  {share:4.0%}  topic {number}: {', '.join(among.numbered(number).words[:SHOWN_WORDS])}"
+        yield f"  {share:4.0%}  topic {number}: {_name(among.numbered(number))}"
 
 
 def _wrapped(text: str, indent: int) -> list[str]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format
-from linkscent.cli.terminal import counted, printable, progress_bar, run, say
+from linkscent.cli.terminal import counted, labelled, printable, progress_bar, run, say
 from linkscent.core.errors import DraftError, SettingsError
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def link(
     reviewer, added, failed = Review(db, linker), 0, 0
     for path in paths:
         try:
-            draft = _read(path, kind)
+            draft = read_draft(path, kind)
             links = linker.suggest(draft, **options)
             links = reviewer.accepted(draft, links) if review else links
             _deliver(draft, links, "diff" if diff else format, in_place, wiki_links, named=len(paths) > 1)
@@ -102,7 +102,7 @@ def _check_combination(paths: list[Path], two_formats: bool, needs_files: bool) 
         raise SettingsError("--in-place and --review need files, not standard input.")
 
 
-def _read(path: Path, kind: Kind | None) -> "Draft":
+def read_draft(path: Path, kind: Kind | None) -> "Draft":
     from linkscent.linker.drafts import MAX_DRAFT_BYTES, Draft
 
     html = None if kind is None else kind is Kind.HTML
@@ -172,17 +172,23 @@ def segment(
     Example: linkscent segment essay.txt --plot essay.svg
     """
     from linkscent.corpus.models import load_model
+    from linkscent.keyphrases.loading import load_keyphrases
     from linkscent.linker.plotting import plot_path
     from linkscent.linker.segments import segment
 
     if plot and plot.suffix.lower() != ".svg":
         raise SettingsError(f"--plot writes SVG, so name it like {plot.stem or 'path'}.svg.")
-    draft, loaded = _read(file, kind), run(load_model(model))
-    for number, part in enumerate(segment(draft, loaded), 1):
+    draft, loaded = read_draft(file, kind), run(load_model(model))
+    with progress_bar() as progress:
+        keyphrases = run(load_keyphrases(model if model and model.is_file() else None, progress))
+    for number, part in enumerate(segment(draft, loaded, keyphrases), 1):
         if format is Format.JSONL:
             print(json.dumps({"file": draft.name} | asdict(part)))
         else:
-            print(printable(f"[{number}] {', '.join(part.words)}\n\n" + "\n\n".join(_wrapped(part.text))), end="\n\n")
+            print(
+                printable(f"[{number}] {labelled(part.keyphrases, part.words)}\n\n" + "\n\n".join(_wrapped(part.text))),
+                end="\n\n",
+            )
     if plot:
         try:
             plot.write_text(plot_path(draft, loaded), "utf-8", "replace")

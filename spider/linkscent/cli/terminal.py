@@ -1,7 +1,7 @@
 """Messages and progress, on stderr. Text from users and the web is shown as text, never as markup or controls."""
 
 import shlex
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,6 +38,10 @@ def say(message: str, style: str | None = None) -> None:
 def command(*words: object) -> str:
     """A linkscent command that can be pasted into a shell."""
     return shlex.join(["linkscent", *map(str, words)])
+
+
+def labelled(keyphrases: Sequence[str], words: Sequence[str]) -> str:
+    return f"{', '.join(keyphrases)} ({', '.join(words)})" if keyphrases else ", ".join(words)
 
 
 def counted(number: object, noun: str) -> str:

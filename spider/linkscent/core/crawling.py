@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 ON_TOPIC = 0.5  # the score from which a page counts as on topic
-MAX_PRIORITY, SEED_PRIORITY = 1e9, 1e12
+MAX_PRIORITY, SEED_PRIORITY, EXAMPLE_PRIORITY = 1e9, 1e12, 1e15
 LAST_PRIORITY = -1e12  # for sitemaps that await their turn
 MAX_REDIRECTS = 8
 

@@ -1,5 +1,6 @@
 """Settings, from options or a TOML file."""
 
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from pydantic import (
     Field,
     StrictBool,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -20,8 +22,13 @@ from pydantic import (
 from linkscent.core.bundled import find_toml
 from linkscent.core.errors import SettingsError
 from linkscent.core.headers import Header, login_header, typed_header
-from linkscent.core.urls import origin_of, typed_url_with_login
+from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
+BY_EXAMPLE = "pages like the examples"
+_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?")
+_FILE_ENDING = re.compile(
+    r"\.(?:x?html?|md|markdown|txt|pdf|jsonl|ndjson|warc|gz|xz|bz2|zip|csv|docx?)$", re.IGNORECASE
+)
 _ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 
 
@@ -29,9 +36,10 @@ class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def check(cls, values: Mapping[str, object], where: str = "") -> Self:
+    def check(cls, values: Mapping[str, object], where: str = "", folder: Path | None = None) -> Self:
+        """`folder` is where relative paths start."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=folder)
         except ValidationError as error:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"])).replace("_", "-")
@@ -50,6 +58,10 @@ class Checked(BaseModel):
 class CrawlSettings(Checked):
     phrase: str = Field(default="", max_length=10_000)
     seeds: tuple[str, ...] = ()
+    like: tuple[str, ...] = ()  # each a URL, or the absolute path of a file or folder
+    unlike: tuple[str, ...] = ()
+    classifier: Path | None = None
+    label: str = ""
     seeds_file: Path | None = None
     sitemaps: tuple[str, ...] = ()
     max_pages: int = Field(default=100, ge=1, le=10**9)
@@ -83,15 +95,22 @@ class CrawlSettings(Checked):
         """So that no URL which is stored or shown holds a password."""
         if not isinstance(given, Mapping):
             return given
-        lists = ("seeds", "sitemaps", "include", "exclude", "headers")
-        values = {name: [it] if name in lists and isinstance(it, str) else it for name, it in given.items()}
+        lists = ("seeds", "sitemaps", "include", "exclude", "headers", "like", "unlike")
+        values = {name: [it] if name in lists and isinstance(it, str | Path) else it for name, it in given.items()}
         for name in ("seeds", "sitemaps"):
             if isinstance(urls := values.get(name), list | tuple) and all(isinstance(url, str) for url in urls):
-                pairs = list(map(typed_url_with_login, urls))
+                pairs = [typed_url_with_login(str(url)) for url in urls]
                 values[name] = list(dict.fromkeys(url for url, _ in pairs))
                 if logins := [login_header(origin_of(url), login) for url, login in pairs if login]:
                     values["headers"] = [*values.get("headers", ()), *logins]
         return values
+
+    @field_validator("like", "unlike", mode="before")
+    @classmethod
+    def _files_or_urls(cls, names: object, info: ValidationInfo) -> object:
+        if not isinstance(names, list | tuple) or not all(isinstance(name, str | Path) for name in names):
+            return names
+        return list(dict.fromkeys(_example(name, info.context or Path()) for name in names))
 
     @field_validator("include", "exclude")
     @classmethod
@@ -113,7 +132,17 @@ class CrawlSettings(Checked):
 
     @property
     def starts(self) -> tuple[str, ...]:
-        return (*self.seeds, *self.sitemaps)
+        """With no other start, the liked URLs are the starts."""
+        return (*self.seeds, *self.sitemaps) or tuple(filter(is_web, self.like))
+
+    @property
+    def example_urls(self) -> list[str]:
+        return list(filter(is_web, (*self.like, *self.unlike)))
+
+    @property
+    def subject(self) -> str:
+        """What the crawl goes by: its requests are counted under this, and feedback is for it."""
+        return self.phrase or (f"the label {self.label}" if self.label else BY_EXAMPLE)
 
     def request_headers(self) -> list[Header]:
         origins = sorted({origin_of(url) for url in self.starts})
@@ -132,6 +161,16 @@ class CrawlSettings(Checked):
         if not (contact.isascii() and contact.isprintable()):
             raise ValueError("it goes into a header, so it must be one line of ASCII")
         return contact.strip()
+
+
+def _example(name: str | Path, folder: Path) -> str:
+    """A mistyped file must not become a request, so a name without a scheme has to look like a host's."""
+    path, first = folder / os.path.expanduser(name), str(name).partition("/")[0]  # noqa: PTH111 - that one raises
+    if "://" not in str(name) and str(name).strip() and os.path.exists(path):  # noqa: PTH110 - likewise
+        return str(path.resolve())
+    if isinstance(name, Path) or ("://" not in name and (_FILE_ENDING.search(first) or not _HOST.fullmatch(first))):
+        raise SettingsError(f"There is no file or folder {name}. Write a URL with its https://.")
+    return typed_url(name)
 
 
 class FitSettings(Checked):
@@ -215,7 +254,7 @@ def _read_file(path: Path) -> _File:
         if not isinstance(table, dict):
             raise SettingsError(f"{path}: put '{name}' under a [crawl] or a [fit] line.")
         tables[name.lower()] = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    return _File.check(tables, str(path))
+    return _File.check(tables, str(path), path.parent)
 
 
 def _given(options: Mapping[str, object]) -> dict[str, object]:

@@ -26,7 +26,8 @@ class PageNames:
     async def of(cls, store: Store) -> Self:
         return cls(await store.pages.titles(), await store.pages.other_urls())
 
-    def find(self, name: str) -> str | None:
+    def find(self, name: str, beside: Path | None = None) -> str | None:
+        """A file's path may start from the folder `beside`, as well as from the current one."""
         name = name.strip()
         if name in self._titles:
             return name
@@ -35,8 +36,9 @@ class PageNames:
         found = self._by_title.get(name.casefold())
         with suppress(SettingsError, ValueError):
             found = found or self._by_url.get(typed_url(name))
-        with suppress(OSError, ValueError):
-            found = found or self._by_url.get(file_url(Path(name.replace("\\", "/")).resolve()))
+        for folder in filter(None, (beside, Path())):
+            with suppress(OSError, ValueError):
+                found = found or self._by_url.get(file_url((folder / name.replace("\\", "/")).resolve()))
         return found
 
     def url(self, name: str) -> str:
@@ -47,3 +49,8 @@ class PageNames:
         if "://" in name and not name.startswith("file:"):
             typed_url(name)  # refuses one with a password, which must not be repeated
         raise SettingsError(f"There is no stored page '{name[:200]}'. Name one by its URL, its file or its title.")
+
+
+async def count_pages(db: str | Path) -> int:
+    async with Store(db) as store:
+        return (await store.pages.edition())[0]

@@ -23,7 +23,10 @@ class RobotsRequest(NamedTuple):
 class Chooser:
     """Call it in a transaction, since it parks what may not be asked for."""
 
-    def __init__(self, frontier: Frontier, manners: Manners, scope: Scope, status: Status) -> None:
+    def __init__(
+        self, frontier: Frontier, manners: Manners, scope: Scope, status: Status, least_priority: float
+    ) -> None:
+        self._least_priority = least_priority
         self._frontier, self._manners, self._scope, self._status = frontier, manners, scope, status
         self._pacer, self._backoff = manners.pacer, manners.backoff
 
@@ -54,7 +57,9 @@ class Chooser:
     async def _best(self, busy: dict[str, float], closed: dict[str, float]) -> Lead | None:
         """The best ready URL, unless the budget is better spent on hosts that will be ready soon."""
         lead = await self._frontier.best(busy, closed)
-        if lead is None or not (awaited := self._pacer.soon_ready(busy)):
+        if lead is None or lead.priority < self._least_priority:
+            return None
+        if not (awaited := self._pacer.soon_ready(busy)):
             return lead
         rivals = max(1, min((self._status.max_pages - self._status.requests) // 10, MAX_RIVALS))
         failing = self._backoff.resting()
@@ -68,7 +73,7 @@ class Chooser:
     async def dead_end(self) -> Stop | None:
         """Why nothing is left that is worth waiting for, if that is so."""
         given_up = {origin for origin, wait in self._backoff.resting().items() if wait == math.inf}
-        if await self._frontier.best(resting_origins=given_up):
+        if (lead := await self._frontier.best(resting_origins=given_up)) and lead.priority >= self._least_priority:
             return None
         failing = await self._frontier.queued_origins(given_up)
         self._status.problems |= {origin: self._backoff.cause(origin) for origin in failing}

@@ -2,11 +2,11 @@
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from time import monotonic
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
 from linkscent.core.crawling import Lead, Page, Result
 from linkscent.core.records import Headers, RawPage
@@ -16,7 +16,7 @@ from linkscent.crawl.choosing import Chooser, RobotsRequest
 from linkscent.crawl.intake import Intake
 from linkscent.crawl.ledger import Ledger
 from linkscent.crawl.manners import Manners
-from linkscent.crawl.scoring import Scorer
+from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status, Stop
 from linkscent.crawl.stopping import StopRules
 from linkscent.fetch.client import Reply
@@ -41,7 +41,18 @@ class Crew:
     manners: Manners
     ledger: Ledger
     intake: Intake
-    scorer: Scorer
+
+
+class Reader(Protocol):
+    """Whoever learns from the answers, and says what may be asked for."""
+
+    scope: Scope
+    least_priority: float
+
+    @property
+    def pages(self) -> int: ...
+
+    async def digest(self, arrivals: Sequence[Arrival]) -> list[Page]: ...
 
 
 class _Visit(NamedTuple):
@@ -58,10 +69,12 @@ class _Slot(NamedTuple):
 
 
 class Engine:
-    def __init__(self, store: Store, crew: Crew, status: Status, rules: StopRules, concurrency: int) -> None:
+    def __init__(
+        self, store: Store, crew: Crew, reader: Reader, status: Status, rules: StopRules, concurrency: int
+    ) -> None:
         self._store, self._crew, self._status, self._rules, self._concurrency = store, crew, status, rules, concurrency
-        self._pacer = crew.manners.pacer
-        self._chooser = Chooser(store.frontier, crew.manners, crew.scorer.scope, status)
+        self._pacer, self._reader = crew.manners.pacer, reader
+        self._chooser = Chooser(store.frontier, crew.manners, reader.scope, status, reader.least_priority)
         self._requests: dict[asyncio.Task[Reply | None], _Slot] = {}
         self._learning: asyncio.Task[list[Page]] | None = None
         self._backlog, self._news = Backlog(), asyncio.Event()
@@ -160,7 +173,7 @@ class Engine:
         task.add_done_callback(lambda _: self._news.set())
 
     def _batch_size(self) -> int:
-        return min(batch_size(self._crew.scorer.learner.pages, self._concurrency), self._rules.finds_wanted())
+        return min(batch_size(self._reader.pages, self._concurrency), self._rules.finds_wanted())
 
     def _start_learning(self) -> None:
         if self._backlog and not self._learning and (not self._requests or self._backlog.is_due(self._batch_size())):
@@ -168,7 +181,7 @@ class Engine:
             self._learning.add_done_callback(lambda _: self._news.set())
 
     async def _learn(self, batch: list[Arrival | Unread]) -> list[Page]:
-        return await self._crew.scorer.digest(await self._crew.intake.read(batch))
+        return await self._reader.digest(await self._crew.intake.read(batch))
 
     def _learned(self) -> list[Page]:
         if not self._learning or not self._learning.done():

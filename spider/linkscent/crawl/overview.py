@@ -48,5 +48,9 @@ async def overview(db: str | Path, *, limit: int = 20, all_pages: bool = False) 
         while len(best) < limit and (page := await anext(pages, None)):
             path = await link_path(store, page.url) if page.url.startswith("http") else []
             best.append(Found(page, list(map(step_of, path)), verdicts.get(page.url)))
-    options = {name: basis[name] for name in _RESUMED if name in basis} | {"encoder": bool(basis["encoder"])}
+    options = (
+        {name: basis[name] for name in _RESUMED if name in basis}
+        | {"encoder": bool(basis["encoder"])}
+        | scoring.get("aim", {})
+    )
     return Overview(count, options, [(int(turn), int(totals[int(turn)])) for turn in turns], best)

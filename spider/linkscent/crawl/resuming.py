@@ -8,30 +8,40 @@ from linkscent.core.crawling import SEED_PRIORITY, Lead
 from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import url_key, without_trackers
-from linkscent.corpus.opinions import Opinions
 from linkscent.crawl.backlog import MAX_BATCH, MAX_BULK, Arrival, Unread, batch_size
 from linkscent.crawl.engine import Crew
 from linkscent.crawl.scope import names_a_sitemap
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.status import Status
 from linkscent.fetch.client import NOT_A_PAGE
-from linkscent.steer.guidance import MAX_PAGES
 from linkscent.steer.judging import WASTED
-from linkscent.steer.learner import Learner
 from linkscent.store import Store
 
 
-async def prepare(
-    store: Store, settings: CrawlSettings, crawl: int, crew: Crew, status: Status, progress: OnProgress
-) -> None:
-    scorer, frontier = crew.scorer, store.frontier
+async def take_up(store: Store, crawl: int, crew: Crew, status: Status) -> None:
+    """What an earlier run left unfinished, what it spent, and the waits that it was asked for."""
     async with store.transaction():
-        await _take_feedback(store, settings.phrase, scorer.learner)
-        basis = _basis(settings, scorer)
         for request, size in await store.inbox.sizes():
             await crew.intake.read([Unread(request, size)])
+        await store.frontier.reopen()
+        status.requests = await store.crawls.spent(crawl)
+        await crew.manners.recall(crawl)
+
+
+async def prepare(
+    store: Store,
+    settings: CrawlSettings,
+    crawl: int,
+    crew: Crew,
+    scorer: Scorer,
+    examples: int,
+    status: Status,
+    progress: OnProgress,
+) -> None:
+    """`examples` is their fingerprint."""
+    frontier, basis = store.frontier, _basis(settings, scorer) | {"examples": examples}
+    async with store.transaction():
         earlier = await store.crawls.scoring()
-        await frontier.reopen()
         # If earlier runs got nowhere, the user is asking for the seeds to be tried again.
         start_over = not (await frontier.count_pages() or await frontier.best() or await frontier.fetched())
         if start_over or not earlier or earlier["basis"] != basis:
@@ -40,8 +50,9 @@ async def prepare(
             await _add_seeds(store, settings)
             await _catch_up(store, scorer, progress)
             await scorer.requeuer.rescore_all()
+            aim = settings.model_dump(include={"phrase", "like", "unlike", "classifier", "label"}, mode="json")
             legend = {"parts": scorer.policy.part_names, "factors": scorer.learner.topic.model.factor_words()}
-            await store.crawls.set_scoring(crawl, {"basis": basis, "cues": scorer.cues, **legend})
+            await store.crawls.set_scoring(crawl, {"basis": basis, "aim": aim, "cues": scorer.cues, **legend})
         else:
             await scorer.recall()
             await _catch_up(store, scorer, progress)
@@ -51,19 +62,13 @@ async def prepare(
         status.requests = status.last_find = await store.crawls.spent(crawl)
         status.pages = await frontier.count_pages()
         status.on_topic = await frontier.count_on_topic(WASTED, scorer.learner.verdicts)
-        await crew.manners.recall(crawl)
-
-
-async def _take_feedback(store: Store, phrase: str, learner: Learner) -> None:
-    verdicts = Opinions(await store.feedback.all()).verdicts(phrase)
-    learner.guide(verdicts, [document async for document in store.pages.documents(list(verdicts)[-MAX_PAGES:])])
 
 
 def _basis(settings: CrawlSettings, scorer: Scorer) -> dict[str, object]:
     """All that the frontier and its scores depend on."""
     learner, topic, rule = scorer.learner, scorer.learner.topic, scorer.policy.rule
     return {
-        "phrase": settings.phrase,
+        "phrase": settings.subject,
         "policy": getattr(rule, "__name__", type(rule).__name__) if rule else settings.policy,
         **{name: sorted(getattr(settings, name)) for name in ("seeds", "sitemaps", "include", "exclude")},
         "same_site": settings.same_site,

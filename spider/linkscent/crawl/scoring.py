@@ -1,6 +1,7 @@
 """Learns from a batch of stored answers: scores its pages, keeps their lessons, and queues where they lead."""
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import numpy as np
 from linkscent.core.crawling import ON_TOPIC, Lead, Page, Relevance
 from linkscent.core.records import SITEMAP_ANCHOR, Document, Link
 from linkscent.core.urls import origin_of, url_key
+from linkscent.crawl.aiming import stored_traits
 from linkscent.crawl.backlog import Arrival
 from linkscent.crawl.leads import Linking, Scout
 from linkscent.crawl.policies import Policy
@@ -24,6 +26,8 @@ from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons
 from linkscent.store import Store
 from linkscent.store.frontier import Entry
 from linkscent.text.passages import Passages
+from linkscent.text.sandbox import Parser
+from linkscent.text.traits import Traits
 
 FREE_SITEMAPS, PAGES_A_SITEMAP = 2, 20
 
@@ -35,6 +39,7 @@ class _Batch:
     links: Mapping[str, Mapping[str, Link]]  # those that may be followed, for each document
     sitemaps: Mapping[str, Sequence[str]]  # those that each arrival, or its robots.txt, names
     known: Mapping[str, Entry]  # of the URLs that the batch leads to
+    traits: Mapping[str, Traits] = field(default_factory=dict)  # only for a crawl that has a taste
     # What comes of it:
     pages: dict[str, Page] = field(default_factory=dict)
     lessons: list[tuple[str, bytes]] = field(default_factory=list)
@@ -47,12 +52,21 @@ class _Batch:
 class Scorer:
     """One batch at a time."""
 
-    def __init__(self, learner: Learner, policy: Policy, scope: Scope, store: Store, status: Status) -> None:
+    least_priority = -math.inf
+
+    def __init__(
+        self, learner: Learner, policy: Policy, scope: Scope, store: Store, parser: Parser, status: Status
+    ) -> None:
+        self._parser = parser
         self.learner, self.policy, self.scope, self.cues = learner, policy, scope, learner.topic.cues()
         self.requeuer = Requeuer(learner, policy, store.frontier)
         self._store, self._frontier, self._status = store, store.frontier, status
         self._scout, self._ratings = Scout(learner, policy, scope), Ratings(learner, status)
         self._find_passage = Passages(self.cues).best
+
+    @property
+    def pages(self) -> int:
+        return self.learner.pages
 
     async def recall(self) -> None:
         """Take up what earlier runs learned."""
@@ -69,6 +83,9 @@ class Scorer:
     async def digest(self, arrivals: Sequence[Arrival], rescore: bool = True) -> list[Page]:
         async with self._store.transaction():
             batch = await self._look_up(arrivals)
+        if self.learner.taste:
+            urls = [url for url, document in arrivals if document and not document.marks.noindex]
+            batch.traits = dict(zip(urls, await stored_traits(self._store, self._parser, urls), strict=True))
         if self.policy.rule:  # the user's function runs in the user's thread
             self._learn(batch)
         else:
@@ -114,7 +131,7 @@ class Scorer:
 
     def _learn_from_pages(self, batch: _Batch, documents: Sequence[Document], clues: Clues) -> Lessons:
         learner = self.learner
-        lessons = learner.read(documents)
+        lessons = learner.read(documents, [batch.traits[it.url] for it in documents if batch.traits])
         learner.learn(lessons, clues)
         if learner.revision_due:
             batch.revised = True

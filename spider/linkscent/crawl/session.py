@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,12 +15,14 @@ from linkscent.core.records import Document, RawPage
 from linkscent.core.settings import CrawlSettings, crawl_settings
 from linkscent.core.urls import host_of, origin_of, without_trackers
 from linkscent.corpus.models import load_model
+from linkscent.crawl.aiming import Aim, fingerprint, make_learner
 from linkscent.crawl.engine import Crew, Engine, default_concurrency
+from linkscent.crawl.errand import fetch_examples
 from linkscent.crawl.intake import Intake
 from linkscent.crawl.ledger import Ledger
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.policies import Rule, make_policy
-from linkscent.crawl.resuming import prepare
+from linkscent.crawl.resuming import prepare, take_up
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.status import Status, Stop
@@ -29,8 +31,6 @@ from linkscent.fetch.client import Client
 from linkscent.fetch.guard import GuardedNetwork
 from linkscent.fetch.transport import NetworkTransport
 from linkscent.learn.model import Model
-from linkscent.steer.learner import Learner
-from linkscent.steer.topic import Topic, phrase_terms
 from linkscent.store import Store
 from linkscent.text.encoder import Encoder, choose_encoder
 from linkscent.text.sandbox import Parser
@@ -77,7 +77,7 @@ def crawl(
 
 
 def assemble(settings: CrawlSettings, db: Path, parts: Parts, progress: OnProgress = silent) -> "Crawl":
-    phrase_terms(settings.phrase)
+    aim = Aim.read(settings)
     if settings.seeds_file:
         seeds = [*settings.seeds, *read_seeds(settings.seeds_file)]
         settings = CrawlSettings.check(settings.model_dump(exclude_unset=True) | {"seeds": seeds})
@@ -85,7 +85,7 @@ def assemble(settings: CrawlSettings, db: Path, parts: Parts, progress: OnProgre
         raise SettingsError("There is no page to start from. Give one with --seed URL.")
     settings.request_headers()  # a bad one is refused before anything is made
     status = Status(settings.max_pages)
-    return Crawl(settings, status, _run(settings, status, db, parts, progress))
+    return Crawl(settings, status, _run(replace(aim, settings=settings), status, db, parts, progress))
 
 
 @dataclass(frozen=True)
@@ -113,30 +113,28 @@ class Crawl:
         await self._pages.aclose()
 
 
-async def _run(
-    settings: CrawlSettings, status: Status, db: Path, parts: Parts, progress: OnProgress
-) -> AsyncGenerator[Page]:
-    model = parts.model or await load_model(settings.model)
+async def _run(aim: Aim, status: Status, db: Path, parts: Parts, progress: OnProgress) -> AsyncGenerator[Page]:
+    settings, model = aim.settings, parts.model or await load_model(aim.settings.model)
     async with AsyncExitStack() as stack:
         encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
-        store = await stack.enter_async_context(Store(db, write=True))
-        learner = Learner(Topic(settings.phrase, model, encoder), parts.without)
-        if learner.topic.unknown_words and not encoder:
-            unknown = ", ".join(learner.topic.unknown_words)
-            status.notes.append(f"The model doesn't know {unknown}; word matches steer for that.")
-        network = GuardedNetwork(set(map(host_of, settings.starts)), settings.allow_private)
+        store, parser = await stack.enter_async_context(Store(db, write=True)), stack.enter_context(Parser())
+        network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
         transport = parts.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
         client = Client(transport, settings.contact, settings.request_headers())
-        manners = Manners(store, client, settings.delay, settings.max_per_host)
-        policy = make_policy(parts.rule or settings.policy, learner)
-        number = await store.crawls.find_or_add(settings.phrase)
-        ledger = Ledger(store, number, status)
-        intake = Intake(store, ledger, stack.enter_context(Parser()), parts.parse)
-        crew = Crew(manners, ledger, intake, Scorer(learner, policy, Scope(settings), store, status))
-        await prepare(store, settings, number, crew, status, progress)
+        number = await store.crawls.find_or_add(settings.subject)
+        manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
+        crew = Crew(manners, ledger, Intake(store, ledger, parser, parts.parse))
+        await take_up(store, number, crew, status)
+        examples = aim.examples(await fetch_examples(store, crew, status, settings.example_urls), parser)
+        topic = aim.topic(examples, model, encoder, status.notes.append)
+        learner = await make_learner(aim, examples, topic, store, parser, parts.without)
+        scorer = Scorer(
+            learner, make_policy(parts.rule or settings.policy, learner), Scope(settings), store, parser, status
+        )
+        await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, progress)
         status.under_way = True
         concurrency = settings.concurrency or default_concurrency(settings.max_pages)
-        engine = Engine(store, crew, status, StopRules(settings, status), concurrency)
+        engine = Engine(store, crew, scorer, status, StopRules(settings, status), concurrency)
         async for page in await stack.enter_async_context(aclosing(engine.run())):
             yield page
         await store.crawls.end_refresh(number)

@@ -8,19 +8,23 @@ import numpy as np
 from linkscent.core.arrays import Floats, Ints, unit_length, unit_rows
 from linkscent.explore.decomposing import Rows
 from linkscent.explore.spaces import Spaces
-from linkscent.explore.topics import WORDS, Ranked
+from linkscent.explore.topics import KEYPHRASES, NAMING_WORDS, WORDS, Ranked
+from linkscent.keyphrases.network import Keyphrases
 from linkscent.learn.wording import distinctive_words
 
 
 @dataclass(frozen=True)
 class Cluster:
     number: int | None  # from 1 for the largest; None for a branch of the tree
+    keyphrases: list[str]
     words: list[str]
     pages: list[Ranked] = field(repr=False)  # the most typical first
     parts: "Sequence[Cluster]" = ()  # the two that a branch joins
 
 
-def clusters_and_tree(spaces: Spaces, rows: Rows, labels: Ints, fit: Floats) -> tuple[list[Cluster], Cluster]:
+def clusters_and_tree(
+    spaces: Spaces, rows: Rows, labels: Ints, fit: Floats, keyphrases: Keyphrases
+) -> tuple[list[Cluster], Cluster]:
     """The tree joins the clusters by the mean likeness of their centres, so its cost doesn't grow with the pages."""
     from scipy.cluster.hierarchy import linkage
 
@@ -31,9 +35,9 @@ def clusters_and_tree(spaces: Spaces, rows: Rows, labels: Ints, fit: Floats) -> 
     usual = unit_rows(sum(weights[1:], weights[0]))
 
     def named(number: int | None, own: Rows, weight: Floats, parts: Sequence[Cluster] = ()) -> Cluster:
-        words = distinctive_words(unit_rows(weight)[:, None], spaces.vocabulary, WORDS, usual)[0]
+        words = distinctive_words(unit_rows(weight)[:, None], spaces.vocabulary, NAMING_WORDS, usual)[0]
         pages = [Ranked(spaces.urls[rows[row]], spaces.titles[rows[row]], float(fit[row]) + 0.5) for row in own]
-        return Cluster(number, words, pages, parts)
+        return Cluster(number, keyphrases.name(words, KEYPHRASES), words[:WORDS], pages, parts)
 
     nodes = [named(number, *each) for number, each in enumerate(zip(members, weights, strict=True), 1)]
     flat = list(nodes)

@@ -22,6 +22,8 @@ from linkscent.explore.neighbourhood import neighbourhood
 from linkscent.explore.queries import parse_query
 from linkscent.explore.searching import Hit, Search, bm25_scores, describe, meeting, score_pages
 from linkscent.explore.topics import Topics
+from linkscent.keyphrases.loading import load_keyphrases
+from linkscent.keyphrases.network import Keyphrases
 from linkscent.store import Store
 
 
@@ -39,6 +41,8 @@ class Collection:
 
     def __init__(self, db: str | Path, progress: OnProgress = silent) -> None:
         self._db, self._keeper = Path(db), Keeper(Path(db), progress)
+        self._progress = progress
+        self._keyphrases: tuple[tuple[int, float], Keyphrases] | None = None
         self._answers: tuple[object, AnswerMap] | None = None
         self._topics: tuple[object, Topics] | None = None
 
@@ -85,7 +89,7 @@ class Collection:
             count = settings.count or (default_count(len(rows)) if query.strip() else None)
             found = await decompose(spaces, rows, method, count, opinions, settings.random_seed)
             lifted = list(spaces.numbered(dict.fromkeys(opinions.lifted(), True)))
-            self._topics = basis, Topics(spaces, rows, found, verdicts, lifted)
+            self._topics = basis, Topics(spaces, rows, found, verdicts, lifted, await self.keyphrases())
         return self._topics[1]
 
     async def clusters(self, query: str = "", **options: object) -> list[Cluster]:
@@ -96,12 +100,21 @@ class Collection:
         """The root of a tree whose leaves are those clusters."""
         return (await self._clusters(query, ClusterSettings.given(options)))[1]
 
+    async def keyphrases(self) -> Keyphrases:
+        async with Store(self._db) as store:
+            edition, held = await store.pages.edition(), self._keyphrases
+            # While a crawl runs they can't be saved, and they change slowly.
+            if held and (held[0] == edition or (not store.could_write() and edition[0] <= 2 * held[0][0])):
+                return held[1]
+        self._keyphrases = edition, await load_keyphrases(self._db, self._progress)
+        return self._keyphrases[1]
+
     async def _clusters(self, query: str, settings: ClusterSettings) -> tuple[list[Cluster], Cluster]:
         async with self._keeper.view() as view:
             spaces, (rows, opinions, _) = view.spaces, await _in_hand(view, query, settings.count)
         count = settings.count or default_count(len(rows))
         labels, fit = await assign_clusters(spaces, rows, settings.method, count, opinions, settings.random_seed)
-        return clusters_and_tree(spaces, rows, labels, fit)
+        return clusters_and_tree(spaces, rows, labels, fit, await self.keyphrases())
 
     async def _answer_map(self, view: View, opinions: Opinions) -> AnswerMap | None:
         if not (given := [remark for remark in opinions.remarks if remark.kind is Kind.ANSWERS]):

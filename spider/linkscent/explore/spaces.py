@@ -53,7 +53,7 @@ class Spaces:
         """`names` are the URLs, the titles and the outside URLs."""
         content, pages = sparse_unit_length(content), content.shape[0]
         # Fewer than `index` fits by default, since people read these.
-        factors = settings.factors or min(round(math.sqrt(pages)), default_factors(pages))
+        factors = settings.factors or min(round(1.6 * math.sqrt(pages)), default_factors(pages))
         fitted = await fit_factors(
             content, tied := ties(links), settings.model_copy(update={"factors": factors}), progress
         )

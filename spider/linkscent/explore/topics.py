@@ -12,10 +12,12 @@ from linkscent.core.arrays import Floats, largest, unit_length, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.explore.decomposing import Decomposition, Rows
 from linkscent.explore.spaces import Spaces
+from linkscent.keyphrases.network import Keyphrases
 from linkscent.learn.authority import authority, lifting_weights, votes
 from linkscent.learn.wording import distinctive_words
 
 WORDS, PAGES, FLOWS = 8, 10, 5
+NAMING_WORDS, KEYPHRASES = 40, 3
 GOOD_WEIGHT = 3  # of the links on a page that is marked good or lifted
 LEAST_SHARE = 0.02
 
@@ -30,6 +32,7 @@ class Ranked(NamedTuple):
 class Topic:
     number: int  # from 1 for the largest
     share: float  # of all the pages
+    keyphrases: list[str]  # inferred from its words; there may be none
     words: list[str]
     authorities: list[Ranked]  # by P(c|z)
     typical: list[Ranked]
@@ -48,10 +51,17 @@ class Topics(Sequence[Topic]):
     """The topics of a collection or a neighbourhood, the largest first."""
 
     def __init__(
-        self, spaces: Spaces, rows: Rows, found: Decomposition, verdicts: Mapping[int, bool], lifted: Sequence[int]
+        self,
+        spaces: Spaces,
+        rows: Rows,
+        found: Decomposition,
+        verdicts: Mapping[int, bool],
+        lifted: Sequence[int],
+        keyphrases: Keyphrases,
     ) -> None:
         order = largest(found.shares.sum(axis=0) * (found.shares.max(axis=0) >= LEAST_SHARE), found.shares.shape[1])
         self.spaces, self.rows, self.shares = spaces, rows, np.ascontiguousarray(found.shares[:, order])
+        self._keyphrases = keyphrases
         self._terms, self._links = found.terms[:, order], spaces.links[rows]
         self._own_authority = None if found.authority is None else found.authority[:, order]
         self._row_of = {page: row for row, page in enumerate(rows.tolist())}
@@ -104,12 +114,13 @@ class Topics(Sequence[Topic]):
 
     @cached_property
     def _topics(self) -> list[Topic]:
-        words = distinctive_words(self._terms, self.spaces.vocabulary, WORDS, self._usual)
+        words = distinctive_words(self._terms, self.spaces.vocabulary, NAMING_WORDS, self._usual)
         typical, cited = (self.spaces.latent[self.rows] @ self.centres.T * self._main_shares).T, self._authority.T
         sizes, onward = unit_rows(self.shares.sum(axis=0)), unit_rows(self.flow)
         return [
             Topic(
-                *(at + 1, float(sizes[at]), words[at], self._ranked(cited[at], PAGES)),
+                *(at + 1, float(sizes[at]), self._keyphrases.name(words[at], KEYPHRASES), words[at][:WORDS]),
+                self._ranked(cited[at], PAGES),
                 [self._page(self.rows[row], typical[at, row]) for row in largest(typical[at], PAGES)],
                 _largest_shares(onward[at]),
             )

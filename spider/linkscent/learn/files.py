@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -97,16 +97,16 @@ def read_folder(folder: Path) -> Files:
         raise ModelError(f"The model in {folder} is damaged: {error.filename}: {error.strerror}.") from None
 
 
-def check_destination(folder: Path) -> None:
-    """Refuse a place where saving would overwrite anything but a model."""
+def check_destination(folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS)) -> None:
+    """Refuse a place where saving would overwrite anything but a model of the kind that has these files."""
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
-    if not all((folder / name).is_file() for name in (MANIFEST, ARRAYS)):
-        raise ModelError(f"{folder} exists and is not a model. Name a new or empty folder.")
+    if not all((folder / name).is_file() for name in markers):
+        raise ModelError(f"{folder} exists and is not a {Path(markers[0]).stem}. Name a new or empty folder.")
 
 
-def write_folder(files: Files, folder: Path) -> None:
-    check_destination(folder)
+def write_folder(files: Files, folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS)) -> None:
+    check_destination(folder, markers)
     drafts = {name: folder / f".{name}.new" for name in files}
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ def distinctive_words(
     rows, factors = np.divmod(np.flatnonzero(terms > 2 * FLOOR), terms.shape[1])  # most are at the floor
     # A word of nearly every page has an idf near 0, and little to tell.
     scores = terms[rows, factors] ** 2 / np.maximum(usual[rows], FLOOR) / np.maximum(vocabulary.idf[rows], 1) ** 1.5
+    scores *= terms[rows, factors] >= 0.9 * usual[rows]
     by_factor = np.argsort(factors.astype(np.int16), kind="stable")
     return [
         [vocabulary.spellings[term] for term in rows[own[largest(scores[own], count)]]]

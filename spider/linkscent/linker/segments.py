@@ -8,12 +8,14 @@ import numpy as np
 
 from linkscent.core.arrays import Floats, unit_rows
 from linkscent.core.errors import DraftError
+from linkscent.keyphrases.network import Keyphrases
 from linkscent.learn.model import Model
 from linkscent.linker.drafts import Draft
 from linkscent.linker.segmenting import Segmentation, segment_text
 from linkscent.text.tokens import term_of, words
 
-TOPIC_WORDS = 5
+TOPIC_WORDS, KEYPHRASES = 5, 3
+NAMED_BY = 3000  # characters
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,11 @@ class Segment:
     end: int
     text: str  # without markup
     words: list[str]  # its own words that best fit its point
+    keyphrases: list[str]  # empty unless a network is given
 
 
-def segment(draft: Draft, model: Model) -> list[Segment]:
-    return describe(draft, cut(draft, model), model)
+def segment(draft: Draft, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
+    return describe(draft, cut(draft, model), model, keyphrases)
 
 
 def cut(draft: Draft, model: Model) -> Segmentation:
@@ -35,13 +38,14 @@ def cut(draft: Draft, model: Model) -> Segmentation:
     return segment_text(prose.text, model, [start for start, _ in prose.headings])
 
 
-def describe(draft: Draft, found: Segmentation, model: Model) -> list[Segment]:
+def describe(draft: Draft, found: Segmentation, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
     prose, starts, segments = draft.prose, found.starts.tolist(), []
     for start, end, point in zip(starts, [*starts[1:], len(prose.text)], found.points, strict=True):
         text = prose.text[start:end].rstrip()
         span = prose.source_offset(start), prose.source_offset(start + len(text) - 1) + 1
         plain = "\n\n".join(" ".join(block.split()) for block in text.split("\n\n"))
-        segments.append(Segment(*span, plain, _topic_words(text, point, model)))
+        names = [it.phrase for it in keyphrases.infer(text[:NAMED_BY], KEYPHRASES)] if keyphrases else []
+        segments.append(Segment(*span, plain, _topic_words(text, point, model), names))
     return segments
 
 

@@ -16,12 +16,15 @@ from linkscent.corpus.placing import link_terms, place_links
 from linkscent.learn.points import KEPT_FACTORS, PACKED, closeness, pack
 from linkscent.steer import slots
 from linkscent.steer.topic import Topic
+from linkscent.text.tokens import terms
 
 Clues: TypeAlias = NDArray[Any]  # of `clue_type`
 
 ANCHOR_TERMS, CONTEXT_TERMS = 10, 30
 LINKS_AT_ONCE = 2000
 MAX_REPEATS = 8
+NEAREST_TITLES = 3
+_DIGIT = re.compile(r"\d")
 MAX_ENCODED_LINKS = 400  # a page; the likeliest by their words are chosen
 TYPICAL_MEANING = 0.1  # the cosine of unrelated texts, which stands in for an anchor that wasn't encoded
 VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them
@@ -54,7 +57,11 @@ def clue_type(vector_size: int) -> np.dtype[Any]:
             ("after_repeats", "<f2"),  # minus the number of repeats in a row that end with its source
             ("in_content", "<f2"),
             ("nearness", "<f2"),  # to a seed
+            ("like_titles", "<f2"),
             # From its one best link:
+            ("block_like_titles", "<f2"),
+            ("block_size", "<f2"),
+            ("inside_source", "<f2"),
             ("strength", "<f2"),
             ("source", "<u4"),
             ("block", "<u4"),
@@ -76,8 +83,20 @@ _BEST_OF = [
     "after_repeats",
     "in_content",
     "nearness",
+    "like_titles",
 ]
-_FROM_BEST_LINK = ["strength", "source", "block", "position", "terms", "rarities", "vector"]
+_FROM_BEST_LINK = [
+    "block_like_titles",
+    "block_size",
+    "inside_source",
+    "strength",
+    "source",
+    "block",
+    "position",
+    "terms",
+    "rarities",
+    "vector",
+]
 
 
 class Source(NamedTuple):
@@ -118,6 +137,8 @@ def read_links(topic: Topic, sources: Sequence[Source], encode: bool) -> Clues:
         first += len(own)
     if to_encode:
         _read_meanings(clues, topic, *zip(*to_encode, strict=True))
+    if topic.titles and pairs:
+        _read_against_titles(clues, topic, pairs)
     return clues
 
 
@@ -161,6 +182,25 @@ def _read_meanings(
     clues["meaning"][rows] = vectors @ topic.vector
     clues["heading_meaning"][rows] = of_headings @ topic.vector * list(map(bool, headings))
     clues["promise"] = clues["meaning"]
+
+
+def _read_against_titles(clues: Clues, topic: Topic, pairs: Sequence[tuple[Source, Link]]) -> None:
+    """Pages of one kind are listed together, under anchors like their titles. Those in one's folder are its parts."""
+    if topic.encoder:
+        cosines = clues["vector"].astype(np.float32) @ topic.title_vectors.T / VECTOR_SCALE
+    else:
+        titles = [{*terms(_DIGIT.sub("0", title))} for title in topic.titles]
+        anchors = [{*terms(_DIGIT.sub("0", link.anchor))} for _, link in pairs]
+        cosines = np.array(
+            [[len(it & title) / max(len(it) * len(title), 1) ** 0.5 for title in titles] for it in anchors]
+        )
+    clues["like_titles"] = likeness = np.sort(cosines, axis=1)[:, -NEAREST_TITLES:].mean(axis=1)
+    _, blocks, sizes = np.unique(clues["block"], return_inverse=True, return_counts=True)
+    clues["block_like_titles"] = ((np.bincount(blocks, likeness) + 3 * 2 * TYPICAL_MEANING) / (sizes + 3))[blocks]
+    clues["block_size"] = np.log1p(sizes)[blocks] * clues["in_content"]
+    clues["inside_source"] = [
+        link.url.startswith(source.document.url.rpartition("/")[0] + "/") for source, link in pairs
+    ]
 
 
 def from_source(clues: Clues, reward: Floats | float, source: Clues, depth: Ints | int) -> Clues:

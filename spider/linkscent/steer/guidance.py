@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Sparse, sparse_unit_length
+from linkscent.core.arrays import Floats
 from linkscent.steer.clues import TYPICAL_MEANING, VECTOR_SCALE, Clues
-from linkscent.steer.lessons import Lessons
-from linkscent.steer.slots import SLOTS
+from linkscent.steer.lessons import Lessons, word_vectors
 
 MAX_PAGES = 200
 SURE_ODDS, MAX_CORRECTION, NOISE = 4, 6, 0.3
@@ -21,7 +20,7 @@ class Guidance:
 
     def __init__(self, lessons: Lessons, good: Sequence[bool], odds: Floats) -> None:
         """`odds` are the pages' log odds by the phrase alone."""
-        self._lessons, self._words = lessons, csr_array(_words(lessons).T)
+        self._lessons, self._words = lessons, csr_array(word_vectors(lessons).T)
         is_good = np.array(good, bool)
         errors = np.where(is_good, np.maximum(SURE_ODDS - odds, 0), BAD_SHARE * np.minimum(-SURE_ODDS - odds, 0))
         covariance = self._likeness(lessons) + NOISE * np.eye(len(lessons))
@@ -46,15 +45,9 @@ class Guidance:
         """(lessons, marked pages)."""
         views = [
             np.sqrt(lessons["point"]) @ np.sqrt(self._lessons["point"]).T,
-            (_words(lessons) @ self._words).toarray(),
+            (word_vectors(lessons) @ self._words).toarray(),
         ]
         if lessons["vector"].shape[1]:
             cosines = lessons["vector"] @ self._lessons["vector"].T
             views.append(np.maximum(cosines - TYPICAL_MEANING, 0) / (1 - TYPICAL_MEANING))
         return np.asarray(np.mean(views, axis=0) ** 2, np.float32)  # squared, since any two pages are a little alike
-
-
-def _words(lessons: Lessons) -> Sparse:
-    used = lessons["terms"] > 0
-    parts = lessons["counts"][used].astype(np.float32), lessons["terms"][used].astype(np.int32)
-    return sparse_unit_length(csr_array((*parts, np.append(0, used.sum(axis=1).cumsum())), shape=(len(lessons), SLOTS)))

@@ -15,9 +15,11 @@ from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.guidance import Guidance
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type, read_lessons
 from linkscent.steer.tallies import Tallies
+from linkscent.steer.taste import Example, ExampleTaste, Taste
 from linkscent.steer.topic import Topic
 from linkscent.steer.trust import trusted_weights
-from linkscent.steer.weights import FEATURES, GUIDED, RELEVANCE, SCORE, SOURCES
+from linkscent.steer.weights import BY_EXAMPLE, FEATURES, GUIDED, RELEVANCE, SCORE, SOURCES
+from linkscent.text.traits import Traits
 
 MAX_PAGES_BETWEEN_REVISIONS, CAREFUL_PAGES = 128, 128
 OPENING_PAGES = 24
@@ -32,27 +34,36 @@ class Learner:
         self.topic, self._without = topic, without
         self.clue_type = clue_type(len(topic.vector))
         self.tallies, self._beliefs = Tallies(), Beliefs()
-        column = 0 if topic.encoder else 1
-        used = np.array([feature.source not in without for feature in FEATURES.values()], np.float32)
-        priors = [(feature.with_encoder, feature.without_encoder)[column] for feature in FEATURES.values()]
-        self.prior = used * np.array(priors, np.float32)
-        self._spreads = used * np.array([feature.spread for feature in FEATURES.values()], np.float32)
+        column, features = 0 if topic.encoder else 1, (FEATURES | BY_EXAMPLE if topic.titles else FEATURES).values()
+        used = np.array([feature.source not in without for feature in features], np.float32)
+        self.prior = used * np.array([(it.with_encoder, it.without_encoder)[column] for it in features], np.float32)
+        self._spreads = used * np.array([feature.spread for feature in features], np.float32)
         self._sources = np.array([[one.source == name for name in SOURCES] for one in FEATURES.values()], np.float32)
         self._relevance, self._score = ({name: pair[column] for name, pair in it.items()} for it in (RELEVANCE, SCORE))
         self._transition, self._hub = topic.link_values(), topic.encode([HUB_WORDS])[0]
         self.verdicts: Mapping[str, bool] = {}
+        self.taste: Taste | None = None
         self._guidance: Guidance | None = None
         self.recall(np.zeros(0, lesson_type(topic.model.factors, len(topic.vector))), 0)
 
-    def guide(self, verdicts: Mapping[str, bool], documents: Sequence[Document]) -> None:
-        """Follow the user's verdicts on URLs, and learn from those of the pages that are given. Call it first."""
-        self.verdicts = verdicts
-        if documents:
-            lessons = read_lessons(self.topic, documents)
-            self._guidance = Guidance(lessons, [verdicts[it.url] for it in documents], self._own_odds(lessons))
+    def take_examples(self, examples: Sequence[Example]) -> None:
+        """Reward pages like the liked ones, in place of those that match the phrase."""
+        lessons = read_lessons(self.topic, [example.document for example in examples])
+        self.taste = ExampleTaste(self.topic, examples, lessons, self._phrase_odds(lessons))
 
-    def read(self, documents: Sequence[Document]) -> Lessons:
+    def guide(self, verdicts: Mapping[str, bool], marked: Sequence[Example]) -> None:
+        """Follow the user's verdicts on URLs, and learn from these marked pages. Call it before the crawl's pages."""
+        self.verdicts = verdicts
+        if marked:
+            documents, traits, good = zip(*marked, strict=True)
+            lessons = self.read(documents, traits)
+            self._guidance = Guidance(lessons, good, self._own_odds(lessons))
+
+    def read(self, documents: Sequence[Document], traits: Sequence[Traits] = ()) -> Lessons:
+        """`traits` are needed only with a taste."""
         lessons = read_lessons(self.topic, documents)
+        if self.taste:
+            lessons["views"] = self.taste.views(documents, traits, lessons)
         if self._guidance:
             lessons["guided"] = self._guidance.shift(lessons)
         lessons["verdict"] = [{None: 0, True: 1, False: -1}[self.verdicts.get(it.url)] for it in documents]
@@ -121,11 +132,19 @@ class Learner:
 
     def scores(self) -> Floats:
         """The chance that each remembered page is on topic. Its own verdict is left out, since that may be undone."""
-        lessons, informed = self.lessons, judging.log_odds(self._score, self.page_evidence())
+        lessons, own = self.lessons, self._own_odds(self.lessons)
+        informed = own if self.taste else judging.log_odds(self._score, self.page_evidence())
         guided = lessons["guided"] * (lessons["verdict"] == 0)
-        return judging.score(lessons, self._own_odds(lessons) + guided, informed + guided)
+        return judging.score(lessons, own + guided, informed + guided)
 
     def _own_odds(self, lessons: Lessons) -> Floats:
+        if not self.taste:
+            return self._phrase_odds(lessons)
+        return self.taste.odds(
+            *(np.column_stack([it["views"], self._phrase_odds(it)]) for it in (lessons, self.lessons))
+        )
+
+    def _phrase_odds(self, lessons: Lessons) -> Floats:
         return judging.log_odds(self._relevance, judging.own_evidence(self.topic, lessons))
 
     def parts(self, clues: Clues) -> Floats:
@@ -148,6 +167,8 @@ class Learner:
             **self._beliefs.about(clues),
             **(self._guidance.about(clues) if self._guidance else dict.fromkeys(GUIDED, np.zeros(len(clues)))),
             "untried_page": tallies.doubt(clues["source"]),
+            "untried_list": clues["block_size"] * np.sqrt(tallies.doubt(clues["block"])),
+            "inside_good_page": clues["inside_source"] * clues["source_reward"],
             "folder": folder,
             "few_levels": -clues["levels"],
             "near_a_seed": clues["nearness"],

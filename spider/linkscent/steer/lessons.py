@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from linkscent.core.arrays import Sparse, sparse_unit_length
 from linkscent.core.records import Document
 from linkscent.corpus.placing import page_text
 from linkscent.learn.em import fold_in
@@ -24,6 +25,7 @@ from linkscent.text.tokens import STOP_WORDS, term_counts, terms, words
 Lessons: TypeAlias = NDArray[Any]  # of `lesson_type`
 
 REMEMBERED_PAGES = 400
+VIEWS = 4
 PAGE_TERMS, PAGE_LINKS, SKETCH = 400, 200, 32
 OPENING_CHARACTERS, READ_CHARACTERS = 400, 500_000
 _MIXERS = np.random.default_rng(0).integers(2**32, size=(SKETCH, 1), dtype=np.uint32) | np.uint32(1)
@@ -52,6 +54,7 @@ def lesson_type(factors: int, vector_size: int) -> np.dtype[Any]:
             # What the user says of it, and of pages like it:
             ("verdict", "i1"),  # 1 for good, -1 for bad
             ("guided", "<f4"),  # added to its log odds
+            ("views", "<f4", VIEWS),  # what the crawl's taste makes of it, if it has one
             # What was expected of it, and what came of it:
             ("clue", clue_type(vector_size)),
             ("features", "<f4", len(FEATURES)),
@@ -115,3 +118,12 @@ def _read_links(lesson: Any, document: Document) -> None:
 def _gist(text: str) -> str:
     """Each telling word once. The encoder's time goes by the word, and it reads this as well as twice as much prose."""
     return " ".join(dict.fromkeys(word for word in words(text) if word not in STOP_WORDS and not word.isdigit()))
+
+
+def word_vectors(lessons: Lessons) -> Sparse:
+    """(lessons, slots), at unit length."""
+    used = lessons["terms"] > 0
+    parts = lessons["counts"][used].astype(np.float32), lessons["terms"][used].astype(np.int32)
+    return sparse_unit_length(
+        csr_array((*parts, np.append(0, used.sum(axis=1).cumsum())), shape=(len(lessons), slots.SLOTS))
+    )

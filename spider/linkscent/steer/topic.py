@@ -18,6 +18,7 @@ from linkscent.text.tokens import term_of, terms, words
 from linkscent.text.variants import LITTLE_WORDS, any_form_of, matcher
 
 DISCOUNT = 0.8
+MAX_TITLES = 50
 CACHED_TERMS = 2**17
 RELATED_TERMS, RELATED_WEIGHT = 300, 0.15
 
@@ -31,10 +32,13 @@ def phrase_terms(phrase: str) -> list[str]:
 
 
 class Topic:
-    def __init__(self, phrase: str, model: Model, encoder: Encoder | None = None) -> None:
+    def __init__(self, phrase: str, model: Model, encoder: Encoder | None = None, titles: Sequence[str] = ()) -> None:
+        """`titles` are those of pages like the wanted ones."""
         self.phrase, self.model, self.encoder = phrase, model, encoder
         self.point = model.target_point(phrase)
         self.vector = self.encode([phrase])[0]
+        self.titles = [title[:100] for title in titles if title][:MAX_TITLES]
+        self.title_vectors = self.encode(self.titles)
         self.rarity, column_of = model.vocabulary.rarity, model.vocabulary.index.get
         self._code_of = lru_cache(CACHED_TERMS)(lambda term: column_of(term, -1) * SLOTS + word_slot(term))
         known, found = model.vocabulary.index, phrase_terms(phrase)

@@ -54,6 +54,10 @@ FEATURES = {
     "after_repeats": Feature("neighbours", 4, 3, 0),
     "wasteful_page": Feature("neighbours", 3, 2, 0),
     "wasteful_region": Feature("neighbours", 3, 2, 0),
+    "like_titles": Feature("words", 0, 0, 0),
+    "block_like_titles": Feature("neighbours", 0, 0, 0),
+    "inside_good_page": Feature("neighbours", 0, 0, 0),
+    "untried_list": Feature("exploration", 0, 0, 0),
     "untried_page": Feature("exploration", 1, 0.6, 1),
     "in_content": Feature("exploration", -0.3, -0.4, 1),
     "linking_pages": Feature("exploration", 0, 0, 0.4),
@@ -68,6 +72,21 @@ FEATURES = {
     "opening_near_a_seed": Feature("exploration", 5.9, 2.1, 4),
     "opening_early_on_page": Feature("exploration", 0.6, 0.2, 0.7),
     "opening_hub_meaning": Feature("exploration", 11, 0, 5),
+}
+# What differs in a crawl by example, whose pages may be of one kind and not link to each other.
+BY_EXAMPLE = {
+    "like_titles": Feature("words", 8, 4, 5),
+    "clear_meaning": Feature("encoder", 5, 0, 3),
+    "block_like_titles": Feature("neighbours", 14, 7, 7),
+    "source_reward": Feature("neighbours", 0.5, 0.5, 1),
+    "lineage": Feature("neighbours", 0, 0, 1),
+    "inside_good_page": Feature("neighbours", -2, -2, 2),
+    "page_worth": Feature("neighbours", 1, 1, 2),
+    "block_worth": Feature("neighbours", 8, 8, 4),
+    "shape_worth": Feature("neighbours", 2, 2, 2),
+    "prefix_promise": Feature("neighbours", 6, 3, 8),
+    "untried_list": Feature("exploration", 1, 1, 1),
+    "untried_page": Feature("exploration", 0, 0, 1),
 }
 GUIDED = ("like_marked_pages", "marked_factors")  # 0 until there is feedback
 

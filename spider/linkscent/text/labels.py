@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from linkscent.core.errors import SourceError
-from linkscent.text.tables import SEPARATORS, Rows, read_text, table_rows
+from linkscent.text.tables import SEPARATORS, Rows, read_text, refuse_workbook, table_rows
 
 SAMPLE_LINES = 200
 LABEL_HEADERS = ("label", "labels", "class", "topic", "category", "subject")
@@ -15,6 +15,7 @@ Find = Callable[[str], str | None]
 
 def read_labels(path: Path, find: Find) -> dict[str, list[str]]:
     """Each page's labels. `find` gives the URL of the page that a cell names, or None."""
+    refuse_workbook(path)
     text = read_text(path)
     sample = "\n".join(text.splitlines()[:SAMPLE_LINES])
     separator = max(SEPARATORS, key=lambda mark: _known_pages(table_rows(sample, mark, path), find).total())

@@ -14,6 +14,7 @@ from linkscent.store import Store
 from linkscent.ui import forms, views
 from linkscent.ui.runner import Runner
 
+EXAMPLE_OPTIONS = ("like", "unlike", "classifier", "label")
 MAX_SHOWN_CHARACTERS = 50_000
 
 
@@ -75,6 +76,10 @@ class Desk:
     async def start(self, form: forms.Start) -> object:
         options = form.model_dump()
         options["encoder"] = form.encoder and (self._configured.encoder or True)  # the settings may name a folder
+        # No form can name a file, so a crawl by example goes on with the examples that it has.
+        earlier = (await api.overview(self._db, limit=0)).options if self._has_database else {}
+        if form.phrase == earlier.get("phrase"):
+            options |= {name: earlier[name] or None for name in EXAMPLE_OPTIONS if name in earlier}
         shared: dict[str, Any] = {"config": self._config, "transport": self._transport, "progress": self._note_stage}
         crawl = api.crawl(db=self._db, **shared, **options)
         if not self._has_database:
@@ -132,7 +137,12 @@ class Desk:
         links = linker.suggest(draft, **({} if form.threshold is None else {"threshold": form.threshold}))
         rejected = set(form.rejected)
         result = api.add_links(draft, [link for link in links if link.start not in rejected])
-        return {"segments": views.segments(draft, api.segment(draft, linker.model), links), "result": result}
+        return {
+            "segments": views.segments(
+                draft, api.segment(draft, linker.model, await self._collection.keyphrases()), links
+            ),
+            "result": result,
+        }
 
 
 class Action(NamedTuple):

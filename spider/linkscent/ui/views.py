@@ -41,7 +41,13 @@ def page_map(drawn: api.PageMap, topics: api.Topics) -> Json:
 def cluster(found: api.Cluster, corrected: Container[str]) -> Json:
     """Pages that were corrected come first, so that the user sees where they went."""
     pages = [] if found.parts else _pages(sorted(found.pages, key=lambda it: it.url not in corrected)[:CLUSTER_PAGES])
-    own = {"number": found.number, "words": found.words, "size": len(found.pages), "pages": pages}
+    own = {
+        "number": found.number,
+        "keyphrases": found.keyphrases,
+        "words": found.words,
+        "size": len(found.pages),
+        "pages": pages,
+    }
     return own | {"parts": [cluster(part, corrected) for part in found.parts]}
 
 
@@ -52,7 +58,11 @@ def segments(draft: api.Draft, found: Sequence[api.Segment], links: Sequence[api
         starts.append(max(draft.text.rfind("\n", before.end, segment.start) + 1 or segment.start, starts[-1]))
     spans = pairwise([*starts, len(draft.text)])
     return [
-        {"words": segment.words, "pieces": list(_pieces(draft.text, start, end, links))}
+        {
+            "keyphrases": segment.keyphrases,
+            "words": segment.words,
+            "pieces": list(_pieces(draft.text, start, end, links)),
+        }
         for segment, (start, end) in zip(found, spans, strict=True)
     ]
 

@@ -13,6 +13,11 @@ COLUMNS = ("url", "title", "score", "passage", "text")
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 
+def as_text(cell: str) -> str:
+    """So that no spreadsheet takes it for a formula."""
+    return _FORMULA.sub("'", cell)
+
+
 def fields_of(page: Page) -> dict[str, str | float | None]:
     score = None if page.score is None else round(page.score, 4)
     return dict(zip(COLUMNS, (page.url, page.title, score, page.passage, page.text), strict=True))
@@ -30,6 +35,6 @@ async def write_csv(pages: AsyncIterator[Page], out: IO[str]) -> int:
     count, writer = 0, csv.writer(out)
     writer.writerow(COLUMNS)
     async for page in pages:
-        writer.writerow(_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in fields_of(page).values())
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in fields_of(page).values())
         count += 1
     return count

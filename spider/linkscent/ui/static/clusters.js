@@ -1,6 +1,6 @@
 // The Clusters view, where pages are picked to say that they belong together or apart.
 
-import { button, byId, counted, el, onSubmit, values } from "./dom.js";
+import { button, byId, counted, el, name, onSubmit, values } from "./dom.js";
 import { changes, giveFeedback, pageButton } from "./pages.js";
 import { latestOnly, tell } from "./server.js";
 
@@ -22,13 +22,12 @@ async function load() {
 }
 
 const leaves = (cluster) => (cluster.parts.length ? cluster.parts.flatMap(leaves) : [cluster]);
-const name = (cluster) => cluster.words.slice(0, 5).join(", ");
 
 function draw() {
   if (!root) return;
   const asTree = byId("as-tree").checked;
   const card = (cluster) =>
-    el("div", { class: "card" }, el("h3", {}, name(cluster)), el("p", { class: "quiet" }, counted(cluster.size, "page")), members(cluster));
+    el("div", { class: "card" }, el("h3", {}, name(cluster)), el("p", { class: "quiet" }, `${counted(cluster.size, "page")}: ${cluster.words.slice(0, 5).join(", ")}`), members(cluster));
   byId("cluster-list").className = asTree ? "tree" : "";
   byId("cluster-list").replaceChildren(...(asTree ? [branch(root)] : leaves(root).sort((a, b) => a.number - b.number).map(card)));
   showPicked();

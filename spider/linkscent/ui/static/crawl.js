@@ -32,8 +32,14 @@ export async function show({ keepList } = {}) {
 function fill({ options, curve }) {
   for (const [name, value] of Object.entries(options)) {
     const field = form.elements[name];
+    if (!field) continue;
     if (field.type === "checkbox") field.checked = Boolean(value);
     else field.value = LISTS.includes(name) ? value.join("\n") : value ?? "";
+  }
+  if (options.like?.length || options.classifier) {
+    const aim = options.classifier ? "a classifier" : counted(options.like.length, "example");
+    Object.assign(byId("by-example"), { hidden: false, textContent: `It also goes by ${aim}, unless you change the phrase.` });
+    form.elements.phrase.required = false;
   }
   const spent = curve.at(-1)?.[0] ?? 0;
   if (spent >= options.max_pages) form.elements.max_pages.value = spent + options.max_pages;

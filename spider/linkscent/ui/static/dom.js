@@ -4,6 +4,10 @@ export const byId = (id) => document.getElementById(id);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 
+// For a topic, a cluster or a segment.
+export const namesOf = ({ keyphrases, words }) => (keyphrases.length ? keyphrases : words.slice(0, 4));
+export const name = (group) => namesOf(group).join(", ");
+
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node[name] = value;

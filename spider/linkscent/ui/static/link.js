@@ -1,6 +1,6 @@
 // The Link view: a pasted text, its segments, and links to accept or reject.
 
-import { byId, counted, el, onSubmit, percent, values } from "./dom.js";
+import { byId, counted, el, name, onSubmit, percent, values } from "./dom.js";
 import { latestOnly, tell } from "./server.js";
 
 const form = byId("link-form");
@@ -18,7 +18,7 @@ async function update() {
   return answer.segments;
 }
 
-function segment({ words, pieces }) {
+function segment({ pieces, ...labels }) {
   const choices = el("ul");
   const prose = pieces.map((piece) => {
     if (!piece.url) return piece.text;
@@ -33,7 +33,7 @@ function segment({ words, pieces }) {
     return anchor;
   });
   prose.push(prose.pop().trimEnd());
-  return el("div", { class: "card segment" }, el("h3", {}, words.join(", ")), el("p", { class: "prose" }, prose), choices);
+  return el("div", { class: "card segment" }, el("h3", {}, name(labels)), el("p", { class: "prose" }, prose), choices);
 }
 
 onSubmit(form, async () => {

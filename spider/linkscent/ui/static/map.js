@@ -1,6 +1,6 @@
 // The Map view: the plot, and beside it the list of topics or one topic in full.
 
-import { address, button, byId, counted, el, onSubmit, percent, values } from "./dom.js";
+import { address, button, byId, counted, el, name, onSubmit, percent, values } from "./dom.js";
 import { changes, pageButton } from "./pages.js";
 import { Plot, colourOf } from "./plot.js";
 import { ask, latestOnly } from "./server.js";
@@ -13,7 +13,6 @@ let asked = null;
 let stale = true;
 
 const pageAt = (page) => ({ url: map.urls[page], title: map.titles[page] });
-const name = (topic) => topic.words.slice(0, 4).join(", ");
 
 export const plot = new Plot(byId("canvas"), {
   topic: (number) => choose(number, false),
@@ -76,7 +75,8 @@ function details(topic) {
   const section = (heading, isShown, ...content) => (isShown ? [el("h3", {}, heading), ...content] : []);
   return [
     button("‹ All topics", "plain", () => choose(null, true)),
-    el("h2", {}, topic.words.join(", ")),
+    el("h2", {}, name(topic)),
+    el("p", {}, topic.words.join(", ")),
     el("p", { class: "quiet" }, `Topic ${topic.number}, ${percent(topic.share)} of the pages`),
     ...section("Authorities", topic.authorities.length, viewpoint, cited),
     ...section("Its links lead to", onward.length, el("ol", {}, onward)),

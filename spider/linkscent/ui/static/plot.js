@@ -1,5 +1,7 @@
 // Draws the map on a canvas, and moves it by pointer and keyboard.
 
+import { name, namesOf } from "./dom.js";
+
 const LABEL_FONT = "600 12px system-ui, sans-serif";
 const TITLE_FONT = "11px system-ui, sans-serif";
 const USUAL_FLOWS = 40;
@@ -155,7 +157,7 @@ export class Plot {
     const write = (lines, x, y, font, alpha) => label(pen, lines, x, y, taken, { font, ink, paper, alpha });
     for (const topic of [chosen, ...visible.filter(lit), ...visible].filter(Boolean)) {
       const radius = topic.island[2] * scale;
-      const lines = radius > 70 ? [topic.words.slice(0, 3).join(", ")] : topic.words.slice(0, radius > 16 ? 2 : 1);
+      const lines = radius > 70 ? [name(topic)] : namesOf(topic).slice(0, radius > 30 ? 2 : 1);
       const [x, y] = this.toScreen(topic.island);
       write(lines, x, radius > 70 ? y - radius : y, LABEL_FONT, lit(topic) ? 1 : 0.45);
     }

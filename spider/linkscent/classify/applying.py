@@ -1,0 +1,95 @@
+"""`train_classifier` and `classify`."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from linkscent.classify import saving
+from linkscent.classify.classifier import Classifier, Method, decisions
+from linkscent.classify.examples import PAGES_AT_ONCE, Gatherer, in_turn, pages_in_folders, read_all, stored_pages
+from linkscent.classify.validating import Quality, Validator
+from linkscent.core.errors import SettingsError, UnreadablePageError
+from linkscent.core.progress import OnProgress, silent
+from linkscent.corpus.models import load_model
+from linkscent.corpus.naming import PageNames
+from linkscent.learn.files import check_destination
+from linkscent.store import Store
+from linkscent.text.labels import read_labels
+from linkscent.text.sandbox import Parser
+from linkscent.text.sources import source_paths
+from linkscent.text.traits import Traits
+
+
+@dataclass(frozen=True)
+class Training:
+    classifier: Classifier
+    method: str
+    quality: Quality  # by five-fold cross-validation
+    tried: dict[str, float]  # each method's mean of micro and macro F1; empty if the method was given
+    skipped: dict[str, str]  # the reason for each page that couldn't be read
+
+
+@dataclass(frozen=True)
+class Prediction:
+    url: str
+    title: str
+    labels: list[str]  # the likeliest; or where labels overlap, those more likely than not
+    chances: dict[str, float]
+
+
+async def train_classifier(
+    labels: str | Path,
+    db: str | Path | None = None,
+    *,
+    method: str | None = None,
+    out: str | Path | None = None,
+    random_seed: int = 0,
+    progress: OnProgress = silent,
+) -> Training:
+    """`labels` is a folder with a folder for each class, or a table that names pages of `db`."""
+    [source], chosen, gatherer = source_paths(labels), Method.named(method) if method else None, Gatherer()
+    if not 0 <= random_seed < 2**32:
+        raise SettingsError("random-seed: it must be from 0 to 4294967295.")
+    if out:
+        check_destination(Path(out), saving.MARKERS)
+    with Parser() as parser:
+        if source.is_dir():
+            await gatherer.read(in_turn(pages_in_folders(source)), parser, progress)
+        elif not db:
+            raise SettingsError("A table of labels needs the database that holds its pages.")
+        else:
+            async with Store(db) as store, store.transaction():
+                names = await PageNames.of(store)
+                named = read_labels(source, lambda name: names.find(name, beside=source.parent))
+                await gatherer.read(stored_pages(store, dict(sorted(named.items()))), parser, progress)
+    gatherer.check(source)
+    validator = Validator(examples := gatherer.examples(), random_seed, progress)
+    classifier, quality = validator.finish(chosen := chosen or validator.choose())
+    facts = {"method": str(chosen), "pages": len(examples.wanted), "labels": len(examples.labels)}
+    facts |= {"micro F1": round(quality.micro_f1, 3), "macro F1": round(quality.macro_f1, 3)}
+    classifier = replace(classifier, hints=gatherer.hints((await load_model()).vocabulary.rarity), facts=facts)
+    if out:
+        saving.save_classifier(classifier, Path(out))
+    return Training(classifier, str(chosen), quality, validator.tried, gatherer.skipped)
+
+
+async def classify(classifier: Classifier, db: str | Path, progress: OnProgress = silent) -> AsyncIterator[Prediction]:
+    """Every page of the database, in the order of their URLs."""
+    with Parser() as parser:
+        async with Store(db) as store, store.transaction():
+            titles, urls = await store.pages.titles(), await store.pages.urls()
+            for first in range(0, len(urls), PAGES_AT_ONCE):
+                pages = [
+                    it.page async for it in stored_pages(store, dict.fromkeys(urls[first : first + PAGES_AT_ONCE], ()))
+                ]
+                found = read_all(parser, pages)
+                chances = classifier.chances(
+                    [Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
+                )
+                for page, row, said in zip(
+                    pages, chances.tolist(), decisions(chances, classifier.exclusive), strict=True
+                ):
+                    by_label = dict(zip(classifier.labels, row, strict=True))
+                    chosen = [label for label, is_said in zip(classifier.labels, said, strict=True) if is_said]
+                    yield Prediction(page.url, titles[page.url], sorted(chosen, key=lambda it: -by_label[it]), by_label)
+                progress("Classifying", first + len(pages), len(urls))

@@ -1,0 +1,118 @@
+"""Gathers labelled pages: from a table that names stored pages, or from one folder a class."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from linkscent.classify.classifier import Examples, Hint
+from linkscent.classify.features import Counts, Source
+from linkscent.core.errors import SourceError, UnreadablePageError
+from linkscent.core.progress import OnProgress
+from linkscent.core.records import RawPage
+from linkscent.store import Store
+from linkscent.text.lines import one_line
+from linkscent.text.sandbox import Parser
+from linkscent.text.sources import documents_in, read_source
+from linkscent.text.traits import Described, describe_page, shared_words
+
+MIN_PAGES, MAX_LABELS, MAX_LABEL_LENGTH = 3, 500, 100
+PAGES_AT_ONCE = 32
+HINT_PAGES = 20
+
+
+class Labelled(NamedTuple):
+    page: RawPage
+    labels: Sequence[str]
+
+
+async def stored_pages(store: Store, labels: Mapping[str, Sequence[str]]) -> AsyncIterator[Labelled]:
+    for url, own in labels.items():
+        if stored := await store.pages.received(url):
+            yield Labelled(stored[0], own)
+
+
+def pages_in_folders(folder: Path) -> Iterator[Labelled]:
+    """A page that is in several folders has all their labels."""
+    classes = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
+    if loose := [path for path in documents_in(folder) if path.parent == folder and path.stem.lower() != "readme"]:
+        raise SourceError(
+            f"{loose[0]} is in no class's folder. Give {folder} one folder for each class, with its pages."
+        )
+    labels = defaultdict(list)
+    for own in classes:
+        if not (bodies := [hash(page.body) for page in read_source(own)]):
+            raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {own}.")
+        for body in bodies:
+            labels[body].append(one_line(own.name.encode(errors="replace").decode()))
+    for page in (page for own in classes for page in read_source(own)):
+        if found := labels.pop(hash(page.body), None):
+            yield Labelled(page, found)
+
+
+async def in_turn(pages: Iterable[Labelled]) -> AsyncIterator[Labelled]:
+    for page in pages:
+        yield page
+
+
+def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | UnreadablePageError]:
+    waiting = iter(pages)
+    while batch := list(islice(waiting, PAGES_AT_ONCE)):
+        yield from parser.run_all([(describe_page, page) for page in batch])
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self.skipped: dict[str, str] = {}  # the reason for each URL
+        self._counts: dict[Source, Counts] = {"words": Counts(), "tree": Counts()}
+        self._labels: list[set[str]] = []
+        self._spellings: dict[str, str] = {}  # labels that differ only in case are one
+        self._samples: defaultdict[str, list[Described]] = defaultdict(list)
+
+    async def read(self, pages: AsyncIterator[Labelled], parser: Parser, progress: OnProgress) -> None:
+        while batch := [it for _ in range(PAGES_AT_ONCE) if (it := await anext(pages, None))]:
+            for (page, labels), found in zip(batch, read_all(parser, [it.page for it in batch]), strict=True):
+                if isinstance(found, UnreadablePageError):
+                    self.skipped[page.url] = str(found)
+                else:
+                    self.add(found, labels)
+            progress("Reading labelled pages", len(self._labels), None)
+
+    def add(self, page: Described, labels: Iterable[str]) -> None:
+        for source, counts in self._counts.items():
+            counts.add(getattr(page.traits, source))
+        self._labels.append({self._spellings.setdefault(label.casefold(), label) for label in labels})
+        for label in self._labels[-1]:
+            self._samples[label] += [page] * (len(self._samples[label]) < HINT_PAGES)
+
+    def hints(self, rarity: Callable[[str], float]) -> dict[str, Hint]:
+        return {
+            label: [shared_words([it.document for it in pages], rarity), *(it.document.title[:100] for it in pages)]
+            for label, pages in self._samples.items()
+        }
+
+    def examples(self) -> Examples:
+        labels = sorted(self._spellings.values())
+        wanted = np.array([[label in own for label in labels] for own in self._labels], bool)
+        return Examples(labels, wanted, {source: counts.finish() for source, counts in self._counts.items()})
+
+    def check(self, where: Path) -> None:
+        sizes, unlabelled = Counter(label for own in self._labels for label in own), self._labels.count(set())
+        if len(sizes) > MAX_LABELS or (len(sizes) > 2 and max(sizes.values()) == 1):
+            found = f"{len(sizes):,} labels for {len(self._labels):,} pages"
+            raise SourceError(f"{where} has {found}. A label must have several pages, and the limit is {MAX_LABELS}.")
+        if len(sizes) < 2 and unlabelled < MIN_PAGES:
+            only = f"only the class '{next(iter(sizes))}'" if sizes else "no class"
+            raise SourceError(
+                f"{where} has {only}. Add pages of another; or to crawl for more like these, use `crawl --like`."
+            )
+        if not sizes:
+            raise SourceError(f"{where} has no labels.")
+        # Where labels overlap, some are bound to be rare, and they harm no other.
+        few = sorted(label for label, size in sizes.items() if size < MIN_PAGES)
+        if few and (len(few) == len(sizes) or all(len(own) <= 1 for own in self._labels)):
+            named = ", ".join(f"'{label[:MAX_LABEL_LENGTH]}' has {sizes[label]}" for label in few[:5])
+            raise SourceError(f"Each class needs at least {MIN_PAGES} pages. In {where}, {named}.")

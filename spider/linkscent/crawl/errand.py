@@ -1,0 +1,78 @@
+"""Fetches the example pages that are given as URLs, before the crawl knows what it is looking for."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from linkscent.core.crawling import EXAMPLE_PRIORITY, MAX_REDIRECTS, Lead, Page
+from linkscent.core.errors import SettingsError
+from linkscent.core.records import RawPage
+from linkscent.core.settings import CrawlSettings
+from linkscent.core.urls import is_web, origin_of, without_trackers
+from linkscent.crawl.backlog import Arrival
+from linkscent.crawl.engine import Crew, Engine
+from linkscent.crawl.scope import Scope
+from linkscent.crawl.status import Status, Stop
+from linkscent.crawl.stopping import StopRules
+from linkscent.store import Store
+
+CONCURRENCY = 4
+
+
+class _Errand:
+    """It stands in for the scorer, and learns nothing. The crawl proper catches up with what it stores."""
+
+    pages, least_priority = 0, EXAMPLE_PRIORITY / 100
+
+    def __init__(self, store: Store) -> None:
+        self.scope, self._store = Scope(CrawlSettings()), store
+
+    async def digest(self, arrivals: Sequence[Arrival]) -> list[Page]:
+        async with self._store.transaction():
+            for entry in (await self._store.frontier.entries(arrival.url for arrival in arrivals)).values():
+                if entry.redirect and is_web(entry.redirect) and entry.lead.redirects < MAX_REDIRECTS:
+                    await self.queue(entry.redirect, entry.lead)
+        return []
+
+    async def queue(self, url: str, source: Lead | None = None) -> None:
+        known = (await self._store.frontier.entries([url])).get(url)
+        if not known or known.state == "queued":
+            name = known.lead.url if known else without_trackers(url)
+            path = (source.url, "", 0, source.redirects + 1) if source else ()
+            lead = Lead(name, EXAMPLE_PRIORITY, b"", (), *path)
+            await self._store.frontier.offer([lead._replace(spelling="" if name == url else url)])
+
+
+async def fetch_examples(store: Store, crew: Crew, status: Status, urls: Sequence[str]) -> dict[str, RawPage]:
+    """Each is requested once, as any page is, and counts toward the budget. One that is stored is not requested."""
+    ends = {url: await _follow(store, url) for url in urls}
+    if missing := [end for end, page, _ in ends.values() if not page]:
+        errand = _Errand(store)
+        async with store.transaction():
+            for url in missing:
+                await errand.queue(url)
+        engine = Engine(store, crew, errand, status, StopRules(CrawlSettings(), status), CONCURRENCY)
+        async with aclosing(engine.run()) as run:
+            async for _ in run:
+                pass
+        ends = {url: await _follow(store, url) for url in urls}
+    for url, (end, page, note) in ends.items():
+        if not page:
+            spent = "the budget is spent; raise --max-pages" * (status.stop is Stop.BUDGET)
+            cause = note or status.failing.get(origin_of(end)) or spent or "it wasn't reached"
+            raise SettingsError(
+                f"Can't get the example {without_trackers(url)}: {cause}. Save it as a file, or leave it out."
+            )
+    status.stop = None
+    return {url: page for url, (_, page, _) in ends.items() if page}
+
+
+async def _follow(store: Store, url: str) -> tuple[str, RawPage | None, str]:
+    """Where the URL's known redirects end, the page stored there, and otherwise why there is none."""
+    for _ in range(MAX_REDIRECTS + 1):
+        entry = (await store.frontier.entries([url])).get(url)
+        if stored := await store.pages.received(entry.lead.url if entry else url):
+            return url, stored[0], ""
+        if not entry or not entry.redirect or not is_web(entry.redirect):
+            return url, None, entry.note if entry else ""
+        url = entry.redirect
+    return url, None, "it redirects too often"

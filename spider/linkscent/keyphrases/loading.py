@@ -1,0 +1,56 @@
+"""Gets the bundled keyphrases, or a database's, learning those first if its pages have changed."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+
+from linkscent.core.bundled import bundled
+from linkscent.core.errors import StoreError
+from linkscent.core.progress import OnProgress, silent
+from linkscent.keyphrases.network import ARRAYS, FORMAT, NAMES, Keyphrases
+from linkscent.store import Store
+
+SAMPLE_PAGES, SAMPLE_CHARACTERS, MAX_PAGE_CHARACTERS = 6000, 12_000_000, 200_000
+MAX_NAME_LENGTH = 60
+BASIS = "basis.json"
+
+
+async def load_keyphrases(db: str | Path | None = None, progress: OnProgress = silent) -> Keyphrases:
+    """A database's own; by default, those of a general encyclopaedia."""
+    if db is None:
+        return Keyphrases.from_files(
+            {name: (bundled("models") / "keyphrases" / name).read_bytes() for name in (NAMES, ARRAYS)}
+        )
+    async with Store(db) as store:
+        async with store.transaction():
+            basis, saved = (
+                json.dumps([FORMAT, *await store.pages.edition()]).encode(),
+                await store.models.load("keyphrases"),
+            )
+            if saved.get(BASIS) == basis:
+                return Keyphrases.from_files(saved)
+            texts, names = await sample_texts(store)
+        if not texts:
+            raise StoreError(f"{db} holds no pages yet. `crawl` or `index` adds some.")
+        files, can_save = Keyphrases.learn(texts, names, progress).to_files(), store.could_write()
+    # Saving only spares the next run the work, so a crawl that holds the database is no reason to fail.
+    with suppress(StoreError):
+        if can_save:
+            async with Store(db, write=True) as store, store.transaction():
+                await store.models.save("keyphrases", files | {BASIS: basis})
+    return Keyphrases.from_files(files)
+
+
+async def sample_texts(store: Store) -> tuple[list[str], set[str]]:
+    """The openings of pages, up to a fixed amount in all, without their code; and what the pages are called."""
+    urls = await store.pages.urls()
+    urls = sorted(Random(0).sample(urls, min(len(urls), SAMPLE_PAGES)))
+    texts, names = [], set[str]()
+    async for document in store.pages.documents(urls):
+        cuts = [0, *(offset for block in document.code for offset in block), len(document.text)]
+        prose = "\n\n".join(document.text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+        texts.append(f"{document.title}\n\n{prose[: min(SAMPLE_CHARACTERS // len(urls), MAX_PAGE_CHARACTERS)]}")
+        anchors = (link.anchor for link in document.links if link.start is not None)
+        names.update(name for name in (document.title, *document.aliases, *anchors) if len(name) <= MAX_NAME_LENGTH)
+    return texts, names

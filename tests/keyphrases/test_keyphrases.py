@@ -1,0 +1,100 @@
+import asyncio
+import itertools
+import json
+from random import Random
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from typer.testing import CliRunner
+
+from helpers import html, store_pages
+from linkscent.api import Draft, Keyphrases, load_keyphrases, segment
+from linkscent.cli import app
+from linkscent.keyphrases.mining import mine
+from linkscent.learn import noisy_or
+from linkscent.learn.noisy_or import NoisyOr
+
+SUBJECTS = {
+    "Grand Canyon": "river gorge erosion hikers sandstone rim",
+    "support vector machine": "kernel margin classifier hyperplane training slack",
+    "House of Lords": "peers bishops chamber debate parliament bill",
+    "sourdough starter": "flour yeast dough ferment loaf crust",
+}
+
+
+def texts(each=10):
+    rng, found = Random(0), []
+    for phrase, words in SUBJECTS.items():
+        for _ in range(each):
+            a, b, c, d = rng.sample(words.split(), 4)
+            found.append(f"The {a} of the {phrase} is a {b}. It has {c}, and the {phrase} has {d}.")
+    return found
+
+
+def test_whole_phrases_are_mined_first_and_their_parts_not_at_all():
+    spellings = [phrase.spelling for phrase in mine(texts(), ())]
+    assert set(spellings[:4]) == set(SUBJECTS)
+    assert not {"Grand", "Canyon", "support vector", "vector machine", "Lords"} & set(spellings)
+
+
+def test_a_keyphrase_is_inferred_without_being_mentioned():
+    keyphrases = Keyphrases.from_files(Keyphrases.learn(texts()).to_files())
+    for phrase, words in SUBJECTS.items():
+        found = {it.phrase: it.mentioned for it in keyphrases.infer(", ".join(words.split()[:4]))}
+        assert {it: found[it] for it in found.keys() & SUBJECTS.keys()} == {phrase: False}
+    assert keyphrases.infer("zzz ?") == keyphrases.infer("") == []
+
+
+@pytest.mark.parametrize("corpus", [[""], ["owl"], ["the the. the the"], ["東京の鉄道。東京の鉄道は便利。"] * 2])
+def test_the_smallest_corpora_learn_what_there_is(corpus):
+    keyphrases = Keyphrases.from_files(Keyphrases.learn(corpus).to_files())
+    assert all(it.phrase in corpus[0] for it in keyphrases.infer(corpus[0]))
+    assert bool(keyphrases.best()) == (len(corpus) == 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gibbs_sampling_agrees_with_enumeration(seed, monkeypatch):
+    monkeypatch.setattr(noisy_or, "EFFORT", (4, 5000))
+    rng = np.random.default_rng(seed)
+    weights = np.tril(rng.uniform(0.05, 0.5, (10, 4)), -1).astype(np.float32)
+    leaks, present, total, exact = rng.uniform(0.1, 0.4, 10).astype(np.float32), np.array([0, 2, 3]), 0, np.zeros(4)
+    for others in itertools.product([0, 1], repeat=3):
+        causes = np.array([others[0], 1, *others[1:]])
+        on = -np.expm1(-(leaks + weights @ causes) * np.repeat([1, 3 / 2], [4, 6]))
+        chance = np.where([*causes, *np.isin(range(6), present)], on, 1 - on).prod()
+        total, exact = total + chance, exact + chance * causes
+    chosen, chances, _ = NoisyOr(csr_array(weights), leaks, 2).infer(np.array([1]), present)
+    np.testing.assert_allclose(chances[np.argsort(chosen)], exact / total, atol=0.01)
+
+
+def test_em_finds_which_cause_fires_an_effect():
+    rng = np.random.default_rng(0)
+    true = rng.random(1000) < 0.1
+    bystander = true & (rng.random(1000) < 0.7) | (rng.random(1000) < 0.05)
+    effects = np.column_stack([true & (rng.random(1000) < 0.3), rng.random((1000, 20)) < 0.9])
+    causes, effects = (csr_array(it.astype(np.float32)) for it in (np.column_stack([true, bystander]), effects))
+    start = NoisyOr.start(causes, effects)
+    before, after = (1 - np.exp(-it.links.toarray()[2]) for it in (start, list(start.improve(causes, effects, 5))[-1]))
+    assert after[1] / after[0] < before[1] / before[0] / 2
+    assert after[0] == pytest.approx(0.3, abs=0.08)
+
+
+def test_the_command_lists_a_collections_keyphrases_and_a_texts(db):
+    store_pages(db, {f"/{number}": html("", text) for number, text in enumerate(texts())})
+
+    def run(*arguments, **options):
+        return CliRunner().invoke(app, ["keyphrases", *arguments, "--db", str(db)], catch_exceptions=False, **options)
+
+    assert {line[6:] for line in run("--limit", "4").stdout.splitlines()} == set(SUBJECTS)
+    again = run("-", input="kernel, margin, hyperplane, slack")
+    assert ("support vector machine  (not mentioned)" in again.stdout, again.stderr) == (True, "")
+    rows = map(json.loads, run("--page", "a.example/0", "--format", "jsonl").stdout.splitlines())
+    assert ("Grand Canyon", True) in [(row["phrase"], row["mentioned"]) for row in rows]
+
+
+def test_the_bundled_keyphrases_name_a_segment(model):
+    draft = Draft("The spacecraft went into orbit, and sent back pictures of the planet's moons and their craters.")
+    assert {"orbit", "planet", "spacecraft", "Moon"} & {
+        *segment(draft, model, asyncio.run(load_keyphrases()))[0].keyphrases
+    }
