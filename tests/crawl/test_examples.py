@@ -93,3 +93,5 @@ def test_an_example_with_nothing_to_learn_from_is_named(run, web, tmp_path):
     with pytest.raises(SourceError, match=r"empty.html has no words"):
         run(like=tmp_path / "empty.html", transport=web)
     assert web.requests == []
+    _, status = run(like=[tmp_path / "empty.html", write(tmp_path / "liked", recipe, [30])], transport=web, max_pages=1)
+    assert "empty.html has no words to learn from, so it is left out" in status.notes[0]

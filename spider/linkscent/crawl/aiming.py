@@ -61,17 +61,23 @@ class Aim:
         classifier = load_classifier(settings.classifier) if settings.classifier else None
         return cls(settings, files, classifier, _label(classifier, settings.label) if classifier else "")
 
-    def examples(self, fetched: Mapping[str, RawPage], parser: Parser) -> list[Example]:
-        examples = []
+    def examples(self, fetched: Mapping[str, RawPage], parser: Parser, tell: Callable[[str], None]) -> list[Example]:
+        """One that says nothing is left out, unless no liked one remains."""
+        examples, useless = [], []
         for name in (*self.settings.like, *self.settings.unlike):
             pages = self.files[name] if name in self.files else [fetched[name]]
             for page, found in zip(pages, read_all(parser, pages), strict=True):
                 shown = page.url if is_web(page.url) or len(pages) > 1 else name
                 if isinstance(found, UnreadablePageError):
-                    raise SourceError(f"Can't read the example {shown}: {found}.")
-                if not terms(found.document.text):
-                    raise SourceError(f"The example {shown} has no words to learn from.")
-                examples.append(Example(*found, name in self.settings.like))
+                    useless.append(f"The example {shown} can't be read: {found}")
+                elif not terms(found.document.text):
+                    useless.append(f"The example {shown} has no words to learn from")
+                else:
+                    examples.append(Example(*found, name in self.settings.like))
+        if self.settings.like and not any(example.liked for example in examples):
+            raise SourceError(f"{useless[0]}.")
+        for problem in useless:
+            tell(f"{problem}, so it is left out.")
         return examples
 
     def topic(

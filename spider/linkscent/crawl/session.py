@@ -125,7 +125,9 @@ async def _run(aim: Aim, status: Status, db: Path, parts: Parts, progress: OnPro
         manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
         crew = Crew(manners, ledger, Intake(store, ledger, parser, parts.parse))
         await take_up(store, number, crew, status)
-        examples = aim.examples(await fetch_examples(store, crew, status, settings.example_urls), parser)
+        examples = aim.examples(
+            await fetch_examples(store, crew, status, settings.example_urls), parser, status.notes.append
+        )
         topic = aim.topic(examples, model, encoder, status.notes.append)
         learner = await make_learner(aim, examples, topic, store, parser, parts.without)
         scorer = Scorer(
