@@ -95,3 +95,18 @@ def test_an_example_with_nothing_to_learn_from_is_named(run, web, tmp_path):
     assert web.requests == []
     _, status = run(like=[tmp_path / "empty.html", write(tmp_path / "liked", recipe, [30])], transport=web, max_pages=1)
     assert "empty.html has no words to learn from, so it is left out" in status.notes[0]
+
+
+def test_an_example_that_failed_is_asked_for_again_and_one_that_was_dropped_is_not(run, web):
+    web.stage("https://b.example/late", lambda _: httpx2.Response(401))
+    with pytest.raises(SettingsError, match="401"):
+        run(None, like="b.example/late", transport=web)
+    web.stage("https://b.example/late", lambda _: httpx2.Response(200, html=recipe(60)))
+    options = {"like": "b.example/late", "transport": web}
+    run(None, **options, max_pages=3)
+    with pytest.raises(SettingsError, match="budget is spent"):
+        run(None, **options, unlike="b.example/e", max_pages=3)
+    run(None, **options, max_pages=5)
+    assert "https://b.example/e" not in web.requests
+    run(None, **options, unlike="b.example/e", max_pages=5, refresh=True)
+    assert web.requests[5] == "https://b.example/e"

@@ -45,3 +45,30 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(SourceError, match=cause):
         read(tmp_path, content)
+
+
+def read_titled(tmp_path, text):
+    (path := tmp_path / "labels.csv").write_text(text)
+    return read_labels(path, lambda name: name if name.lower() in ("one", "two", "url", "news") else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("url,label\none,news\ntwo,news\n", "news"),
+        ("label,title\nnews,one\nnews,two\n", "news"),
+        ("label,url\n#x,one\n# a note\n#x,two\n", "#x"),
+        ('one,caf\u00e9 x\ntwo,"cafe\u0301\t\x1b[1m\uff58"\n', "caf\u00e9 x"),
+    ],
+)
+def test_titles_and_labels_that_look_like_something_else(tmp_path, text, label):
+    assert read_titled(tmp_path, text) == {"one": [label], "two": [label]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("title,label\nNo such,x\none,x", "line 2: there is no page"), ("url,label\none,x,y", "more cells")],
+)
+def test_no_row_or_label_under_a_header_is_passed_over(tmp_path, text, message):
+    with pytest.raises(SourceError, match=message):
+        read_titled(tmp_path, text)

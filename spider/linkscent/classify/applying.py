@@ -27,13 +27,14 @@ class Training:
     quality: Quality  # by five-fold cross-validation
     tried: dict[str, float]  # each method's mean of micro and macro F1; empty if the method was given
     skipped: dict[str, str]  # the reason for each page that couldn't be read
+    unlabelled: int  # pages that were given as having no label
 
 
 @dataclass(frozen=True)
 class Prediction:
     url: str
     title: str
-    labels: list[str]  # the likeliest; or where labels overlap, those more likely than not
+    labels: list[str]  # the likeliest, or those more likely than not; none if nothing on the page is familiar
     chances: dict[str, float]
 
 
@@ -70,7 +71,7 @@ async def train_classifier(
     classifier = replace(classifier, hints=gatherer.hints((await load_model()).vocabulary.rarity), facts=facts)
     if out:
         saving.save_classifier(classifier, Path(out))
-    return Training(classifier, str(chosen), quality, validator.tried, gatherer.skipped)
+    return Training(classifier, str(chosen), quality, validator.tried, gatherer.skipped, gatherer.unlabelled)
 
 
 async def classify(classifier: Classifier, db: str | Path, progress: OnProgress = silent) -> AsyncIterator[Prediction]:
@@ -82,14 +83,14 @@ async def classify(classifier: Classifier, db: str | Path, progress: OnProgress 
                 pages = [
                     it.page async for it in stored_pages(store, dict.fromkeys(urls[first : first + PAGES_AT_ONCE], ()))
                 ]
-                found = read_all(parser, pages)
-                chances = classifier.chances(
-                    [Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
-                )
-                for page, row, said in zip(
-                    pages, chances.tolist(), decisions(chances, classifier.exclusive), strict=True
-                ):
+                traits = [
+                    Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits
+                    for it in read_all(parser, pages)
+                ]
+                chances = classifier.chances(traits)
+                said = decisions(chances, classifier.exclusive) & classifier.knows(traits)[:, None]
+                for page, row, own in zip(pages, chances.tolist(), said, strict=True):
                     by_label = dict(zip(classifier.labels, row, strict=True))
-                    chosen = [label for label, is_said in zip(classifier.labels, said, strict=True) if is_said]
+                    chosen = [label for label, is_said in zip(classifier.labels, own, strict=True) if is_said]
                     yield Prediction(page.url, titles[page.url], sorted(chosen, key=lambda it: -by_label[it]), by_label)
                 progress("Classifying", first + len(pages), len(urls))

@@ -79,6 +79,11 @@ class Classifier:
         both = log_expit(odds.astype(float)) + log_expit(self.gate.odds(inputs).astype(float))[:, self.groups]
         return np.asarray(both - np.log(-np.expm1(np.minimum(both, -1e-12))), np.float32)
 
+    def knows(self, pages: Sequence[Traits]) -> Flags:
+        """Whether each page has any word, and anything that the classifier has seen."""
+        counts = self.features.count(getattr(page, self.features.source) for page in pages)
+        return np.asarray((np.diff(counts.indptr) > 0) & [bool(page.words) for page in pages])
+
     def chances(self, pages: Sequence[Traits]) -> Floats:
         """(pages, labels)."""
         counts = self.features.count(getattr(page, self.features.source) for page in pages)

@@ -10,11 +10,12 @@ import numpy as np
 
 from linkscent.classify.classifier import Examples, Hint
 from linkscent.classify.features import Counts, Source
+from linkscent.classify.saving import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
 from linkscent.store import Store
-from linkscent.text.lines import one_line
+from linkscent.text.labels import plain_label
 from linkscent.text.sandbox import Parser
 from linkscent.text.sources import documents_in, read_source
 from linkscent.text.traits import Described, describe_page, shared_words
@@ -38,6 +39,7 @@ async def stored_pages(store: Store, labels: Mapping[str, Sequence[str]]) -> Asy
 def pages_in_folders(folder: Path) -> Iterator[Labelled]:
     """A page that is in several folders has all their labels."""
     classes = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
+    classes = [path for path in classes if not is_classifier(path)]
     if loose := [path for path in documents_in(folder) if path.parent == folder and path.stem.lower() != "readme"]:
         raise SourceError(
             f"{loose[0]} is in no class's folder. Give {folder} one folder for each class, with its pages."
@@ -47,7 +49,7 @@ def pages_in_folders(folder: Path) -> Iterator[Labelled]:
         if not (bodies := [hash(page.body) for page in read_source(own)]):
             raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {own}.")
         for body in bodies:
-            labels[body].append(one_line(own.name.encode(errors="replace").decode()))
+            labels[body].append(plain_label(own.name))
     for page in (page for own in classes for page in read_source(own)):
         if found := labels.pop(hash(page.body), None):
             yield Labelled(page, found)
@@ -94,13 +96,17 @@ class Gatherer:
             for label, pages in self._samples.items()
         }
 
+    @property
+    def unlabelled(self) -> int:
+        return self._labels.count(set())
+
     def examples(self) -> Examples:
         labels = sorted(self._spellings.values())
         wanted = np.array([[label in own for label in labels] for own in self._labels], bool)
         return Examples(labels, wanted, {source: counts.finish() for source, counts in self._counts.items()})
 
     def check(self, where: Path) -> None:
-        sizes, unlabelled = Counter(label for own in self._labels for label in own), self._labels.count(set())
+        sizes, unlabelled = Counter(label for own in self._labels for label in own), self.unlabelled
         if len(sizes) > MAX_LABELS or (len(sizes) > 2 and max(sizes.values()) == 1):
             found = f"{len(sizes):,} labels for {len(self._labels):,} pages"
             raise SourceError(f"{where} has {found}. A label must have several pages, and the limit is {MAX_LABELS}.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from linkscent.classify.applying import Training
     from linkscent.classify.classifier import Classifier
 
-SHOWN_LABELS, SHOWN_SKIPPED = 20, 10
+SHOWN_LABELS, SHOWN_SKIPPED, FEW_PAGES = 20, 10, 50
 
 
 class Rows(StrEnum):
@@ -73,6 +73,8 @@ def classify(
 def _report(classifier: "Classifier", training: "Training", out: Path | None) -> None:
     for url, reason in list(training.skipped.items())[:SHOWN_SKIPPED]:
         say(f"Skipped {url}: {reason}.", "yellow")
+    if len(training.skipped) > SHOWN_SKIPPED:
+        say(f"...and {len(training.skipped) - SHOWN_SKIPPED:,} more.", "yellow")
     if training.tried:
         ranked = sorted(training.tried.items(), key=lambda item: -item[1])
         say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {merit:.3f}' for name, merit in ranked)}.")
@@ -84,6 +86,11 @@ def _report(classifier: "Classifier", training: "Training", out: Path | None) ->
     if len(quality.by_label) > SHOWN_LABELS:
         say(f"...and {counted(len(quality.by_label) - SHOWN_LABELS, 'rarer label')}.")
     say(f"Micro F1 {quality.micro_f1:.3f}, macro F1 {quality.macro_f1:.3f}, break-even {quality.break_even:.3f}.")
+    if training.unlabelled:
+        blanks = f"{counted(training.unlabelled, 'page')} with an empty label"
+        say(f"It learned that {blanks} had none. If they are only not labelled yet, delete their rows.", "yellow")
+    if training.tried and sum(it.pages for it in quality.by_label.values()) < FEW_PAGES:
+        say("With so few pages, the best of many methods looks better than it is.", "yellow")
     if out:
         say(f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}")
 

@@ -34,10 +34,15 @@ def keyphrases(
     """
     from linkscent.explore.collection import Collection
     from linkscent.keyphrases.loading import load_keyphrases
-    from linkscent.linker.drafts import draft_paths
+    from linkscent.linker.drafts import EmptyDraftError, draft_paths
 
     db = db or (DEFAULT_DB if DEFAULT_DB.exists() or pages or not files else None)
-    texts = [(draft.name, draft.prose.text) for draft in (read_draft(path, kind) for path in draft_paths(files or []))]
+    texts = []
+    for path in draft_paths(files or []):
+        try:
+            texts.append(((draft := read_draft(path, kind)).name, draft.prose.text))
+        except EmptyDraftError:
+            texts.append((str(path), ""))
     texts += [run(Collection(db).read(page))[:2] for page in pages or [] if db]
     with progress_bar() as progress:
         network = run(load_keyphrases(db, progress))
@@ -53,4 +58,4 @@ def keyphrases(
             else:
                 print(printable(f"{score:.2f}  {phrase}{'' if mentioned else '  (not mentioned)'}"))
         if not found:
-            say(f"{name} has no keyphrase. A phrase has to recur in the collection to become one.")
+            say(f"{name} has no known keyphrase. A phrase has to recur in a collection to become one of its own.")

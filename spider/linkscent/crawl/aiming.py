@@ -62,8 +62,8 @@ class Aim:
         return cls(settings, files, classifier, _label(classifier, settings.label) if classifier else "")
 
     def examples(self, fetched: Mapping[str, RawPage], parser: Parser, tell: Callable[[str], None]) -> list[Example]:
-        """One that says nothing is left out, unless no liked one remains."""
-        examples, useless = [], []
+        """One that says nothing is left out, unless no liked one remains. Of a page's two verdicts, unliked stands."""
+        examples, useless = dict[str, Example](), []
         for name in (*self.settings.like, *self.settings.unlike):
             pages = self.files[name] if name in self.files else [fetched[name]]
             for page, found in zip(pages, read_all(parser, pages), strict=True):
@@ -73,12 +73,12 @@ class Aim:
                 elif not terms(found.document.text):
                     useless.append(f"The example {shown} has no words to learn from")
                 else:
-                    examples.append(Example(*found, name in self.settings.like))
-        if self.settings.like and not any(example.liked for example in examples):
-            raise SourceError(f"{useless[0]}.")
+                    examples[page.url] = Example(*found, name in self.settings.like)
+        if self.settings.like and not any(example.liked for example in examples.values()):
+            raise SourceError(f"{useless[0]}." if useless else "Every liked page is also unliked.")
         for problem in useless:
             tell(f"{problem}, so it is left out.")
-        return examples
+        return list(examples.values())
 
     def topic(
         self, examples: Sequence[Example], model: Model, encoder: Encoder | None, tell: Callable[[str], None]

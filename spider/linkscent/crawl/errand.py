@@ -35,8 +35,10 @@ class _Errand:
 
     async def queue(self, url: str, source: Lead | None = None) -> None:
         known = (await self._store.frontier.entries([url])).get(url)
-        if not known or known.state == "queued":
-            name = known.lead.url if known else without_trackers(url)
+        name = known.lead.url if known else without_trackers(url)
+        if known and not source and not known.redirect:  # the user is asking for it again
+            await self._store.frontier.respell(name, known.lead.spelling)
+        if not known or known.state == "queued" or not (source or known.redirect):
             path = (source.url, "", 0, source.redirects + 1) if source else ()
             lead = Lead(name, EXAMPLE_PRIORITY, b"", (), *path)
             await self._store.frontier.offer([lead._replace(spelling="" if name == url else url)])

@@ -4,7 +4,7 @@ import json
 import zlib
 from importlib.metadata import version
 
-from linkscent.core.crawling import SEED_PRIORITY, Lead
+from linkscent.core.crawling import EXAMPLE_PRIORITY, SEED_PRIORITY, Lead
 from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import url_key, without_trackers
@@ -18,12 +18,15 @@ from linkscent.steer.judging import WASTED
 from linkscent.store import Store
 
 
-async def take_up(store: Store, crawl: int, crew: Crew, status: Status) -> None:
+async def take_up(store: Store, crawl: int, refresh: bool, crew: Crew, status: Status) -> None:
     """What an earlier run left unfinished, what it spent, and the waits that it was asked for."""
     async with store.transaction():
         for request, size in await store.inbox.sizes():
             await crew.intake.read([Unread(request, size)])
         await store.frontier.reopen()
+        await store.frontier.withdraw(EXAMPLE_PRIORITY / 100)  # those examples may not be wanted now
+        if refresh:
+            await store.crawls.begin_refresh(crawl)
         status.requests = await store.crawls.spent(crawl)
         await crew.manners.recall(crawl)
 
@@ -57,7 +60,6 @@ async def prepare(
             await scorer.recall()
             await _catch_up(store, scorer, progress)
         if settings.refresh:
-            await store.crawls.begin_refresh(crawl)
             await crew.ledger.ask_again(await frontier.worth_refreshing())
         status.requests = status.last_find = await store.crawls.spent(crawl)
         status.pages = await frontier.count_pages()

@@ -124,7 +124,7 @@ async def _run(aim: Aim, status: Status, db: Path, parts: Parts, progress: OnPro
         number = await store.crawls.find_or_add(settings.subject)
         manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
         crew = Crew(manners, ledger, Intake(store, ledger, parser, parts.parse))
-        await take_up(store, number, crew, status)
+        await take_up(store, number, settings.refresh, crew, status)
         examples = aim.examples(
             await fetch_examples(store, crew, status, settings.example_urls), parser, status.notes.append
         )

@@ -216,6 +216,14 @@ class Frontier:
         )
         return [url for (url,) in rows]
 
+    async def withdraw(self, least_priority: float) -> None:
+        """Take the URLs from this priority up out of the queue. Those that never had an answer are forgotten."""
+        urgent = "state = 'queued' AND priority >= ?"
+        kept = f"UPDATE frontier SET state = 'done', priority = 0 WHERE {urgent} AND {_ANSWERED} RETURNING url"
+        rows = await self._database.rows(kept, least_priority)
+        rows += await self._database.rows(f"DELETE FROM frontier WHERE {urgent} RETURNING url", least_priority)
+        await self._rank_origins(url for (url,) in rows)
+
     async def forget(self, url: str) -> None:
         await self._database.rows("DELETE FROM frontier WHERE url = ?", url)
 
