@@ -1,11 +1,13 @@
 import asyncio
 import os
+import shutil
 import tempfile
 from functools import partial
 
 import pytest
 from hypothesis import settings
 
+import postgres_server
 from helpers import Server, finish
 from linkscent.api import load_model
 from linkscent.crawl import backoff
@@ -21,6 +23,7 @@ def real_environment():
     with tempfile.TemporaryDirectory() as empty, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", empty)
+        patch.setenv("XDG_CACHE_HOME", empty)
         yield before
 
 
@@ -32,6 +35,35 @@ def model():
 @pytest.fixture
 def db(tmp_path):
     return tmp_path / "test.db"
+
+
+def needs(program, found):
+    """In CI, a test that lacks its program fails."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    needs("PostgreSQL", postgres_server.PROGRAMS)
+    with postgres_server.Postgres(durable=False) as server:
+        yield server
+
+
+@pytest.fixture
+def server_db(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["db", "server_db"], ids=["sqlite", "postgresql"])
+def any_db(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    needs("Chromium", program := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None))
+    return program
 
 
 @pytest.fixture

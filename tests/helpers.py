@@ -11,6 +11,8 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
+import psycopg
+
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
 from linkscent.core.records import RawPage
 from linkscent.store import Store
@@ -56,6 +58,9 @@ def finish(phrase="birds", seeds="https://a.example/", **options):
 
 
 def query(db, sql):
+    if str(db).startswith("postgresql:"):
+        with psycopg.connect(db) as connection:
+            return cursor.fetchall() if (cursor := connection.execute(sql)).description else []
     with closing(sqlite3.connect(db)) as connection, connection:
         return connection.execute(sql).fetchall()
 

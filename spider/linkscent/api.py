@@ -14,6 +14,7 @@ from linkscent.core.errors import (
     StoreError,
 )
 from linkscent.core.feedback import Remark
+from linkscent.corpus.copying import copy_database
 from linkscent.corpus.export import export
 from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
 from linkscent.corpus.loading import IndexReport
@@ -89,6 +90,7 @@ __all__ = [
     "Training",
     "add_links",
     "classify",
+    "copy_database",
     "crawl",
     "demo",
     "diff",

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import fit_settings
 from linkscent.corpus.fitting import fit_model
@@ -14,7 +15,7 @@ from linkscent.text.sources import Sources, source_paths
 
 async def index(
     sources: Sources,
-    db: str | Path,
+    db: Db,
     *,
     base_url: str | None = None,
     config: str | Path | None = None,

@@ -28,12 +28,10 @@ def served(db):
 
 
 @pytest.fixture
-def tab():
+def tab(chromium):
     """A page in Chromium. Any error of a script, or breach of the content policy, fails the test."""
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page, errors = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
         page.on("pageerror", errors.append)
         page.on("console", lambda message: errors.append(message.text) if "Policy" in message.text else None)

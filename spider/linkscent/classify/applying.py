@@ -9,6 +9,7 @@ from linkscent.classify.classifier import Classifier, Method, decisions
 from linkscent.classify.examples import PAGES_AT_ONCE, Gatherer, in_turn, pages_in_folders, read_all, stored_pages
 from linkscent.classify.validating import Quality, Validator
 from linkscent.core.errors import SettingsError, UnreadablePageError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.corpus.models import load_model
 from linkscent.corpus.naming import PageNames
@@ -40,7 +41,7 @@ class Prediction:
 
 async def train_classifier(
     labels: str | Path,
-    db: str | Path | None = None,
+    db: Db | None = None,
     *,
     method: str | None = None,
     out: str | Path | None = None,
@@ -74,7 +75,7 @@ async def train_classifier(
     return Training(classifier, str(chosen), quality, validator.tried, gatherer.skipped, gatherer.unlabelled)
 
 
-async def classify(classifier: Classifier, db: str | Path, progress: OnProgress = silent) -> AsyncIterator[Prediction]:
+async def classify(classifier: Classifier, db: Db, progress: OnProgress = silent) -> AsyncIterator[Prediction]:
     """Every page of the database, in the order of their URLs."""
     with Parser() as parser:
         async with Store(db) as store, store.transaction():

@@ -42,6 +42,7 @@ for command in (
     linking.link,
     linking.segment,
     corpus.train,
+    corpus.copy,
     mock.generate,
 ):
     app.command()(command)

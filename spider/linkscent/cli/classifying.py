@@ -5,11 +5,11 @@ import json
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, RandomSeed
+from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_option
 from linkscent.cli.terminal import command, counted, progress_bar, run, say
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
@@ -31,7 +31,7 @@ def classify(
         Path,
         Argument(metavar="LABELS", help="A CSV or TSV table, a folder with a folder a class, or a saved classifier."),
     ],
-    db: Annotated[Path | None, Option(metavar="FILE", help="The pages to classify.  [default: linkscent.db]")] = None,
+    db: Annotated[Any, db_option("The pages to classify.  [default: linkscent.db]")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Save the classifier there.")] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help="Such as words, td-lsi+hidden or fisher.  [default: by validation]")

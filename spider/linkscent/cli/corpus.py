@@ -4,12 +4,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db, RandomSeed, Sources
+from linkscent.cli.options import DEFAULT_DB, BaseUrl, Config, Db, RandomSeed, Sources, db_option
 from linkscent.cli.terminal import command, counted, progress_bar, run, say
 from linkscent.core.crawling import ON_TOPIC
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import place_of
 
 if TYPE_CHECKING:
     from linkscent.corpus.loading import IndexReport
@@ -64,7 +65,7 @@ def index(
 def train(
     out: Annotated[Path, Option(metavar="FOLDER", help="Where to write the model.")],
     sources: Sources = None,
-    db: Annotated[Path | None, Option(metavar="FILE", help="Train on this database's pages, not on sources.")] = None,
+    db: Annotated[Any, db_option("Train on this database's pages, not on sources.")] = None,
     base_url: BaseUrl = None,
     config: Config = None,
     factors: Factors = None,
@@ -74,6 +75,7 @@ def train(
     inlinks: Inlinks = None,
     random_seed: RandomSeed = None,
     threads: Threads = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")] = None,
 ) -> None:
     """Fit a model and write it to a folder, for `crawl --model`.
 
@@ -129,7 +131,7 @@ def export(
 
     format = (format or _format_of(out)).lower()
     if format == "markdown":
-        out = out or Path(f"{db.stem}-pages")
+        out = out or Path(f"{Path(str(db).partition('?')[0]).stem}-pages")
     elif format == "warc" and not out and sys.stdout.isatty():
         raise SettingsError("WARC is not for a terminal. Name a file, as in --out pages.warc.gz.")
     stream = sys.stdout.buffer if format == "warc" else sys.stdout
@@ -145,3 +147,19 @@ def _format_of(out: Path | None) -> str:
     if suffix not in (".jsonl", ".csv", ".warc"):
         raise SettingsError(f"The name {out} doesn't tell the format. Add --format jsonl, csv, markdown or warc.")
     return suffix[1:]
+
+
+def copy(
+    source: Annotated[str, Argument(metavar="FROM", help="A file, or postgresql://...")],
+    target: Annotated[str, Argument(metavar="TO", help="A new file, or an empty PostgreSQL database.")],
+) -> None:
+    """Copy a database, between SQLite and PostgreSQL or within either.
+
+    \b
+    Example: linkscent copy birds.db postgresql://me@localhost/birds
+    """
+    from linkscent.corpus.copying import copy_database
+
+    with progress_bar() as progress:
+        rows = run(copy_database(source, target, progress))
+    say(f"Copied {counted(rows['pages'], 'page')} and {counted(rows['frontier'], 'known URL')} to {place_of(target)}.")

@@ -9,6 +9,7 @@ from linkscent.cli.mock import mock_web
 from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelPath, NoEncoder, encoder_setting
 from linkscent.cli.terminal import command, counted, printable, run, say
 from linkscent.core.crawling import ON_TOPIC
+from linkscent.core.places import Place
 
 if TYPE_CHECKING:
     from linkscent.crawl.explaining import Explanation
@@ -64,6 +65,10 @@ def crawl(
         int | None, Option(metavar="N", help="Stop after this many requests in a row find nothing on topic.")
     ] = None,
     concurrency: Annotated[int | None, Option(metavar="N", help="Requests at once.  [default: by budget]")] = None,
+    lease: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="On a server: how soon a silent worker is replaced.  [default: 30]"),
+    ] = None,
     contact: Annotated[str | None, Option(metavar="TEXT", help="Your address, for the User-Agent.")] = None,
     headers: Annotated[
         list[str] | None, Option("--header", metavar="'NAME: VALUE'", help="A request header for the seed's site.")
@@ -100,7 +105,7 @@ def _tally(status: "Status") -> str:
     )
 
 
-def _conclude(status: "Status", db: Path, best_url: str | None, refreshed: bool) -> None:
+def _conclude(status: "Status", db: Place, best_url: str | None, refreshed: bool) -> None:
     from linkscent.crawl.status import Stop
 
     for where, problem in list(status.problems.items())[:MAX_PROBLEMS_SHOWN]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
-from linkscent.cli.options import EncoderFolder, ModelPath, NoEncoder, Sources, encoder_setting
+from linkscent.cli.options import EncoderFolder, ModelPath, NoEncoder, Sources, db_option, encoder_setting
 from linkscent.cli.terminal import counted, printable, progress_bar, run, say
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure crawling,
 FEW_LINKS = 30
 
 Format = Annotated[str, Option(metavar="table|json", help="The form of the output.")]
-OtherDb = Annotated[Path | None, Option(metavar="FILE", help="Test on this database's pages, not on sources.")]
+OtherDb = Annotated[Any, db_option("Test on this database's pages, not on sources.")]
 RandomSeed = Annotated[int, Option(metavar="N", help="Draws other pages.")]
 
 

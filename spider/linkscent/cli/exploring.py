@@ -3,7 +3,6 @@
 import json
 import textwrap
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
@@ -11,6 +10,7 @@ from typer import Argument, Option
 from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed
 from linkscent.cli.terminal import counted, labelled, printable, progress_bar, run, say
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Place
 
 if TYPE_CHECKING:
     from linkscent.explore.clusters import Cluster
@@ -170,7 +170,7 @@ def _branches(cluster: "Cluster", lead: str = "", under: str = "") -> Iterator[s
         yield from _branches(part, under + fork, under + stem)
 
 
-def _ask(db: Path, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -> T:
+def _ask(db: Place, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -> T:
     from linkscent.explore.collection import Collection
 
     with progress_bar() as progress:

@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 from linkscent.cli.options import DEFAULT_DB, Db
 from linkscent.cli.terminal import command, counted, printable, run, say
 from linkscent.core.feedback import Kind, Remark
+from linkscent.core.places import Place
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -91,7 +92,7 @@ def undo(
         say(f"Undid {_line(remark).strip()}")
 
 
-def _give(db: Path, kind: Kind, pages: list[str], query: str = "") -> None:
+def _give(db: Place, kind: Kind, pages: list[str], query: str = "") -> None:
     from linkscent.corpus.feedback import give_feedback
 
     remarks = run(give_feedback(db, kind, pages, query=query))
@@ -100,7 +101,7 @@ def _give(db: Path, kind: Kind, pages: list[str], query: str = "") -> None:
     say(f"To undo: {_undo(remarks, db)}", "dim")
 
 
-def _undo(remarks: Iterable[Remark], db: Path) -> str:
+def _undo(remarks: Iterable[Remark], db: Place) -> str:
     return command("feedback", "undo", *(remark.number for remark in remarks), "--db", db)
 
 

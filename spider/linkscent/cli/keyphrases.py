@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from linkscent.cli.linking import KindOption, read_draft
-from linkscent.cli.options import DEFAULT_DB, Format
+from linkscent.cli.options import DEFAULT_DB, Format, db_option
 from linkscent.cli.terminal import printable, progress_bar, run, say
 
 OF_A_TEXT, OF_A_CORPUS = 10, 50
@@ -17,9 +17,7 @@ def keyphrases(
     files: Annotated[
         list[Path] | None, Argument(metavar="[FILE...]", help="Files or folders, or - for standard input.")
     ] = None,
-    db: Annotated[
-        Path | None, Option(metavar="FILE", help="Whose keyphrases to use.  [default: linkscent.db, or general ones]")
-    ] = None,
+    db: Annotated[Any, db_option("Whose keyphrases to use.  [default: linkscent.db, or general ones]")] = None,
     pages: Annotated[list[str] | None, Option("--page", metavar="PAGE", help="A stored page. Repeat for more.")] = None,
     limit: Annotated[
         int | None, Option(metavar="N", min=1, help="The most to list.  [default: 10; for a corpus 50]")

@@ -2,13 +2,21 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from linkscent.core.places import place_of
+
 DEFAULT_DB = Path("linkscent.db")
 
-Db = Annotated[Path, Option(metavar="FILE", help="The database.")]
+
+def db_option(help: str) -> Any:
+    """Its value is a `Place`, which typer can't be told."""
+    return Option(metavar="FILE|URL", parser=place_of, help=help)
+
+
+Db = Annotated[Any, db_option("The database: a file, or postgresql://...")]
 Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="TOML settings, which options override.")]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="The address that a folder's files are published under.")]
 Sources = Annotated[

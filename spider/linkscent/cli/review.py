@@ -1,11 +1,11 @@
 """Asks about each link in turn."""
 
 import sys
-from pathlib import Path
 
 from rich.text import Text
 
 from linkscent.cli.terminal import console, printable, run, say
+from linkscent.core.places import Place
 from linkscent.linker.drafts import Draft
 from linkscent.linker.loading import reject
 from linkscent.linker.markup import Suggestion
@@ -17,7 +17,7 @@ _ANSWERS = {"yes": "y", "no": "n", "never": "v", "skip": "s", "all": "a", "quit"
 
 
 class Review:
-    def __init__(self, db: Path, linker: Linker) -> None:
+    def __init__(self, db: Place, linker: Linker) -> None:
         self.quit = False
         self._db, self._linker = db, linker
 

@@ -25,6 +25,14 @@ class StoreError(LinkscentError):
     """The database can't be opened or written, or lacks what was asked for."""
 
 
+class MissingStoreError(StoreError):
+    """There is no database there yet."""
+
+
+class LostStoreError(StoreError):
+    """The server can't be reached, or has ended a transaction. Trying again may work."""
+
+
 class ModelError(LinkscentError):
     """A model is missing or damaged, or can't be fitted to the pages given."""
 

@@ -77,6 +77,7 @@ class CrawlSettings(Checked):
     headers: tuple[str, ...] = Field(default=(), repr=False)
     proxy: str | None = Field(default=None, repr=False)
     concurrency: int | None = Field(default=None, ge=1, le=256)
+    lease: float = Field(default=30, ge=1, le=3600)
     model: Path | None = None
     encoder: StrictBool | Path = True
     enough: int | None = Field(default=None, ge=1)

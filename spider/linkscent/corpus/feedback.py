@@ -5,6 +5,7 @@ from pathlib import Path
 
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.feedback import PAIRED, VERDICTS, Kind, Remark
+from linkscent.core.places import Db, place_of
 from linkscent.corpus.naming import PageNames
 from linkscent.corpus.opinions import Opinions
 from linkscent.store import Store
@@ -15,7 +16,7 @@ from linkscent.text.tokens import stems, terms
 MIN_PAIRS = 5
 
 
-async def give_feedback(db: str | Path, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
+async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
     """Mark pages good or bad, lift them, or say that they belong together or apart.
 
     Good and bad are meant for `query`, or without one for the phrase of the database's crawl.
@@ -37,7 +38,7 @@ async def give_feedback(db: str | Path, kind: str, pages: str | Sequence[str], *
         return await store.feedback.add([Remark(Kind(kind), url, about=about) for url in urls])
 
 
-async def unmark(db: str | Path, page: str, *, query: str = "") -> list[Remark]:
+async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
     """Undo what makes a page good or bad for a query, or without one for the crawl. Returns those remarks."""
     async with Store(db) as store:
         url, opinions = (await PageNames.of(store)).url(page), Opinions(await store.feedback.all())
@@ -50,7 +51,7 @@ async def unmark(db: str | Path, page: str, *, query: str = "") -> list[Remark]:
     return remarks
 
 
-async def learn_answers(db: str | Path, source: str | Path) -> tuple[Remark, int]:
+async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
     """Keep a file's question-answer pairs for search to learn from. Also returns how many there are."""
     async with Store(db) as store:
         pairs = read_pairs(Path(source))
@@ -58,22 +59,22 @@ async def learn_answers(db: str | Path, source: str | Path) -> tuple[Remark, int
             forms = "rows of a .csv or .tsv file, or headings with a question mark"
             raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
         if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
-            raise SourceError(f"With {source}, {db} would be over the limit of {MAX_PAIRS:,} questions.")
+            raise SourceError(f"With {source}, {place_of(db)} would be over the limit of {MAX_PAIRS:,} questions.")
         [remark] = await store.feedback.add([Remark(Kind.ANSWERS, _storable(Path(source).name))], pairs)
     return remark, len(pairs)
 
 
-async def list_feedback(db: str | Path) -> list[Remark]:
+async def list_feedback(db: Db) -> list[Remark]:
     async with Store(db) as store:
         return await store.feedback.all()
 
 
-async def undo_feedback(db: str | Path, numbers: Iterable[int] | None = None) -> list[Remark]:
+async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Remark]:
     """Take back these remarks, or by default the latest. Returns them."""
     async with Store(db) as store:
         remarks = {remark.number: remark for remark in await store.feedback.all()}
         if not remarks:
-            raise SettingsError(f"{db} holds no feedback to undo.")
+            raise SettingsError(f"{place_of(db)} holds no feedback to undo.")
         numbers = [max(remarks)] if numbers is None else list(dict.fromkeys(numbers))
         if missing := [number for number in numbers if number not in remarks]:
             raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")

@@ -4,6 +4,7 @@ import asyncio
 import math
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -14,11 +15,12 @@ from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.citations import Citations
 from linkscent.corpus.placing import link_terms, page_text, place_links
-from linkscent.learn.em import Factors, JointEM
+from linkscent.learn.em import Factors, Iterating, JointEM
 from linkscent.learn.flow import Sample, reference_flow
 from linkscent.learn.kernels import FLOOR
 from linkscent.learn.model import Model
 from linkscent.learn.points import truncate
+from linkscent.learn.sharded import ShardedEM
 from linkscent.learn.start import starting_factors
 from linkscent.store import Store
 from linkscent.text.vocabulary import TermCounter, Vocabulary
@@ -34,13 +36,14 @@ def default_factors(pages: int) -> int:
     return max(1, min(round(2.5 * math.sqrt(pages)), (pages + 1) // 2, MAX_DEFAULT_FACTORS))
 
 
-async def fit_model(store: Store, settings: FitSettings, progress: OnProgress) -> Model:
+async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, client: Any = None) -> Model:
+    """`client` is a Dask cluster's."""
     urls = await store.pages.urls()
     if not urls:
         raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
     vocabulary, content, citations = await count_corpus(store, urls, progress)
     target_urls, links = citations.finish(settings.inlinks)
-    fitted = await fit_factors(content, links, settings, progress)
+    fitted = await fit_factors(content, links, settings, progress, client)
     factors = fitted.pages.shape[1]
     sizes = {"pages": len(urls), "links": links.nnz, "terms": len(vocabulary), "factors": factors}
     facts = sizes | settings.model_dump(exclude={"factors", "threads"})
@@ -62,11 +65,17 @@ async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> t
     return vocabulary, content, citations
 
 
-async def fit_factors(content: Sparse, links: Sparse, settings: FitSettings, progress: OnProgress = silent) -> Factors:
+async def fit_factors(
+    content: Sparse, links: Sparse, settings: FitSettings, progress: OnProgress = silent, client: Any = None
+) -> Factors:
     progress("Fitting", 0, settings.iterations)
     factors = settings.factors or default_factors(content.shape[0])
     start = starting_factors(content, links, factors, settings.random_seed)
-    em = JointEM(content, links, start, alpha=settings.alpha, temper=settings.temper, threads=settings.threads)
+    em: Iterating
+    if client:
+        em = ShardedEM(client, content, links, start, settings.alpha, settings.temper)
+    else:
+        em = JointEM(content, links, start, alpha=settings.alpha, temper=settings.temper, threads=settings.threads)
     for iteration, _ in enumerate(em.steps(settings.iterations, TOLERANCE), 1):
         progress("Fitting", iteration, settings.iterations)
         await asyncio.sleep(0)  # lets Ctrl-C in

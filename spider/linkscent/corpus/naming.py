@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Db
 from linkscent.core.urls import MAX_URL_LENGTH, UrlLookup, typed_url
 from linkscent.store import Store
 from linkscent.text.sources import file_url
@@ -51,6 +52,6 @@ class PageNames:
         raise SettingsError(f"There is no stored page '{name[:200]}'. Name one by its URL, its file or its title.")
 
 
-async def count_pages(db: str | Path) -> int:
+async def count_pages(db: Db) -> int:
     async with Store(db) as store:
         return (await store.pages.edition())[0]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from pathlib import Path
 
 from linkscent.core.crawling import ON_TOPIC, Page
 from linkscent.core.errors import SettingsError, StoreError
+from linkscent.core.places import Db, place_of
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import crawl_phrase
 from linkscent.corpus.opinions import Opinions
@@ -17,19 +17,21 @@ from linkscent.text.passages import Passages
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
 
 
-async def read_pages(db: str | Path, *, all_pages: bool = False, min_score: float = ON_TOPIC) -> list[Page]:
+async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC) -> list[Page]:
     """The on-topic pages, best first and without duplicates; or with `all_pages`, every stored page."""
     async with Store(db) as store, store.transaction():
         return [page async for page in await results(store, db, all_pages, min_score)]
 
 
-async def results(store: Store, db: str | Path, all_pages: bool, min_score: float) -> AsyncIterator[Page]:
+async def results(store: Store, db: Db, all_pages: bool, min_score: float) -> AsyncIterator[Page]:
     """Raises any error before the first page is asked for."""
     if not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
     if not all_pages and not scoring:
-        raise StoreError(f"{db} holds no crawl, so there is no topic to choose pages by. --all lists every page.")
+        raise StoreError(
+            f"{place_of(db)} holds no crawl, so there is no topic to choose pages by. --all lists every page."
+        )
     verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
     ranking = await store.pages.ranking(None if all_pages else min_score, verdicts)
     find_passage = Passages((scoring or {}).get("cues", {})).best

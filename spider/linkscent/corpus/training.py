@@ -1,14 +1,17 @@
 """`train`: a model as a folder."""
 
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import fit_settings
 from linkscent.corpus.fitting import fit_model
 from linkscent.corpus.loading import IndexReport, load_sources
 from linkscent.learn import files
+from linkscent.learn.sharded import cluster
 from linkscent.store import Store
 from linkscent.text.sources import Sources, source_paths
 
@@ -17,9 +20,10 @@ async def train(
     sources: Sources = (),
     *,
     out: str | Path,
-    db: str | Path | None = None,
+    db: Db | None = None,
     base_url: str | None = None,
     config: str | Path | None = None,
+    scheduler: str | None = None,
     progress: OnProgress = silent,
     **options: object,
 ) -> IndexReport:
@@ -28,10 +32,10 @@ async def train(
     if bool(paths) == bool(db):
         raise SettingsError("Give sources to train on, or a database with --db, but not both.")
     files.check_destination(Path(out))
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
         async with Store(db or Path(scratch, "corpus.db"), write=not db) as store, store.transaction():
             report = await load_sources(store, paths, base_url, progress)
-            model = await fit_model(store, settings, progress)
+            model = await fit_model(store, settings, progress, client)
     files.write_folder(files.to_files(model), Path(out))
     report.model = model.facts
     return report

@@ -17,6 +17,7 @@ class _Trouble:
     failures: int = 0
     lost: float = 0  # seconds spent on it, in requests and rests
     retry_at: float = 0
+    asked_until: float = 0  # the same, without the long rest
     given_up: bool = False
 
 
@@ -40,7 +41,7 @@ class Backoff:
             self._news_at = max(self._news_at, began)
         rest = max(retry_after, FIRST_BACKOFF_SECONDS * 2 ** min(trouble.failures, 10))
         trouble.cause = f"{cause}, and it asks for a wait of {retry_after:.0f} s" if retry_after else cause
-        trouble.failures += 1
+        trouble.failures, trouble.asked_until = trouble.failures + 1, now + rest
         self._resting[origin] = trouble
         # Two requests in flight together cost their time once.
         trouble.lost += max(0, now + rest - max(began, trouble.retry_at))
@@ -56,6 +57,11 @@ class Backoff:
         if (overdue := now - self._news_at - PATIENCE_SECONDS) > 0:
             waits |= {origin: math.inf for origin in self._troubles if overdue > 2 * self._gap_of(origin)}
         return waits
+
+    def shared_rest(self, origin: str) -> float:
+        """The seconds for which no worker should ask it. Giving up is each one's own decision."""
+        trouble = self._troubles.get(origin)
+        return max(trouble.asked_until - monotonic(), 0) if trouble else 0
 
     def causes(self) -> dict[str, str]:
         return {origin: self._troubles[origin].cause for origin in self.resting()}

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from linkscent.core.crawling import MAX_PRIORITY, Lead
-from linkscent.core.urls import origin_of
+from linkscent.core.urls import host_of, origin_of
+from linkscent.crawl.leasing import RETRY_SECONDS, Leases
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status, Stop
@@ -24,18 +25,22 @@ class Chooser:
     """Call it in a transaction, since it parks what may not be asked for."""
 
     def __init__(
-        self, frontier: Frontier, manners: Manners, scope: Scope, status: Status, least_priority: float
+        self, frontier: Frontier, manners: Manners, leases: Leases, scope: Scope, status: Status, least_priority: float
     ) -> None:
-        self._least_priority = least_priority
+        self._leases, self._least_priority = leases, least_priority
         self._frontier, self._manners, self._scope, self._status = frontier, manners, scope, status
         self._pacer, self._backoff = manners.pacer, manners.backoff
 
     async def next(self) -> Lead | RobotsRequest | float:
         """With nothing to start now, the seconds until a host or an origin that was passed over is ready."""
-        busy = self._pacer.busy()
+        own = self._pacer.busy()
+        busy = self._leases.busy() | own
         closed = self._manners.closed_origins(busy)
-        while lead := await self._best(busy, closed):
+        while lead := await self._best(busy, own, closed):
             origin = origin_of(lead.url)
+            if not await self._leases.lock(lead.url, queued=True):
+                busy |= self._leases.busy()
+                continue
             if self._manners.has_had_enough(lead.url):
                 await self._frontier.park_origin(origin, CAPPED)
                 self._status.problems[origin] = CAPPED
@@ -45,7 +50,11 @@ class Chooser:
                 await self._frontier.park(lead.url, "it is out of scope now")
                 continue
             if not (rules := await self._manners.rules(origin)):
-                return RobotsRequest(origin, self._manners.robots.next_url(origin))
+                url = self._manners.robots.next_url(origin)
+                if host_of(url) == host_of(lead.url) or await self._leases.lock(url, queued=False):
+                    return RobotsRequest(origin, url)
+                closed[origin] = RETRY_SECONDS
+                continue
             if self._backoff.failures(origin) >= FAILURES_BEFORE_PROBE:
                 # Its best URLs may be broken for one reason, so see whether a quite different one is too.
                 lead = await self._frontier.least_promising(origin) or lead
@@ -54,12 +63,12 @@ class Chooser:
             await self._frontier.park(lead.url, refusal)
         return min([math.inf, *busy.values(), *closed.values()])
 
-    async def _best(self, busy: dict[str, float], closed: dict[str, float]) -> Lead | None:
+    async def _best(self, busy: dict[str, float], own: dict[str, float], closed: dict[str, float]) -> Lead | None:
         """The best ready URL, unless the budget is better spent on hosts that will be ready soon."""
         lead = await self._frontier.best(busy, closed)
         if lead is None or lead.priority < self._least_priority:
             return None
-        if not (awaited := self._pacer.soon_ready(busy)):
+        if not (awaited := [*self._pacer.soon_ready(own), *self._leases.soon_ready()]):
             return lead
         rivals = max(1, min((self._status.max_pages - self._status.requests) // 10, MAX_RIVALS))
         failing = self._backoff.resting()

@@ -10,10 +10,11 @@ from typing import IO, NamedTuple, Protocol
 
 from linkscent.core.crawling import Lead, Page, Result
 from linkscent.core.records import Headers, RawPage
-from linkscent.core.urls import host_of
+from linkscent.core.urls import host_of, origin_of
 from linkscent.crawl.backlog import Arrival, Backlog, Unread, batch_size
 from linkscent.crawl.choosing import Chooser, RobotsRequest
 from linkscent.crawl.intake import Intake
+from linkscent.crawl.leasing import Leases
 from linkscent.crawl.ledger import Ledger
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.scope import Scope
@@ -41,6 +42,7 @@ class Crew:
     manners: Manners
     ledger: Ledger
     intake: Intake
+    leases: Leases
 
 
 class Reader(Protocol):
@@ -53,6 +55,10 @@ class Reader(Protocol):
     def pages(self) -> int: ...
 
     async def digest(self, arrivals: Sequence[Arrival]) -> list[Page]: ...
+
+    async def orphans(self) -> Sequence[Arrival | Unread]: ...
+
+    async def others_are_at_work(self) -> bool: ...
 
 
 class _Visit(NamedTuple):
@@ -74,7 +80,7 @@ class Engine:
     ) -> None:
         self._store, self._crew, self._status, self._rules, self._concurrency = store, crew, status, rules, concurrency
         self._pacer, self._reader = crew.manners.pacer, reader
-        self._chooser = Chooser(store.frontier, crew.manners, reader.scope, status, reader.least_priority)
+        self._chooser = Chooser(store.frontier, crew.manners, crew.leases, reader.scope, status, reader.least_priority)
         self._requests: dict[asyncio.Task[Reply | None], _Slot] = {}
         self._learning: asyncio.Task[list[Page]] | None = None
         self._backlog, self._news = Backlog(), asyncio.Event()
@@ -85,13 +91,16 @@ class Engine:
             while True:
                 async with self._store.transaction():
                     await self._settle_answers()
+                    await self._crew.leases.tend()
+                    for orphan in [] if self._backlog or self._learning else await self._reader.orphans():
+                        self._backlog.add(orphan)
                     work, wait = await self._choose_work()
                 for piece in work:
                     self._start(piece)
                 self._start_learning()
                 self._status.failing = self._crew.manners.backoff.causes()
                 idle = not self._requests and not self._learning
-                if idle and (stop := await self._rule_met() or await self._chooser.dead_end()):
+                if idle and (stop := await self._end()):
                     self._status.stop = stop
                     return
                 await self._await_news(min(wait, RECHECK_SECONDS))
@@ -105,16 +114,25 @@ class Engine:
             for slot in self._requests.values():
                 slot.body.close()
 
+    async def _end(self) -> Stop | None:
+        """Another worker's requests may yet bring links, and if it is lost, its answers need reading."""
+        if (stop := await self._rule_met()) in (Stop.ASKED, Stop.TIME):
+            return stop
+        if not (stop or await self._chooser.dead_end()) or await self._reader.others_are_at_work():
+            return None
+        return stop or await self._chooser.dead_end()  # again, since the last of them may have just queued more
+
     async def _settle_answers(self) -> None:
         for task in [task for task in self._requests if task.done()]:
             work, host, _, body = self._requests.pop(task)
             self._pacer.release(host)
             with body:
-                if (
-                    (reply := task.result())
-                    and isinstance(work, _Visit)
-                    and (item := await self._keep(work, reply, body))
-                ):
+                reply, origin = task.result(), origin_of(work.lead.url) if isinstance(work, _Visit) else work.origin
+                if not await self._crew.leases.release(host, origin) or not isinstance(work, _Visit):
+                    continue
+                if not reply:
+                    await self._store.frontier.requeue_unanswered(work.lead.url)
+                elif item := await self._keep(work, reply, body):
                     self._backlog.add(item)
 
     async def _keep(self, visit: _Visit, reply: Reply, body: IO[bytes]) -> Arrival | Unread | None:
@@ -136,6 +154,8 @@ class Engine:
                 break
             if isinstance(choice := await self._chooser.next(), int | float):
                 return work, choice
+            if not await self._crew.leases.take(choice.url, counted=isinstance(choice, Lead)):
+                break
             self._pacer.occupy(host_of(choice.url))
             if isinstance(choice, RobotsRequest):
                 self._crew.manners.asking_robots.add(choice.origin)
@@ -162,15 +182,23 @@ class Engine:
         return self._concurrency - max(slots, len(self._requests) - MAX_SLOW_ROBOTS)
 
     def _start(self, work: _Visit | RobotsRequest) -> None:
-        task: asyncio.Task[Reply | None]
-        manners, body = self._crew.manners, SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115 - its slot owns it
-        if isinstance(work, _Visit):
-            task = asyncio.create_task(manners.get_page(work.lead, body, work.earlier))
-            self._requests[task] = _Slot(work, host_of(work.lead.url), math.inf, body)
-        else:
-            task = asyncio.create_task(manners.read_robots(work.origin, work.url, body))
-            self._requests[task] = _Slot(work, host_of(work.url), monotonic() + ROBOTS_SLOT_SECONDS, body)
+        body = SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115 - its slot owns it
+        host = host_of(work.lead.url if isinstance(work, _Visit) else work.url)
+        task = asyncio.create_task(self._send(work, host, body))
+        self._requests[task] = _Slot(
+            work, host, math.inf if isinstance(work, _Visit) else monotonic() + ROBOTS_SLOT_SECONDS, body
+        )
         task.add_done_callback(lambda _: self._news.set())
+
+    async def _send(self, work: _Visit | RobotsRequest, host: str, body: IO[bytes]) -> Reply | None:
+        """Not after a stall, since the host may be another worker's by now."""
+        manners, is_fresh = self._crew.manners, self._crew.leases.is_fresh(host)
+        if isinstance(work, _Visit):
+            return await manners.get_page(work.lead, body, work.earlier) if is_fresh else None
+        if is_fresh:
+            await manners.read_robots(work.origin, work.url, body)
+        manners.asking_robots.remove(work.origin)
+        return None
 
     def _batch_size(self) -> int:
         return min(batch_size(self._reader.pages, self._concurrency), self._rules.finds_wanted())

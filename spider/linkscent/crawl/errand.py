@@ -8,7 +8,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import RawPage
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import is_web, origin_of, without_trackers
-from linkscent.crawl.backlog import Arrival
+from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.engine import Crew, Engine
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status, Stop
@@ -33,6 +33,12 @@ class _Errand:
                     await self.queue(entry.redirect, entry.lead)
         return []
 
+    async def orphans(self) -> Sequence[Arrival | Unread]:
+        return []
+
+    async def others_are_at_work(self) -> bool:
+        return False
+
     async def queue(self, url: str, source: Lead | None = None) -> None:
         known = (await self._store.frontier.entries([url])).get(url)
         name = known.lead.url if known else without_trackers(url)
@@ -44,10 +50,16 @@ class _Errand:
             await self._store.frontier.offer([lead._replace(spelling="" if name == url else url)])
 
 
-async def fetch_examples(store: Store, crew: Crew, status: Status, urls: Sequence[str]) -> dict[str, RawPage]:
+async def fetch_examples(
+    store: Store, crew: Crew, status: Status, urls: Sequence[str], others: bool
+) -> dict[str, RawPage]:
     """Each is requested once, as any page is, and counts toward the budget. One that is stored is not requested."""
     ends = {url: await _follow(store, url) for url in urls}
     if missing := [end for end, page, _ in ends.values() if not page]:
+        if others:
+            raise SettingsError(
+                f"Other workers are crawling in {store.place}, without that example. Run their command."
+            )
         errand = _Errand(store)
         async with store.transaction():
             for url in missing:

@@ -37,8 +37,9 @@ class Intake:
         leads = [_as_it_turned_out(entries[body.page.url].lead, body.page) for body in bodies]
         documents = await asyncio.to_thread(self._parse_all, leads, [body.page for body in bodies])
         async with self._store.transaction():
-            await self._store.inbox.remove(requests)
-            settled = [await self._settle(*each) for each in zip(leads, bodies, documents, strict=True)]
+            mine = await self._store.inbox.remove(requests)  # another worker may have been quicker
+            read = zip(leads, bodies, documents, strict=True)
+            settled = [await self._settle(lead, body, parsed) for lead, body, parsed in read if body.request in mine]
         return [*arrivals, *filter(None, settled)]
 
     def _parse_all(self, leads: Sequence[Lead], pages: Sequence[RawPage]) -> list[Parsed]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Mapping
 from typing import IO
 
 from linkscent.core.crawling import Lead, Result
@@ -40,6 +41,15 @@ class Manners:
         if self._max_per_host:
             self._requests[host_of(url)] += requests
 
+    def set_count(self, host: str, requests: int) -> None:
+        if self._max_per_host:
+            self._requests[host] = requests
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """Each host's requests, if they are capped."""
+        return self._requests
+
     def has_had_enough(self, url: str) -> bool:
         return self._max_per_host is not None and self._requests[host_of(url)] >= self._max_per_host
 
@@ -57,7 +67,11 @@ class Manners:
         if rules := self.robots.rules(origin):
             return rules
         stored = await self._store.robots.get(origin, max(self._began, time.time() - MAX_AGE_SECONDS))
-        return self.robots.remember(origin, Rules(*stored)) if stored else None
+        if not stored:
+            return None
+        rules = self.robots.remember(origin, Rules(*stored))
+        self.pacer.lengthen(host_of(f"{origin}/"), rules.crawl_delay)  # another worker may have read it
+        return rules
 
     async def read_robots(self, origin: str, url: str, file: IO[bytes]) -> None:
         reply = await self._get(origin, url, file, "robots")
@@ -65,7 +79,6 @@ class Manners:
             self.pacer.lengthen(host_of(f"{origin}/"), rules.crawl_delay)
             async with self._store.transaction():
                 await self._store.robots.put(origin, body, rules.ban, rules.sitemaps(origin))
-        self.asking_robots.remove(origin)
 
     async def _get(self, origin: str, url: str, body: IO[bytes], purpose: Purpose, earlier: Headers = ()) -> Reply:
         began, host, robots = time.monotonic(), host_of(url), purpose == "robots"

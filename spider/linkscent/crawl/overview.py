@@ -1,12 +1,12 @@
 """`overview`: how a database's crawl has gone, and its best pages with the links that led to them."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linkscent.core.crawling import ON_TOPIC, Page
+from linkscent.core.places import Db
 from linkscent.corpus.opinions import Opinions
 from linkscent.corpus.results import results
 from linkscent.crawl.explaining import Step, link_path, step_of
@@ -31,7 +31,7 @@ class Overview:
     best: list[Found] = field(default_factory=list)
 
 
-async def overview(db: str | Path, *, limit: int = 20, all_pages: bool = False) -> Overview:
+async def overview(db: Db, *, limit: int = 20, all_pages: bool = False) -> Overview:
     """It can be asked while the crawl runs. `limit` and `all_pages` choose from what `export` would list."""
     async with Store(db) as store, store.transaction():
         count, scoring = (await store.pages.edition())[0], await store.crawls.scoring()

@@ -5,6 +5,7 @@ import zlib
 from importlib.metadata import version
 
 from linkscent.core.crawling import EXAMPLE_PRIORITY, SEED_PRIORITY, Lead
+from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import url_key, without_trackers
@@ -12,15 +13,20 @@ from linkscent.crawl.backlog import MAX_BATCH, MAX_BULK, Arrival, Unread, batch_
 from linkscent.crawl.engine import Crew
 from linkscent.crawl.scope import names_a_sitemap
 from linkscent.crawl.scoring import Scorer
+from linkscent.crawl.sharing import SharedScorer
 from linkscent.crawl.status import Status
 from linkscent.fetch.client import NOT_A_PAGE
 from linkscent.steer.judging import WASTED
 from linkscent.store import Store
 
 
-async def take_up(store: Store, crawl: int, refresh: bool, crew: Crew, status: Status) -> None:
+async def take_up(store: Store, crawl: int, refresh: bool, crew: Crew, status: Status, others: bool) -> None:
     """What an earlier run left unfinished, what it spent, and the waits that it was asked for."""
-    async with store.transaction():
+    async with store.transaction(alone=True):
+        await crew.manners.recall(crawl)
+        if others:  # what is unfinished is theirs
+            status.requests = await store.hosts.spent()
+            return
         for request, size in await store.inbox.sizes():
             await crew.intake.read([Unread(request, size)])
         await store.frontier.reopen()
@@ -28,7 +34,27 @@ async def take_up(store: Store, crawl: int, refresh: bool, crew: Crew, status: S
         if refresh:
             await store.crawls.begin_refresh(crawl)
         status.requests = await store.crawls.spent(crawl)
-        await crew.manners.recall(crawl)
+        await _open_count(store, crawl, crew, status)
+
+
+async def _open_count(store: Store, crawl: int, crew: Crew, status: Status) -> None:
+    if store.is_shared:
+        await store.hosts.open_count(crawl, status.requests, crew.manners.counts)
+
+
+async def join(store: Store, settings: CrawlSettings, scorer: SharedScorer, examples: int, status: Status) -> None:
+    """Take up what the workers of a running crawl have learned."""
+    async with store.transaction(alone=True):
+        theirs, ours = (await store.crawls.scoring() or {}).get("basis", {}), _basis(settings, scorer, examples)
+        if other := [name for name in ours if name != "feedback" and ours[name] != theirs.get(name)]:
+            differs = ", ".join(other).replace("_", "-")
+            raise SettingsError(
+                f"Other workers are crawling in {store.place}, and differ in: {differs}. Run their command."
+            )
+        await scorer.recall()
+        await scorer.join(settings.lease)
+        await scorer.count(at_once=True)
+        status.last_find = status.requests
 
 
 async def prepare(
@@ -42,14 +68,15 @@ async def prepare(
     progress: OnProgress,
 ) -> None:
     """`examples` is their fingerprint."""
-    frontier, basis = store.frontier, _basis(settings, scorer) | {"examples": examples}
-    async with store.transaction():
+    frontier, basis = store.frontier, _basis(settings, scorer, examples)
+    async with store.transaction(alone=True):
         earlier = await store.crawls.scoring()
         # If earlier runs got nowhere, the user is asking for the seeds to be tried again.
         start_over = not (await frontier.count_pages() or await frontier.best() or await frontier.fetched())
         if start_over or not earlier or earlier["basis"] != basis:
             await frontier.clear(keep_answered=not start_over)
             await store.lessons.clear()
+            await store.models.save("crawl", {})
             await _add_seeds(store, settings)
             await _catch_up(store, scorer, progress)
             await scorer.requeuer.rescore_all()
@@ -64,9 +91,12 @@ async def prepare(
         status.requests = status.last_find = await store.crawls.spent(crawl)
         status.pages = await frontier.count_pages()
         status.on_topic = await frontier.count_on_topic(WASTED, scorer.learner.verdicts)
+        await _open_count(store, crawl, crew, status)
+        if isinstance(scorer, SharedScorer):
+            await scorer.join(settings.lease)
 
 
-def _basis(settings: CrawlSettings, scorer: Scorer) -> dict[str, object]:
+def _basis(settings: CrawlSettings, scorer: Scorer, examples: int) -> dict[str, object]:
     """All that the frontier and its scores depend on."""
     learner, topic, rule = scorer.learner, scorer.learner.topic, scorer.policy.rule
     return {
@@ -75,6 +105,7 @@ def _basis(settings: CrawlSettings, scorer: Scorer) -> dict[str, object]:
         **{name: sorted(getattr(settings, name)) for name in ("seeds", "sitemaps", "include", "exclude")},
         "same_site": settings.same_site,
         "max_depth": settings.max_depth,
+        "examples": examples,
         "feedback": zlib.crc32(json.dumps(sorted(learner.verdicts.items())).encode()),
         "model": topic.model.fingerprint,
         "encoder": topic.encoder and topic.encoder.fingerprint,
@@ -102,8 +133,7 @@ async def _catch_up(store: Store, scorer: Scorer, progress: OnProgress) -> None:
         if parent in batch or len(batch) >= batch_size(scorer.learner.pages, MAX_BATCH) or bulk > MAX_BULK:
             await scorer.digest(list(batch.values()), rescore=False)
             batch, bulk = {}, 0
-        documents = [document async for document in store.pages.documents(await store.pages.crawled([url]))]
-        batch[url] = Arrival(url, next(iter(documents or await store.listings.documents([url])), None))
+        batch[url] = await scorer.stored_arrival(url)
         bulk += batch[url].bulk
         progress("Rescoring stored pages", done, len(waiting))
     if batch:

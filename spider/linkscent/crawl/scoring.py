@@ -11,7 +11,7 @@ from linkscent.core.crawling import ON_TOPIC, Lead, Page, Relevance
 from linkscent.core.records import SITEMAP_ANCHOR, Document, Link
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.aiming import stored_traits
-from linkscent.crawl.backlog import Arrival
+from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.leads import Linking, Scout
 from linkscent.crawl.policies import Policy
 from linkscent.crawl.ratings import Ratings
@@ -33,7 +33,7 @@ FREE_SITEMAPS, PAGES_A_SITEMAP = 2, 20
 
 
 @dataclass
-class _Batch:
+class Batch:
     arrivals: Sequence[Arrival]
     entries: Mapping[str, Entry]
     links: Mapping[str, Mapping[str, Link]]  # those that may be followed, for each document
@@ -90,17 +90,36 @@ class Scorer:
             self._learn(batch)
         else:
             await asyncio.to_thread(self._learn, batch)
-        async with self._store.transaction():
-            await self._store.lessons.add(self.learner.pages, batch.lessons, REMEMBERED_PAGES)
+        async with self._store.transaction(alone=True):
+            await self._store_lessons(batch)
             await self._frontier.finish(batch.verdicts)
             await self._frontier.rescore_pages(it for it in batch.scores.items() if it[0] not in batch.pages)
             await self._frontier.offer(batch.leads)
             await self._frontier.promote_sitemap(FREE_SITEMAPS + self.learner.pages // PAGES_A_SITEMAP)
             if batch.revised and rescore:
                 await self.requeuer.rescore_some()
+            await self._stored()
         return list(batch.pages.values())
 
-    async def _look_up(self, arrivals: Sequence[Arrival]) -> _Batch:
+    async def stored_arrival(self, url: str) -> Arrival:
+        store = self._store
+        documents = [document async for document in store.pages.documents(await store.pages.crawled([url]))]
+        return Arrival(url, next(iter(documents or await store.listings.documents([url])), None))
+
+    async def orphans(self) -> Sequence[Arrival | Unread]:
+        """Answers that another worker has stored, and seems to have left."""
+        return []
+
+    async def others_are_at_work(self) -> bool:
+        return False
+
+    async def _store_lessons(self, batch: Batch) -> None:
+        await self._store.lessons.add(self.learner.pages, batch.lessons, REMEMBERED_PAGES)
+
+    async def _stored(self) -> None:
+        """At the end of a batch's transaction."""
+
+    async def _look_up(self, arrivals: Sequence[Arrival]) -> Batch:
         entries = await self._frontier.entries(arrival.url for arrival in arrivals)
         links = {url: self._scout.followable(entries[url].lead, document) for url, document in arrivals if document}
         wanted = {url for found in links.values() for url in found}
@@ -108,9 +127,9 @@ class Scorer:
         named = await self._store.robots.sitemaps(origin_of(arrival.url) for arrival in arrivals)
         sitemaps = {url: _listed_sitemaps(document) or named.get(origin_of(url), []) for url, document in arrivals}
         wanted.update(*sitemaps.values())
-        return _Batch(arrivals, entries, links, sitemaps, await self._frontier.entries(wanted))
+        return Batch(arrivals, entries, links, sitemaps, await self._frontier.entries(wanted))
 
-    def _learn(self, batch: _Batch) -> None:
+    def _learn(self, batch: Batch) -> None:
         for entry in batch.entries.values():
             self._ratings.retract(entry)
         documents = [arrival.document for arrival in batch.arrivals if arrival.document]
@@ -129,7 +148,7 @@ class Scorer:
         found = [*self._scout.by_links(sources, lessons, batch.known), *others, *self._sitemap_leads(batch)]
         batch.leads = list({url_key(lead.url): lead for lead in found}.values())
 
-    def _learn_from_pages(self, batch: _Batch, documents: Sequence[Document], clues: Clues) -> Lessons:
+    def _learn_from_pages(self, batch: Batch, documents: Sequence[Document], clues: Clues) -> Lessons:
         learner = self.learner
         lessons = learner.read(documents, [batch.traits[it.url] for it in documents if batch.traits])
         learner.learn(lessons, clues)
@@ -146,7 +165,7 @@ class Scorer:
             batch.verdicts.append((url, relevance, reward, batch.entries[url].note))
         return lessons
 
-    def _learn_from_the_rest(self, batch: _Batch) -> list[Lead]:
+    def _learn_from_the_rest(self, batch: Batch) -> list[Lead]:
         """A request that gave nothing counts against links like its own. Returns the leads that redirects give."""
         onward: list[Lead] = []
         tried: list[tuple[bytes, float]] = []
@@ -165,7 +184,7 @@ class Scorer:
             self.learner.tallies.add_outcomes(self.learner.clues(clues), np.array(rewards, np.float32))
         return sorted(onward, key=lambda lead: lead.priority)
 
-    def _sitemap_leads(self, batch: _Batch) -> list[Lead]:
+    def _sitemap_leads(self, batch: Batch) -> list[Lead]:
         """A site's sitemaps are worth requests once it has given a seed or an on-topic page."""
         leads = []
         for url, named in batch.sitemaps.items():

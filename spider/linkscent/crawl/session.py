@@ -1,15 +1,19 @@
 """`crawl`: puts the parts together, and offers the result as an async iterator of pages."""
 
+import asyncio
+import math
 from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from time import monotonic
 from typing import Self
 
 import httpx2
 
 from linkscent.core.crawling import Page
-from linkscent.core.errors import CrawlError, SettingsError
+from linkscent.core.errors import CrawlError, LostStoreError, SettingsError
+from linkscent.core.places import Db, Place, place_of
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import Document, RawPage
 from linkscent.core.settings import CrawlSettings, crawl_settings
@@ -19,12 +23,14 @@ from linkscent.crawl.aiming import Aim, fingerprint, make_learner
 from linkscent.crawl.engine import Crew, Engine, default_concurrency
 from linkscent.crawl.errand import fetch_examples
 from linkscent.crawl.intake import Intake
+from linkscent.crawl.leasing import HostLeases, Leases
 from linkscent.crawl.ledger import Ledger
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.policies import Rule, make_policy
-from linkscent.crawl.resuming import prepare, take_up
+from linkscent.crawl.resuming import join, prepare, take_up
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.scoring import Scorer
+from linkscent.crawl.sharing import SharedScorer
 from linkscent.crawl.status import Status, Stop
 from linkscent.crawl.stopping import StopRules
 from linkscent.fetch.client import Client
@@ -37,6 +43,7 @@ from linkscent.text.sandbox import Parser
 from linkscent.text.seeds import read_seeds
 
 MAX_PROBLEMS_SHOWN = 5
+REJOINING_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ def crawl(
     phrase: str | None = None,
     seeds: str | list[str] | tuple[str, ...] | None = None,
     *,
-    db: str | Path,
+    db: Db,
     policy: str | Rule | None = None,
     model: Model | str | Path | None = None,
     config: str | Path | None = None,
@@ -73,10 +80,10 @@ def crawl(
     settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path, "policy": name})
     if getattr(transport, "is_mock", False) and "delay" not in settings.model_fields_set:
         settings = settings.model_copy(update={"delay": 0})
-    return assemble(settings, Path(db), Parts(model=loaded, transport=transport, rule=rule), progress)
+    return assemble(settings, place_of(db), Parts(model=loaded, transport=transport, rule=rule), progress)
 
 
-def assemble(settings: CrawlSettings, db: Path, parts: Parts, progress: OnProgress = silent) -> "Crawl":
+def assemble(settings: CrawlSettings, db: Place, parts: Parts, progress: OnProgress = silent) -> "Crawl":
     aim = Aim.read(settings)
     if settings.seeds_file:
         seeds = [*settings.seeds, *read_seeds(settings.seeds_file)]
@@ -113,37 +120,70 @@ class Crawl:
         await self._pages.aclose()
 
 
-async def _run(aim: Aim, status: Status, db: Path, parts: Parts, progress: OnProgress) -> AsyncGenerator[Page]:
+async def _run(aim: Aim, status: Status, db: Place, parts: Parts, progress: OnProgress) -> AsyncGenerator[Page]:
+    """A worker that loses its server starts afresh from what is stored, just as after a kill."""
     settings, model = aim.settings, parts.model or await load_model(aim.settings.model)
-    async with AsyncExitStack() as stack:
-        encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
-        store, parser = await stack.enter_async_context(Store(db, write=True)), stack.enter_context(Parser())
-        network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
-        transport = parts.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
-        client = Client(transport, settings.contact, settings.request_headers())
-        number = await store.crawls.find_or_add(settings.subject)
-        manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
-        crew = Crew(manners, ledger, Intake(store, ledger, parser, parts.parse))
-        await take_up(store, number, settings.refresh, crew, status)
-        examples = aim.examples(
-            await fetch_examples(store, crew, status, settings.example_urls), parser, status.notes.append
-        )
-        topic = aim.topic(examples, model, encoder, status.notes.append)
-        learner = await make_learner(aim, examples, topic, store, parser, parts.without)
-        scorer = Scorer(
-            learner, make_policy(parts.rule or settings.policy, learner), Scope(settings), store, parser, status
-        )
-        await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, progress)
-        status.under_way = True
-        concurrency = settings.concurrency or default_concurrency(settings.max_pages)
-        engine = Engine(store, crew, scorer, status, StopRules(settings, status), concurrency)
-        async for page in await stack.enter_async_context(aclosing(engine.run())):
-            yield page
-        await store.crawls.end_refresh(number)
-        for seed in settings.starts:
-            status.problems |= await _fate_of_seed(store, seed, status.problems)
+    encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
+    rules, lost_at = StopRules(settings, status), math.inf
+    while not status.stop:
+        try:
+            async with AsyncExitStack() as stack:
+                store = await stack.enter_async_context(Store(db, crawl=True))
+                engine, number = await _set_up(stack, store, aim, model, encoder, parts, status, rules, progress)
+                status.under_way, lost_at = True, math.inf
+                async for page in await stack.enter_async_context(aclosing(engine.run())):
+                    yield page
+                await store.crawls.end_refresh(number)
+                for seed in settings.starts:
+                    status.problems |= await _fate_of_seed(store, seed, status.problems)
+        except LostStoreError as error:
+            if not status.under_way or status.asked_to_stop or monotonic() - lost_at > REJOINING_SECONDS:
+                raise
+            if lost_at == math.inf:
+                status.notes.append(f"{error} Trying again, for up to {REJOINING_SECONDS // 60} minutes.")
+            aim, lost_at = (
+                replace(aim, settings=settings.model_copy(update={"refresh": False})),
+                min(lost_at, monotonic()),
+            )
+            await asyncio.sleep(1)
     if not status.pages and status.stop is not Stop.ASKED:
         raise CrawlError(_no_pages(status))
+
+
+async def _set_up(
+    stack: AsyncExitStack,
+    store: Store,
+    aim: Aim,
+    model: Model,
+    encoder: Encoder | None,
+    parts: Parts,
+    status: Status,
+    rules: StopRules,
+    progress: OnProgress,
+) -> tuple[Engine, int]:
+    """Also returns the crawl's number."""
+    settings, parser, others = aim.settings, stack.enter_context(Parser()), await store.join()
+    network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
+    transport = parts.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
+    client = Client(transport, settings.contact, settings.request_headers())
+    number = await store.crawls.find_or_add(settings.subject)
+    manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
+    leases = HostLeases(store, manners, status, settings.lease) if store.is_shared else Leases()
+    crew = Crew(manners, ledger, Intake(store, ledger, parser, parts.parse), leases)
+    await take_up(store, number, settings.refresh, crew, status, others)
+    tell: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
+    examples = aim.examples(await fetch_examples(store, crew, status, settings.example_urls, others), parser, tell)
+    topic = aim.topic(examples, model, encoder, tell)
+    learner = await make_learner(aim, examples, topic, store, parser, parts.without)
+    policy = make_policy(parts.rule or settings.policy, learner)
+    scorer = (SharedScorer if store.is_shared else Scorer)(learner, policy, Scope(settings), store, parser, status)
+    if others and isinstance(scorer, SharedScorer):
+        await join(store, settings, scorer, fingerprint(aim, examples), status)
+    else:
+        await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, progress)
+    await store.joined(settings.lease / 2)
+    concurrency = settings.concurrency or default_concurrency(settings.max_pages)
+    return Engine(store, crew, scorer, status, rules, concurrency), number
 
 
 async def _fate_of_seed(store: Store, seed: str, known: dict[str, str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress
 from linkscent.corpus.loading import load_sources
 from linkscent.store import Store
@@ -20,7 +21,7 @@ async def scratch_store() -> AsyncIterator[Store]:
 
 
 @asynccontextmanager
-async def open_corpus(sources: Sources, db: str | Path | None, progress: OnProgress) -> AsyncIterator[Store]:
+async def open_corpus(sources: Sources, db: Db | None, progress: OnProgress) -> AsyncIterator[Store]:
     """The sources, or else the pages of `db`, which is only read."""
     paths = source_paths(sources)
     if bool(paths) == bool(db):

@@ -4,10 +4,10 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from random import Random
 
 from linkscent.core.errors import SourceError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import Document, RawPage
 from linkscent.evaluate.corpora import open_corpus, scratch_store
@@ -41,7 +41,7 @@ class LinkEvaluation:
 
 
 async def evaluate_links(
-    sources: Sources = (), *, db: str | Path | None = None, random_seed: int = 0, progress: OnProgress = silent
+    sources: Sources = (), *, db: Db | None = None, random_seed: int = 0, progress: OnProgress = silent
 ) -> LinkEvaluation:
     async with open_corpus(sources, db, progress) as corpus, split(corpus, random_seed, progress) as (rest, cases):
         linker, _ = await current_linker(rest, "The corpus", progress)

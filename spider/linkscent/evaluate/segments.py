@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 
 from linkscent.core.errors import SourceError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import Document
 from linkscent.corpus.models import load_model
@@ -30,7 +31,7 @@ class SegmentEvaluation:
 async def evaluate_segments(
     sources: Sources = (),
     *,
-    db: str | Path | None = None,
+    db: Db | None = None,
     model: str | Path | None = None,
     random_seed: int = 0,
     progress: OnProgress = silent,

@@ -1,7 +1,6 @@
 """`Collection`: the questions that can be asked of a database's pages."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from linkscent.core.arrays import largest
 from linkscent.core.errors import SettingsError
 from linkscent.core.feedback import Kind
+from linkscent.core.places import Db, place_of
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import crawl_phrase
@@ -39,8 +39,8 @@ class Collection:
     The first after the pages have changed takes about as long as `index`, and reports to `progress`.
     """
 
-    def __init__(self, db: str | Path, progress: OnProgress = silent) -> None:
-        self._db, self._keeper = Path(db), Keeper(Path(db), progress)
+    def __init__(self, db: Db, progress: OnProgress = silent) -> None:
+        self._db, self._keeper = place_of(db), Keeper(place_of(db), progress)
         self._progress = progress
         self._keyphrases: tuple[tuple[int, float], Keyphrases] | None = None
         self._answers: tuple[object, AnswerMap] | None = None
@@ -104,7 +104,7 @@ class Collection:
         async with Store(self._db) as store:
             edition, held = await store.pages.edition(), self._keyphrases
             # While a crawl runs they can't be saved, and they change slowly.
-            if held and (held[0] == edition or (not store.could_write() and edition[0] <= 2 * held[0][0])):
+            if held and (held[0] == edition or (not await store.could_write() and edition[0] <= 2 * held[0][0])):
                 return held[1]
         self._keyphrases = edition, await load_keyphrases(self._db, self._progress)
         return self._keyphrases[1]

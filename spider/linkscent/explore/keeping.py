@@ -1,14 +1,18 @@
 """Keeps a database's spaces in memory, and in step with its pages."""
 
+import hashlib
 import shutil
 import tempfile
 import weakref
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from linkscent.core.errors import StoreError
+from platformdirs import user_cache_path
+
+from linkscent.core.errors import MissingStoreError, StoreError
+from linkscent.core.places import Place
 from linkscent.core.progress import OnProgress
 from linkscent.explore.building import Basis, build, current_basis, saved_basis
 from linkscent.explore.spaces import Spaces
@@ -25,9 +29,12 @@ class View(NamedTuple):
 
 
 class Keeper:
-    """They are saved in the database. While that can't be written, they are kept in a temporary one."""
+    """They are saved in the database. While that can't be written, they are kept in a temporary one.
 
-    def __init__(self, db: Path, progress: OnProgress) -> None:
+    A server has no FTS5, so for one they are kept in a file in the user's cache.
+    """
+
+    def __init__(self, db: Place, progress: OnProgress) -> None:
         self.pages_left_out = 0
         self._db, self._progress = db, progress
         self._scratch: Path | None = None
@@ -48,7 +55,7 @@ class Keeper:
             self.pages_left_out = max((await store.pages.edition())[0] - basis.pages, 0)
             yield View(store, index.words, self._loaded[1])
 
-    async def _up_to_date(self) -> Path:
+    async def _up_to_date(self) -> Place:
         """The database that has spaces fit for use."""
         async with Store(self._db) as store:
             wanted, saved = await current_basis(store), await saved_basis(store)
@@ -56,22 +63,35 @@ class Keeper:
                 return self._db
             if not wanted.pages:
                 raise StoreError(f"{self._db} holds no pages yet. `crawl` or `index` adds some.")
-            if not store.could_write():
+            if store.is_shared or not await store.could_write():
                 return await self._makeshift(store, wanted, saved)
         async with Store(self._db, write=True) as store:
             await build(store, store, self._progress)
         return self._db
 
-    async def _makeshift(self, store: Store, wanted: Basis, saved: Basis | None) -> Path:
+    async def _makeshift(self, store: Store, wanted: Basis, saved: Basis | None) -> Place:
+        tolerated = 0 if store.is_shared and await store.could_write() else TOLERATED_GROWTH
+
         def will_do(basis: Basis | None) -> bool:
-            return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= TOLERATED_GROWTH * basis.pages))
+            return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= tolerated * basis.pages))
 
         if will_do(saved):
             return self._db
+        if store.is_shared and not self._scratch:
+            self._scratch = _cache_for(store.place)
         if not self._scratch:
             self._scratch = Path(tempfile.mkdtemp(prefix="linkscent-"), "collection.db")
             weakref.finalize(self, shutil.rmtree, self._scratch.parent, ignore_errors=True)
+        with suppress(MissingStoreError):
+            async with Store(self._scratch) as scratch:
+                if will_do(await saved_basis(scratch)):
+                    return self._scratch
         async with Store(self._scratch, write=True) as scratch, store.transaction():
-            if not will_do(await saved_basis(scratch)):
-                await build(store, scratch, self._progress)
+            await build(store, scratch, self._progress)
         return self._scratch
+
+
+def _cache_for(place: Place) -> Path:
+    folder = user_cache_path("linkscent")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder / f"{hashlib.sha256(str(place).encode()).hexdigest()[:16]}.db"

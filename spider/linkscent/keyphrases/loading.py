@@ -2,11 +2,11 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from random import Random
 
 from linkscent.core.bundled import bundled
 from linkscent.core.errors import StoreError
+from linkscent.core.places import Db, place_of
 from linkscent.core.progress import OnProgress, silent
 from linkscent.keyphrases.network import ARRAYS, FORMAT, NAMES, Keyphrases
 from linkscent.store import Store
@@ -16,7 +16,7 @@ MAX_NAME_LENGTH = 60
 BASIS = "basis.json"
 
 
-async def load_keyphrases(db: str | Path | None = None, progress: OnProgress = silent) -> Keyphrases:
+async def load_keyphrases(db: Db | None = None, progress: OnProgress = silent) -> Keyphrases:
     """A database's own; by default, those of a general encyclopaedia."""
     if db is None:
         return Keyphrases.from_files(
@@ -32,8 +32,8 @@ async def load_keyphrases(db: str | Path | None = None, progress: OnProgress = s
                 return Keyphrases.from_files(saved)
             texts, names = await sample_texts(store)
         if not texts:
-            raise StoreError(f"{db} holds no pages yet. `crawl` or `index` adds some.")
-        files, can_save = Keyphrases.learn(texts, names, progress).to_files(), store.could_write()
+            raise StoreError(f"{place_of(db)} holds no pages yet. `crawl` or `index` adds some.")
+        files, can_save = Keyphrases.learn(texts, names, progress).to_files(), await store.could_write()
     # Saving only spares the next run the work, so a crawl that holds the database is no reason to fail.
     with suppress(StoreError):
         if can_save:

@@ -1,15 +1,17 @@
 """EM for the joint model of content and links. docs/model.md has the equations."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from linkscent.core.arrays import Floats, Sparse, unit_rows
+from linkscent.core.arrays import Flags, Floats, Ints, Sparse, unit_rows
 from linkscent.learn.kernels import FLOOR, aligned_zeros, expected_counts, fold_rows, scale_columns
 
 MAX_THREADS = 8  # each one holds its own (pages, factors) sums
@@ -26,7 +28,59 @@ class Factors:
     pages: Floats  # P(z|d), (pages, factors)
 
 
-class JointEM:
+class ByFeature(NamedTuple):
+    """A (pages, features) matrix by columns, with each page's weights scaled to sum to 1."""
+
+    starts: Ints
+    pages: NDArray[np.uint32]
+    weights: Floats
+    present: Flags  # whether each page has any
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> Self:
+        totals = np.asarray(matrix.sum(axis=1), np.float32)
+        columns = matrix.T.tocsr().astype(np.float32, copy=False)
+        columns.eliminate_zeros()
+        pages = columns.indices.astype(np.uint32)
+        return cls(columns.indptr.astype(np.int32), pages, columns.data / totals[pages], totals > 0)
+
+
+def content_shares(content: ByFeature, links: ByFeature, alpha: float) -> Floats:
+    """(pages, 1). A page with only one kind of evidence is fitted on that alone, whatever alpha is."""
+    return np.where(links.present, np.where(content.present, alpha, 0), 1).astype(np.float32)[:, None]
+
+
+def new_points(content_share: Floats, from_content: Floats, from_links: Floats) -> Floats:
+    return np.maximum(unit_rows(content_share * from_content + (1 - content_share) * from_links + FLOOR), FLOOR)
+
+
+class Iterating(ABC):
+    _threads = 1
+
+    @property
+    @abstractmethod
+    def factors(self) -> Factors: ...
+
+    @abstractmethod
+    def _step(self, each: Mapper, measure: bool, /) -> float: ...
+
+    def steps(self, iterations: int, tolerance: float = 0) -> Iterator[float]:
+        """Iterate, yielding the objective a page as it stood before the last iteration that measured it.
+
+        Stops early once it gains less than `tolerance` an iteration.
+        """
+        objective: list[float] = []
+        with ThreadPoolExecutor(self._threads) as pool:
+            for iteration in range(iterations):
+                measure = iteration % CHECK_EVERY == 0
+                value = self._step(pool.map if self._threads > 1 else map, measure)
+                objective += [value] * measure
+                yield objective[-1]
+                if len(objective) > 3 and abs(objective[-1] - objective[-2]) < tolerance * CHECK_EVERY:
+                    return
+
+
+class JointEM(Iterating):
     """Holds a fit in progress.
 
     `content` is (pages, terms) and `links` is (pages, targets). Pass the transposed link matrix to model
@@ -45,38 +99,20 @@ class JointEM:
     ) -> None:
         threads = threads or min(os.cpu_count() or 1, MAX_THREADS, 1 + content.nnz // NON_ZEROS_PER_THREAD)
         self._content, self._links = _Side(content, start.terms, threads), _Side(links, start.targets, threads)
-        self._points = _aligned_copy(start.pages)
+        self._points = aligned_copy(start.pages)
         self._alpha, self._temper, self._threads = alpha, np.float32(temper), threads
-        # A page with only one kind of evidence is fitted on that alone, whatever alpha is.
-        shares = np.where(self._links.present, np.where(self._content.present, alpha, 0), 1)
-        self._content_share = shares.astype(np.float32)[:, None]
+        self._content_share = content_shares(self._content.matrix, self._links.matrix, alpha)
 
     @property
     def factors(self) -> Factors:
         return Factors(self._content.features, self._links.features, self._points)
 
-    def steps(self, iterations: int, tolerance: float = 0) -> Iterator[float]:
-        """Iterate, yielding the objective a page as it stood before the last iteration that measured it.
-
-        Stops early once it gains less than `tolerance` an iteration.
-        """
-        objective: list[float] = []
-        with ThreadPoolExecutor(self._threads) as pool:
-            for iteration in range(iterations):
-                measure = iteration % CHECK_EVERY == 0
-                value = self._step(pool.map if self._threads > 1 else map, measure)
-                objective += [value] * measure
-                yield objective[-1]
-                if len(objective) > 3 and abs(objective[-1] - objective[-2]) < tolerance * CHECK_EVERY:
-                    return
-
     def _step(self, each: Mapper, measure: bool) -> float:
-        _raise(self._points, self._temper)
+        raise_to(self._points, self._temper)
         from_content, content_fit = self._content.step(self._points, self._temper, each, measure)
         from_links, links_fit = self._links.step(self._points, self._temper, each, measure)
-        points = self._content_share * from_content + (1 - self._content_share) * from_links
-        np.maximum(unit_rows(points + FLOOR), FLOOR, out=self._points)
-        return (self._alpha * content_fit + (1 - self._alpha) * links_fit) / len(points)
+        self._points[:] = new_points(self._content_share, from_content, from_links)
+        return (self._alpha * content_fit + (1 - self._alpha) * links_fit) / len(self._points)
 
 
 class _Side:
@@ -86,17 +122,12 @@ class _Side:
     """
 
     def __init__(self, matrix: Sparse, features: Floats, threads: int) -> None:
-        totals = np.asarray(matrix.sum(axis=1), np.float32)
-        self.present = totals > 0
-        self.features = _aligned_copy(features)
-        by_feature = matrix.T.tocsr().astype(np.float32, copy=False)
-        by_feature.eliminate_zeros()
-        self._starts, self._pages = by_feature.indptr.astype(np.int32), by_feature.indices.astype(np.uint32)
-        self._weights = by_feature.data / totals[self._pages]
+        self.matrix, self.features = ByFeature.of(matrix), aligned_copy(features)
+        self._starts, self._pages, self._weights, present = self.matrix
         # A feature costs about as much as four non-zeros.
         work = self._starts + 4 * np.arange(len(self._starts))
         self._shards = list(pairwise(np.searchsorted(work, np.linspace(0, work[-1], threads + 1))))
-        self._sums = [aligned_zeros(len(totals), features.shape[1]) for _ in self._shards]
+        self._sums = [aligned_zeros(len(present), features.shape[1]) for _ in self._shards]
 
     def step(self, points: Floats, temper: np.float32, each: Mapper, measure: bool) -> tuple[Floats, float]:
         """Update P(f|z). Returns each page's expected counts and the log-likelihood before the update."""
@@ -105,7 +136,7 @@ class _Side:
             first, end = shard
             sums[:] = 0
             starts, features = self._starts[first : end + 1], self.features[first:end]
-            _raise(features, temper)
+            raise_to(features, temper)
             return expected_counts(starts, self._pages, self._weights, features, points, sums, measure)
 
         likelihood = sum(each(sweep, self._shards, self._sums))
@@ -116,7 +147,7 @@ class _Side:
         return counts, likelihood
 
 
-def _raise(matrix: Floats, power: np.float32) -> None:
+def raise_to(matrix: Floats, power: np.float32) -> None:
     """In place. numpy's log and exp are vectorised on more processors than its power is."""
     if power != 1:
         np.log(matrix, out=matrix)
@@ -124,7 +155,7 @@ def _raise(matrix: Floats, power: np.float32) -> None:
         np.exp(matrix, out=matrix)
 
 
-def _aligned_copy(matrix: Floats) -> Floats:
+def aligned_copy(matrix: Floats) -> Floats:
     return np.maximum(matrix, FLOOR, out=aligned_zeros(*matrix.shape))
 
 

@@ -9,7 +9,7 @@ from linkscent.core.arrays import Floats
 from linkscent.core.records import Document
 from linkscent.learn.points import weighted_sums
 from linkscent.steer import judging
-from linkscent.steer.adapting import LocalFactors, last_fit
+from linkscent.steer.adapting import FIRST_FIT, LocalFactors, last_fit
 from linkscent.steer.beliefs import Beliefs
 from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.guidance import Guidance
@@ -42,6 +42,7 @@ class Learner:
         self._relevance, self._score = ({name: pair[column] for name, pair in it.items()} for it in (RELEVANCE, SCORE))
         self._transition, self._hub = topic.link_values(), topic.encode([HUB_WORDS])[0]
         self.verdicts: Mapping[str, bool] = {}
+        self.refits = True  # False where workers take turns at that
         self.taste: Taste | None = None
         self._guidance: Guidance | None = None
         self.recall(np.zeros(0, lesson_type(topic.model.factors, len(topic.vector))), 0)
@@ -75,7 +76,8 @@ class Learner:
         self._room = np.zeros(2 * REMEMBERED_PAGES, lessons.dtype)
         self._room[: len(lessons)], self._end = lessons, len(lessons)
         self.pages, self._fitted_at = pages, 0
-        self._local: LocalFactors | None = None
+        self.local: LocalFactors | None = None
+        self._placed_by: LocalFactors | None = None  # the factors that `_local_points` are in
         self._local_points = np.zeros((0, 0), np.float32)
         self._revised_at = 0
         self.revise()
@@ -94,10 +96,13 @@ class Learner:
         lessons["clue"], lessons["features"] = clues, self.features(clues)
         chances = judging.chance(self._own_odds(lessons) + lessons["guided"])
         lessons["relevance"] = np.where(lessons["verdict"], lessons["verdict"] > 0, chances)
-        if self._end + len(lessons) > len(self._room):
-            self._room[:REMEMBERED_PAGES], self._end = self.lessons, REMEMBERED_PAGES
         lessons["reward"] = judging.rewards(lessons, self.lessons)
         self.tallies.add_outcomes(clues, lessons["reward"])
+        self._remember(lessons)
+
+    def _remember(self, lessons: Lessons) -> None:
+        if self._end + len(lessons) > len(self._room):
+            self._room[:REMEMBERED_PAGES], self._end = self.lessons, REMEMBERED_PAGES
         self._room[self._end : self._end + len(lessons)] = lessons
         self._end, self.pages = self._end + len(lessons), self.pages + len(lessons)
 
@@ -107,19 +112,31 @@ class Learner:
         interval = self.pages // (32 if self.pages < CAREFUL_PAGES else 8)
         return self.pages - self._revised_at >= min(max(1, interval), MAX_PAGES_BETWEEN_REVISIONS)
 
+    def hear(self, lessons: Lessons, pages: int) -> None:
+        """Remember the latest lessons of `pages` that other workers have learned from."""
+        self.tallies.add_outcomes(lessons["clue"], lessons["reward"])
+        self._remember(lessons)
+        self.pages += pages - len(lessons)
+
+    def refit(self, due: int) -> None:
+        """Fit new factors to the pages up to this one."""
+        if "adapted" not in self._without:
+            self.adopt(LocalFactors.fit(self.lessons[: max(len(self.lessons) - (self.pages - due), FIRST_FIT)]), due)
+
+    def adopt(self, local: LocalFactors, due: int) -> None:
+        self.local, self._fitted_at, self._placed_by = local, due, None
+
     def revise(self) -> None:
-        lessons, unplaced = self.lessons, self.pages - self._revised_at
-        due = last_fit(self.pages)
-        if due > self._fitted_at and "adapted" not in self._without:
-            self._local, self._fitted_at = LocalFactors(lessons[: len(lessons) - (self.pages - due)]), due
-            self._local_points = self._local.place(lessons)
-        elif self._local and unplaced:
-            self._local_points = np.vstack([self._local_points, self._local.place(lessons[-unplaced:])])[
-                -len(lessons) :
-            ]
-        elif not self._local:
+        lessons, unplaced = self.lessons, min(self.pages - self._revised_at, len(self.lessons))
+        if self.refits and last_fit(self.pages) > self._fitted_at:
+            self.refit(last_fit(self.pages))
+        if not self.local:
             self._local_points = np.zeros((len(lessons), 0), np.float32)
-        self._beliefs.revise(lessons, self._local, self._local_points)
+        elif self._placed_by is not self.local:
+            self._local_points, self._placed_by = self.local.place(lessons), self.local
+        elif unplaced:
+            self._local_points = np.vstack([self._local_points, self.local.place(lessons[-unplaced:])])[-len(lessons) :]
+        self._beliefs.revise(lessons, self.local, self._local_points)
         spreads = self._spreads * ("trust" not in self._without)
         self.weights = trusted_weights(self.prior, spreads, lessons, self.tallies)
         self._revised_at = self.pages
@@ -127,7 +144,9 @@ class Learner:
     def page_evidence(self) -> dict[str, Floats]:
         """For each remembered page. One that came since the last revision has no new factors yet."""
         lessons = self.lessons
-        points = np.pad(self._local_points, [(0, self.pages - self._revised_at), (0, 0)])[-len(lessons) :]
+        points = np.pad(self._local_points, [(0, min(self.pages - self._revised_at, len(lessons))), (0, 0)])[
+            -len(lessons) :
+        ]
         return judging.own_evidence(self.topic, lessons) | judging.crawl_evidence(lessons, points, self.tallies)
 
     def scores(self) -> Floats:

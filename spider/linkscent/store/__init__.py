@@ -1,13 +1,18 @@
-"""One file that holds a corpus, its crawl state and its model. All SQL is in this package."""
+"""One database that holds a corpus, its crawl state and its model. All SQL is in this package."""
 
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Self
 
+from linkscent.core.errors import StoreError
+from linkscent.core.places import Db, place_of
+from linkscent.core.progress import OnProgress
+from linkscent.store.copying import copy_rows
 from linkscent.store.crawls import Crawls
-from linkscent.store.database import Database
+from linkscent.store.database import Access, Database
 from linkscent.store.feedback import Remarks
 from linkscent.store.frontier import Frontier
+from linkscent.store.hosts import Hosts
 from linkscent.store.inbox import Inbox
 from linkscent.store.lessons import Lessons
 from linkscent.store.listings import Listings
@@ -15,14 +20,21 @@ from linkscent.store.models import Models
 from linkscent.store.pages import Pages
 from linkscent.store.rejections import Rejections
 from linkscent.store.robots import RobotsFiles
+from linkscent.store.sqlite import Sqlite
 from linkscent.store.words import WordIndex
 
 
 class Store:
-    """Use with `async with`. Only one process at a time may `write`; that also creates a missing file."""
+    """Use with `async with`. One process at a time may `write` or `crawl`, but on a server many may crawl together.
 
-    def __init__(self, path: str | Path, *, write: bool = False) -> None:
-        self._database = Database(Path(path), write)
+    Either creates a missing database.
+    """
+
+    def __init__(self, db: Db, *, write: bool = False, crawl: bool = False) -> None:
+        self._database = _database(db, "crawl" if crawl else "write" if write else "read")
+        self.place, self.is_shared = self._database.place, self._database.is_shared
+        self.hosts = Hosts(self._database)
+        self.join, self.joined = self._database.join, self._database.joined
         self.pages = Pages(self._database)
         self.inbox = Inbox(self._database)
         self.robots = RobotsFiles(self._database)
@@ -42,10 +54,26 @@ class Store:
     async def __aexit__(self, *_: object) -> None:
         await self._database.close()
 
-    def transaction(self) -> AbstractAsyncContextManager[None]:
-        """All the writes inside happen, or none. Tasks take turns, and one within another joins it."""
-        return self._database.transaction()
+    def transaction(self, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
+        """All the writes inside happen, or none. Tasks take turns, and one within another joins it.
 
-    def could_write(self) -> bool:
+        A crawl's worker may touch only its own hosts' rows, unless it has the frontier `alone`.
+        """
+        return self._database.transaction(alone)
+
+    async def could_write(self) -> bool:
         """False while a crawl or an index holds the database, and if it is read-only."""
-        return self._database.could_write()
+        return await self._database.could_write()
+
+    async def copy_to(self, target: "Store", progress: OnProgress) -> dict[str, int]:
+        return await copy_rows(self._database, target._database, progress)
+
+
+def _database(db: Db, access: Access) -> Database:
+    if isinstance(place := place_of(db), Path):
+        return Sqlite(place, access)
+    try:
+        from linkscent.store.postgres import Postgres
+    except ImportError:
+        raise StoreError("PostgreSQL needs linkscent's extra for it: pip install '.[postgres]'.") from None
+    return Postgres(place, access)

@@ -36,7 +36,7 @@ class Crawls:
 
     async def spent_by_origin(self, crawl: int) -> dict[str, int]:
         rows = await self._database.rows(
-            f"""SELECT origin, count(*) FROM (SELECT url FROM requests WHERE {_COUNTED})
+            f"""SELECT origin, count(*) FROM (SELECT url FROM requests WHERE {_COUNTED}) AS counted
             JOIN frontier USING (url) GROUP BY origin""",
             crawl,
         )
@@ -46,8 +46,8 @@ class Crawls:
         """The latest crawl's counted requests: each URL, and its page's score and reward."""
         crawl = await self._database.value("SELECT id FROM crawls WHERE scoring IS NOT NULL")
         rows = await self._database.rows(
-            f"""SELECT url, iif(result IN ('page', 'unchanged'), score, NULL), reward
-            FROM (SELECT id AS turn, url, result FROM requests WHERE {_COUNTED})
+            f"""SELECT url, CASE WHEN result IN ('page', 'unchanged') THEN score END, reward
+            FROM (SELECT id AS turn, url, result FROM requests WHERE {_COUNTED}) AS counted
             LEFT JOIN frontier USING (url) ORDER BY turn""",
             crawl,
         )
@@ -56,7 +56,7 @@ class Crawls:
     async def begin_refresh(self, crawl: int) -> None:
         """Start a new count, unless a refresh was cut short."""
         await self._database.rows(
-            """UPDATE crawls SET refreshing = 1, counted_after = (SELECT coalesce(max(id), 0) FROM requests)
+            """UPDATE crawls SET refreshing = TRUE, counted_after = (SELECT coalesce(max(id), 0) FROM requests)
             WHERE id = ? AND NOT refreshing""",
             crawl,
         )
@@ -65,7 +65,7 @@ class Crawls:
         return int(await self._database.value("SELECT counted_after FROM crawls WHERE id = ?", crawl))
 
     async def end_refresh(self, crawl: int) -> None:
-        await self._database.rows("UPDATE crawls SET refreshing = 0 WHERE id = ?", crawl)
+        await self._database.rows("UPDATE crawls SET refreshing = FALSE WHERE id = ?", crawl)
 
     async def begin_request(self, crawl: int, url: str) -> int:
         """Commit this before sending, so that a request counts even if the process is killed."""

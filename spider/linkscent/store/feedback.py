@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from linkscent.core.feedback import Kind, Remark
 from linkscent.store.database import ANY_OF, Database, Row, listed
 
+REMARKS_AT_ONCE = 5000  # a statement has room for only so many parameters
 _REMARK = "kind, url, other, about, number"
 
 
@@ -15,13 +16,15 @@ class Remarks:
 
     async def add(self, remarks: Sequence[Remark], pairs: Sequence[tuple[str, str]] = ()) -> list[Remark]:
         """Returns them with their numbers."""
-        columns = ", ".join(f"json_extract(value, '$[{at}]')" for at in range(4))
-        rows = await self._database.slip_in(
-            f"""INSERT INTO feedback (kind, url, other, about, pairs)
-            SELECT {columns}, ? FROM json_each(?) RETURNING {_REMARK}""",
-            *(json.dumps(pairs), listed(remarks)),
-        )
-        return _remarks(rows)
+        added: list[Row] = []
+        for first in range(0, len(remarks), REMARKS_AT_ONCE):
+            rows = [(*remark[:4], json.dumps(pairs)) for remark in remarks[first : first + REMARKS_AT_ONCE]]
+            added += await self._database.slip_in(
+                f"""INSERT INTO feedback (kind, url, other, about, pairs)
+                VALUES {", ".join(["(?, ?, ?, ?, ?)"] * len(rows))} RETURNING {_REMARK}""",
+                *(str(value) for row in rows for value in row),
+            )
+        return _remarks(added)
 
     async def all(self) -> list[Remark]:
         return _remarks(await self._database.rows(f"SELECT {_REMARK} FROM feedback"))
@@ -31,8 +34,8 @@ class Remarks:
 
     async def move(self, renamed: Iterable[tuple[str, str]]) -> None:
         """Pairs of a page's old URL and its new one."""
-        sql = """UPDATE feedback SET url = iif(url = ?1, ?2, url), other = iif(other = ?1, ?2, other)
-        WHERE ?1 IN (url, other)"""
+        sql = """UPDATE feedback SET url = CASE url WHEN ?1 THEN ?2 ELSE url END,
+        other = CASE other WHEN ?1 THEN ?2 ELSE other END WHERE ?1 IN (url, other)"""
         await self._database.many(sql, renamed)
 
     async def pairs(self) -> list[tuple[str, str]]:

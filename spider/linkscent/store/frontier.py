@@ -48,9 +48,10 @@ class Frontier:
         """Queue new URLs. Known ones take the new priority and clue, and keep their state and path."""
         await self._database.many(
             f"""INSERT INTO frontier (origin, key, {_WRITTEN})
-            VALUES (?1, nullif(?2, ?3), ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            VALUES (?1, nullif(?2, CAST(?3 AS TEXT)), ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (url) DO UPDATE SET priority = excluded.priority, clue = excluded.clue,
-            parts = excluded.parts, depth = min(depth, excluded.depth)""",
+            parts = excluded.parts,
+            depth = CASE WHEN frontier.depth < excluded.depth THEN frontier.depth ELSE excluded.depth END""",
             [(origin_of(lead.url), url_key(lead.url), *lead[:3], _packed(lead.parts), *lead[4:-1]) for lead in leads],
         )
         await self._rank_origins(lead.url for lead in leads)
@@ -114,9 +115,25 @@ class Frontier:
         )
         await self._rank_origins(f"{origin}/" for (origin,) in rows)
 
-    async def all_clues(self) -> AsyncIterator[list[tuple[bytes, float | None]]]:
-        """Every URL's clue and reward, in batches."""
-        sql, last_id = "SELECT id, clue, reward FROM frontier WHERE id > ? ORDER BY id LIMIT ?", 0
+    async def last_id(self) -> int:
+        return int(await self._database.value("SELECT coalesce(max(id), 0) FROM frontier"))
+
+    async def is_queued(self, url: str) -> bool:
+        return bool(await self._database.value("SELECT state = 'queued' FROM frontier WHERE url = ?", url))
+
+    async def has_open(self) -> bool:
+        """Whether any URL is being requested, parsed or learned from."""
+        return bool(await self._database.rows("SELECT 1 FROM frontier WHERE state IN ('leased', 'fetched') LIMIT 1"))
+
+    async def requeue_unanswered(self, url: str) -> None:
+        sql = """UPDATE frontier SET state = 'queued', attempts = attempts - 1
+        WHERE url = ?1 AND state = 'leased' AND NOT EXISTS (SELECT 1 FROM inbox WHERE url = ?1)"""
+        await self._database.rows(sql, url)
+        await self._rank_origins([url])
+
+    async def all_clues(self, last_id: int = 0) -> AsyncIterator[list[tuple[bytes, float | None]]]:
+        """The clue and reward of every URL found after that one, in batches."""
+        sql = "SELECT id, clue, reward FROM frontier WHERE id > ? ORDER BY id LIMIT ?"
         while rows := await self._database.rows(sql, last_id, SCAN_BATCH):
             yield [(clue, reward) for _, clue, reward in rows]
             last_id = rows[-1][0]
@@ -198,7 +215,7 @@ class Frontier:
 
     async def queue_again(self, last_request: int, urls: Iterable[str]) -> None:
         """Put these URLs first, the stalest foremost, unless they have been answered since a request."""
-        asked = "(SELECT max(id) FROM requests WHERE requests.url = frontier.url AND ended_at)"
+        asked = "(SELECT max(id) FROM requests WHERE requests.url = frontier.url AND ended_at IS NOT NULL)"
         rows = await self._database.rows(
             f"""UPDATE frontier SET state = 'queued', attempts = 0, priority = {SEED_PRIORITY} - {asked}
             WHERE url IN {ANY_OF} AND state = 'done' AND {asked} <= ? RETURNING url""",
@@ -212,7 +229,7 @@ class Frontier:
             f"""SELECT url FROM frontier WHERE state = 'done' AND (
                 score IS NOT NULL OR depth = 0 OR url IN (SELECT url FROM listings) OR EXISTS (
                     SELECT 1 FROM (SELECT * FROM requests WHERE url = frontier.url ORDER BY id DESC LIMIT {LAST_TRIES})
-                    WHERE result IN ('page', 'unchanged') OR status IN (302, 303, 307, 401, 403)))"""
+                    AS latest WHERE result IN ('page', 'unchanged') OR status IN (302, 303, 307, 401, 403)))"""
         )
         return [url for (url,) in rows]
 
@@ -231,9 +248,8 @@ class Frontier:
         return int(await self._database.value("SELECT count(score) FROM frontier"))
 
     async def count_on_topic(self, reward_over: float, verdicts: Mapping[str, bool]) -> int:
-        sql = (
-            f"SELECT count(score) FROM frontier WHERE iif(url IN {ANY_OF}, url IN {ANY_OF}, score >= ? AND reward > ?)"
-        )
+        sql = f"""SELECT count(score) FROM frontier
+        WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END"""
         good = filter(verdicts.get, verdicts)
         return int(await self._database.value(sql, listed(verdicts), listed(good), ON_TOPIC, reward_over))
 
@@ -250,7 +266,8 @@ class Frontier:
         await self._database.rows("DELETE FROM origins")
         await self._database.rows(f"DELETE FROM frontier WHERE NOT (? AND ({answered}))", keep_answered)
         await self._database.rows(
-            "UPDATE frontier SET state = 'fetched', priority = 0, clue = x'', parts = x'', reward = NULL, score = NULL"
+            "UPDATE frontier SET state = 'fetched', priority = 0, clue = ?1, parts = ?1, reward = NULL, score = NULL",
+            b"",
         )
 
     async def _move(self, url: str, changes: str, *values: object) -> None:
@@ -258,11 +275,12 @@ class Frontier:
         await self._rank_origins([url])
 
     async def _rank_origins(self, urls: Iterable[str]) -> None:
-        origins = {origin_of(url) for url in urls}
+        origins = sorted({origin_of(url) for url in urls})
         await self._database.many("DELETE FROM origins WHERE origin = ?", [(origin,) for origin in origins])
         await self._database.many(
             """INSERT INTO origins SELECT origin, ?, priority, id FROM frontier
-            WHERE state = 'queued' AND origin = ? ORDER BY priority DESC, id LIMIT 1""",
+            WHERE state = 'queued' AND origin = ? ORDER BY priority DESC, id LIMIT 1
+            ON CONFLICT (origin) DO UPDATE SET priority = excluded.priority, best = excluded.best""",
             [(host_of(f"{origin}/"), origin) for origin in origins],
         )
 

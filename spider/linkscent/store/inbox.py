@@ -35,5 +35,7 @@ class Inbox:
             for request, status, url, kind, headers, body in rows
         ]
 
-    async def remove(self, requests: Iterable[int]) -> None:
-        await self._database.rows(f"DELETE FROM inbox WHERE request IN {ANY_OF}", listed(requests))
+    async def remove(self, requests: Iterable[int]) -> set[int]:
+        """Returns those that were still there."""
+        sql = f"DELETE FROM inbox WHERE request IN {ANY_OF} RETURNING request"
+        return {request for (request,) in await self._database.rows(sql, listed(requests))}

@@ -22,10 +22,15 @@ class Lessons:
         numbered = enumerate(lessons, last - len(lessons) + 1)
         await self._database.many("INSERT INTO lessons VALUES (?, ?, ?)", [(at, *row) for at, row in numbered])
 
-    async def latest(self) -> tuple[int, list[StoredLesson]]:
-        """How many there have been, and those that are kept, oldest first."""
+    async def count(self) -> int:
+        return int(await self._database.value("SELECT coalesce(max(number), 0) FROM lessons"))
+
+    async def latest(self, after: int = 0) -> tuple[int, list[StoredLesson]]:
+        """How many there have been, and those after a number that are kept, oldest first."""
         rows = await self._database.rows(
-            "SELECT number, url, score, content FROM lessons JOIN frontier USING (url) ORDER BY number"
+            """SELECT number, url, score, content FROM lessons JOIN frontier USING (url)
+            WHERE number > ? ORDER BY number""",
+            after,
         )
         return rows[-1][0] if rows else 0, [StoredLesson(*row[1:]) for row in rows]
 

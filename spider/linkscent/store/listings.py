@@ -19,7 +19,8 @@ class Listings:
 
     async def put(self, document: Document) -> None:
         links = zlib.compress(json.dumps([(link.url, link.anchor) for link in document.links]).encode(), 1)
-        await self._database.rows("INSERT OR REPLACE INTO listings VALUES (?, ?)", document.url, links)
+        sql = "INSERT INTO listings VALUES (?, ?) ON CONFLICT (url) DO UPDATE SET links = excluded.links"
+        await self._database.rows(sql, document.url, links)
 
     async def remove(self, url: str) -> None:
         await self._database.rows("DELETE FROM listings WHERE url = ?", url)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from linkscent.store.database import Database
 
-Kind = Literal["factors", "linker", "collection", "keyphrases"]
+Kind = Literal["factors", "linker", "collection", "keyphrases", "crawl"]
 
 
 class Models:

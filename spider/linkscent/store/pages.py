@@ -85,7 +85,7 @@ class Pages:
     async def fingerprint(self) -> str:
         """Changes when any page does."""
         rows = await self._database.rows("SELECT url, digest FROM pages ORDER BY url")
-        return hashlib.sha256(repr(rows).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr(list(map(tuple, rows))).encode()).hexdigest()[:32]
 
     async def edition(self) -> tuple[int, float]:
         """How many pages there are, and when the latest was stored. Every write changes one, and it is cheap to ask."""
@@ -136,10 +136,11 @@ class Pages:
         """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
         good, bad = (listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
         rows = await self._database.rows(
-            f"""SELECT url, iif(url IN {ANY_OF}, 1.0, iif(url IN {ANY_OF}, 0.0, score)) AS standing, title, canonical
-            FROM pages LEFT JOIN frontier USING (url)
-            WHERE ?3 IS NULL OR standing >= ?3 ORDER BY standing DESC NULLS LAST, url""",
-            *(good, bad, min_score),
+            f"""SELECT * FROM (
+                SELECT url, CASE WHEN url IN {ANY_OF} THEN 1.0 WHEN url IN {ANY_OF} THEN 0.0 ELSE score END AS standing,
+                title, canonical FROM pages LEFT JOIN frontier USING (url)
+            ) AS scored WHERE coalesce(standing, -1) >= ? ORDER BY standing DESC NULLS LAST, url""",
+            *(good, bad, -1.0 if min_score is None else min_score),
         )
         return list(map(Ranked._make, rows))
 
@@ -150,7 +151,7 @@ class Pages:
         """Other pages that link to a URL, with their anchors. This reads every link."""
         rows = await self._database.rows(
             """SELECT pages.url, max(anchor) FROM links JOIN pages ON pages.id = page
-            WHERE links.url = ?1 AND pages.url != ?1 GROUP BY page ORDER BY page LIMIT ?2""",
+            WHERE links.url = ?1 AND pages.url != ?1 GROUP BY page, pages.url ORDER BY page LIMIT ?2""",
             *(url, limit),
         )
         return [(source, anchor) for source, anchor in rows]

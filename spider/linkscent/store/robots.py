@@ -14,7 +14,8 @@ class RobotsFiles:
 
     async def put(self, origin: str, body: bytes, refusal: str, sitemaps: Sequence[str]) -> None:
         row = origin, time.time(), refusal, json.dumps(sitemaps), zlib.compress(body, 1)
-        await self._database.rows("INSERT OR REPLACE INTO robots VALUES (?, ?, ?, ?, ?)", *row)
+        await self._database.rows("DELETE FROM robots WHERE origin = ?", origin)
+        await self._database.rows("INSERT INTO robots VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", *row)
 
     async def get(self, origin: str, since: float) -> tuple[bytes, str, float] | None:
         """Its body, its refusal and when it was read, if that was since a time."""

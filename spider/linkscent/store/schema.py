@@ -1,6 +1,15 @@
-"""The database format. A released step never changes: a new format is a new step at the end of MIGRATIONS."""
+"""The database format, for both kinds. A released step never changes: a new format is a new step in MIGRATIONS."""
 
 APPLICATION_ID = int.from_bytes(b"LkSc")
+
+
+class InFiles(str):
+    """A statement for SQLite alone."""
+
+
+class OnServers(str):
+    """A statement for PostgreSQL alone."""
+
 
 _FORMAT_1 = (
     """CREATE TABLE pages (
@@ -83,7 +92,7 @@ _FORMAT_1 = (
         cause TEXT NOT NULL           -- empty for a delay
     )""",
     """CREATE TABLE model_files (
-        model TEXT NOT NULL,          -- 'factors', or 'linker', which can always be learned again
+        model TEXT NOT NULL,          -- see models.py. All but 'factors' can be learned again.
         name TEXT NOT NULL,
         content BLOB NOT NULL,
         PRIMARY KEY (model, name)
@@ -101,11 +110,11 @@ _FORMAT_2 = (
     "ALTER TABLE pages ADD canonical TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE frontier ADD key TEXT",  # its `url_key`; NULL if that is the URL itself
     "ALTER TABLE frontier ADD spelling TEXT NOT NULL DEFAULT ''",
-    "ALTER TABLE frontier ADD sitemap INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE frontier ADD sitemap BOOLEAN NOT NULL DEFAULT FALSE",
     "CREATE INDEX frontier_keys ON frontier (key) WHERE key IS NOT NULL",
     "CREATE INDEX frontier_sitemaps ON frontier (priority DESC) WHERE sitemap",
     "ALTER TABLE crawls ADD counted_after INTEGER NOT NULL DEFAULT 0",  # the last request before its latest refresh
-    "ALTER TABLE crawls ADD refreshing INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE crawls ADD refreshing BOOLEAN NOT NULL DEFAULT FALSE",
     """CREATE TABLE inbox (           -- bodies that await the parser
         request INTEGER PRIMARY KEY,
         status INTEGER,
@@ -137,9 +146,25 @@ _FORMAT_3 = (
         pairs TEXT NOT NULL           -- JSON
     )""",
     # Made again with the 'collection' in model_files, whose rows are its rowids. It is given stems.
-    """CREATE VIRTUAL TABLE page_words USING fts5(
+    InFiles("""CREATE VIRTUAL TABLE page_words USING fts5(
         title, text, content = '', tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
-    )""",
+    )"""),
+    OnServers("""CREATE TABLE hosts (
+        host TEXT PRIMARY KEY,
+        ready_at REAL NOT NULL DEFAULT 0,
+        token TEXT,                   -- of its lease
+        leased_at REAL,
+        url TEXT,                     -- that is being requested
+        requests INTEGER NOT NULL DEFAULT 0
+    )"""),
+    OnServers("CREATE INDEX hosts_resting ON hosts (ready_at)"),
+    OnServers("CREATE INDEX hosts_leased ON hosts (host) WHERE token IS NOT NULL"),
+    OnServers("""CREATE TABLE budgets (  -- one row, for the crawl that the workers are at
+        crawl INTEGER NOT NULL,
+        spent INTEGER NOT NULL,
+        refit INTEGER NOT NULL DEFAULT 0   -- the latest version of its model that a worker has undertaken to fit
+    )"""),
+    OnServers("CREATE INDEX frontier_open ON frontier (state) WHERE state IN ('leased', 'fetched')"),
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx2
 
 from linkscent import api
+from linkscent.core.errors import MissingStoreError
+from linkscent.core.places import Place
 from linkscent.core.settings import Checked, crawl_settings
 from linkscent.store import Store
 from linkscent.ui import forms, views
@@ -20,7 +22,7 @@ MAX_SHOWN_CHARACTERS = 50_000
 
 class Desk:
     def __init__(
-        self, db: Path, config: str | None, transport: httpx2.AsyncBaseTransport | None, example: Mapping[str, object]
+        self, db: Place, config: str | None, transport: httpx2.AsyncBaseTransport | None, example: Mapping[str, object]
     ) -> None:
         self._db, self._config, self._transport = db, config, transport
         self._configured = crawl_settings(config, {})
@@ -29,21 +31,22 @@ class Desk:
         )
         self._example |= example
         self._stage: tuple[str, int, int | None] | None = None
-        self._closing = self._creating = False
+        self._closing = self._creating = self._exists = False
         self._turn = threading.Lock()
         self._runner, self._collection = Runner(self._turn), api.Collection(db, self._note_stage)
         self._linker: tuple[object, api.Linker] | None = None
 
     async def check(self) -> None:
         """A database may be missing, since a crawl will make it; but it must be one that could be used."""
-        if self._db.exists():
-            await api.overview(self._db, limit=0)
-        elif not self._db.parent.is_dir():
+        if not await self._has_database() and isinstance(self._db, Path) and not self._db.parent.is_dir():
             raise api.StoreError(f"Can't create {self._db}: there is no folder {self._db.parent}.")
 
-    @property
-    def _has_database(self) -> bool:
-        return self._db.exists() and not self._creating
+    async def _has_database(self) -> bool:
+        if not self._exists and not self._creating:
+            with suppress(MissingStoreError):
+                async with Store(self._db):
+                    self._exists = True
+        return self._exists
 
     def close(self) -> None:
         self._closing = True
@@ -53,7 +56,7 @@ class Desk:
         action = ACTIONS[name]
         form = action.form.check(given)
         with self._turn if action.takes_turn else nullcontext():
-            if action.takes_turn and not self._has_database:
+            if action.takes_turn and not await self._has_database():
                 raise api.StoreError("There are no pages yet. Start a crawl first.")
             try:
                 return await action.run(self, form)
@@ -70,19 +73,23 @@ class Desk:
 
     async def status(self, form: forms.Listing) -> object:
         report = self._runner.report()  # first, so that a finished crawl is reported with all its pages
-        found = await api.overview(self._db, **form.model_dump()) if self._has_database else api.Overview(0)
-        return views.overview(found) | report | {"db": self._db.name, "options": self._example | found.options}
+        found = await api.overview(self._db, **form.model_dump()) if await self._has_database() else api.Overview(0)
+        return (
+            views.overview(found)
+            | report
+            | {"db": str(self._db).rpartition("/")[2], "options": self._example | found.options}
+        )
 
     async def start(self, form: forms.Start) -> object:
         options = form.model_dump()
         options["encoder"] = form.encoder and (self._configured.encoder or True)  # the settings may name a folder
         # No form can name a file, so a crawl by example goes on with the examples that it has.
-        earlier = (await api.overview(self._db, limit=0)).options if self._has_database else {}
+        earlier = (await api.overview(self._db, limit=0)).options if await self._has_database() else {}
         if form.phrase == earlier.get("phrase"):
             options |= {name: earlier[name] or None for name in EXAMPLE_OPTIONS if name in earlier}
         shared: dict[str, Any] = {"config": self._config, "transport": self._transport, "progress": self._note_stage}
         crawl = api.crawl(db=self._db, **shared, **options)
-        if not self._has_database:
+        if not await self._has_database():
             self._creating = True
             try:
                 async with Store(self._db, write=True):
@@ -117,7 +124,7 @@ class Desk:
         return {"url": url, "text": text[:MAX_SHOWN_CHARACTERS], "cut": len(text) > MAX_SHOWN_CHARACTERS, "good": good}
 
     async def feedback(self, form: forms.Feedback) -> object:
-        if not self._has_database:
+        if not await self._has_database():
             return {"remarks": []}
         if form.kind == "unmarked":
             for page in form.pages:

@@ -17,6 +17,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from linkscent.api import LinkscentError, SettingsError
+from linkscent.core.places import Place
 from linkscent.ui.desk import ACTIONS, Desk
 from linkscent.ui.guard import Guard
 
@@ -28,7 +29,7 @@ class Server:
 
     def __init__(
         self,
-        db: Path,
+        db: Place,
         port: int | None = None,
         config: str | None = None,
         transport: httpx2.AsyncBaseTransport | None = None,

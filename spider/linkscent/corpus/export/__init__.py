@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from linkscent.core.crawling import ON_TOPIC
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Db
 from linkscent.corpus.export.rows import write_csv, write_jsonl
 from linkscent.corpus.results import results
 from linkscent.store import Store
@@ -18,7 +19,7 @@ FORMATS = ("jsonl", "csv", "markdown", "warc")
 
 
 async def export(
-    db: str | Path,
+    db: Db,
     out: IO[Any] | str | Path,
     *,
     format: str = "jsonl",

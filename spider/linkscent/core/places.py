@@ -1,0 +1,60 @@
+"""Where a database is: in a file, or on a PostgreSQL server."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+from urllib.parse import unquote
+
+from linkscent.core.errors import SettingsError
+
+_SCHEME = re.compile(r"\s*([a-z][a-z0-9+]+):/", re.IGNORECASE)
+_URL = re.compile(r"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::(?P<password>[^@/?]*))?@)?(?P<rest>[^@]*)")
+_SECRET_OPTION = re.compile(r"(?<=[?&])[^=&]*password=([^&]*)&?", re.IGNORECASE)
+FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+
+
+@dataclass(frozen=True)
+class Server:
+    """As text it has no password, so it can go into any message."""
+
+    shown: str
+    url: str = field(repr=False)
+    secrets: tuple[str, ...] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def scrubbed(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "***")
+        return text
+
+
+Place: TypeAlias = Path | Server
+Db: TypeAlias = str | Path | Server  # as a user gives it
+
+
+def place_of(db: Db) -> Place:
+    """What is refused is never repeated, since it may hold a password."""
+    if isinstance(db, Server):
+        return db
+    if not (scheme := _SCHEME.match(str(db))):
+        if re.search(r"(?:^|\s)(?:host|dbname|password)=", str(db)):
+            raise SettingsError(f"Write a server's address as {FORM}.")
+        return Path(db)
+    if isinstance(db, Path):
+        raise SettingsError("Give a server's address as a string, not as a Path.")
+    if not scheme[1].lower().startswith("postgres"):
+        raise SettingsError(f"A database is a file or {FORM}; '{scheme[1]}' is neither.")
+    if not (url := _URL.fullmatch(db.strip())) or re.match(
+        r"[^/?\]]*:[^/?]*[^\d/?]", url["rest"].partition(",")[0].rpartition("]")[2]
+    ):
+        raise SettingsError(
+            f"Write a server's address as {FORM}. In a password, write @ as %40, / as %2F and ? as %3F."
+        )
+    secrets = [it for it in (url["password"], *_SECRET_OPTION.findall(url["rest"])) if it]
+    shown = (
+        f"postgresql://{f'{user}@' if (user := url['user']) else ''}{_SECRET_OPTION.sub('', url['rest']).rstrip('?&')}"
+    )
+    return Server(shown, url[0], (*secrets, *map(unquote, secrets)))
