@@ -62,7 +62,10 @@ def any_db(request):
 
 @pytest.fixture(scope="session")
 def chromium():
-    needs("Chromium", program := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None))
+    needs(
+        "Chromium",
+        program := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None),
+    )
     return program
 
 

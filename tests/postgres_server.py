@@ -28,7 +28,20 @@ class Postgres:
         if self._user:
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, self._user)
-        self._run("initdb", "-D", "data", "-U", "tester", "--pwfile=password", "-A", "md5", "-E", "UTF8", "--no-locale", "--no-sync")
+        self._run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "tester",
+            "--pwfile=password",
+            "-A",
+            "md5",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
         self.control("start")
         return self
 
@@ -49,4 +62,11 @@ class Postgres:
         return self.url(f"postgres?options=-csearch_path%3D{name}")
 
     def _run(self, program, *arguments):
-        subprocess.run([PROGRAMS / program, *arguments], cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL, timeout=60)
+        subprocess.run(
+            [PROGRAMS / program, *arguments],
+            cwd=self.folder,
+            user=self._user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+            timeout=60,
+        )

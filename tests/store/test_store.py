@@ -1,8 +1,12 @@
+"""The contract that both kinds of database keep, and what is particular to a file."""
+
 import asyncio
 
+import httpx2
 import pytest
 
-from helpers import query
+from helpers import BIRDS, TRAINS, html, query, site, varied
+from linkscent import api
 from linkscent.api import StoreError
 from linkscent.core.crawling import Lead
 from linkscent.core.records import Document, Heading, Link, RawPage
@@ -17,7 +21,7 @@ def using(db, work=None, **options):
     return asyncio.run(run())
 
 
-def test_a_document_comes_back_whole(db):
+def test_a_document_comes_back_whole(any_db):
     links = Link("https://b.example/", "f", "owls", 0), Link("https://c.example/", "", "Menu", None)
     document = Document("https://a.example/", "T", "owls", links, (Heading(1, "owls", "o", 0),), ("Strix",), ((0, 4),))
 
@@ -26,11 +30,11 @@ def test_a_document_comes_back_whole(db):
             await store.pages.put(RawPage(document.url, b""), document)
         return [found async for found in store.pages.documents([document.url, "https://no.example/"])]
 
-    assert using(db, work, write=True) == [document]
-    assert query(db, "SELECT count(*) FROM links") == [(2,)]
+    assert using(any_db, work, write=True) == [document]
+    assert query(any_db, "SELECT count(*) FROM links") == [(2,)]
 
 
-def test_the_frontier_hands_out_a_ready_hosts_best_url(db):
+def test_the_frontier_hands_out_a_ready_hosts_best_url(any_db):
     low, high = (
         Lead("https://a.example/low", 0.25),
         Lead("https://a.example/high", 0.75, b"clue", (0.75,)),
@@ -53,7 +57,7 @@ def test_the_frontier_hands_out_a_ready_hosts_best_url(db):
         await frontier.reopen()
         assert await frontier.best() == high
 
-    using(db, work, write=True)
+    using(any_db, work, write=True)
 
 
 @pytest.mark.parametrize("write", [False, True])
@@ -82,24 +86,63 @@ def test_a_cut_file_is_reported(db):
         using(db, lambda store: store.pages.urls())
 
 
-def test_one_writer_at_a_time_while_readers_go_on(db):
+def test_one_writer_at_a_time_while_readers_go_on(any_db):
     async def work(_):
         with pytest.raises(StoreError, match="Another linkscent"):
-            await Store(db, write=True).__aenter__()
-        async with Store(db) as reader:
+            await Store(any_db, write=True).__aenter__()
+        async with Store(any_db) as reader:
             return await reader.pages.urls()
 
-    assert using(db, work, write=True) == []
+    assert using(any_db, work, write=True) == []
 
 
-def test_formats_migrate_forward_all_or_nothing_and_never_back(db, monkeypatch):
-    using(db, lambda store: store.models.save("factors", {"kept": b"1"}), write=True)
-    current, add_table = schema.MIGRATIONS, "CREATE TABLE later (x)"
+def test_formats_migrate_forward_all_or_nothing_and_never_back(any_db, monkeypatch):
+    using(any_db, lambda store: store.models.save("factors", {"kept": b"1"}), write=True)
+    current, add_table = schema.MIGRATIONS, "CREATE TABLE later (x TEXT)"
     monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table, "not SQL")))
     with pytest.raises(StoreError):
-        using(db)
+        using(any_db)
     monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table,)))
-    assert using(db, lambda store: store.models.load("factors")) == {"kept": b"1"}
+    assert using(any_db, lambda store: store.models.load("factors")) == {"kept": b"1"}
     monkeypatch.setattr(schema, "MIGRATIONS", current)
     with pytest.raises(StoreError, match="newer linkscent"):
-        using(db)
+        using(any_db)
+
+
+def test_a_failed_transaction_leaves_nothing(any_db):
+    async def work(store):
+        with pytest.raises(ZeroDivisionError):  # noqa: PT012
+            async with store.transaction():
+                await store.models.save("factors", {"half": b"1"})
+                _ = 1 / 0
+        return await store.models.load("factors")
+
+    assert using(any_db, work, write=True) == {}
+
+
+def test_a_crawl_and_all_that_follows_it(run, any_db):
+    """It reaches every part of the store."""
+    pages = {f"/{at}": varied(text, at) + "<a href=/gone>x</a>" for at, text in enumerate([BIRDS] * 5 + [TRAINS] * 3)}
+    hidden = '<meta name="robots" content="noindex"><a href="/Z">z</a>'
+    web = site(
+        pages | {"/": html("Home", "", [*pages, "/old", "/list"]), "/list": hidden, "/Z": html("Barn owl", BIRDS)}
+    )
+    web.stage("https://a.example/old", lambda _: httpx2.Response(301, headers={"Location": "/0"}))
+    run(db=any_db, transport=web, max_pages=5, max_per_host=50)
+    asyncio.run(api.give_feedback(any_db, "bad", web.requests[1]))
+    _, status = run(db=any_db, transport=web)
+    assert (status.requests, len(set(web.requests)), status.pages, status.stop) == (13, 13, 10, api.Stop.FRONTIER)
+    assert run(db=any_db, transport=web, refresh=True)[1].unchanged == 10
+
+    async def ask():
+        listed, collection = [page.url for page in await api.read_pages(any_db)], api.Collection(any_db)
+        assert (web.requests[1] in listed, "https://a.example/Z" in listed) == (False, True)
+        assert [step.url[17:] for step in (await api.why("a.example/Z", any_db)).path] == ["/", "/list", "/Z"]
+        assert (await api.overview(any_db)).pages == 10
+        assert [hit.title for hit in await collection.search('"barn owl"')] == ["Barn owl"]
+        assert len(await collection.topics(count=2)) == 2
+        await api.index([], any_db)
+        assert (await api.load_model(any_db)).facts["pages"] == 10
+        assert (await api.load_linker(any_db)).suggest(api.Draft("A barn owl hunts."))[0].url == "https://a.example/Z"
+
+    asyncio.run(ask())

@@ -54,7 +54,11 @@ def test_a_hub_that_never_answers_is_given_up(tmp_path, serve):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
         seed = serve({"/": html("Home", BIRDS)}).url
-        done = linkscent("crawl", "birds", "--seed", seed, "--max-minutes", 0.1, cwd=tmp_path, env=os.environ | hub)
+        hurried = (
+            "from linkscent import cli; from linkscent.text import encoder; encoder.TOKENIZER_SECONDS = 0.5; cli.main()"
+        )
+        arguments = [sys.executable, "-c", hurried, "crawl", "birds", "--seed", seed]
+        done = subprocess.run(arguments, cwd=tmp_path, env=os.environ | hub, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "can't be downloaded" in done.stderr) == (0, True)
 
 

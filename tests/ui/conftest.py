@@ -1,5 +1,3 @@
-import os
-import shutil
 import threading
 
 import pytest

@@ -12,7 +12,7 @@ from linkscent.steer.adapting import LocalFactors, last_fit
 from linkscent.steer.judging import WASTED
 from linkscent.steer.lessons import REMEMBERED_PAGES
 
-COUNTING_SHARE = 0.02  # of the time
+COUNTING_SHARE = 0.1  # of the time
 
 
 class SharedScorer(Scorer):
