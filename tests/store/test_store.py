@@ -129,14 +129,14 @@ def test_a_crawl_and_all_that_follows_it(run, any_db):
     )
     web.stage("https://a.example/old", lambda _: httpx2.Response(301, headers={"Location": "/0"}))
     run(db=any_db, transport=web, max_pages=5, max_per_host=50)
-    asyncio.run(api.give_feedback(any_db, "bad", web.requests[1]))
+    asyncio.run(api.give_feedback(any_db, "bad", "a.example/"))
     _, status = run(db=any_db, transport=web)
     assert (status.requests, len(set(web.requests)), status.pages, status.stop) == (13, 13, 10, api.Stop.FRONTIER)
     assert run(db=any_db, transport=web, refresh=True)[1].unchanged == 10
 
     async def ask():
         listed, collection = [page.url for page in await api.read_pages(any_db)], api.Collection(any_db)
-        assert (web.requests[1] in listed, "https://a.example/Z" in listed) == (False, True)
+        assert ("https://a.example/" in listed, "https://a.example/Z" in listed) == (False, True)
         assert [step.url[17:] for step in (await api.why("a.example/Z", any_db)).path] == ["/", "/list", "/Z"]
         assert (await api.overview(any_db)).pages == 10
         assert [hit.title for hit in await collection.search('"barn owl"')] == ["Barn owl"]
