@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
@@ -60,7 +61,8 @@ def test_a_review_saves_what_is_accepted_and_remembers_what_is_not(notes):
 
 def test_segment_prints_words_and_never_plots_over_a_document(notes):
     (notes / "a.txt").write_text(f"{BIRDS}\n\n{TRAINS}")
-    assert "[2] locomotives" in invoke("segment", "notes/a.txt", "--plot", "a.svg").stdout
+    printed = invoke("segment", "notes/a.txt", "--plot", "a.svg").stdout
+    assert re.search(r"\[2\] .*(locomotive|rail).* \(locomotives", printed)
     assert (notes.parent / "a.svg").read_text().startswith("<svg")
     with pytest.raises(SettingsError, match="SVG"):
         invoke("segment", "--plot", "notes/a.txt")

@@ -18,7 +18,7 @@ app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure crawling,
 
 FEW_LINKS = 30
 
-Format = Annotated[str, Option(metavar="table|json", help="The form of the output.")]
+Format = Annotated[str, Option(metavar="text|json", help="For reading, or for a program.")]
 OtherDb = Annotated[Any, db_option("Test on this database's pages, not on sources.")]
 RandomSeed = Annotated[int, Option(metavar="N", help="Draws other pages.")]
 
@@ -46,7 +46,7 @@ def crawl(
     model: ModelPath = None,
     encoder: EncoderFolder = None,
     no_encoder: NoEncoder = False,
-    format: Format = "table",
+    format: Format = "text",
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")] = None,
 ) -> None:
     """Compare link policies on a mock web.
@@ -78,7 +78,7 @@ def crawl(
 
 
 @app.command()
-def link(sources: Sources = None, db: OtherDb = None, random_seed: RandomSeed = 0, format: Format = "table") -> None:
+def link(sources: Sources = None, db: OtherDb = None, random_seed: RandomSeed = 0, format: Format = "text") -> None:
     """Hold pages out, link their plain text, and compare with their authors' links.
 
     \b
@@ -106,7 +106,7 @@ def segment(
     db: OtherDb = None,
     model: ModelPath = None,
     random_seed: RandomSeed = 0,
-    format: Format = "table",
+    format: Format = "text",
 ) -> None:
     """Take pages' headings out, segment their text, and compare with their sections.
 
@@ -134,8 +134,8 @@ def _check_report(path: Path) -> None:
 
 
 def _wants_json(format: str) -> bool:
-    if format.lower() not in ("table", "json"):
-        raise BadParameter("choose table or json.", param_hint="--format")
+    if format.lower() not in ("text", "json"):
+        raise BadParameter("choose text or json.", param_hint="--format")
     return format.lower() == "json"
 
 

@@ -44,7 +44,7 @@ def place_of(db: Db) -> Place:
             raise SettingsError(f"Write a server's address as {FORM}.")
         return Path(db)
     if isinstance(db, Path):
-        raise SettingsError("Give a server's address as a string, not as a Path.")
+        raise SettingsError("A path is wanted here, not a server's address. From Python, give an address as a string.")
     if not scheme[1].lower().startswith("postgres"):
         raise SettingsError(f"A database is a file or {FORM}; '{scheme[1]}' is neither.")
     if not (url := _URL.fullmatch(db.strip())) or re.match(

@@ -7,7 +7,8 @@ from pathlib import Path
 from linkscent.core.crawling import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
-from linkscent.crawl.session import Parts, assemble
+from linkscent.crawl.running import Parts
+from linkscent.crawl.session import assemble
 from linkscent.evaluate.baselines import Contender
 from linkscent.evaluate.tasks import Task
 from linkscent.learn.model import Model

@@ -34,9 +34,20 @@ class Database(ABC):
         self._turn = asyncio.Lock()
         self._turn_of: asyncio.Task[Any] | None = None
 
-    @abstractmethod
     async def open(self) -> None:
-        """Nothing is written until it is known to be ours, or empty."""
+        await self._connect()
+        try:
+            await self._prepare()
+        except BaseException:
+            await self.close()
+            raise
+
+    @abstractmethod
+    async def _connect(self) -> None: ...
+
+    @abstractmethod
+    async def _prepare(self) -> None:
+        """Migrate and lock it. Nothing is written until it is known to be ours, or empty."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -39,7 +39,7 @@ class Postgres(Database):
         super().__init__(server, access)
         self._server = server
 
-    async def open(self) -> None:
+    async def _connect(self) -> None:
         try:
             given = conninfo_to_dict(self._server.url)
         except (psycopg.Error, ValueError):  # the message would quote the address
@@ -52,11 +52,6 @@ class Postgres(Database):
             self._connection = await psycopg.AsyncConnection.connect(
                 address, autocommit=True, cursor_factory=psycopg.AsyncRawCursor
             )
-        try:
-            await self._prepare()
-        except BaseException:
-            await self.close()
-            raise
 
     async def close(self) -> None:
         await self._connection.close()

@@ -32,7 +32,7 @@ class Sqlite(Database):
         self._writer = FileLock(f"{path.resolve()}.lock", thread_local=False)
         self._busy_until = 0.0
 
-    async def open(self) -> None:
+    async def _connect(self) -> None:
         if self._path.is_dir():
             raise StoreError(f"{self._path} is a folder. --db names a file, such as crawl.db.")
         if not self._path.parent.is_dir() and self._write:
@@ -43,11 +43,6 @@ class Sqlite(Database):
             self._connection = sqlite3.connect(self._path.absolute(), 30, isolation_level=None, check_same_thread=False)
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
-        try:
-            await self._prepare()
-        except BaseException:
-            await self.close()
-            raise
 
     async def close(self) -> None:
         try:
