@@ -13,6 +13,8 @@ import pytest
 
 from helpers import BIRDS, fan, finish, html, query, site, varied
 from linkscent.api import SettingsError, Stop, crawl
+from linkscent.core.errors import LostStoreError
+from linkscent.crawl.sharing import SharedScorer
 from linkscent.store import Store
 
 URLS = [f"https://h{number % 6}.example/{number}" for number in range(60)]
@@ -114,3 +116,23 @@ def test_a_host_is_held_by_one_and_a_stale_token_is_refused(server_db):
             assert await one.hosts.lock("a") is None
 
     asyncio.run(scenario())
+
+
+def test_a_long_wait_that_one_worker_is_asked_for_ends_them_all(together):
+    web = site({})
+    web.stage("https://h0.example/*", lambda _: httpx2.Response(429, headers={"Retry-After": "3600"}))
+    web.stage(URLS[0], lambda _: httpx2.Response(200, html=html("Home", BIRDS, ["/1", "/2", "/3"])))
+    stops = [status.stop for _, status in together(2, transport=web)]
+    assert (stops, len(web.requests)) == ([Stop.FAILING_HOSTS] * 2, 2)
+
+
+def test_a_batch_that_was_lost_with_the_server_is_learned_again(together, monkeypatch):
+    losses = [LostStoreError("Lost.")]
+
+    async def lose_once(_):
+        if losses:
+            raise losses.pop()
+
+    monkeypatch.setattr(SharedScorer, "_share_model", lose_once)
+    [(_, status)] = together(1, transport=Watched(), max_pages=3)
+    assert (status.pages, losses) == (3, [])

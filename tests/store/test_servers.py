@@ -5,6 +5,7 @@ import pytest
 
 from helpers import fan, linkscent, query, site
 from linkscent.api import LinkscentError, StoreError, copy_database, give_feedback, read_pages
+from linkscent.cli.terminal import say
 from linkscent.store.copying import _tables
 from postgres_server import PASSWORD
 
@@ -69,6 +70,11 @@ def test_the_command_line_never_shows_the_password(server_db):
         True,
         False,
     )
+
+
+def test_an_address_that_is_given_for_a_file_is_shown_without_its_password(capsys):
+    say(f"No file postgresql:/me:{PASSWORD}@db/x or postgresql://db/x?password={PASSWORD}&y.")
+    assert capsys.readouterr().err == "No file postgresql:/me:***@db/x or postgresql://db/x?password=***&y.\n"
 
 
 def test_another_programs_tables_are_left_alone(run, server_db):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from linkscent.core.places import without_passwords
 from linkscent.core.progress import OnProgress
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str, style: str | None = None) -> None:
-    console().print(printable(message), style=style, soft_wrap=True)
+    console().print(printable(without_passwords(message)), style=style, soft_wrap=True)
 
 
 def command(*words: object) -> str:

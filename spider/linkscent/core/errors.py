@@ -29,6 +29,10 @@ class MissingStoreError(StoreError):
     """There is no database there yet."""
 
 
+class TakenStoreError(StoreError):
+    """Another process is writing to it."""
+
+
 class LostStoreError(StoreError):
     """The server can't be reached, or has ended a transaction. Trying again may work."""
 

@@ -44,7 +44,9 @@ def place_of(db: Db) -> Place:
             raise SettingsError(f"Write a server's address as {FORM}.")
         return Path(db)
     if isinstance(db, Path):
-        raise SettingsError("A path is wanted here, not a server's address. From Python, give an address as a string.")
+        raise SettingsError(
+            "A file or folder is wanted here, not a server. For its model, use `linkscent train --db URL --out FOLDER`."
+        )
     if not scheme[1].lower().startswith("postgres"):
         raise SettingsError(f"A database is a file or {FORM}; '{scheme[1]}' is neither.")
     if not (url := _URL.fullmatch(db.strip())) or re.match(
@@ -58,3 +60,8 @@ def place_of(db: Db) -> Place:
         f"postgresql://{f'{user}@' if (user := url['user']) else ''}{_SECRET_OPTION.sub('', url['rest']).rstrip('?&')}"
     )
     return Server(shown, url[0], (*secrets, *map(unquote, secrets)))
+
+
+def without_passwords(text: str) -> str:
+    """For a message that may repeat an address which was given where a file was wanted."""
+    return re.sub(r"(?i)(?<=password=)[^&\s]+", "***", re.sub(r"(?i)(postgres\w*:/+[^:/\s]*:)\S*@", r"\1***@", text))

@@ -82,8 +82,11 @@ class Chooser:
     async def dead_end(self) -> Stop | None:
         """Why nothing is left that is worth waiting for, if that is so."""
         given_up = {origin for origin, wait in self._backoff.resting().items() if wait == math.inf}
-        if (lead := await self._frontier.best(resting_origins=given_up)) and lead.priority >= self._least_priority:
+        rests = self._leases.long_rests()
+        if (lead := await self._frontier.best(rests, given_up)) and lead.priority >= self._least_priority:
             return None
-        failing = await self._frontier.queued_origins(given_up)
-        self._status.problems |= {origin: self._backoff.cause(origin) for origin in failing}
-        return Stop.FAILING_HOSTS if failing else Stop.FRONTIER
+        causes = {origin: self._backoff.cause(origin) for origin in await self._frontier.queued_origins(given_up)}
+        if rests and (lead := await self._frontier.best(resting_origins=given_up)) and host_of(lead.url) in rests:
+            causes[origin_of(lead.url)] = f"it asks for a wait of {rests[host_of(lead.url)]:.0f} s"
+        self._status.problems |= causes
+        return Stop.FAILING_HOSTS if causes else Stop.FRONTIER

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from time import monotonic
 
 from linkscent.core.urls import host_of
+from linkscent.crawl.backoff import PATIENCE_SECONDS
 from linkscent.crawl.manners import Manners
 from linkscent.crawl.pacing import WORTH_WAITING_SECONDS
 from linkscent.crawl.status import Status
@@ -26,6 +27,10 @@ class Leases:
 
     def soon_ready(self) -> Collection[str]:
         return ()
+
+    def long_rests(self) -> dict[str, float]:
+        """The hosts that have asked another worker for a wait that isn't worth sitting out, with its seconds."""
+        return {}
 
     async def lock(self, url: str, queued: bool) -> bool:
         """Hold the URL's host for this transaction, if it is free; and with `queued`, if the URL still is."""
@@ -58,6 +63,7 @@ class HostLeases(Leases):
         self._held: dict[str, tuple[str, float]] = {}  # each host's token, and when it was leased
         self._busy: dict[str, float] = {}
         self._soon: set[str] = set()
+        self._long_rests: dict[str, float] = {}
         self._tended_at = -math.inf
 
     async def tend(self) -> None:
@@ -69,6 +75,10 @@ class HostLeases(Leases):
         self._status.requests = await self._hosts.spent()
         engaged, gap = await self._hosts.engaged(), self._manners.pacer.gap
         self._busy = {it.host: it.seconds if it.leased_for is None else math.inf for it in engaged}
+        resting = (it for it in engaged if it.leased_for is None)
+        self._long_rests = {
+            it.host: it.seconds for it in resting if it.seconds > PATIENCE_SECONDS + max(it.gap, gap(it.host))
+        }
         waits = ((it.host, it.seconds if it.leased_for is None else it.leased_for + gap(it.host)) for it in engaged)
         self._soon = {host for host, wait in waits if wait < WORTH_WAITING_SECONDS + gap("")}
 
@@ -77,6 +87,9 @@ class HostLeases(Leases):
 
     def soon_ready(self) -> Collection[str]:
         return self._soon
+
+    def long_rests(self) -> dict[str, float]:
+        return self._long_rests
 
     async def lock(self, url: str, queued: bool) -> bool:
         requests = await self._hosts.lock(host := host_of(url))
@@ -103,7 +116,7 @@ class HostLeases(Leases):
     async def release(self, host: str, origin: str) -> bool:
         # A rest that the origin needs or has asked for holds for the others too.
         gap = max(self._manners.pacer.gap(host), self._manners.backoff.shared_rest(origin))
-        return await self._hosts.release(host, self._held.pop(host)[0], gap)
+        return await self._hosts.release(host, self._held.pop(host)[0], gap, self._manners.pacer.crawl_delay(host))
 
     def _term(self, host: str) -> float:
         return self._seconds + self._manners.pacer.gap(host)

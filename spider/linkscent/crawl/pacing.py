@@ -26,7 +26,11 @@ class Pacer:
         self._hosts: dict[str, _Host] = {}
 
     def gap(self, host: str) -> float:
-        return max(self._delay, self._crawl_delays.get(host, 0))
+        return max(self._delay, self.crawl_delay(host))
+
+    def crawl_delay(self, host: str) -> float:
+        """0 unless it is known, and longer than the delay."""
+        return self._crawl_delays.get(host, 0)
 
     def lengthen(self, host: str, crawl_delay: float) -> None:
         if crawl_delay > self.gap(host):

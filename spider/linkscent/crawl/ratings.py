@@ -17,6 +17,7 @@ SCORE_STEP = 0.005
 class Ratings:
     def __init__(self, learner: Learner, status: Status) -> None:
         self._learner, self._status, self._stored = learner, status, status.recent_scores
+        self._stored.clear()  # a worker that lost its server may have scores that were never committed
         self._urls: deque[str] = deque(maxlen=REMEMBERED_PAGES)  # one for each of the learner's lessons
 
     def recall(self, lessons: Sequence[StoredLesson]) -> None:
@@ -44,7 +45,7 @@ class Ratings:
                 crossed = (score >= ON_TOPIC) - (before >= ON_TOPIC)
                 verdict = learner.verdicts.get(url)
                 status.on_topic += crossed * (reward > WASTED) if verdict is None else verdict and url in new
-                if crossed or abs(score - before) > SCORE_STEP:
+                if url in new or crossed or abs(score - before) > SCORE_STEP:
                     changed[url] = score
                 if url in new and score >= ON_TOPIC and reward > 0:
                     status.last_find = status.requests

@@ -46,7 +46,8 @@ async def join(store: Store, settings: CrawlSettings, scorer: SharedScorer, exam
     """Take up what the workers of a running crawl have learned."""
     async with store.transaction(alone=True):
         theirs, ours = (await store.crawls.scoring() or {}).get("basis", {}), _basis(settings, scorer, examples)
-        if other := [name for name in ours if name != "feedback" and ours[name] != theirs.get(name)]:
+        other = [name for name in ours if name != "feedback" and ours[name] != theirs.get(name)]
+        if other := other + ["refresh"] * (settings.refresh and not await store.crawls.is_refreshing()):
             differs = ", ".join(other).replace("_", "-")
             raise SettingsError(
                 f"Other workers are crawling in {store.place}, and differ in: {differs}. Run their command."

@@ -95,7 +95,7 @@ class Run:
         # The second time round, the refresh has begun and the notes have been given.
         settings = aim.settings.model_copy(update={"refresh": False}) if status.under_way else aim.settings
         tell: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
-        parser, others = stack.enter_context(Parser()), await store.join()
+        parser, others = stack.enter_context(Parser()), await store.join(settings.lease / 2)
         number = await store.crawls.find_or_add(settings.subject)
         crew = await self._crew(stack, store, parser, number)
         await take_up(store, number, settings.refresh, crew, status, others)
@@ -108,7 +108,7 @@ class Run:
             await join(store, settings, scorer, fingerprint(aim, examples), status)
         else:
             await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, self._progress)
-        await store.joined(settings.lease / 2)
+        await store.joined()
         return number, crew, scorer
 
     async def _crew(self, stack: AsyncExitStack, store: Store, parser: Parser, number: int) -> Crew:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkscent.core.errors import SettingsError
-from linkscent.core.places import place_of
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest, harvest
@@ -35,7 +34,7 @@ class Demo:
 async def demo(db: Path | None = None) -> Demo:
     """Keeps the focused crawl in `db`, if one is named."""
     if db and db.exists():  # noqa: ASYNC240
-        raise SettingsError(f"{place_of(db)} exists, and the demo's pages are synthetic. Name a new file.")
+        raise SettingsError(f"{db} exists, and the demo's pages are synthetic. Name a new file.")
     model = await load_model()
     with ExitStack() as stack:
         task = generated_tasks("demo", 1, 0, stack)[0]

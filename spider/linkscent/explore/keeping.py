@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
-from linkscent.core.errors import MissingStoreError, StoreError
+from linkscent.core.errors import StoreError, TakenStoreError
 from linkscent.core.places import Place
 from linkscent.core.progress import OnProgress
 from linkscent.explore.building import Basis, build, current_basis, saved_basis
@@ -82,13 +82,12 @@ class Keeper:
         if not self._scratch:
             self._scratch = Path(tempfile.mkdtemp(prefix="linkscent-"), "collection.db")
             weakref.finalize(self, shutil.rmtree, self._scratch.parent, ignore_errors=True)
-        with suppress(MissingStoreError):
-            async with Store(self._scratch) as scratch:
-                if will_do(await saved_basis(scratch)):
+        while True:
+            with suppress(TakenStoreError):  # another search has it, and each try waits a second
+                async with Store(self._scratch, write=True) as scratch, store.transaction():
+                    if not will_do(await saved_basis(scratch)):
+                        await build(store, scratch, self._progress)
                     return self._scratch
-        async with Store(self._scratch, write=True) as scratch, store.transaction():
-            await build(store, scratch, self._progress)
-        return self._scratch
 
 
 def _cache_for(place: Place) -> Path:

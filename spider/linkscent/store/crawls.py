@@ -61,6 +61,9 @@ class Crawls:
             crawl,
         )
 
+    async def is_refreshing(self) -> bool:
+        return bool(await self._database.value("SELECT refreshing FROM crawls WHERE scoring IS NOT NULL"))
+
     async def last_before_refresh(self, crawl: int) -> int:
         return int(await self._database.value("SELECT counted_after FROM crawls WHERE id = ?", crawl))
 

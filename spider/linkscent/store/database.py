@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal
 
-from linkscent.core.errors import MissingStoreError, StoreError
+from linkscent.core.errors import MissingStoreError, StoreError, TakenStoreError
 from linkscent.core.places import Place
 from linkscent.store import schema
 
@@ -75,12 +75,15 @@ class Database(ABC):
     @abstractmethod
     async def _roll_back(self) -> None: ...
 
-    async def join(self) -> bool:
-        """Wait until no other crawl is starting, and say whether any is at work. Call `joined` afterwards."""
+    async def join(self, patience: float) -> bool:
+        """Wait until no other crawl is starting, and say whether any is at work. Call `joined` when set up.
+
+        Among other workers, a transaction that stalls for `patience` seconds is ended, which frees its locks.
+        """
         return False
 
-    async def joined(self, patience: float) -> None:  # noqa: B027 - SQLite needs nothing
-        """From now on the server ends a transaction that stalls for `patience` seconds, and so frees its locks."""
+    async def joined(self) -> None:  # noqa: B027 - SQLite needs nothing
+        """Others may now join."""
 
     async def after_copy(self, numbered: Iterable[tuple[str, str]]) -> None:  # noqa: B027 - SQLite needs nothing
         """Rows have been inserted with their own numbers, in these tables and columns."""
@@ -118,4 +121,4 @@ class Database(ABC):
         return MissingStoreError(f"There is no database at {self.place}. `crawl` or `index` makes one.")
 
     def _taken(self) -> StoreError:
-        return StoreError(f"Another linkscent is writing to {self.place}. Wait for it, or use another --db.")
+        return TakenStoreError(f"Another linkscent is writing to {self.place}. Wait for it, or use another --db.")

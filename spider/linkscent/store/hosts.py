@@ -15,6 +15,7 @@ class Engaged(NamedTuple):
     host: str
     seconds: float  # until it is ready
     leased_for: float | None  # seconds so far
+    gap: float
 
 
 class Hosts:
@@ -24,7 +25,7 @@ class Hosts:
     async def engaged(self) -> list[Engaged]:
         """The hosts that are leased, or must be left alone for now."""
         rows = await self._database.rows(
-            f"""SELECT host, ready_at - now, now - leased_at FROM hosts, (SELECT {_NOW} AS now) AS clock
+            f"""SELECT host, ready_at - now, now - leased_at, gap FROM hosts, (SELECT {_NOW} AS now) AS clock
             WHERE token IS NOT NULL OR ready_at > (SELECT {_NOW})"""
         )
         return list(map(Engaged._make, rows))
@@ -43,19 +44,20 @@ class Hosts:
 
     async def lease(self, host: str, token: str, url: str | None, seconds: float) -> None:
         """For a locked host. `url` is the page to be requested; None for robots.txt."""
-        sql = f"""UPDATE hosts SET token = ?, url = ?, leased_at = {_NOW}, ready_at = {_NOW} + ?,
+        sql = f"""UPDATE hosts SET token = ?, url = ?, leased_at = {_NOW}, ready_at = {_NOW} + gap + ?,
         requests = requests + ? WHERE host = ?"""
         await self._database.rows(sql, token, url, seconds, int(bool(url)), host)
 
     async def renew(self, leases: Iterable[tuple[float, str, str]]) -> None:
         """Each one's seconds from now, host and token."""
-        await self._database.many(f"UPDATE hosts SET ready_at = {_NOW} + ? WHERE host = ? AND token = ?", leases)
+        sql = f"UPDATE hosts SET ready_at = {_NOW} + gap + ? WHERE host = ? AND token = ?"
+        await self._database.many(sql, leases)
 
-    async def release(self, host: str, token: str, gap: float) -> bool:
+    async def release(self, host: str, token: str, rest: float, crawl_delay: float = 0) -> bool:
         """False if the lease has been taken away."""
-        sql = f"""UPDATE hosts SET token = NULL, url = NULL, leased_at = NULL, ready_at = {_NOW} + ?
-        WHERE host = ? AND token = ? RETURNING 1"""
-        return bool(await self._database.value(sql, gap, host, token))
+        sql = f"""UPDATE hosts SET token = NULL, url = NULL, leased_at = NULL, gap = greatest(gap, ?1),
+        ready_at = {_NOW} + greatest(gap, ?1, ?2) WHERE host = ?3 AND token = ?4 RETURNING 1"""
+        return bool(await self._database.value(sql, float(crawl_delay), float(rest), host, token))
 
     async def take_back_expired(self) -> list[str]:
         """Returns the URLs that were being requested."""
@@ -70,7 +72,7 @@ class Hosts:
         """By the first worker, from the record of requests."""
         await self._database.rows("DELETE FROM budgets")
         await self._database.rows("INSERT INTO budgets (crawl, spent) VALUES (?, ?)", crawl, spent)
-        await self._database.rows("UPDATE hosts SET requests = 0 WHERE requests > 0")
+        await self._database.rows("UPDATE hosts SET requests = 0, gap = 0 WHERE requests > 0 OR gap > 0")
         sql = """INSERT INTO hosts (host, requests) VALUES (?, ?)
         ON CONFLICT (host) DO UPDATE SET requests = excluded.requests"""
         await self._database.many(sql, by_host.items())

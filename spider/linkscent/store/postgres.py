@@ -37,7 +37,7 @@ class Postgres(Database):
 
     def __init__(self, server: Server, access: Access) -> None:
         super().__init__(server, access)
-        self._server = server
+        self._server, self._patience, self._is_starting = server, 0.0, False
 
     async def _connect(self) -> None:
         try:
@@ -94,15 +94,20 @@ class Postgres(Database):
                     await self._connection.execute(dialect.definition(statement).encode())
         await self.rows(f"UPDATE linkscent SET format = {len(schema.MIGRATIONS)}; COMMIT")
 
-    async def join(self) -> bool:
+    async def join(self, patience: float) -> bool:
         await self.rows(f"SELECT pg_advisory_lock({Lock.STARTING})")
         # Workers that wait here already share WRITING, so it is a lock of their own that shows those at work.
-        sql = f"SELECT pg_try_advisory_lock({Lock.WORKING}) AND pg_advisory_unlock({Lock.WORKING})"
-        return not await self.value(sql)
+        alone = await self.value(f"SELECT pg_try_advisory_lock({Lock.WORKING}) AND pg_advisory_unlock({Lock.WORKING})")
+        self._patience, self._is_starting = patience, True
+        if not alone:  # it has nothing to set up, so it need hold up no one
+            await self.joined()
+        return not alone
 
-    async def joined(self, patience: float) -> None:
-        await self.rows(f"SET idle_in_transaction_session_timeout = {int(1000 * patience)}")
-        await self.rows(f"SELECT pg_advisory_lock_shared({Lock.WORKING}); SELECT pg_advisory_unlock({Lock.STARTING})")
+    async def joined(self) -> None:
+        if self._is_starting:
+            self._is_starting = False
+            await self.rows(f"SET idle_in_transaction_session_timeout = {int(1000 * self._patience)}")
+            await self.rows(f"SELECT pg_advisory_lock_shared({Lock.WORKING}), pg_advisory_unlock({Lock.STARTING})")
 
     async def could_write(self) -> bool:
         sql = f"""SELECT has_table_privilege('model_files', 'INSERT') AND NOT pg_is_in_recovery()

@@ -152,6 +152,7 @@ _FORMAT_3 = (
     OnServers("""CREATE TABLE hosts (
         host TEXT PRIMARY KEY,
         ready_at REAL NOT NULL DEFAULT 0,
+        gap REAL NOT NULL DEFAULT 0,  -- its Crawl-delay, for workers that have yet to read it
         token TEXT,                   -- of its lease
         leased_at REAL,
         url TEXT,                     -- that is being requested
