@@ -10,7 +10,7 @@ from linkscent.core.records import Document
 from linkscent.learn.points import weighted_sums
 from linkscent.steer import judging
 from linkscent.steer.adapting import FIRST_FIT, LocalFactors, last_fit
-from linkscent.steer.beliefs import Beliefs
+from linkscent.steer.beliefs import GOOD_REWARD, RECENT_PAGES, Beliefs
 from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.guidance import Guidance
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type, read_lessons
@@ -139,6 +139,10 @@ class Learner:
         self._beliefs.revise(lessons, self.local, self._local_points)
         spreads = self._spreads * ("trust" not in self._without)
         self.weights = trusted_weights(self.prior, spreads, lessons, self.tallies)
+        # 1 until good pages come from blocks that keep paying, since a lone good page says little of where more are.
+        recent = lessons[-RECENT_PAGES:]
+        listed = np.maximum(recent["reward"], 0) * np.clip(3 * self.tallies.worth(recent["clue"]["block"]), 0, 1)
+        self._lack_of_a_list = max(0, 1 - listed.sum() / max(len(recent), 1) / GOOD_REWARD)
         self._revised_at = self.pages
 
     def page_evidence(self) -> dict[str, Floats]:
@@ -182,6 +186,7 @@ class Learner:
         drought = self._beliefs.drought
         # A look round the seeds' own links pays back over the whole crawl, so it is worth most at the start.
         opening = drought * math.exp(-self._revised_at / OPENING_PAGES)
+        clear_meaning = np.maximum(clues["meaning"] - CHANCE_MEANING, 0)
         columns = {
             **self._beliefs.about(clues),
             **(self._guidance.about(clues) if self._guidance else dict.fromkeys(GUIDED, np.zeros(len(clues)))),
@@ -201,7 +206,8 @@ class Learner:
             "opening_near_a_seed": opening * clues["nearness"],
             "opening_early_on_page": opening * -clues["position"],
             "opening_hub_meaning": opening * hub_meaning,
-            "clear_meaning": np.maximum(clues["meaning"] - CHANCE_MEANING, 0),
+            "clear_meaning": clear_meaning,
+            "meaning_without_a_list": self._lack_of_a_list * clear_meaning,
             "closeness": topic.known_share * near + (1 - topic.known_share) * clues["anchor_words"],
             "transition": topic.known_share * transition,
             "page_worth": tallies.worth(clues["source"]),

@@ -38,6 +38,7 @@ FEATURES = {
     "marked_factors": Feature("adapted", 2, 4, 2),
     "meaning": Feature("encoder", 1.9, 0, 3),
     "clear_meaning": Feature("encoder", 10, 0, 3),
+    "meaning_without_a_list": Feature("encoder", 0, 0, 0),
     "heading_meaning": Feature("encoder", 2.7, 0, 2),
     "like_good_pages": Feature("encoder", 69, 0, 50),
     "like_good_anchors": Feature("encoder", 3.7, 0, 5),
@@ -77,6 +78,7 @@ FEATURES = {
 BY_EXAMPLE = {
     "like_titles": Feature("words", 8, 4, 5),
     "clear_meaning": Feature("encoder", 5, 0, 3),
+    "meaning_without_a_list": Feature("encoder", 8, 0, 5),
     "block_like_titles": Feature("neighbours", 14, 7, 7),
     "source_reward": Feature("neighbours", 0.5, 0.5, 1),
     "lineage": Feature("neighbours", 0, 0, 1),
