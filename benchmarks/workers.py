@@ -222,7 +222,7 @@ if __name__ == "__main__":
     parser.add_argument("experiment", choices=["faults", "speed", "cost"])
     parser.add_argument("--pages", type=int, help="the budget  [default: 20,000; 2,400 for speed, 6,000 for cost]")
     parser.add_argument("--web-pages", type=int, default=20_000, help="for speed")
-    parser.add_argument("--latency", type=float, default=0.5, help="for speed")
+    parser.add_argument("--latency", type=float, default=1, help="for speed")
     parser.add_argument("--concurrency", type=int, default=8, help="for speed")
     arguments = parser.parse_args()
     arguments.pages = arguments.pages or {"faults": 20_000, "speed": 2400, "cost": 6000}[arguments.experiment]
