@@ -12,6 +12,12 @@ from linkscent.steer.slots import SLOTS
 RECENT_PAGES, GOOD_REWARD = 8, 0.7
 
 
+def drought_of(rewards: Floats) -> float:
+    """1 while nothing good is turning up, 0 in a rich harvest."""
+    recent = rewards[-RECENT_PAGES:]
+    return float(np.clip(1 - recent.sum() / max(len(recent), 1) / GOOD_REWARD, 0, 1))
+
+
 class Beliefs:
     """Every value is a reward above or below the mean of the remembered pages."""
 
@@ -22,10 +28,7 @@ class Beliefs:
     def revise(self, lessons: Lessons, local: LocalFactors | None, local_points: Floats) -> None:
         rewards = lessons["reward"]
         surplus = rewards - rewards.sum() / max(len(rewards), 1)
-        # 1 while nothing good is turning up, 0 in a rich harvest.
-        self.drought = np.clip(
-            1 - rewards[-RECENT_PAGES:].sum() / max(len(rewards[-RECENT_PAGES:]), 1) / GOOD_REWARD, 0, 1
-        )
+        self.drought = drought_of(rewards)
 
         # The refined target: what each pretrained and each new factor has been worth.
         points = lessons["point"]

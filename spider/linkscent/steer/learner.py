@@ -10,7 +10,7 @@ from linkscent.core.records import Document
 from linkscent.learn.points import weighted_sums
 from linkscent.steer import judging
 from linkscent.steer.adapting import FIRST_FIT, LocalFactors, last_fit
-from linkscent.steer.beliefs import GOOD_REWARD, RECENT_PAGES, Beliefs
+from linkscent.steer.beliefs import RECENT_PAGES, Beliefs, drought_of
 from linkscent.steer.clues import VECTOR_SCALE, Clues, clue_type
 from linkscent.steer.guidance import Guidance
 from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons, lesson_type, read_lessons
@@ -142,7 +142,7 @@ class Learner:
         # 1 until good pages come from blocks that keep paying, since a lone good page says little of where more are.
         recent = lessons[-RECENT_PAGES:]
         listed = np.maximum(recent["reward"], 0) * np.clip(3 * self.tallies.worth(recent["clue"]["block"]), 0, 1)
-        self._lack_of_a_list = max(0, 1 - listed.sum() / max(len(recent), 1) / GOOD_REWARD)
+        self._lack_of_a_list = drought_of(listed)
         self._revised_at = self.pages
 
     def page_evidence(self) -> dict[str, Floats]:
