@@ -122,7 +122,7 @@ async def anchors(args, _: Path) -> None:
         open_corpus(args.sources[0], None, silent) as corpus,
         split(corpus, 0, silent, hide_links=True) as (rest, cases),
     ):
-        report("titles and headings", (await current_linker(rest, "", silent))[0], cases)
+        report("titles and headings", (await current_linker(rest, silent))[0], cases)
         keyphrases = Keyphrases.learn(*await sample_texts(rest))
         for role in (Role.TITLE, Role.SHORT_TITLE):
 
@@ -133,7 +133,7 @@ async def anchors(args, _: Path) -> None:
                 ]
 
             with patch.object(survey, "names_of", with_keyphrases):
-                report(f"and keyphrases as a {role.name.lower()}", (await current_linker(rest, "", silent))[0], cases)
+                report(f"and keyphrases as a {role.name.lower()}", (await current_linker(rest, silent))[0], cases)
 
 
 if __name__ == "__main__":

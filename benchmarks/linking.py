@@ -104,13 +104,13 @@ async def main() -> None:
     args = parser.parse_args()
     async with open_corpus(args.source, None, silent) as corpus:
         async with split(corpus, args.seed, silent) as (rest, cases):
-            linker, _ = await current_linker(rest, args.source, silent)
+            linker, _ = await current_linker(rest, silent)
             report("default", linker, cases)
             calibration(linker, cases)
             speed(linker, cases)
             await leave_out(linker, rest, cases)
         async with split(corpus, args.seed, silent, hide_links=True) as (rest, cases):
-            report("links hidden", (await current_linker(rest, args.source, silent))[0], cases)
+            report("links hidden", (await current_linker(rest, silent))[0], cases)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import tempfile
 from functools import partial
 
@@ -12,6 +13,8 @@ from helpers import Server, finish
 from linkscent.api import load_model
 from linkscent.crawl import backoff
 
+# A shell ignores Ctrl-C in its background jobs, and the crawls that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from linkscent.core.config import fit_settings
 from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
-from linkscent.core.settings import fit_settings
 from linkscent.corpus.fitting import fit_model
 from linkscent.corpus.loading import IndexReport, load_sources
 from linkscent.learn import files
@@ -31,7 +31,7 @@ async def index(
         report = await load_sources(store, paths, base_url, progress)
         model = await fit_model(store, settings, progress)
         await store.models.save("factors", files.to_files(model))
-        linker, learned = await current_linker(store, db, progress)
+        linker, learned = await current_linker(store, progress)
         if learned:
             await store.models.save("linker", learned)
     report.model, report.learned_links = model.facts, linker.judges.link is not None

@@ -5,7 +5,7 @@ import httpx2
 import pytest
 
 from helpers import BIRDS, BREAD, TRAINS, html, site, stored
-from linkscent.api import SettingsError, SourceError, overview, read_pages, train_classifier
+from linkscent.api import SettingsError, SourceError, hazards, overview, read_pages, train_classifier
 
 WORDS = f"{BIRDS} {TRAINS} {BREAD}".lower().replace(",", "").replace(".", "").split()
 
@@ -110,3 +110,13 @@ def test_an_example_that_failed_is_asked_for_again_and_one_that_was_dropped_is_n
     assert "https://b.example/e" not in web.requests
     run(None, **options, unlike="b.example/e", max_pages=5, refresh=True)
     assert web.requests[5] == "https://b.example/e"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"exclude": "/b/"}, "which --exclude leaves out"), ({"max_minutes": 1e-9}, "time is up")]
+)
+def test_fetching_an_example_keeps_to_the_crawls_limits(run, web, options, cause):
+    web.stage("https://a.example/moved", hazards.redirect("/b/1"))
+    with pytest.raises(SettingsError, match=cause):
+        run(None, like="https://a.example/moved", transport=web, **options)
+    assert "https://a.example/b/1" not in web.requests

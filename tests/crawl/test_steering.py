@@ -66,7 +66,7 @@ def test_why_accounts_for_the_priority_and_pools_every_linking_page(run, db):
 
 
 def test_the_mdp_crosses_off_topic_pages_where_greedy_does_not(tmp_path):
-    asyncio.run(api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", seed=0)), out=tmp_path / "m"))
+    asyncio.run(api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", 0)), out=tmp_path / "m"))
     options = {"policies": ["greedy", "mdp", "default"], "runs": 1, "max_pages": 50, "encoder": False}
     greedy, mdp, default = (
         run.found for run in asyncio.run(api.evaluate_crawls("bridges", model=tmp_path / "m", **options)).runs

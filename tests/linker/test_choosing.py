@@ -11,6 +11,7 @@ from helpers import BIRDS, NOTES, fan, html, indexed, query, site, write_jsonl, 
 from linkscent import api
 from linkscent.api import Draft
 from linkscent.core.records import RawPage
+from linkscent.store import Store
 
 SKY = (
     "We aimed the telescope at Mercury. The planet stays near the Sun in its orbit. Astronomers saw Venus and the Moon."
@@ -86,6 +87,17 @@ def test_rejections_are_remembered_for_a_file_or_everywhere(tmp_path, db):
     assert (again.suggest(one), again.suggest(other)) == ([], [owl])
     assert asyncio.run(api.forget_rejections(db)) == 2
     assert asyncio.run(api.load_linker(db)).suggest(one) == [owl, bread]
+
+
+def test_a_review_can_go_on_while_a_crawl_holds_the_database(tmp_path, any_db):
+    linker, draft = indexed(write_notes(tmp_path / "notes"), any_db), Draft("A barn owl.")
+
+    async def review():
+        async with Store(any_db, crawl=True):
+            await api.reject(any_db, linker, draft, linker.suggest(draft)[0])
+            return (await api.load_linker(any_db)).suggest(draft), await api.forget_rejections(any_db)
+
+    assert asyncio.run(review()) == ([], 1)
 
 
 def test_indexing_again_changes_the_targets(tmp_path, db):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from linkscent.classify import saving
 from linkscent.classify.classifier import Classifier, Method, decisions
-from linkscent.classify.examples import PAGES_AT_ONCE, Gatherer, in_turn, pages_in_folders, read_all, stored_pages
+from linkscent.classify.examples import PAGES_AT_ONCE, Gatherer, in_turn, pages_in_folders, stored_pages, stored_traits
 from linkscent.classify.validating import Quality, Validator
-from linkscent.core.errors import SettingsError, UnreadablePageError
+from linkscent.core.errors import SettingsError
 from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.corpus.models import load_model
@@ -18,7 +18,6 @@ from linkscent.store import Store
 from linkscent.text.labels import read_labels
 from linkscent.text.sandbox import Parser
 from linkscent.text.sources import source_paths
-from linkscent.text.traits import Traits
 
 
 @dataclass(frozen=True)
@@ -81,17 +80,12 @@ async def classify(classifier: Classifier, db: Db, progress: OnProgress = silent
         async with Store(db) as store, store.transaction():
             titles, urls = await store.pages.titles(), await store.pages.urls()
             for first in range(0, len(urls), PAGES_AT_ONCE):
-                pages = [
-                    it.page async for it in stored_pages(store, dict.fromkeys(urls[first : first + PAGES_AT_ONCE], ()))
-                ]
-                traits = [
-                    Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits
-                    for it in read_all(parser, pages)
-                ]
+                batch = urls[first : first + PAGES_AT_ONCE]
+                traits = await stored_traits(store, parser, batch)
                 chances = classifier.chances(traits)
                 said = decisions(chances, classifier.exclusive) & classifier.knows(traits)[:, None]
-                for page, row, own in zip(pages, chances.tolist(), said, strict=True):
+                for url, row, own in zip(batch, chances.tolist(), said, strict=True):
                     by_label = dict(zip(classifier.labels, row, strict=True))
                     chosen = [label for label, is_said in zip(classifier.labels, own, strict=True) if is_said]
-                    yield Prediction(page.url, titles[page.url], sorted(chosen, key=lambda it: -by_label[it]), by_label)
-                progress("Classifying", first + len(pages), len(urls))
+                    yield Prediction(url, titles[url], sorted(chosen, key=lambda it: -by_label[it]), by_label)
+                progress("Classifying", first + len(batch), len(urls))

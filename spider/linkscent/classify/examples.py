@@ -1,5 +1,6 @@
 """Gathers labelled pages: from a table that names stored pages, or from one folder a class."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -18,7 +19,7 @@ from linkscent.store import Store
 from linkscent.text.labels import plain_label
 from linkscent.text.sandbox import Parser
 from linkscent.text.sources import documents_in, read_source
-from linkscent.text.traits import Described, describe_page, shared_words
+from linkscent.text.traits import Described, Traits, describe_page, shared_words
 
 MIN_PAGES, MAX_LABELS, MAX_LABEL_LENGTH = 3, 500, 100
 PAGES_AT_ONCE = 32
@@ -64,6 +65,13 @@ def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | U
     waiting = iter(pages)
     while batch := list(islice(waiting, PAGES_AT_ONCE)):
         yield from parser.run_all([(describe_page, page) for page in batch])
+
+
+async def stored_traits(store: Store, parser: Parser, urls: Iterable[str]) -> list[Traits]:
+    """A page that can't be read has none."""
+    pages = [it.page async for it in stored_pages(store, dict.fromkeys(urls, ()))]
+    found = await asyncio.to_thread(list, read_all(parser, pages))
+    return [Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
 
 
 class Gatherer:

@@ -66,9 +66,8 @@ def load_classifier(folder: str | Path) -> Classifier:
         if not network or features.source not in get_args(Source) or features.weighting not in get_args(Weighting):
             raise ValueError("its method is unknown")
         classifier = Classifier(manifest["labels"], manifest["exclusive"], features, network, gate, *rest)
-        if classifier.chances([Traits({}, {})]).shape != (1, len(classifier.labels)) or {*classifier.hints} != {
-            *classifier.labels
-        }:
+        outputs = classifier.chances([Traits({}, {})]).shape
+        if outputs != (1, len(classifier.labels)) or set(classifier.hints) != set(classifier.labels):
             raise ValueError("its parts don't fit each other")
     except (OSError, LookupError, TypeError, ValueError, AttributeError, RecursionError, zipfile.BadZipFile) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error

@@ -43,12 +43,8 @@ def quality(labels: Sequence[str], wanted: Flags, chances: Floats, exclusive: bo
     said = decisions(chances, exclusive)
     right, claimed, true = (said & wanted).sum(axis=0), said.sum(axis=0), wanted.sum(axis=0)
     f1 = 2 * right / np.maximum(claimed + true, 1)
-    columns = (
-        true.tolist(),
-        (right / np.maximum(claimed, 1)).tolist(),
-        (right / np.maximum(true, 1)).tolist(),
-        f1.tolist(),
-    )
+    precision, recall = right / np.maximum(claimed, 1), right / np.maximum(true, 1)
+    columns = [column.tolist() for column in (true, precision, recall, f1)]
     surest = np.argsort(-chances, axis=None, kind="stable")[: true.sum()]
     return Quality(
         float(2 * right.sum() / max(claimed.sum() + true.sum(), 1)),
@@ -61,9 +57,8 @@ def quality(labels: Sequence[str], wanted: Flags, chances: Floats, exclusive: bo
 def deal_folds(wanted: Flags, seed: int) -> Ints:
     """Each page's fold. Pages are dealt in order of their rarest label, so that every label is spread out."""
     sizes = wanted.sum(axis=0)
-    rarest = np.where(wanted, sizes * len(sizes) + np.arange(len(sizes)), sizes.sum() * len(sizes) + len(sizes)).min(
-        axis=1
-    )
+    rarity = sizes * len(sizes) + np.arange(len(sizes))
+    rarest = np.where(wanted, rarity, (sizes.sum() + 1) * len(sizes)).min(axis=1)
     shuffled = np.random.default_rng(seed).permutation(len(wanted))
     folds = np.empty(len(wanted), np.int32)
     folds[shuffled[np.argsort(rarest[shuffled], kind="stable")]] = np.arange(len(wanted)) % FOLDS

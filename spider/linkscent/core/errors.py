@@ -29,6 +29,11 @@ class MissingStoreError(StoreError):
     """There is no database there yet."""
 
 
+class EmptyStoreError(StoreError):
+    def __init__(self, place: object) -> None:
+        super().__init__(f"{place} holds no pages yet. `crawl` or `index` adds some.")
+
+
 class TakenStoreError(StoreError):
     """Another process is writing to it."""
 

@@ -10,6 +10,7 @@ from linkscent.core.errors import SettingsError
 
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+]+):/", re.IGNORECASE)
 _URL = re.compile(r"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::(?P<password>[^@/?]*))?@)?(?P<rest>[^@]*)")
+_PASSWORD_AS_PORT = re.compile(r"[^/?\]]*:[^/?]*[^\d/?]")  # what an unescaped / or ? in a password leaves
 _SECRET_OPTION = re.compile(r"(?<=[?&])[^=&]*password=([^&]*)&?", re.IGNORECASE)
 FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 
@@ -39,27 +40,21 @@ def place_of(db: Db) -> Place:
     """What is refused is never repeated, since it may hold a password."""
     if isinstance(db, Server):
         return db
+    if isinstance(db, Path) and _SCHEME.match(str(db)):
+        raise SettingsError("Give a server's address as a string. A Path drops one of its slashes.")
     if not (scheme := _SCHEME.match(str(db))):
         if re.search(r"(?:^|\s)(?:host|dbname|password)=", str(db)):
             raise SettingsError(f"Write a server's address as {FORM}.")
         return Path(db)
-    if isinstance(db, Path):
-        raise SettingsError(
-            "A file or folder is wanted here, not a server. For its model, use `linkscent train --db URL --out FOLDER`."
-        )
     if not scheme[1].lower().startswith("postgres"):
         raise SettingsError(f"A database is a file or {FORM}; '{scheme[1]}' is neither.")
-    if not (url := _URL.fullmatch(db.strip())) or re.match(
-        r"[^/?\]]*:[^/?]*[^\d/?]", url["rest"].partition(",")[0].rpartition("]")[2]
-    ):
-        raise SettingsError(
-            f"Write a server's address as {FORM}. In a password, write @ as %40, / as %2F and ? as %3F."
-        )
+    url = _URL.fullmatch(str(db).strip())
+    if not url or _PASSWORD_AS_PORT.match(url["rest"].partition(",")[0].rpartition("]")[2]):
+        advice = "In a password, write @ as %40, / as %2F and ? as %3F"
+        raise SettingsError(f"Write a server's address as {FORM}. {advice}.")
     secrets = [it for it in (url["password"], *_SECRET_OPTION.findall(url["rest"])) if it]
-    shown = (
-        f"postgresql://{f'{user}@' if (user := url['user']) else ''}{_SECRET_OPTION.sub('', url['rest']).rstrip('?&')}"
-    )
-    return Server(shown, url[0], (*secrets, *map(unquote, secrets)))
+    user, rest = f"{url['user']}@" if url["user"] else "", _SECRET_OPTION.sub("", url["rest"]).rstrip("?&")
+    return Server(f"postgresql://{user}{rest}", url[0], (*secrets, *map(unquote, secrets)))
 
 
 def without_passwords(text: str) -> str:

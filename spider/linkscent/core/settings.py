@@ -1,27 +1,24 @@
-"""Settings, from options or a TOML file."""
+"""The settings of each job, with their defaults and limits."""
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from linkscent.core.bundled import find_toml
+from linkscent.core.checked import Checked
 from linkscent.core.errors import SettingsError
 from linkscent.core.headers import Header, login_header, typed_header
+from linkscent.core.places import Place, place_of
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
 BY_EXAMPLE = "pages like the examples"
@@ -30,29 +27,6 @@ _FILE_ENDING = re.compile(
     r"\.(?:x?html?|md|markdown|txt|pdf|jsonl|ndjson|warc|gz|xz|bz2|zip|csv|docx?)$", re.IGNORECASE
 )
 _ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
-
-
-class Checked(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @classmethod
-    def check(cls, values: Mapping[str, object], where: str = "", folder: Path | None = None) -> Self:
-        """`folder` is where relative paths start."""
-        try:
-            return cls.model_validate(values, context=folder)
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = ".".join(map(str, first["loc"])).replace("_", "-")
-            problem = first["msg"].removeprefix("Value error, ")
-            if first["type"] == "extra_forbidden":
-                problem = "there is no such setting"
-            parts = [where, name, problem[0].lower() + problem[1:]]
-            raise SettingsError(": ".join(filter(None, parts)) + ".") from None
-
-    @classmethod
-    def given(cls, options: Mapping[str, object]) -> Self:
-        """From the options that aren't None."""
-        return cls.check(_given(options))
 
 
 class CrawlSettings(Checked):
@@ -78,7 +52,7 @@ class CrawlSettings(Checked):
     proxy: str | None = Field(default=None, repr=False)
     concurrency: int | None = Field(default=None, ge=1, le=256)
     lease: float = Field(default=30, ge=1, le=3600)
-    model: Path | None = None
+    model: Place | None = None
     encoder: StrictBool | Path = True
     enough: int | None = Field(default=None, ge=1)
     max_minutes: float | None = Field(default=None, gt=0)
@@ -131,6 +105,25 @@ class CrawlSettings(Checked):
             typed_url_with_login(proxy)
         return proxy or None
 
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _flag_or_folder(cls, encoder: object) -> object:
+        if not isinstance(encoder, bool | str | Path):
+            raise ValueError("it must be true, false or a folder")
+        return encoder
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _folder_or_database(cls, model: object) -> object:
+        return place_of(model) if isinstance(model, str | Path) else model
+
+    @field_validator("contact")
+    @classmethod
+    def _fits_a_header(cls, contact: str) -> str:
+        if not (contact.isascii() and contact.isprintable()):
+            raise ValueError("it goes into a header, so it must be one line of ASCII")
+        return contact.strip()
+
     @property
     def starts(self) -> tuple[str, ...]:
         """With no other start, the liked URLs are the starts."""
@@ -148,20 +141,6 @@ class CrawlSettings(Checked):
     def request_headers(self) -> list[Header]:
         origins = sorted({origin_of(url) for url in self.starts})
         return [typed_header(line, origins) for line in self.headers]
-
-    @field_validator("encoder", mode="before")
-    @classmethod
-    def _flag_or_folder(cls, encoder: object) -> object:
-        if not isinstance(encoder, bool | str | Path):
-            raise ValueError("it must be true, false or a folder")
-        return encoder
-
-    @field_validator("contact")
-    @classmethod
-    def _fits_a_header(cls, contact: str) -> str:
-        if not (contact.isascii() and contact.isprintable()):
-            raise ValueError("it goes into a header, so it must be one line of ASCII")
-        return contact.strip()
 
 
 def _example(name: str | Path, folder: Path) -> str:
@@ -207,56 +186,3 @@ class TopicSettings(_Division):
 
 class ClusterSettings(_Division):
     method: Annotated[Literal["blend", "joint", "lsa", "lda", "hits"], _ANY_CASE] = "blend"
-
-
-class _File(Checked):
-    crawl: CrawlSettings = CrawlSettings()
-    fit: FitSettings = FitSettings()
-
-
-def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> CrawlSettings:
-    """The `[crawl]` table of a file or preset, overridden by the options that aren't None."""
-    values: dict[str, object] = {}
-    if config:
-        path = find_toml(config, "configs")
-        saved = _read_file(path).crawl
-        values = {
-            name: path.parent / value.expanduser() if isinstance(value, Path) else value
-            for name, value in saved.model_dump(exclude_unset=True).items()
-        }
-        # The file's secrets are for the file's seeds, whatever seeds the options give.
-        has_starts = saved.starts or saved.seeds_file
-        bound = [header.as_line() for header in saved.request_headers()] if has_starts else saved.headers
-        given = options.get("headers") or ()
-        options = {**options, "headers": [*bound, *(given if isinstance(given, list | tuple) else [given])]}
-    return CrawlSettings.check(values | _given(options))
-
-
-def fit_settings(config: str | Path | None, options: Mapping[str, object]) -> FitSettings:
-    """The `[fit]` table of a file or preset, overridden by the options that aren't None."""
-    values = _read_file(find_toml(config, "configs")).fit.model_dump() if config else {}
-    return FitSettings.check(values | _given(options))
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"Can't read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
-
-
-def _read_file(path: Path) -> _File:
-    tables = {}
-    for name, table in read_toml(path).items():
-        if not isinstance(table, dict):
-            raise SettingsError(f"{path}: put '{name}' under a [crawl] or a [fit] line.")
-        tables[name.lower()] = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    return _File.check(tables, str(path), path.parent)
-
-
-def _given(options: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in options.items() if value is not None}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.feedback import PAIRED, VERDICTS, Kind, Remark
-from linkscent.core.places import Db, place_of
+from linkscent.core.places import Db
 from linkscent.corpus.naming import PageNames
 from linkscent.corpus.opinions import Opinions
 from linkscent.store import Store
@@ -59,7 +59,7 @@ async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
             forms = "rows of a .csv or .tsv file, or headings with a question mark"
             raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
         if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
-            raise SourceError(f"With {source}, {place_of(db)} would be over the limit of {MAX_PAIRS:,} questions.")
+            raise SourceError(f"With {source}, {store.place} would be over the limit of {MAX_PAIRS:,} questions.")
         [remark] = await store.feedback.add([Remark(Kind.ANSWERS, _storable(Path(source).name))], pairs)
     return remark, len(pairs)
 
@@ -74,7 +74,7 @@ async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Re
     async with Store(db) as store:
         remarks = {remark.number: remark for remark in await store.feedback.all()}
         if not remarks:
-            raise SettingsError(f"{place_of(db)} holds no feedback to undo.")
+            raise SettingsError(f"{store.place} holds no feedback to undo.")
         numbers = [max(remarks)] if numbers is None else list(dict.fromkeys(numbers))
         if missing := [number for number in numbers if number not in remarks]:
             raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")

@@ -1,5 +1,7 @@
-"""Finds a model: the bundled one, a folder, or the one inside a database."""
+"""Finds a model: the bundled one, a folder, or the one inside a database. Also saves those that are only caches."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from linkscent.core.bundled import bundled
@@ -8,6 +10,7 @@ from linkscent.core.places import Db, place_of
 from linkscent.learn import files
 from linkscent.learn.model import Model
 from linkscent.store import Store
+from linkscent.store.models import Kind
 
 
 async def load_model(path: Db | None = None) -> Model:
@@ -19,7 +22,19 @@ async def load_model(path: Db | None = None) -> Model:
         async with Store(path) as store:
             stored = await store.models.load("factors")
     except StoreError as error:
+        if not isinstance(path, Path):
+            raise
         raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database.") from error
     if not stored:
         raise ModelError(f"{path} holds no model. `linkscent index --db {path}` fits one to its pages.")
     return files.from_files(stored, str(path))
+
+
+async def save_if_free(db: Db, model: Kind, contents: Mapping[str, bytes]) -> None:
+    """Saving only spares the next run the work, so a crawl that holds the database is no reason to wait or fail."""
+    with suppress(StoreError):
+        async with Store(db) as store:
+            is_free = await store.could_write()
+        if is_free:
+            async with Store(db, write=True) as store, store.transaction():
+                await store.models.save(model, contents)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from linkscent.core.crawling import ON_TOPIC, Page
 from linkscent.core.errors import SettingsError, StoreError
-from linkscent.core.places import Db, place_of
+from linkscent.core.places import Db
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import crawl_phrase
 from linkscent.corpus.opinions import Opinions
@@ -20,17 +20,17 @@ MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a temp
 async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC) -> list[Page]:
     """The on-topic pages, best first and without duplicates; or with `all_pages`, every stored page."""
     async with Store(db) as store, store.transaction():
-        return [page async for page in await results(store, db, all_pages, min_score)]
+        return [page async for page in await results(store, all_pages, min_score)]
 
 
-async def results(store: Store, db: Db, all_pages: bool, min_score: float) -> AsyncIterator[Page]:
+async def results(store: Store, all_pages: bool, min_score: float) -> AsyncIterator[Page]:
     """Raises any error before the first page is asked for."""
     if not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
     if not all_pages and not scoring:
         raise StoreError(
-            f"{place_of(db)} holds no crawl, so there is no topic to choose pages by. --all lists every page."
+            f"{store.place} holds no crawl, so there is no topic to choose pages by. --all lists every page."
         )
     verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
     ranking = await store.pages.ranking(None if all_pages else min_score, verdicts)

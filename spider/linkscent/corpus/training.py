@@ -4,10 +4,10 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
+from linkscent.core.config import fit_settings
 from linkscent.core.errors import SettingsError
 from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
-from linkscent.core.settings import fit_settings
 from linkscent.corpus.fitting import fit_model
 from linkscent.corpus.loading import IndexReport, load_sources
 from linkscent.learn import files

@@ -1,15 +1,14 @@
 """What a crawl aims at: a phrase, example pages, a classifier's label, and the user's feedback."""
 
-import asyncio
 import json
 import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from linkscent.classify.classifier import Classifier
-from linkscent.classify.examples import read_all, stored_pages
+from linkscent.classify.examples import read_all, stored_traits
 from linkscent.classify.saving import load_classifier
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import RawPage
@@ -124,12 +123,6 @@ async def make_learner(
     ]
     learner.guide(verdicts, [*marked, *(example for example in examples if not example.liked)])
     return learner
-
-
-async def stored_traits(store: Store, parser: Parser, urls: Iterable[str]) -> list[Traits]:
-    pages = [it.page async for it in stored_pages(store, dict.fromkeys(urls, ()))]
-    found = await asyncio.to_thread(list, read_all(parser, pages))
-    return [Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
 
 
 def fingerprint(aim: Aim, examples: Sequence[Example]) -> int:

@@ -67,9 +67,14 @@ class _Visit(NamedTuple):
     earlier: Headers  # the stored page's, in a refresh
 
 
+class _Work(NamedTuple):
+    url: str
+    origin: str  # for a robots.txt that has redirected, not the URL's own
+    visit: _Visit | None  # None for a robots.txt
+
+
 class _Slot(NamedTuple):
-    work: _Visit | RobotsRequest
-    host: str
+    work: _Work
     until: float
     body: IO[bytes]
 
@@ -124,15 +129,15 @@ class Engine:
 
     async def _settle_answers(self) -> None:
         for task in [task for task in self._requests if task.done()]:
-            work, host, _, body = self._requests.pop(task)
-            self._pacer.release(host)
+            (url, origin, visit), _, body = self._requests.pop(task)
+            self._pacer.release(host_of(url))
             with body:
-                reply, origin = task.result(), origin_of(work.lead.url) if isinstance(work, _Visit) else work.origin
-                if not await self._crew.leases.release(host, origin) or not isinstance(work, _Visit):
+                reply = task.result()
+                if not await self._crew.leases.release(host_of(url), origin) or not visit:
                     continue
                 if not reply:
-                    await self._store.frontier.requeue_unanswered(work.lead.url)
-                elif item := await self._keep(work, reply, body):
+                    await self._store.frontier.requeue_unanswered(url)
+                elif item := await self._keep(visit, reply, body):
                     self._backlog.add(item)
 
     async def _keep(self, visit: _Visit, reply: Reply, body: IO[bytes]) -> Arrival | Unread | None:
@@ -146,9 +151,9 @@ class Engine:
         await self._store.inbox.put(Received(visit.request, reply.outcome.status, page))
         return Unread(visit.request, len(page.body))
 
-    async def _choose_work(self) -> tuple[list[_Visit | RobotsRequest], float]:
+    async def _choose_work(self) -> tuple[list[_Work], float]:
         """All that can start now, and the seconds until more might."""
-        work: list[_Visit | RobotsRequest] = []
+        work: list[_Work] = []
         for _ in range(self._room()):
             if await self._rule_met():
                 break
@@ -159,11 +164,12 @@ class Engine:
             self._pacer.occupy(host_of(choice.url))
             if isinstance(choice, RobotsRequest):
                 self._crew.manners.asking_robots.add(choice.origin)
-                work.append(choice)
+                work.append(_Work(choice.url, choice.origin, None))
             else:
                 self._crew.manners.count(choice.url)
                 earlier = await self._store.pages.headers(choice.url) if choice.again else ()
-                work.append(_Visit(choice, await self._crew.ledger.begin(choice), earlier))
+                visit = _Visit(choice, await self._crew.ledger.begin(choice), earlier)
+                work.append(_Work(choice.url, origin_of(choice.url), visit))
         return work, math.inf
 
     async def _rule_met(self) -> Stop | None:
@@ -181,20 +187,17 @@ class Engine:
         slots = sum([slot.until > now for slot in self._requests.values()])
         return self._concurrency - max(slots, len(self._requests) - MAX_SLOW_ROBOTS)
 
-    def _start(self, work: _Visit | RobotsRequest) -> None:
+    def _start(self, work: _Work) -> None:
         body = SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115 - its slot owns it
-        host = host_of(work.lead.url if isinstance(work, _Visit) else work.url)
-        task = asyncio.create_task(self._send(work, host, body))
-        self._requests[task] = _Slot(
-            work, host, math.inf if isinstance(work, _Visit) else monotonic() + ROBOTS_SLOT_SECONDS, body
-        )
+        task = asyncio.create_task(self._send(work, body))
+        self._requests[task] = _Slot(work, math.inf if work.visit else monotonic() + ROBOTS_SLOT_SECONDS, body)
         task.add_done_callback(lambda _: self._news.set())
 
-    async def _send(self, work: _Visit | RobotsRequest, host: str, body: IO[bytes]) -> Reply | None:
+    async def _send(self, work: _Work, body: IO[bytes]) -> Reply | None:
         """Not after a stall, since the host may be another worker's by now."""
-        manners, is_fresh = self._crew.manners, self._crew.leases.is_fresh(host)
-        if isinstance(work, _Visit):
-            return await manners.get_page(work.lead, body, work.earlier) if is_fresh else None
+        manners, is_fresh = self._crew.manners, self._crew.leases.is_fresh(host_of(work.url))
+        if visit := work.visit:
+            return await manners.get_page(visit.lead, body, visit.earlier) if is_fresh else None
         if is_fresh:
             await manners.read_robots(work.origin, work.url, body)
         manners.asking_robots.remove(work.origin)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import aclosing
+from typing import NamedTuple
 
 from linkscent.core.crawling import EXAMPLE_PRIORITY, MAX_REDIRECTS, Lead, Page
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import RawPage
 from linkscent.core.settings import CrawlSettings
-from linkscent.core.urls import is_web, origin_of, without_trackers
+from linkscent.core.urls import origin_of, without_trackers
 from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.engine import Crew, Engine
 from linkscent.crawl.scope import Scope
@@ -16,6 +17,18 @@ from linkscent.crawl.stopping import StopRules
 from linkscent.store import Store
 
 CONCURRENCY = 4
+_CAUSES: dict[Stop | None, str] = {
+    Stop.BUDGET: "the budget is spent; raise --max-pages",
+    Stop.TIME: "the time is up; raise --max-minutes",
+}
+
+
+class _End(NamedTuple):
+    """Where a URL's known redirects end."""
+
+    url: str
+    page: RawPage | None
+    note: str  # why there is none
 
 
 class _Errand:
@@ -23,13 +36,13 @@ class _Errand:
 
     pages, least_priority = 0, EXAMPLE_PRIORITY / 100
 
-    def __init__(self, store: Store) -> None:
-        self.scope, self._store = Scope(CrawlSettings()), store
+    def __init__(self, store: Store, exclude: tuple[str, ...]) -> None:
+        self.scope, self._store = Scope(CrawlSettings(exclude=exclude)), store
 
     async def digest(self, arrivals: Sequence[Arrival]) -> list[Page]:
         async with self._store.transaction():
             for entry in (await self._store.frontier.entries(arrival.url for arrival in arrivals)).values():
-                if entry.redirect and is_web(entry.redirect) and entry.lead.redirects < MAX_REDIRECTS:
+                if entry.redirect and not self.scope.objection(entry.redirect) and entry.lead.redirects < MAX_REDIRECTS:
                     await self.queue(entry.redirect, entry.lead)
         return []
 
@@ -49,44 +62,42 @@ class _Errand:
             lead = Lead(name, EXAMPLE_PRIORITY, b"", (), *path)
             await self._store.frontier.offer([lead._replace(spelling="" if name == url else url)])
 
+    async def follow(self, url: str) -> _End:
+        for _ in range(MAX_REDIRECTS + 1):
+            entry = (await self._store.frontier.entries([url])).get(url)
+            if stored := await self._store.pages.received(entry.lead.url if entry else url):
+                return _End(url, stored[0], "")
+            if not entry or not entry.redirect:
+                return _End(url, None, entry.note if entry else "")
+            if objection := self.scope.objection(entry.redirect):
+                return _End(url, None, f"it redirects to {without_trackers(entry.redirect)}, {objection}")
+            url = entry.redirect
+        return _End(url, None, "it redirects too often")
+
 
 async def fetch_examples(
-    store: Store, crew: Crew, status: Status, urls: Sequence[str], others: bool
+    store: Store, crew: Crew, status: Status, settings: CrawlSettings, rules: StopRules, others: bool
 ) -> dict[str, RawPage]:
     """Each is requested once, as any page is, and counts toward the budget. One that is stored is not requested."""
-    ends = {url: await _follow(store, url) for url in urls}
-    if missing := [end for end, page, _ in ends.values() if not page]:
+    errand = _Errand(store, settings.exclude)
+    ends = {url: await errand.follow(url) for url in settings.example_urls}
+    if missing := [end.url for end in ends.values() if not end.page]:
         if others:
             raise SettingsError(
                 f"Other workers are crawling in {store.place}, without that example. Run their command."
             )
-        errand = _Errand(store)
         async with store.transaction():
             for url in missing:
                 await errand.queue(url)
-        engine = Engine(store, crew, errand, status, StopRules(CrawlSettings(), status), CONCURRENCY)
-        async with aclosing(engine.run()) as run:
+        async with aclosing(Engine(store, crew, errand, status, rules.without_finds(), CONCURRENCY).run()) as run:
             async for _ in run:
                 pass
-        ends = {url: await _follow(store, url) for url in urls}
-    for url, (end, page, note) in ends.items():
-        if not page:
-            spent = "the budget is spent; raise --max-pages" * (status.stop is Stop.BUDGET)
-            cause = note or status.failing.get(origin_of(end)) or spent or "it wasn't reached"
+        ends = {url: await errand.follow(url) for url in settings.example_urls}
+    for url, end in ends.items():
+        if not end.page:
+            cause = end.note or status.failing.get(origin_of(end.url)) or _CAUSES.get(status.stop, "it wasn't reached")
             raise SettingsError(
                 f"Can't get the example {without_trackers(url)}: {cause}. Save it as a file, or leave it out."
             )
     status.stop = None
-    return {url: page for url, (_, page, _) in ends.items() if page}
-
-
-async def _follow(store: Store, url: str) -> tuple[str, RawPage | None, str]:
-    """Where the URL's known redirects end, the page stored there, and otherwise why there is none."""
-    for _ in range(MAX_REDIRECTS + 1):
-        entry = (await store.frontier.entries([url])).get(url)
-        if stored := await store.pages.received(entry.lead.url if entry else url):
-            return url, stored[0], ""
-        if not entry or not entry.redirect or not is_web(entry.redirect):
-            return url, None, entry.note if entry else ""
-        url = entry.redirect
-    return url, None, "it redirects too often"
+    return {url: end.page for url, end in ends.items() if end.page}

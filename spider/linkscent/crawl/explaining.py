@@ -6,7 +6,7 @@ import numpy as np
 
 from linkscent.core.crawling import Outcome, Relevance
 from linkscent.core.errors import StoreError
-from linkscent.core.places import Db, place_of
+from linkscent.core.places import Db
 from linkscent.core.urls import typed_url
 from linkscent.learn.points import unpack
 from linkscent.steer.clues import HEAD
@@ -43,11 +43,11 @@ class Explanation:
 async def why(url: str, db: Db) -> Explanation:
     async with Store(db) as store, store.transaction():
         if not (scoring := await store.crawls.scoring()):
-            raise StoreError(f"{place_of(db)} holds no crawl, so there is nothing to explain.")
+            raise StoreError(f"{store.place} holds no crawl, so there is nothing to explain.")
         path = await link_path(store, url)
         if not path:
             raise StoreError(
-                f"The crawl in {place_of(db)} never queued {typed_url(url)}. `export --all` lists its pages."
+                f"The crawl in {store.place} never queued {typed_url(url)}. `export --all` lists its pages."
             )
         entry, url = path[-1], path[-1].lead.url
         labels, head = scoring["factors"], np.dtype(HEAD)

@@ -60,11 +60,8 @@ class Scout:
     def _prioritised(
         self, leads: list[Lead], targets: Ints, sources: Sequence[Linking], read: list[Source], lessons: Lessons
     ) -> list[Lead]:
-        topic, policy, owners = (
-            self._topic,
-            self._policy,
-            np.repeat(np.arange(len(read)), [len(it.links) for it in read]),
-        )
+        topic, policy = self._topic, self._policy
+        owners = np.repeat(np.arange(len(read)), [len(it.links) for it in read])
         news, depths = read_links(topic, read, policy.learns), np.array([it.lead.depth for it in sources], np.int32)
         from_source(news, lessons["reward"][owners], lessons["clue"][owners], depths[owners])
         if policy.rule:

@@ -53,13 +53,8 @@ class HostLeases(Leases):
     """One request to a host at a time, among all workers."""
 
     def __init__(self, store: Store, manners: Manners, status: Status, seconds: float) -> None:
-        self._store, self._hosts, self._manners, self._status, self._seconds = (
-            store,
-            store.hosts,
-            manners,
-            status,
-            seconds,
-        )
+        self._store, self._hosts = store, store.hosts
+        self._manners, self._status, self._seconds = manners, status, seconds
         self._held: dict[str, tuple[str, float]] = {}  # each host's token, and when it was leased
         self._busy: dict[str, float] = {}
         self._soon: set[str] = set()

@@ -44,13 +44,10 @@ async def overview(db: Db, *, limit: int = 20, all_pages: bool = False) -> Overv
             for url, score, reward in await store.crawls.history()
         ]
         totals, turns = np.cumsum([0, *hits]), np.unique(np.linspace(0, len(hits), CURVE_POINTS + 1).round())
-        pages = await results(store, db, all_pages, ON_TOPIC)
+        pages = await results(store, all_pages, ON_TOPIC)
         while len(best) < limit and (page := await anext(pages, None)):
             path = await link_path(store, page.url) if page.url.startswith("http") else []
             best.append(Found(page, list(map(step_of, path)), verdicts.get(page.url)))
-    options = (
-        {name: basis[name] for name in _RESUMED if name in basis}
-        | {"encoder": bool(basis["encoder"])}
-        | scoring.get("aim", {})
-    )
+    options = {name: basis[name] for name in _RESUMED if name in basis} | scoring.get("aim", {})
+    options["encoder"] = bool(basis["encoder"])
     return Overview(count, options, [(int(turn), int(totals[int(turn)])) for turn in turns], best)

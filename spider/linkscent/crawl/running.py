@@ -69,7 +69,7 @@ class Run:
             try:
                 async with AsyncExitStack() as stack:
                     store = await stack.enter_async_context(Store(self._db, crawl=True))
-                    number, crew, scorer = await self._set_up(stack, store, model, encoder)
+                    number, crew, scorer = await self._set_up(stack, store, model, encoder, rules)
                     status.under_way, lost_at = True, math.inf
                     engine = Engine(store, crew, scorer, status, rules, concurrency)
                     async for page in await stack.enter_async_context(aclosing(engine.run())):
@@ -88,7 +88,7 @@ class Run:
             raise CrawlError(_no_pages(status))
 
     async def _set_up(
-        self, stack: AsyncExitStack, store: Store, model: Model, encoder: Encoder | None
+        self, stack: AsyncExitStack, store: Store, model: Model, encoder: Encoder | None, rules: StopRules
     ) -> tuple[int, Crew, Scorer]:
         """Returns the crawl's number too."""
         aim, status, parts = self._aim, self._status, self._parts
@@ -99,7 +99,7 @@ class Run:
         number = await store.crawls.find_or_add(settings.subject)
         crew = await self._crew(stack, store, parser, number)
         await take_up(store, number, settings.refresh, crew, status, others)
-        examples = aim.examples(await fetch_examples(store, crew, status, settings.example_urls, others), parser, tell)
+        examples = aim.examples(await fetch_examples(store, crew, status, settings, rules, others), parser, tell)
         topic = aim.topic(examples, model, encoder, tell)
         learner = await make_learner(aim, examples, topic, store, parser, parts.without)
         policy = make_policy(parts.rule or settings.policy, learner)

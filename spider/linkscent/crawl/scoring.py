@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from linkscent.classify.examples import stored_traits
 from linkscent.core.crawling import ON_TOPIC, Lead, Page, Relevance
 from linkscent.core.records import SITEMAP_ANCHOR, Document, Link
 from linkscent.core.urls import origin_of, url_key
-from linkscent.crawl.aiming import stored_traits
 from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.leads import Linking, Scout
 from linkscent.crawl.policies import Policy

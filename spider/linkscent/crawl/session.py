@@ -7,11 +7,12 @@ from typing import Self
 
 import httpx2
 
+from linkscent.core.config import crawl_settings
 from linkscent.core.crawling import Page
 from linkscent.core.errors import SettingsError
 from linkscent.core.places import Db, Place, place_of
 from linkscent.core.progress import OnProgress, silent
-from linkscent.core.settings import CrawlSettings, crawl_settings
+from linkscent.core.settings import CrawlSettings
 from linkscent.crawl.aiming import Aim
 from linkscent.crawl.policies import Rule
 from linkscent.crawl.running import Parts, Run
@@ -26,7 +27,7 @@ def crawl(
     *,
     db: Db,
     policy: str | Rule | None = None,
-    model: Model | str | Path | None = None,
+    model: Model | Db | None = None,
     config: str | Path | None = None,
     transport: httpx2.AsyncBaseTransport | None = None,
     progress: OnProgress = silent,
@@ -49,7 +50,7 @@ def assemble(settings: CrawlSettings, db: Place, parts: Parts, progress: OnProgr
     aim = Aim.read(settings)
     if settings.seeds_file:
         seeds = [*settings.seeds, *read_seeds(settings.seeds_file)]
-        settings = CrawlSettings.check(settings.model_dump(exclude_unset=True) | {"seeds": seeds})
+        settings = CrawlSettings.check(dict(settings) | {"seeds": seeds})
     if not settings.starts:
         raise SettingsError("There is no page to start from. Give one with --seed URL.")
     settings.request_headers()  # a bad one is refused before anything is made

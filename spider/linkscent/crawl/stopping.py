@@ -1,6 +1,7 @@
 """When a crawl has done what it was asked to."""
 
 import math
+from copy import copy
 from time import monotonic
 
 from linkscent.core.settings import CrawlSettings
@@ -24,6 +25,12 @@ class StopRules:
             Stop.DRIED_UP: finds_count and status.requests - status.last_find >= self._patience,
         }
         return next((stop for stop, holds in rules.items() if holds), None)
+
+    def without_finds(self) -> "StopRules":
+        """The same budget and deadline, for requests that are made before anything can be found."""
+        rules = copy(self)
+        rules._enough = rules._patience = math.inf
+        return rules
 
     def finds_wanted(self) -> int:
         """How many more on-topic pages it would take to stop the crawl, at least 1."""

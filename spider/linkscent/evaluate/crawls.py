@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
+from linkscent.core.checked import Checked
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
-from linkscent.core.settings import Checked
 from linkscent.corpus.models import load_model
 from linkscent.crawl.policies import Rule
 from linkscent.evaluate.baselines import ABLATIONS, STANDARD, line_up
@@ -77,7 +78,7 @@ async def evaluate_crawls(
     runs: int = 3,
     max_pages: int = 100,
     random_seed: int = 0,
-    model: str | Path | None = None,
+    model: Db | None = None,
     encoder: bool | str | Path = True,
     progress: OnProgress = silent,
 ) -> CrawlEvaluation:

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkscent.core.errors import SettingsError
+from linkscent.core.errors import MissingStoreError, SettingsError
+from linkscent.core.places import Db, place_of
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest, harvest
@@ -14,6 +15,7 @@ from linkscent.linker.drafts import Draft
 from linkscent.linker.loading import load_linker
 from linkscent.linker.markup import add_links
 from linkscent.mockweb.generator import GeneratedWeb
+from linkscent.store import Store
 
 BUDGET = 100
 SAMPLE = """\
@@ -31,15 +33,23 @@ class Demo:
     linked_sample: str
 
 
-async def demo(db: Path | None = None) -> Demo:
+async def demo(db: Db | None = None) -> Demo:
     """Keeps the focused crawl in `db`, if one is named."""
-    if db and db.exists():  # noqa: ASYNC240
-        raise SettingsError(f"{db} exists, and the demo's pages are synthetic. Name a new file.")
+    if db and await _exists(db):
+        raise SettingsError(f"{place_of(db)} exists, and the demo's pages are synthetic. Name a new database.")
     model = await load_model()
     with ExitStack() as stack:
         task = generated_tasks("demo", 1, 0, stack)[0]
-        db = db or Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo.db")
+        db = place_of(db) if db else Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo.db")
         focused = await harvest(task, STANDARD["default"], model, None, BUDGET, db)
         breadth_first = await harvest(task, STANDARD["breadth"], model, None, BUDGET)
         linker, draft = await load_linker(db), Draft(SAMPLE)
     return Demo(GeneratedWeb("demo"), focused, breadth_first, add_links(draft, linker.suggest(draft)))
+
+
+async def _exists(db: Db) -> bool:
+    try:
+        async with Store(db):
+            return True
+    except MissingStoreError:
+        return False

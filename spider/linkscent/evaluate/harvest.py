@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkscent.core.crawling import Page
+from linkscent.core.places import Place
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
 from linkscent.crawl.running import Parts
@@ -33,7 +34,7 @@ class Harvest:
 
 
 async def harvest(
-    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Path | None = None
+    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Place | None = None
 ) -> Harvest:
     """One request at a time, so that a run can be repeated exactly."""
     options = {"phrase": task.phrase, "seeds": task.seeds, "policy": contender.policy, "max_pages": max_pages}

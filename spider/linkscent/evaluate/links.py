@@ -44,7 +44,7 @@ async def evaluate_links(
     sources: Sources = (), *, db: Db | None = None, random_seed: int = 0, progress: OnProgress = silent
 ) -> LinkEvaluation:
     async with open_corpus(sources, db, progress) as corpus, split(corpus, random_seed, progress) as (rest, cases):
-        linker, _ = await current_linker(rest, "The corpus", progress)
+        linker, _ = await current_linker(rest, progress)
         thresholds = {}
         for done, threshold in enumerate(THRESHOLDS, 1):
             thresholds[threshold] = quality(linker, cases, threshold)
@@ -62,12 +62,19 @@ async def split(
     urls = await corpus.pages.urls()
     Random(seed).shuffle(urls)
     count = min(MAX_HELD_OUT, max(1, len(urls) // HELD_OUT_SHARE))
-    kept, others = sorted(urls[count:]), await corpus.pages.other_urls()
-    addresses = Addresses(kept, others)
-    cases = [case async for page in corpus.pages.documents(urls[:count]) if (case := _case(page, kept, addresses))]
+    held: list[Document] = []
+    async for page in corpus.pages.documents(urls):
+        # One with no link at all, such as a plain-text copy, says nothing of where its author would put one.
+        if page.links:
+            held.append(page)
+        if len(held) == count:
+            break
+    kept = sorted(set(urls) - {page.url for page in held})
+    addresses = Addresses(kept, await corpus.pages.other_urls())
+    cases = [case for page in held if (case := _case(page, kept, addresses))]
     if not any(case.targets for case in cases):
         raise SourceError(
-            f"No page that was held out ({count} of {len(urls)}) links to the others in its running text,"
+            f"No page that was held out ({len(held)} of {len(urls)}) links to the others in its running text,"
             " so there is nothing to compare with. Another --random-seed holds out other pages."
         )
     async with scratch_store() as rest:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -32,7 +31,7 @@ async def evaluate_segments(
     sources: Sources = (),
     *,
     db: Db | None = None,
-    model: str | Path | None = None,
+    model: Db | None = None,
     random_seed: int = 0,
     progress: OnProgress = silent,
 ) -> SegmentEvaluation:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from linkscent.core.checked import read_toml
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import HTML, media_kind
-from linkscent.core.settings import read_toml
 from linkscent.core.urls import is_web, origin_of
 from linkscent.evaluate.snapshots import Snapshot
 from linkscent.mockweb.generator import GeneratedWeb

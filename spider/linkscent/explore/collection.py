@@ -40,8 +40,8 @@ class Collection:
     """
 
     def __init__(self, db: Db, progress: OnProgress = silent) -> None:
-        self._db, self._keeper = place_of(db), Keeper(place_of(db), progress)
-        self._progress = progress
+        self._db, self._progress = place_of(db), progress
+        self._keeper = Keeper(self._db, progress)
         self._keyphrases: tuple[tuple[int, float], Keyphrases] | None = None
         self._answers: tuple[object, AnswerMap] | None = None
         self._topics: tuple[object, Topics] | None = None

@@ -6,12 +6,13 @@ import tempfile
 import weakref
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
-from linkscent.core.errors import StoreError, TakenStoreError
+from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.places import Place
 from linkscent.core.progress import OnProgress
 from linkscent.explore.building import Basis, build, current_basis, saved_basis
@@ -37,7 +38,6 @@ class Keeper:
     def __init__(self, db: Place, progress: OnProgress) -> None:
         self.pages_left_out = 0
         self._db, self._progress = db, progress
-        self._scratch: Path | None = None
         self._loaded: tuple[Basis, Spaces] | None = None
 
     @asynccontextmanager
@@ -62,32 +62,36 @@ class Keeper:
             if saved == wanted:
                 return self._db
             if not wanted.pages:
-                raise StoreError(f"{self._db} holds no pages yet. `crawl` or `index` adds some.")
-            if store.is_shared or not await store.could_write():
-                return await self._makeshift(store, wanted, saved)
+                raise EmptyStoreError(self._db)
+            is_free = await store.could_write()
+            tolerated = 0 if is_free else TOLERATED_GROWTH
+            if _will_do(saved, wanted, tolerated):
+                return self._db
+            if store.is_shared or not is_free:
+                home = _cache_for(store.place) if store.is_shared else self._temporary
+                await self._build_apart(store, home, wanted, tolerated)
+                return home
         async with Store(self._db, write=True) as store:
             await build(store, store, self._progress)
         return self._db
 
-    async def _makeshift(self, store: Store, wanted: Basis, saved: Basis | None) -> Place:
-        tolerated = 0 if store.is_shared and await store.could_write() else TOLERATED_GROWTH
-
-        def will_do(basis: Basis | None) -> bool:
-            return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= tolerated * basis.pages))
-
-        if will_do(saved):
-            return self._db
-        if store.is_shared and not self._scratch:
-            self._scratch = _cache_for(store.place)
-        if not self._scratch:
-            self._scratch = Path(tempfile.mkdtemp(prefix="linkscent-"), "collection.db")
-            weakref.finalize(self, shutil.rmtree, self._scratch.parent, ignore_errors=True)
+    async def _build_apart(self, store: Store, home: Path, wanted: Basis, tolerated: float) -> None:
         while True:
             with suppress(TakenStoreError):  # another search has it, and each try waits a second
-                async with Store(self._scratch, write=True) as scratch, store.transaction():
-                    if not will_do(await saved_basis(scratch)):
-                        await build(store, scratch, self._progress)
-                    return self._scratch
+                async with Store(home, write=True) as index, store.transaction():
+                    if not _will_do(await saved_basis(index), wanted, tolerated):
+                        await build(store, index, self._progress)
+                    return
+
+    @cached_property
+    def _temporary(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="linkscent-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder, "collection.db")
+
+
+def _will_do(basis: Basis | None, wanted: Basis, tolerated: float) -> bool:
+    return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= tolerated * basis.pages))
 
 
 def _cache_for(place: Place) -> Path:

@@ -131,18 +131,8 @@ def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int,
     marks = opinions.marks(search.text) if search.text.strip() else verdicts
     for page, text in texts.items():
         url, snippet = spaces.urls[page], passages.best(passages.likely_part(text))
-        matches = places_of(cues, snippet)
-        hits.append(
-            Hit(
-                url,
-                spaces.titles[page],
-                float(scores[page] / scores.max()),
-                snippet,
-                matches,
-                marks.get(url),
-                verdicts.get(url),
-            )
-        )
+        score, matches = float(scores[page] / scores.max()), places_of(cues, snippet)
+        hits.append(Hit(url, spaces.titles[page], score, snippet, matches, marks.get(url), verdicts.get(url)))
     return hits
 
 

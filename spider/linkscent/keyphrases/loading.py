@@ -1,13 +1,13 @@
 """Gets the bundled keyphrases, or a database's, learning those first if its pages have changed."""
 
 import json
-from contextlib import suppress
 from random import Random
 
 from linkscent.core.bundled import bundled
-from linkscent.core.errors import StoreError
-from linkscent.core.places import Db, place_of
+from linkscent.core.errors import EmptyStoreError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
+from linkscent.corpus.models import save_if_free
 from linkscent.keyphrases.network import ARRAYS, FORMAT, NAMES, Keyphrases
 from linkscent.store import Store
 
@@ -19,26 +19,17 @@ BASIS = "basis.json"
 async def load_keyphrases(db: Db | None = None, progress: OnProgress = silent) -> Keyphrases:
     """A database's own; by default, those of a general encyclopaedia."""
     if db is None:
-        return Keyphrases.from_files(
-            {name: (bundled("models") / "keyphrases" / name).read_bytes() for name in (NAMES, ARRAYS)}
-        )
-    async with Store(db) as store:
-        async with store.transaction():
-            basis, saved = (
-                json.dumps([FORMAT, *await store.pages.edition()]).encode(),
-                await store.models.load("keyphrases"),
-            )
-            if saved.get(BASIS) == basis:
-                return Keyphrases.from_files(saved)
-            texts, names = await sample_texts(store)
-        if not texts:
-            raise StoreError(f"{place_of(db)} holds no pages yet. `crawl` or `index` adds some.")
-        files, can_save = Keyphrases.learn(texts, names, progress).to_files(), await store.could_write()
-    # Saving only spares the next run the work, so a crawl that holds the database is no reason to fail.
-    with suppress(StoreError):
-        if can_save:
-            async with Store(db, write=True) as store, store.transaction():
-                await store.models.save("keyphrases", files | {BASIS: basis})
+        folder = bundled("models") / "keyphrases"
+        return Keyphrases.from_files({name: (folder / name).read_bytes() for name in (NAMES, ARRAYS)})
+    async with Store(db) as store, store.transaction():
+        basis = json.dumps([FORMAT, *await store.pages.edition()]).encode()
+        if (saved := await store.models.load("keyphrases")).get(BASIS) == basis:
+            return Keyphrases.from_files(saved)
+        texts, names = await sample_texts(store)
+    if not texts:
+        raise EmptyStoreError(store.place)
+    files = Keyphrases.learn(texts, names, progress).to_files()
+    await save_if_free(db, "keyphrases", files | {BASIS: basis})
     return Keyphrases.from_files(files)
 
 

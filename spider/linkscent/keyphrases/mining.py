@@ -67,9 +67,8 @@ def mine(texts: Sequence[str], names: Collection[str]) -> list[Phrase]:
     finder, pages = Finder({keys[at]: at for at in best}), Counter[int]()
     for found in corpus.stems_of_texts:
         pages.update(set(finder.mentions(found)))
-    return [Phrase(keys[at], spellings[at], float(quality[at])) for at in best if pages[at] >= corpus.least_pages][
-        :room
-    ]
+    kept = [at for at in best if pages[at] >= corpus.least_pages][:room]
+    return [Phrase(keys[at], spellings[at], float(quality[at])) for at in kept]
 
 
 class Corpus:
@@ -137,20 +136,16 @@ class Corpus:
         sample = inside if len(inside) else places
         found: defaultdict[str, int] = defaultdict(int)
         for at in sample[:: 1 + len(sample) // SPELLINGS_SEEN].tolist():
-            found[
-                " ".join(self._texts[self._owners[at]][self._spans[at, 0] : self._spans[at + length - 1, 1]].split())
-            ] += 1
+            text = self._texts[self._owners[at]][self._spans[at, 0] : self._spans[at + length - 1, 1]]
+            found[" ".join(text.split())] += 1
         capitals = sum(count for text, count in found.items() if text[0].isupper() and text.split()[-1][0].isupper())
         return max(found, key=found.__getitem__), capitals / sum(found.values()) * bool(len(inside))
 
     def _features(
         self, places: Places, groups: Places, length: int, uses: Floats, seen: Sequence[tuple[str, float]]
     ) -> Floats:
-        counts, pages, firsts = (
-            np.bincount(groups),
-            self._pages(places, groups),
-            places[np.unique(groups, return_index=True)[1]],
-        )
+        counts, pages = np.bincount(groups), self._pages(places, groups)
+        firsts = places[np.unique(groups, return_index=True)[1]]
 
         def share(flags: NDArray[np.bool_]) -> NDArray[np.float64]:
             return np.bincount(groups, flags) / counts

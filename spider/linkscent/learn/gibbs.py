@@ -68,23 +68,10 @@ def _links_into(network: Sparse, nodes: Ints) -> tuple[Ints, Ints]:
 def sample(case: Case, costs: Floats, shown: int, sweeps: int, rng: np.random.Generator) -> None:
     """Gibbs sampling, in place. The first `shown` causes stay on."""
     burn_in = sweeps // 5 + 1
-    draws, firsts = (
-        rng.random((burn_in + sweeps, case.causes)),
-        np.searchsorted(case.parents, np.arange(case.causes + 1)),
-    )
-    _sweep(
-        firsts,
-        case.children,
-        case.weights,
-        costs,
-        shown,
-        draws,
-        burn_in,
-        case.on,
-        case.inputs,
-        case.chances,
-        case.explained,
-    )
+    draws = rng.random((burn_in + sweeps, case.causes))
+    firsts = np.searchsorted(case.parents, np.arange(case.causes + 1))
+    state = case.on, case.inputs, case.chances, case.explained
+    _sweep(firsts, case.children, case.weights, costs, shown, draws, burn_in, *state)
     case.chances[:] /= sweeps
     case.explained[:] /= sweeps
 

@@ -2,7 +2,9 @@
 
 import importlib.util
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from operator import getitem
 from typing import Any, NamedTuple
@@ -62,18 +64,9 @@ class ShardedEM(Iterating):
         for features in self._features:
             raise_to(features, np.float32(self._temper))
         [shared] = client.scatter([self._features], broadcast=True, hash=False)
+        step = partial(client.submit, _step, allow_other_workers=True, pure=False)
         results = [
-            client.submit(
-                _step,
-                shard,
-                points,
-                shared,
-                self._temper,
-                measure,
-                workers=[home],
-                allow_other_workers=True,
-                pure=False,
-            )
+            step(shard, points, shared, self._temper, measure, workers=[home])
             for shard, points, home in zip(self._shards, self._points, self._homes, strict=True)
         ]
         self._points = [client.submit(getitem, result, 0) for result in results]
@@ -97,7 +90,6 @@ def cluster(address: str) -> Iterator[Any]:
         raise SettingsError(
             "--scheduler needs Dask. Install linkscent with its extra: pip install '.[dask]'."
         ) from None
-    from concurrent.futures import CancelledError
 
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]

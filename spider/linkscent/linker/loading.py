@@ -1,11 +1,9 @@
 """Gets a database's linker, learning it first if its pages have changed, and keeps the user's rejections."""
 
-from contextlib import suppress
-
-from linkscent.core.errors import StoreError
-from linkscent.core.places import Db, place_of
+from linkscent.core.errors import EmptyStoreError
+from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
-from linkscent.corpus.models import load_model
+from linkscent.corpus.models import load_model, save_if_free
 from linkscent.linker import saving
 from linkscent.linker.addresses import Addresses
 from linkscent.linker.drafts import Draft
@@ -18,22 +16,17 @@ from linkscent.store import Store
 async def load_linker(db: Db, progress: OnProgress = silent) -> Linker:
     """The linker for a database that `index` or `crawl` filled."""
     async with Store(db) as store, store.transaction():
-        linker, learned = await current_linker(store, db, progress)
+        linker, learned = await current_linker(store, progress)
     if learned:
-        # Saving only spares the next run the work, so a crawl that holds the database is no reason to fail.
-        with suppress(StoreError):
-            async with Store(db, write=True) as store, store.transaction():
-                await store.models.save("linker", learned)
+        await save_if_free(db, "linker", learned)
     return linker
 
 
-async def current_linker(store: Store, db: Db, progress: OnProgress) -> tuple[Linker, dict[str, bytes]]:
+async def current_linker(store: Store, progress: OnProgress) -> tuple[Linker, dict[str, bytes]]:
     """The linker, and if it had to be learned, the files to save."""
     urls = await store.pages.urls()
     if not urls:
-        raise StoreError(
-            f"{place_of(db)} holds no pages to link to. `linkscent index SOURCE --db {place_of(db)}` adds some."
-        )
+        raise EmptyStoreError(store.place)
     # Not the corpus's own model: that fits its pages better than any new text, which makes the scores overconfident.
     model = await load_model()
     addresses = Addresses(urls, await store.pages.other_urls())
@@ -47,7 +40,7 @@ async def current_linker(store: Store, db: Db, progress: OnProgress) -> tuple[Li
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:
     """Never again suggest this target for this file; or with `everywhere`, on these words in any file."""
     rejection = linker.rejection(draft, link, everywhere)
-    async with Store(db, write=True) as store, store.transaction():
+    async with Store(db) as store:
         await store.rejections.add(rejection)
     linker.rejections.add(rejection)
 
@@ -55,7 +48,4 @@ async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, ever
 async def forget_rejections(db: Db) -> int:
     """Returns how many there were."""
     async with Store(db) as store:
-        count = len(await store.rejections.all())
-    async with Store(db, write=True) as store, store.transaction():
-        await store.rejections.clear()
-    return count
+        return await store.rejections.clear()

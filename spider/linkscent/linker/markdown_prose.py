@@ -150,10 +150,8 @@ class MarkdownProse(Prose):
         for markup in _LINE_MARKUP.finditer(text):
             self._enclosed[start + markup.start() : start + markup.end()] = b"\1" * len(markup[0])
         if text.startswith(FURTHER_READING):
-            self.has_further_reading, further = (
-                True,
-                MarkdownProse(text.removeprefix(FURTHER_READING).replace(FURTHER_READING, "")),
-            )
+            self.has_further_reading = True
+            further = MarkdownProse(text.replace(FURTHER_READING, ""))
             self.hrefs += further.hrefs
             return
         begun = self.length

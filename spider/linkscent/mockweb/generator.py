@@ -1,4 +1,4 @@
-"""A synthetic web. Each page is made on demand from the seed and its number, so size costs no memory."""
+"""A synthetic web. Each page is made on demand from its number, so size costs no memory."""
 
 import re
 from bisect import bisect_right
@@ -29,10 +29,10 @@ _PAGE_NUMBER = re.compile(r"https://[^/]+/(\d{1,10})/")
 
 
 class GeneratedWeb:
-    def __init__(self, spec: WebSpec | str | Path, seed: int | None = None) -> None:
-        """`spec` may name a TOML file or a built-in web. Another `seed` gives another web of the same kind."""
+    def __init__(self, spec: WebSpec | str | Path, random_seed: int | None = None) -> None:
+        """`spec` may name a TOML file or a built-in web. Another `random_seed` gives another of its kind."""
         self.spec = spec if isinstance(spec, WebSpec) else read_spec(spec)
-        self._seed = self.spec.seed if seed is None else seed
+        self._seed = self.spec.random_seed if random_seed is None else random_seed
         self._names = list(self.spec.topics)
         self._firsts = [0, *accumulate(topic.pages for topic in self.spec.topics.values())]
 

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from linkscent.core.bundled import find_toml
-from linkscent.core.settings import Checked, read_toml
+from linkscent.core.checked import Checked, as_fields, read_toml
 
 
 class TopicSpec(Checked):
@@ -15,13 +15,11 @@ class TopicSpec(Checked):
     hubs: int = Field(default=0, ge=0)
     subjects: tuple[str, ...] = Field(min_length=1)
     words: tuple[str, ...] = Field(min_length=1)
-    links: dict[str, NonNegativeFloat] = Field(
-        default_factory=dict
-    )  # the share of its links that go to each other topic
+    links: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # the share that goes to each other topic
 
 
 class WebSpec(Checked):
-    seed: int = 0
+    random_seed: int = 0
     hosts: int = Field(default=4, ge=1, le=10_000)
     links_per_page: int = Field(default=8, ge=1, le=1000)
     vague_anchors: float = Field(default=0.2, ge=0, le=1)
@@ -51,4 +49,4 @@ def names_a_spec(name: str | Path) -> bool:
 
 def read_spec(name: str | Path) -> WebSpec:
     path = find_toml(name, "mock_web")
-    return WebSpec.check(read_toml(path), str(path))
+    return WebSpec.check(as_fields(read_toml(path)), str(path))

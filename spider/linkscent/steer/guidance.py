@@ -34,11 +34,10 @@ class Guidance:
 
     def about(self, clues: Clues) -> dict[str, Floats]:
         points = clues["point"]
+        factors = np.sqrt(points["share"].astype(np.float32)) * self._factors[points["factor"]]
         return {
             "like_marked_pages": clues["vector"].astype(np.float32) @ self._meaning / VECTOR_SCALE,
-            "marked_factors": (np.sqrt(points["share"].astype(np.float32)) * self._factors[points["factor"]]).sum(
-                axis=1
-            ),
+            "marked_factors": factors.sum(axis=1),
         }
 
     def _likeness(self, lessons: Lessons) -> Floats:

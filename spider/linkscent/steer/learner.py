@@ -148,9 +148,8 @@ class Learner:
     def page_evidence(self) -> dict[str, Floats]:
         """For each remembered page. One that came since the last revision has no new factors yet."""
         lessons = self.lessons
-        points = np.pad(self._local_points, [(0, min(self.pages - self._revised_at, len(lessons))), (0, 0)])[
-            -len(lessons) :
-        ]
+        unplaced = min(self.pages - self._revised_at, len(lessons))
+        points = np.pad(self._local_points, [(0, unplaced), (0, 0)])[-len(lessons) :]
         return judging.own_evidence(self.topic, lessons) | judging.crawl_evidence(lessons, points, self.tallies)
 
     def scores(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Links that the user turned down in a review."""
+"""Links that the user turned down in a review. Like feedback, they can be stored while a crawl runs."""
 
 from typing import NamedTuple
 
@@ -16,10 +16,11 @@ class Rejections:
         self._database = database
 
     async def add(self, rejection: Rejection) -> None:
-        await self._database.rows("INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING", *rejection)
+        await self._database.slip_in("INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING", *rejection)
 
     async def all(self) -> set[Rejection]:
         return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
 
-    async def clear(self) -> None:
-        await self._database.rows("DELETE FROM rejections")
+    async def clear(self) -> int:
+        """Returns how many there were."""
+        return len(await self._database.slip_in("DELETE FROM rejections RETURNING 1"))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import httpx2
 
 from linkscent import api
+from linkscent.core.checked import Checked
+from linkscent.core.config import crawl_settings
 from linkscent.core.errors import MissingStoreError
 from linkscent.core.places import Place
-from linkscent.core.settings import Checked, crawl_settings
 from linkscent.store import Store
 from linkscent.ui import forms, views
 from linkscent.ui.runner import Runner
@@ -26,10 +27,8 @@ class Desk:
     ) -> None:
         self._db, self._config, self._transport = db, config, transport
         self._configured = crawl_settings(config, {})
-        self._example = self._configured.model_dump(
-            include=set(forms.Start.model_fields), exclude={"delay"}, mode="json"
-        )
-        self._example |= example
+        on_the_form = forms.Start.model_fields.keys() - {"delay"}
+        self._example = self._configured.model_dump(include=on_the_form, mode="json") | dict(example)
         self._stage: tuple[str, int, int | None] | None = None
         self._closing = self._creating = self._exists = False
         self._turn = threading.Lock()

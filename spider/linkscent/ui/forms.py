@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool
 
-from linkscent.core.settings import Checked
+from linkscent.core.checked import Checked
 
 Text = Annotated[str, Field(max_length=2**20)]  # with a limit, pydantic also refuses what isn't Unicode
 

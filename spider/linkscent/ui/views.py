@@ -23,10 +23,7 @@ def hit(found: api.Hit) -> Json:
     """Every other piece of the snippet is a word of the query."""
     cuts = [0, *(offset for match in found.matches for offset in match), len(found.snippet)]
     pieces = [found.snippet[start:end] for start, end in pairwise(cuts)]
-    return {"url": found.url, "title": found.title, "score": found.score, "pieces": pieces} | {
-        "good": found.good,
-        "verdict": found.verdict,
-    }
+    return {name: getattr(found, name) for name in ("url", "title", "score", "good", "verdict")} | {"pieces": pieces}
 
 
 def page_map(drawn: api.PageMap, topics: api.Topics) -> Json:

@@ -33,7 +33,7 @@ async def export(
     if (format := format.lower()) not in FORMATS:
         raise SettingsError(f"There is no format '{format}'. Choose {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
     async with Store(db) as store, store.transaction():
-        pages = await results(store, db, all_pages, min_score)
+        pages = await results(store, all_pages, min_score)
         if format == "markdown":
             from linkscent.corpus.export.markdown import write_markdown
 
