@@ -60,7 +60,7 @@ async def cora(args, scratch: Path) -> None:
     classes = dict(zip(pages, (paper[-1] for paper in papers), strict=True))
     db = await store_pages(write_rows(scratch / "cora.jsonl", pages), scratch / "cora.db")
     collection = Collection(db)
-    for method in ("blend", "joint", "lsa", "lda", "hits"):
+    for method in ("blend", "joint", "lsi", "lda", "hits"):
         found = [await collection.clusters(count=7, method=method, random_seed=seed) for seed in range(args.runs)]
         figures = [nmi({page.url: it.number for it in clusters for page in it.pages}, classes) for clusters in found]
         print(f"{method:6} NMI {np.mean(figures):.3f} ({min(figures):.3f}-{max(figures):.3f})", flush=True)
@@ -80,7 +80,7 @@ async def senses(args, scratch: Path) -> None:
     for _ in range(AMBIGUOUS_QUERIES):
         chosen = rng.sample(sorted(narrow), 3)
         classes = {url: subject for subject in chosen for url in narrow[subject]}
-        for method in ("clusters", "joint", "lsa", "lda", "hits"):
+        for method in ("blend", "joint", "lsi", "lda", "hits"):
             topics = await collection.topics(" ".join(map(name_of, chosen)), method=method, count=3)
             urls = [topics.spaces.urls[page] for page in topics.rows]
             figures[method].append(nmi(dict(zip(urls, topics.shares.argmax(axis=1), strict=True)), classes))

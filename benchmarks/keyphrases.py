@@ -74,7 +74,7 @@ async def openings(args, scratch: Path) -> None:
     tfidf = TfidfTransformer(sublinear_tf=True).fit(counts)
     vectors = {
         "bag of words": tfidf.transform(own),
-        "LSA, 200": TruncatedSVD(200, random_state=0).fit(tfidf.transform(counts)).transform(tfidf.transform(own)),
+        "LSI, 200": TruncatedSVD(200, random_state=0).fit(tfidf.transform(counts)).transform(tfidf.transform(own)),
         "LDA, 100": np.sqrt(LatentDirichletAllocation(100, max_iter=20, random_state=0).fit(counts).transform(own)),
         "mentioned keyphrases": (chances := np.array(list(map(keyphrases.vector, texts)))) > 0.9999,
         "keyphrases": chances**0.25,

@@ -23,8 +23,8 @@ from linkscent.text.tokens import term_of, words
 JUDGED, KNOWN_PAGES, FOLDS = 10, 200, 10
 
 
-async def ranked(collection: Collection, query: str, ranking: str) -> list[str]:
-    return [hit.url for hit in await collection.search(query, ranking=ranking, limit=10**6, snippets=False)]
+async def ranked(collection: Collection, query: str, method: str) -> list[str]:
+    return [hit.url for hit in await collection.search(query, method=method, limit=10**6, snippets=False)]
 
 
 def average_precision(urls: list[str], wanted: set[str], unseen_of=()) -> float:
@@ -40,26 +40,26 @@ async def by_subject(args, scratch: Path) -> None:
     telling = [[word for word in words(page.text) if term_of(word)] for page in known]
     quotes = [" ".join(own[(at := rng.randrange(len(own) - 4)) : at + 4]) for own in telling]
     print(f"{len(wanted_for)} subjects\n{'':8}   MAP  unseen  after feedback  MRR of titles  of four words")
-    for ranking in MIXES:
+    for method in MIXES:
         figures = []
         for subject, wanted in wanted_for.items():
-            before = await ranked(collection, query := name_of(subject), ranking)
+            before = await ranked(collection, query := name_of(subject), method)
             seen, remarks = before[:JUDGED], []
             for kind, good in (("good", True), ("bad", False)):
                 remarks += await give_feedback(db, kind, [it for it in seen if (it in wanted) == good], query=query)
-            after = await ranked(collection, query, ranking)
+            after = await ranked(collection, query, method)
             if remarks:
                 await undo_feedback(db, [remark.number for remark in remarks])
             figures.append(
                 [average_precision(*it) for it in ((before, wanted), (before, wanted, seen), (after, wanted, seen))]
             )
         found = [
-            [average_precision(await ranked(collection, query, ranking), {page.url}) for query in (page.title, quote)]
+            [average_precision(await ranked(collection, query, method), {page.url}) for query in (page.title, quote)]
             for page, quote in zip(known, quotes, strict=True)
         ]
         print(
             "{:8} {:.3f}   {:.3f}  {:14.3f}  {:13.3f}  {:13.3f}".format(
-                ranking, *np.mean(figures, 0), *np.mean(found, 0)
+                method, *np.mean(figures, 0), *np.mean(found, 0)
             )
         )
 
@@ -74,10 +74,10 @@ async def by_question(args, scratch: Path) -> None:
 
     async def ask(numbers: range, condition: str) -> None:
         for number in numbers:
-            for ranking in ("tfidf", "blend"):
-                listed = await ranked(collection, pairs[number][0].lower().replace('"', ""), ranking)
+            for method in ("tfidf", "blend"):
+                listed = await ranked(collection, pairs[number][0].lower().replace('"', ""), method)
                 rank = listed.index(urls[number]) + 1 if urls[number] in listed else (len(listed) + len(urls)) / 2
-                ranks[ranking, condition].append(rank)
+                ranks[method, condition].append(rank)
 
     await ask(range(len(pairs)), "without the map")
     for fold in range(FOLDS):
@@ -90,9 +90,9 @@ async def by_question(args, scratch: Path) -> None:
         await ask(range((fold + 1) % FOLDS, len(pairs), FOLDS), "taught questions")
         await undo_feedback(db)
     print(f"{len(pairs)} questions")
-    for (ranking, condition), found in sorted(ranks.items()):
+    for (method, condition), found in sorted(ranks.items()):
         figures = np.mean(1 / np.array(found)), np.mean(found), np.median(found)
-        print("{:6} {:18} MRR {:.3f}, mean rank {:5.1f}, median {:.0f}".format(ranking, condition, *figures))
+        print("{:6} {:18} MRR {:.3f}, mean rank {:5.1f}, median {:.0f}".format(method, condition, *figures))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
 import psycopg
+from typer.testing import CliRunner
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
+from linkscent.cli import app
 from linkscent.core.records import RawPage
 from linkscent.store import Store
 from linkscent.text.parsing import parse
@@ -76,6 +78,15 @@ def command(*arguments):
 
 def linkscent(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+def invoke(*arguments, **options):
+    """A command in this process, which spares its start-up. Errors are raised."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def rows(*arguments):
+    return [json.loads(line) for line in invoke(*arguments, "--format", "jsonl").stdout.splitlines()]
 
 
 class Server:

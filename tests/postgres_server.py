@@ -28,20 +28,8 @@ class Postgres:
         if self._user:
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, self._user)
-        self._run(
-            "initdb",
-            "-D",
-            "data",
-            "-U",
-            "tester",
-            "--pwfile=password",
-            "-A",
-            "md5",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        )
+        login = "-U", "tester", "--pwfile=password", "-A", "md5"
+        self._run("initdb", "-D", "data", *login, "-E", "UTF8", "--no-locale", "--no-sync")
         self.control("start")
         return self
 

@@ -7,6 +7,7 @@ from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.corpus.fitting import fit_model
 from linkscent.corpus.loading import IndexReport, load_sources
+from linkscent.corpus.naming import check_has_pages
 from linkscent.learn import files
 from linkscent.linker.loading import current_linker
 from linkscent.store import Store
@@ -18,17 +19,24 @@ async def index(
     db: Db,
     *,
     base_url: str | None = None,
+    forget: Sources = (),
     config: str | Path | None = None,
     progress: OnProgress = silent,
     **options: object,
 ) -> IndexReport:
     """Bring the database up to date with the sources. On any error it stays as it was.
 
-    `options` are the fields of `FitSettings`.
+    The pages that were indexed from the sources in `forget` are removed. `options` are the fields of `FitSettings`.
     """
     settings, paths = fit_settings(config, options), source_paths(sources)
+    dropped = [Path(forget)] if isinstance(forget, str | Path) else list(map(Path, forget))
+    if not paths:
+        await check_has_pages(db)  # a mistyped name must not become a new database
     async with Store(db, write=True) as store, store.transaction():
-        report = await load_sources(store, paths, base_url, progress)
+        report = await load_sources(store, paths, base_url, progress, dropped)
+        if dropped and not await store.pages.urls():
+            await store.models.clear()
+            return report
         model = await fit_model(store, settings, progress)
         await store.models.save("factors", files.to_files(model))
         linker, learned = await current_linker(store, progress)

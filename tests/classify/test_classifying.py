@@ -8,16 +8,14 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from sklearn.metrics import f1_score
-from typer.testing import CliRunner
 
-from helpers import SUBJECTS, html, library, store_pages
+from helpers import SUBJECTS, html, invoke, library, store_pages
 from linkscent.api import ModelError, SettingsError, SourceError, load_classifier, train_classifier
 from linkscent.classify.classifier import SPOTTING, TREES, Method, train
 from linkscent.classify.examples import Gatherer
 from linkscent.classify.saving import save_classifier
 from linkscent.classify.spotting import relevancy
 from linkscent.classify.validating import FOLDS, Validator, deal_folds, quality
-from linkscent.cli import app
 from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
 from linkscent.text.traits import describe_page
@@ -99,9 +97,9 @@ def test_the_command_learns_from_a_table_labels_every_page_and_saves(db, tmp_pat
     (tmp_path / "labels.csv").write_bytes("\r\n".join(["My labels", "", "Page;Class", *rows]).encode("utf-8-sig"))
 
     def run(*arguments):
-        return CliRunner().invoke(app, ["classify", *map(str, arguments), "--db", str(db)], catch_exceptions=False)
+        return invoke("classify", *arguments, "--db", db)
 
-    done = run(tmp_path / "labels.csv", "--method", "words", "--out", tmp_path / "saved")
+    done = run(tmp_path / "labels.csv", "--method", "words", "--save", tmp_path / "saved")
     table = {row["url"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
     assert "Micro F1 1.000" in done.stderr
     assert table.pop("https://a.example/new")["title"] == "'=Rye"

@@ -1,4 +1,3 @@
-import json
 import re
 import signal
 import subprocess
@@ -6,9 +5,53 @@ import sys
 import time
 
 import pytest
+from typer.main import get_command
 
-from helpers import BIRDS, command, fan, html, linkscent
+from helpers import BIRDS, command, fan, html, invoke, linkscent, rows
+from linkscent.api import LinkscentError, SettingsError
+from linkscent.cli import app
 from linkscent.core.bundled import bundled
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def every_command(group=None):
+    for one in (group or get_command(app)).commands.values():
+        yield from every_command(one) if hasattr(one, "commands") else [one]
+
+
+def test_an_option_is_written_alike_wherever_it_appears():
+    forms = {}
+    for option in (option for one in every_command() for option in one.params):
+        forms.setdefault(option.opts[0], set()).add(option.metavar)
+    assert all("jsonl" in form for form in forms["--format"])
+    shared = ("--db", "--model", "--method", "--random-seed", "--limit", "--config", "--mock", "--encoder", "--type")
+    assert [name for name in shared if len(forms[name]) > 1] == []
+
+
+def test_help_lists_every_option_under_a_section():
+    shown = invoke("crawl", "--help").stdout
+    assert re.search(r"When to stop:\n  --max-pages N", shown)
+    assert all(name in shown for it in get_command(app).commands["crawl"].params[1:] for name in it.opts)
+
+
+def test_every_command_takes_a_server(server_db, monkeypatch):
+    monkeypatch.setattr("linkscent.evaluate.demo.BUDGET", 12)
+    assert invoke("demo", "--db", server_db).exit_code == 0
+    with pytest.raises(SettingsError, match="exists"):
+        invoke("demo", "--db", server_db)
+    invoke("index", "--db", server_db)
+    best = rows("export", "--all", "--db", server_db)[0]
+    assert rows("why", best["title"], "--db", server_db)[0]["path"][-1]["url"] == best["url"]
+    invoke("feedback", "good", best["title"], "--db", server_db)
+    assert [(row["kind"], row["url"]) for row in rows("feedback", "list", "--db", server_db)] == [("good", best["url"])]
+    assert "feedback marks it good" in invoke("why", best["url"], "--db", server_db).stdout
+    done = invoke("crawl", "towns", "--mock", "demo", "--model", server_db, "--no-encoder", "--max-pages", 2)
+    assert "2 pages stored" in done.stderr
+    assert "to 2 pages" in invoke("train", "--out", "model").stderr
 
 
 def test_help_does_not_load_the_heavy_libraries():
@@ -17,7 +60,7 @@ def test_help_does_not_load_the_heavy_libraries():
 
 
 def test_the_demo_says_it_is_synthetic_and_beats_breadth_first(tmp_path):
-    shown = linkscent("demo", cwd=tmp_path).stdout
+    shown = invoke("demo").stdout
     focused, breadth = (int(re.search(rf"{name} +(\d+)", shown)[1]) for name in ("linkscent", "breadth-first"))
     assert "synthetic" in shown
     assert focused > 40 > 10 > breadth
@@ -35,9 +78,8 @@ def test_crawl_export_and_why_keep_web_text_inert(tmp_path, serve):
     assert (crawled.returncode, crawled.stdout) == (0, "")
     assert "no link is left" in crawled.stderr
     assert "linkscent export --db linkscent.db" in crawled.stderr
-    rows = [json.loads(line) for line in linkscent("export", cwd=tmp_path).stdout.splitlines()]
-    assert {row["url"] for row in rows} == {f"{server.url}/", f"{server.url}/o'w;l"}
-    explained = linkscent("why", f"{server.url}/o'w;l", cwd=tmp_path).stdout
+    assert {row["url"] for row in rows("export")} == {f"{server.url}/", f"{server.url}/o'w;l"}
+    explained = invoke("why", f"{server.url}/o'w;l").stdout
     assert "(seed)" in explained
     for shown in (crawled.stderr, explained):
         assert "[red]Owls[/blue]" in shown
@@ -47,12 +89,12 @@ def test_crawl_export_and_why_keep_web_text_inert(tmp_path, serve):
 def test_generate_train_and_crawl_a_mock_with_settings_from_a_file(tmp_path):
     spec = (bundled("mock_web") / "bridges.toml").read_text()
     (tmp_path / "small.toml").write_text(re.sub(r"pages = \d+", "pages = 12", spec))
-    generated = linkscent("generate", tmp_path / "small.toml", "--random-seed", 5)
+    generated = invoke("generate", tmp_path / "small.toml", "--random-seed", 5)
     (tmp_path / "web.jsonl").write_text(generated.stdout)
-    assert "Fitted 20 factors" in linkscent("train", "web.jsonl", "--out", "m", "--factors", 20, cwd=tmp_path).stderr
+    assert "Fitted 20 factors" in invoke("train", "web.jsonl", "--out", "m", "--factors", 20).stderr
     start = generated.stderr.split()[-1]
     (tmp_path / "job.toml").write_text(f'[crawl]\nphrase = "lava"\nseeds = ["{start}"]\nmodel = "m"\nmax-pages = 5')
-    crawled = linkscent("crawl", "--config", "job.toml", "--mock", "small.toml", "--max-pages", 12, cwd=tmp_path)
+    crawled = invoke("crawl", "--config", "job.toml", "--mock", "small.toml", "--max-pages", 12)
     assert "budget is spent. 12 requests" in crawled.stderr
 
 
@@ -76,14 +118,25 @@ def test_ctrl_c_says_how_to_go_on(db, serve):
         (["crawl", "birds", "--seed", "http://127.0.0.1:1", "--model", "notes.txt"], "neither a model's folder"),
         (["crawl", "birds", "--seed", "http://127.0.0.1:1", "--mock", ""], "neither a file nor"),
         (["index", "nothing"], "no file or folder"),
+        (["index", "--db", "typo.db"], "no database"),
+        (["index", "notes.txt", "--base-url", "ftp://a"], "not an http"),
+        (["crawl", "birds", "--seed", "a.example", "--mock", "demo"], "not in the mock web"),
         (["export"], "no database"),
+        (["export", "--format", "csv", "--out", "a.jsonl"], "says jsonl"),
+        (["export", "--all", "--min-score", 0.9], "not both"),
         (["train", "notes.txt", "--out", "."], "not a model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_input_gets_one_line_and_leaves_nothing_behind(tmp_path, arguments, cause):
+def test_bad_input_is_named_and_leaves_nothing_behind(tmp_path, arguments, cause):
     (tmp_path / "notes.txt").write_text(BIRDS)
-    done = linkscent(*arguments, cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert re.fullmatch(f"Error: .*{cause}.*\n", done.stderr)
+    with pytest.raises(LinkscentError, match=cause):
+        invoke(*arguments)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("notes.txt", BIRDS)]
+
+
+@pytest.mark.parametrize(("arguments", "code"), [(["why", "a.example"], 1), (["export", "--format", "json"], 2)])
+def test_an_error_is_one_line_and_its_code_says_whether_the_options_are_at_fault(arguments, code):
+    done = linkscent(*arguments)
+    assert (done.returncode, done.stdout) == (code, "")
+    assert re.fullmatch("Error: There is no .*\n", done.stderr)

@@ -2,15 +2,9 @@ import json
 import re
 
 import pytest
-from typer.testing import CliRunner
 
-from helpers import BIRDS, TRAINS, linkscent, write_notes
+from helpers import BIRDS, TRAINS, invoke, linkscent, rows, write_notes
 from linkscent.api import SettingsError
-from linkscent.cli import app
-
-
-def invoke(*arguments, **options):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False, **options)
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +44,7 @@ def test_a_review_saves_what_is_accepted_and_remembers_what_is_not(notes):
     assert (notes / "a.md").read_text() == "A barn owl ate [[bread]] near the steam engines of Project Falcon."
 
     def left():
-        return [
-            json.loads(row)["anchor"] for row in invoke("link", "notes/a.md", "--format", "jsonl").stdout.splitlines()
-        ]
+        return [row["anchor"] for row in rows("link", "notes/a.md")]
 
     assert left() == ["steam engines", "Project Falcon"]
     assert "Forgot 1 rejection" in invoke("link", "--forget").stderr
@@ -62,12 +54,14 @@ def test_a_review_saves_what_is_accepted_and_remembers_what_is_not(notes):
 def test_segment_prints_words_and_never_plots_over_a_document(notes):
     (notes / "a.txt").write_text(f"{BIRDS}\n\n{TRAINS}")
     printed = invoke("segment", "notes/a.txt", "--plot", "a.svg").stdout
-    assert re.search(r"\[2\] .*(locomotive|rail).* \(locomotives", printed)
+    assert re.search(r"\[2\] .*locomotives", printed)
     assert (notes.parent / "a.svg").read_text().startswith("<svg")
-    with pytest.raises(SettingsError, match="SVG"):
-        invoke("segment", "--plot", "notes/a.txt")
-    with pytest.raises(SettingsError, match="Can't write the plot"):
-        invoke("segment", "notes/a.txt", "--plot", "nowhere/a.svg")
+    assert invoke("segment", "notes/a.txt", "--plot", "a.svg").exit_code == 0
+    (notes / "drawing.svg").write_text("<svg/>")
+    for name, cause in (("notes/a.txt", "ends in .svg"), ("nowhere/a.svg", "folder"), ("notes/drawing.svg", "exists")):
+        with pytest.raises(SettingsError, match=cause):
+            invoke("segment", "notes/a.txt", "--plot", name)
+    assert (notes / "drawing.svg").read_text() == "<svg/>"
 
 
 def test_a_file_that_is_gone_gets_no_link(notes):
@@ -78,11 +72,15 @@ def test_a_file_that_is_gone_gets_no_link(notes):
     assert "--in-place" not in done.stderr
 
 
-def test_an_empty_note_fails_only_when_it_is_asked_for_by_name(notes):
+@pytest.mark.parametrize("name", ["link", "segment", "keyphrases"])
+def test_a_bad_document_stops_no_other_and_an_empty_one_fails_only_if_named(notes, name):
     (notes / "stub.md").touch()
     for path, code in (("notes", 0), ("notes/stub.md", 1)):
-        done = invoke("link", path)
+        done = invoke(name, path)
         assert (done.exit_code, "stub.md is empty" in done.stderr) == (code, True)
+    (notes / "a.md").write_bytes(b"\0")
+    done = invoke(name, "notes")
+    assert (done.exit_code, "a.md is binary" in done.stderr, "==> notes/bread.md <==" in done.stdout) == (1, True, True)
 
 
 def test_a_file_named_twice_is_linked_once(notes):

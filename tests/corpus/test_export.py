@@ -22,6 +22,7 @@ from linkscent.core.records import RawPage
 from linkscent.corpus.export.markdown import file_name
 from linkscent.text.passages import Passages
 from linkscent.text.rendering import as_markdown, escaped
+from linkscent.text.sources import read_source
 
 A = "https://a.example"
 RENDERER = MarkdownIt("commonmark").enable("table")
@@ -71,6 +72,13 @@ def test_no_csv_cell_is_a_formula_whatever_the_separator(run, db):
     for separator in ",;\t":
         cells = [cell for row in csv.reader(io.StringIO(out.getvalue()), delimiter=separator) for cell in row]
         assert [cell for cell in cells if cell.startswith(tuple("=+-@"))] == []
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.xz", "a.JSONL.GZ", "a.warc.bz2"])
+def test_a_file_is_what_its_name_says(run, db, tmp_path, name):
+    run(transport=site({"/": html("Home", BIRDS)}))
+    export(db, tmp_path / name)
+    assert [page.url for page in read_source(tmp_path / name)] == [f"{A}/"]
 
 
 def test_markdown_is_the_main_content_with_absolute_links(run, db, tmp_path):

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, fan, query, site
+from helpers import BIRDS, BREAD, TRAINS, fan, indexed, query, site, stored, write_notes
 from linkscent import api
 from linkscent.corpus.fitting import default_factors
 from linkscent.learn.points import closeness
@@ -89,6 +89,37 @@ def test_a_renamed_folder_replaces_its_old_pages_but_a_deleted_one_keeps_them(no
     notes.mkdir()
     (notes / "other.md").write_text(BREAD)
     assert (index(notes, db).removed, len(titles(db))) == (0, 5)
+
+
+def test_a_vanished_folder_is_not_taken_for_another_with_the_same_file_names(notes, db, tmp_path):
+    other = write_notes(tmp_path / "other", {"owls.md": BREAD})
+    index([notes, other], db)
+    [remark] = asyncio.run(api.give_feedback(db, "bad", str(other / "owls.md")))
+    shutil.rmtree(other)
+    assert (index(notes, db).removed, asyncio.run(api.list_feedback(db))) == (0, [remark])
+    assert (index([], db, forget=other).removed, len(titles(db))) == (1, 4)
+    with pytest.raises(api.SettingsError, match="No page"):
+        index([], db, forget=other)
+    assert index([], db, forget=notes).removed == 4
+    assert query(db, "SELECT * FROM model_files") == []
+
+
+@pytest.mark.parametrize("name", ["", "owls.md"], ids=["folder", "file"])
+def test_a_base_url_is_kept_until_it_is_changed_and_what_was_said_of_a_page_follows_it(notes, any_db, name):
+    linker, draft = indexed(notes / name, any_db), api.Draft("Some owls.")
+    asyncio.run(api.give_feedback(any_db, "good", "owls"))
+    asyncio.run(api.reject(any_db, linker, draft, linker.suggest(draft, threshold=0)[0]))
+    for given, base in (("a.example/n", "https://a.example/n"), (None, "https://a.example/n"), ("", notes.as_uri())):
+        assert indexed(notes / name, any_db, base_url=given).suggest(draft, threshold=0) == []
+        assert {url.rpartition("/")[0] for url in stored(any_db)} == {base}
+        assert asyncio.run(api.list_feedback(any_db))[0].url == f"{base}/owls.md"
+
+
+def test_a_file_goes_by_its_path_within_its_folder_unless_two_folders_have_one(notes, db, tmp_path):
+    index([notes, write_notes(tmp_path / "other", {"owls.md": BREAD})], db)
+    assert asyncio.run(api.Collection(db).read("steam.md")).url == (notes / "steam.md").as_uri()
+    with pytest.raises(api.SettingsError, match="no stored page"):
+        asyncio.run(api.Collection(db).read("owls.md"))
 
 
 def test_a_fit_can_be_interrupted(notes, db):

@@ -1,11 +1,12 @@
 import asyncio
 import json
 import re
+import sys
 from xml.etree import ElementTree
 
 import pytest
 
-from helpers import BIRDS, BREAD, html, linkscent, varied
+from helpers import BIRDS, BREAD, html, invoke, varied
 from linkscent import api
 from linkscent.evaluate.harvest import Harvest
 from linkscent.evaluate.intervals import ratio
@@ -69,19 +70,22 @@ def test_a_saved_robots_file_hides_no_page(snapshot):
     assert evaluate(snapshot, topics=["owl"], seeds=["index.html"], policies=["url"]).runs[0].found == 4
 
 
-def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot):
-    folder = snapshot.parent
+def test_the_command_takes_a_policy_from_a_file_and_topics_from_the_labels(snapshot, monkeypatch):
+    monkeypatch.chdir(folder := snapshot.parent)
+    monkeypatch.setattr(sys, "path", [*sys.path])
     (folder / "beside.py").write_text("WORD = 'owl'")
     (folder / "mine.py").write_text("from beside import WORD\ndef owls(link):\n    return WORD in link.url\n")
-    options = "--labels labels.csv --policy mine.py:owls --runs 1 --max-pages 4 --format json --report r.html"
-    done = linkscent("eval", "crawl", "site", *options.split(), cwd=folder)
+    options = (
+        "--labels labels.csv --policy mine.py:owls --runs 1 --max-pages 4 --no-encoder --format jsonl --report r.html"
+    )
+    done = invoke("eval", "crawl", "site", *options.split())
     assert [(run["policy"], run["phrase"], run["found"]) for run in json.loads(done.stdout)["runs"]] == [
         ("owls", "bread", 0),
         ("owls", "birds", 3),
     ]
     assert "owls 1.5" in (folder / "r.html").read_text("utf-8")
-    refused = linkscent("eval", "crawl", "--report", "site/index.html", cwd=folder)
-    assert (refused.returncode, "not an earlier report" in refused.stderr) == (2, True)
+    with pytest.raises(api.SettingsError, match="didn't write it"):
+        invoke("eval", "crawl", "--report", "site/index.html")
 
 
 @pytest.mark.parametrize(

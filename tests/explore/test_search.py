@@ -16,14 +16,14 @@ def subjects(paths):
     return {path.split("/")[1] for path in paths}
 
 
-@pytest.mark.parametrize("ranking", MIXES)
-def test_every_ranking_puts_the_subject_first(shelf, ranking):
-    assert subjects(shelf.found("locomotives and railways", ranking=ranking, limit=4)) == {"trains"}
-    assert shelf.found("zzzzz", ranking=ranking) == []
+@pytest.mark.parametrize("method", MIXES)
+def test_every_method_puts_the_subject_first(shelf, method):
+    assert subjects(shelf.found("locomotives and railways", method=method, limit=4)) == {"trains"}
+    assert shelf.found("zzzzz", method=method) == []
 
 
 def test_the_blend_also_finds_pages_without_the_word_and_leaves_other_subjects_out(shelf):
-    assert len(shelf.found("yeast", ranking="bm25")) < 12
+    assert len(shelf.found("yeast", method="bm25")) < 12
     assert sorted(shelf.found("yeast")) == sorted(f"/bread/{number}" for number in range(12))
 
 
@@ -46,7 +46,7 @@ def test_a_page_that_plainly_matches_comes_first(shelf, text, first):
     assert shelf.found(text)[0] == first
 
 
-@pytest.mark.parametrize("ranking", ["blend", "factors"])
+@pytest.mark.parametrize("method", ["blend", "joint"])
 @pytest.mark.parametrize(
     ("text", "wanted"),
     [
@@ -61,8 +61,8 @@ def test_a_page_that_plainly_matches_comes_first(shelf, text, first):
         ("NOT item", {"/hamlet", "/barn-owl", "/owl-barn", "/japan"}),
     ],
 )
-def test_quotes_and_operators_say_exactly_which_pages_are_listed(shelf, text, wanted, ranking):
-    assert set(shelf.found(text, ranking=ranking)) == wanted
+def test_quotes_and_operators_say_exactly_which_pages_are_listed(shelf, text, wanted, method):
+    assert set(shelf.found(text, method=method)) == wanted
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -79,7 +79,7 @@ def test_no_query_is_a_syntax_error(shelf, parts):
         ("?!", {}, "no words"),
         ("owl " * 600, {}, "limit of 2,000"),
         ("(" * 30 + "owl AND barn", {}, "nest deeper"),
-        ("owl", {"ranking": "best"}, "ranking: .*bm25"),
+        ("owl", {"method": "best"}, "method: .*bm25"),
         ("owl", {"like": "a.example/none"}, "no stored page"),
     ],
     ids=range(5),
@@ -100,12 +100,12 @@ def test_more_like_a_page_lists_its_subject_without_it(shelf):
     assert sorted(found) == sorted(f"/bread/{number}" for number in range(12) if number != 6)
 
 
-@pytest.mark.parametrize("ranking", MIXES)
+@pytest.mark.parametrize("method", MIXES)
 @pytest.mark.parametrize(("good", "bad"), [("birds", "trains"), ("trains", "birds")])
-def test_feedback_chooses_a_sense(shelf, ranking, good, bad):
+def test_feedback_chooses_a_sense(shelf, method, good, bad):
     shelf.say("good", f"/{good}/4", query="Cranes")
     shelf.say("bad", f"/{bad}/4", query="crane")
-    found = shelf.found("crane", ranking=ranking)
+    found = shelf.found("crane", method=method)
     assert (found[0], subjects(found[:6]), found[-1]) == (f"/{good}/4", {good}, f"/{bad}/4")
 
 
@@ -185,7 +185,7 @@ def test_an_empty_database_says_what_fills_it(db):
 
 def test_shortcuts_for_many_and_long_pages_keep_the_best(shelf, monkeypatch):
     store_pages(shelf.db, {"/long": html("Long", "<p>Some filler here.</p>" * 9000 + "Histories of 1999 end here.")})
-    before = shelf.found("yeast dough 1999", ranking="bm25", limit=3)
+    before = shelf.found("yeast dough 1999", method="bm25", limit=3)
     monkeypatch.setattr(searching, "SCORED_PAGES", 6)
-    assert shelf.found("yeast dough 1999", ranking="bm25", limit=3) == before
+    assert shelf.found("yeast dough 1999", method="bm25", limit=3) == before
     assert shelf.search("history")[0].snippet == "Histories of 1999 end here."

@@ -3,11 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from helpers import SUBJECTS, library, store_pages
+from helpers import SUBJECTS, invoke, library, store_pages
 from linkscent.api import Collection, SettingsError, draw_map, undo_feedback
-from linkscent.cli import app
 
 
 def topic_of(topics, path):
@@ -19,7 +17,7 @@ def cluster_of(shelf, **options):
     return {path: cluster.number for cluster in clusters for path in shelf.paths(cluster.pages)}
 
 
-@pytest.mark.parametrize("method", ["joint", "clusters", "lsa", "lda", "hits"])
+@pytest.mark.parametrize("method", ["joint", "blend", "lsi", "lda", "hits"])
 def test_every_method_finds_the_planted_topics_and_their_authorities(db, method):
     collection = Collection(store_pages(db, library()))
     topics = asyncio.run(collection.topics(method=method, count=3))
@@ -99,7 +97,7 @@ def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(shelf):
 
 def test_the_commands_print_what_the_api_gives(shelf):
     def printed(*arguments):
-        result = CliRunner().invoke(app, [*arguments, "--db", str(shelf.db)], catch_exceptions=False)
+        result = invoke(*arguments, "--db", shelf.db)
         assert result.exit_code == 0
         return result.stdout
 

@@ -6,11 +6,9 @@ from random import Random
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from typer.testing import CliRunner
 
-from helpers import html, store_pages
+from helpers import html, invoke, store_pages
 from linkscent.api import Draft, Keyphrases, load_keyphrases, segment
-from linkscent.cli import app
 from linkscent.keyphrases.mining import mine
 from linkscent.learn import noisy_or
 from linkscent.learn.noisy_or import NoisyOr
@@ -84,7 +82,7 @@ def test_the_command_lists_a_collections_keyphrases_and_a_texts(db):
     store_pages(db, {f"/{number}": html("", text) for number, text in enumerate(texts())})
 
     def run(*arguments, **options):
-        return CliRunner().invoke(app, ["keyphrases", *arguments, "--db", str(db)], catch_exceptions=False, **options)
+        return invoke("keyphrases", *arguments, "--db", db, **options)
 
     assert {line[6:] for line in run("--limit", "4").stdout.splitlines()} == set(SUBJECTS)
     again = run("-", input="kernel, margin, hyperplane, slack")

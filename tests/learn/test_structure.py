@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 
 from linkscent.learn.authority import ITERATIONS, authority, lifting_weights, votes
 from linkscent.learn.clustering import Corrections, cluster
-from linkscent.learn.lsa import latent_axes
+from linkscent.learn.lsi import latent_axes
 
 
 @pytest.fixture

@@ -89,6 +89,14 @@ def test_rejections_are_remembered_for_a_file_or_everywhere(tmp_path, db):
     assert asyncio.run(api.load_linker(db)).suggest(one) == [owl, bread]
 
 
+def test_a_rejected_link_does_not_come_back_on_fewer_of_its_words(tmp_path, db):
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | {"vole.md": "# Field vole\n\nIt eats grass."}), db)
+    draft = Draft("It caught a field vole.")
+    asyncio.run(api.reject(db, linker, draft, linker.suggest(draft)[0], everywhere=True))
+    assert linker.suggest(draft, threshold=0) == []
+    assert [link.anchor for link in linker.suggest(Draft("It caught a vole."), threshold=0)] == ["vole"]
+
+
 def test_a_review_can_go_on_while_a_crawl_holds_the_database(tmp_path, any_db):
     linker, draft = indexed(write_notes(tmp_path / "notes"), any_db), Draft("A barn owl.")
 

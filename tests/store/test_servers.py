@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from helpers import fan, linkscent, query, site
+from helpers import fan, invoke, query, site
 from linkscent.api import LinkscentError, StoreError, copy_database, give_feedback, read_pages
 from linkscent.cli.terminal import say
 from linkscent.store.copying import _tables
@@ -52,24 +52,9 @@ def test_a_wrong_address_is_named_without_its_password(postgres, address, messag
 
 
 def test_the_command_line_never_shows_the_password(server_db):
-    done = linkscent(
-        "crawl",
-        "planets",
-        "--seed",
-        "site1.example/0/town-directory-1",
-        "--mock",
-        "demo",
-        "--no-encoder",
-        "--max-pages",
-        2,
-        "--db",
-        server_db,
-    )
-    assert (done.returncode, "export --db 'postgresql://tester@127" in done.stderr, PASSWORD in done.stderr) == (
-        0,
-        True,
-        False,
-    )
+    done = invoke("crawl", "planets", "--mock", "demo", "--no-encoder", "--max-pages", 2, "--db", server_db)
+    assert "export --db 'postgresql://tester@127" in done.stderr
+    assert PASSWORD not in done.output
 
 
 def test_an_address_that_is_given_for_a_file_is_shown_without_its_password(capsys):

@@ -47,7 +47,7 @@ def save_classifier(classifier: Classifier, folder: Path) -> None:
 def load_classifier(folder: str | Path) -> Classifier:
     """The classifier in a folder that `classify` wrote."""
     if not is_classifier(folder := Path(folder)):
-        raise ModelError(f"There is no classifier at {folder}. `linkscent classify LABELS --out FOLDER` writes one.")
+        raise ModelError(f"There is no classifier at {folder}. `linkscent classify LABELS --save FOLDER` writes one.")
     try:
         manifest, body = json.loads((folder / MANIFEST).read_bytes()), (folder / ARRAYS).read_bytes()
         if manifest["format"] != FORMAT:

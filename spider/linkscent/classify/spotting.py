@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, eye_array
 
 from linkscent.classify.networks import Network, fit_network
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse, largest, sparse_unit_length, unit_length
-from linkscent.learn.lsa import latent_axes
+from linkscent.learn.lsi import latent_axes
 
 SELECTED_TERMS, AXES = 20, 200
 REGION_TERMS, REGION_PAGES, REGION_TIMES, RANDOM_PAGES = 100, (110, 350), 5, 150

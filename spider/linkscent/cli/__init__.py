@@ -8,46 +8,42 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
 from linkscent.cli import (
     classifying,
-    corpus,
     crawling,
     evaluating,
+    explaining,
     exploring,
+    exporting,
     feedback,
+    indexing,
     keyphrases,
     linking,
     mock,
+    segmenting,
     serving,
 )
+from linkscent.cli.help import Command, group
 from linkscent.cli.terminal import say
-from linkscent.core.errors import LinkscentError
+from linkscent.core.errors import LinkscentError, SettingsError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
-    mock.demo,
-    crawling.crawl,
-    corpus.export,
-    crawling.why,
-    corpus.index,
-    exploring.search,
-    exploring.topics,
-    exploring.clusters,
-    classifying.classify,
-    keyphrases.keyphrases,
-    serving.serve,
-    linking.link,
-    linking.segment,
-    corpus.train,
-    corpus.copy,
-    mock.generate,
-):
-    app.command()(command)
-app.add_typer(feedback.app, name="feedback")
-app.add_typer(evaluating.app, name="eval")
+COLLECT, EXPLORE, WRITE, TRY = "Collect pages", "Explore them", "Write", "Try and measure"
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    COLLECT: [crawling.crawl, exporting.export, explaining.why, indexing.index, indexing.train, exporting.copy],
+    EXPLORE: [serving.serve, exploring.search, exploring.topics, exploring.clusters, classifying.classify],
+    WRITE: [linking.link, segmenting.segment, keyphrases.keyphrases],
+    TRY: [mock.demo, mock.generate],
+}
+app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
+for section, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(cls=Command, rich_help_panel=section)(command)
+app.add_typer(feedback.app, name="feedback", rich_help_panel=EXPLORE)
+app.add_typer(evaluating.app, name="eval", rich_help_panel=TRY)
 
 
 def _show_version(asked: bool) -> None:
@@ -62,7 +58,7 @@ def _show_version(asked: bool) -> None:
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
-    """Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`."""
+    pass
 
 
 def main() -> None:
@@ -79,7 +75,7 @@ def main() -> None:
             sys.stdout.flush()
     except LinkscentError as error:
         say(f"Error: {error}", "red")
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, SettingsError) else 1)
     except OSError as error:
         # Whatever is still buffered can't be written either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

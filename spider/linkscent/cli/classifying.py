@@ -1,7 +1,6 @@
 """`classify`."""
 
 import csv
-import json
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -9,16 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_option
-from linkscent.cli.terminal import command, counted, progress_bar, run, say
+from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
+from linkscent.cli.terminal import command, counted, print_row, progress_bar, run, say, say_skipped
 from linkscent.core.errors import SettingsError
+from linkscent.core.places import Place
 from linkscent.core.progress import OnProgress
 
 if TYPE_CHECKING:
     from linkscent.classify.applying import Training
     from linkscent.classify.classifier import Classifier
 
-SHOWN_LABELS, SHOWN_SKIPPED, FEW_PAGES = 20, 10, 50
+SHOWN_LABELS, FEW_PAGES = 20, 50
 
 
 class Rows(StrEnum):
@@ -32,27 +32,29 @@ def classify(
         Argument(metavar="LABELS", help="A CSV or TSV table, a folder with a folder a class, or a saved classifier."),
     ],
     db: Annotated[Any, db_option("The pages to classify.  [default: linkscent.db]")] = None,
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="Save the classifier there.")] = None,
+    out: Annotated[Path | None, Option("--save", metavar="FOLDER", help="Save the classifier there.")] = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help="Such as words, td-lsi+hidden or fisher.  [default: by validation]")
     ] = None,
     random_seed: RandomSeed = None,
-    format: Annotated[Rows, Option(case_sensitive=False, help="A row for each page.")] = Rows.CSV,
+    format: Annotated[Rows, Option(metavar="csv|jsonl", case_sensitive=False, help="A row for each page.")] = Rows.CSV,
 ) -> None:
-    """Learn from labelled pages, say how well, and label every page of a database.
+    """Learn from labelled pages, and label the others.
+
+    It says how well it does, and prints a row for every page of the database.
 
     \b
-    Example: linkscent classify labels.csv --db site.db --out kinds > pages.csv
+    Example: linkscent classify labels.csv --db site.db --save kinds > pages.csv
     """
     from linkscent.classify.applying import train_classifier
     from linkscent.classify.saving import is_classifier, load_classifier
-    from linkscent.corpus.naming import count_pages
+    from linkscent.corpus.naming import check_has_pages
 
     # Folders of pages can be learned from with no database.
-    alone = labels.is_dir() and not is_classifier(labels) and not db and not DEFAULT_DB.exists()
+    alone = labels.is_dir() and not is_classifier(labels) and not db_if_any(db)
     db = db or DEFAULT_DB
     if not alone:
-        run(count_pages(db))  # so that a wrong one is named before the training, not after
+        run(check_has_pages(db))  # so that a wrong one is named before the training, not after
     if not is_classifier(labels):
         with progress_bar() as progress:
             training = run(
@@ -60,7 +62,7 @@ def classify(
             )
         _report(classifier := training.classifier, training, out)
     elif out or method or random_seed is not None:
-        raise SettingsError(f"{labels} is a trained classifier, so --out, --method and --random-seed don't apply.")
+        raise SettingsError(f"{labels} is a trained classifier, so --save, --method and --random-seed don't apply.")
     else:
         classifier = load_classifier(labels)
     if alone:
@@ -71,10 +73,7 @@ def classify(
 
 
 def _report(classifier: "Classifier", training: "Training", out: Path | None) -> None:
-    for url, reason in list(training.skipped.items())[:SHOWN_SKIPPED]:
-        say(f"Skipped {url}: {reason}.", "yellow")
-    if len(training.skipped) > SHOWN_SKIPPED:
-        say(f"...and {len(training.skipped) - SHOWN_SKIPPED:,} more.", "yellow")
+    say_skipped(training.skipped)
     if training.tried:
         ranked = sorted(training.tried.items(), key=lambda item: -item[1])
         say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {merit:.3f}' for name, merit in ranked)}.")
@@ -95,7 +94,7 @@ def _report(classifier: "Classifier", training: "Training", out: Path | None) ->
         say(f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}")
 
 
-async def _print_rows(classifier: "Classifier", db: Path, format: Rows, progress: OnProgress) -> None:
+async def _print_rows(classifier: "Classifier", db: Place, format: Rows, progress: OnProgress) -> None:
     from linkscent.classify.applying import classify
     from linkscent.corpus.export.rows import as_text
 
@@ -104,7 +103,7 @@ async def _print_rows(classifier: "Classifier", db: Path, format: Rows, progress
         table.writerow(["url", "label", "chance", "title"])
     async for page in classify(classifier, db, progress):
         if format is Rows.JSONL:
-            print(json.dumps(vars(page) | {"chances": {label: round(it, 4) for label, it in page.chances.items()}}))
+            print_row(vars(page))
             continue
         for label in page.labels or [""]:
             chance = f"{page.chances[label]:.3f}" if label else ""

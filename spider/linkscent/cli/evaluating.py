@@ -1,31 +1,39 @@
 """`eval crawl`, `eval link` and `eval segment`."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, Option
 
-from linkscent.cli.options import EncoderFolder, ModelPath, NoEncoder, Sources, db_option, encoder_setting
-from linkscent.cli.terminal import counted, printable, progress_bar, run, say
+from linkscent.cli.help import Command, group
+from linkscent.cli.options import (
+    DbOrSources,
+    EncoderFolder,
+    Format,
+    ModelPlace,
+    NoEncoder,
+    RandomSeed,
+    Sources,
+    check_picture,
+    db_unless_sources,
+    encoder_setting,
+    format_option,
+)
+from linkscent.cli.terminal import counted, print_row, printable, progress_bar, run, say
 
 if TYPE_CHECKING:
     from linkscent.evaluate.intervals import Estimate
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure crawling, linking or segmenting offline.")
+app = group("Measure crawling, linking or segmenting offline.")
 
 FEW_LINKS = 30
-
-Format = Annotated[str, Option(metavar="text|json", help="For reading, or for a program.")]
-OtherDb = Annotated[Any, db_option("Test on this database's pages, not on sources.")]
-RandomSeed = Annotated[int, Option(metavar="N", help="Draws other pages.")]
+Output = Annotated[Format, format_option("it all")]
 
 
-@app.command()
+@app.command(cls=Command)
 def crawl(
-    web: Annotated[str, Argument(metavar="WEB", help="A web specification, or a snapshot to replay.")] = "demo",
+    web: Annotated[str, Argument(metavar="[WEB]", help="A specification, or a source to replay.")] = "demo",
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="CSV or TSV of page and label.  [default: URLs]")
     ] = None,
@@ -42,12 +50,12 @@ def crawl(
     ablate: Annotated[bool, Option("--ablate", help="Leave out each source of evidence in turn.")] = False,
     runs: Annotated[int, Option(metavar="N", help="Runs a topic, from different start pages.")] = 3,
     max_pages: Annotated[int, Option(metavar="N", help="Requests a run.")] = 100,
-    random_seed: RandomSeed = 0,
-    model: ModelPath = None,
+    random_seed: RandomSeed = None,
+    model: ModelPlace = None,
     encoder: EncoderFolder = None,
     no_encoder: NoEncoder = False,
-    format: Format = "text",
-    report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")] = None,
+    format: Output = Format.TEXT,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write an HTML report.")] = None,
 ) -> None:
     """Compare link policies on a mock web.
 
@@ -57,18 +65,18 @@ def crawl(
     arguments: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
     from linkscent.evaluate.crawls import evaluate_crawls
     from linkscent.evaluate.measures import MEASURES
-    from linkscent.evaluate.report import description, html_report
+    from linkscent.evaluate.report import MARK, description, html_report
 
-    as_json = _wants_json(arguments.pop("format"))
+    del arguments["format"]
     arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder")) or not no_encoder
     if arguments.pop("report", None) and report:
-        _check_report(report)
+        check_picture(report, "--report", [".html", ".htm"], MARK)
     with progress_bar() as progress:
         result = run(evaluate_crawls(**arguments, progress=progress))
     for note in [*result.notes, description(result)]:
         say(note)
-    if as_json:
-        print(json.dumps(result.as_json()))
+    if format is Format.JSONL:
+        print_row(result.as_json())
     else:
         titles, styles = zip(*((measure.title, measure.style) for measure in MEASURES.values()), strict=True)
         _print_table(["Policy", *titles], result.summary(), styles)
@@ -77,66 +85,56 @@ def crawl(
         say(f"The report is in {report}.")
 
 
-@app.command()
-def link(sources: Sources = None, db: OtherDb = None, random_seed: RandomSeed = 0, format: Format = "text") -> None:
-    """Hold pages out, link their plain text, and compare with their authors' links.
+@app.command(cls=Command)
+def link(
+    sources: Sources = None, db: DbOrSources = None, random_seed: RandomSeed = None, format: Output = Format.TEXT
+) -> None:
+    """Link held-out pages, and compare with their authors' links.
 
     \b
     Example: linkscent eval link docs/
     """
     from linkscent.evaluate.links import evaluate_links
 
-    as_json = _wants_json(format)
+    db = db_unless_sources(db, sources)
     with progress_bar() as progress:
-        result = run(evaluate_links(sources or (), db=db, random_seed=random_seed, progress=progress))
+        result = run(evaluate_links(sources or (), db=db, random_seed=random_seed or 0, progress=progress))
     held_out = f"{counted(result.held_out, 'page')} with {counted(result.links, 'link')}"
     say(f"Learned from {counted(result.pages, 'page')}, and tested on {held_out}.")
     if result.links < FEW_LINKS:
         say("That is too few links to choose a threshold by.", "yellow")
-    if as_json:
-        print(json.dumps(asdict(result)))
+    if format is Format.JSONL:
+        print_row(vars(result))
     else:
         titles = ["Threshold", "Precision", "Recall", "F1", "On the same words"]
         _print_table(titles, {str(threshold): row for threshold, row in result.thresholds.items()}, [".2f"] * 4)
 
 
-@app.command()
+@app.command(cls=Command)
 def segment(
     sources: Sources = None,
-    db: OtherDb = None,
-    model: ModelPath = None,
-    random_seed: RandomSeed = 0,
-    format: Format = "text",
+    db: DbOrSources = None,
+    model: ModelPlace = None,
+    random_seed: RandomSeed = None,
+    format: Output = Format.TEXT,
 ) -> None:
-    """Take pages' headings out, segment their text, and compare with their sections.
+    """Segment pages without their headings, and compare with those.
 
     \b
     Example: linkscent eval segment docs/
     """
     from linkscent.evaluate.segments import evaluate_segments
 
-    as_json = _wants_json(format)
+    db = db_unless_sources(db, sources)
     with progress_bar() as progress:
-        result = run(evaluate_segments(sources or (), db=db, model=model, random_seed=random_seed, progress=progress))
+        result = run(
+            evaluate_segments(sources or (), db=db, model=model, random_seed=random_seed or 0, progress=progress)
+        )
     say(f"Tested on {counted(result.documents, 'page')}. Lower is better.")
-    if as_json:
-        print(json.dumps(asdict(result)))
+    if format is Format.JSONL:
+        print_row(vars(result))
     else:
         _print_table(["Method", "Pk", "WindowDiff"], result.methods, [".3f"] * 2)
-
-
-def _check_report(path: Path) -> None:
-    """Before the work, and so that a slip can't overwrite a snapshot or its labels."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or not path.parent.is_dir():
-        raise BadParameter("name an .html file in a folder that exists.", param_hint="--report")
-    if path.exists() and b"<title>linkscent evaluation" not in path.read_bytes()[:1000]:
-        raise BadParameter(f"{path} exists and is not an earlier report.", param_hint="--report")
-
-
-def _wants_json(format: str) -> bool:
-    if format.lower() not in ("text", "json"):
-        raise BadParameter("choose text or json.", param_hint="--format")
-    return format.lower() == "json"
 
 
 def _print_table(titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], styles: Sequence[str]) -> None:

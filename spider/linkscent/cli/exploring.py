@@ -1,14 +1,13 @@
 """`search`, `topics` and `clusters`."""
 
-import json
 import textwrap
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed
-from linkscent.cli.terminal import counted, labelled, printable, progress_bar, run, say
+from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed, format_option
+from linkscent.cli.terminal import counted, labelled, print_row, printable, progress_bar, run, say
 from linkscent.core.errors import SettingsError
 from linkscent.core.places import Place
 
@@ -21,23 +20,22 @@ T = TypeVar("T")
 
 WIDTH, SHOWN_PAGES, SHOWN_WORDS = 100, 3, 5
 
-Output = Annotated[Format, Option(case_sensitive=False, help="For reading, or a row for each result.")]
 Near = Annotated[list[str] | None, Argument(metavar="[QUERY...]", help="Keep to this query's neighbourhood.")]
 Count = Annotated[int | None, Option(metavar="N", help="How many.  [default: by the number of pages]")]
 
 
 def search(
     query: Annotated[
-        list[str] | None, Argument(metavar="QUERY...", help='Words, "phrases", AND, OR, NOT and brackets.')
+        list[str] | None, Argument(metavar="[QUERY...]", help='Words, "phrases", AND, OR, NOT and brackets.')
     ] = None,
     db: Db = DEFAULT_DB,
     like: Annotated[list[str] | None, Option(metavar="PAGE", help="Find more like this page. Repeat for more.")] = None,
     unlike: Annotated[list[str] | None, Option(metavar="PAGE", help="Find fewer like this page.")] = None,
-    ranking: Annotated[
-        str | None, Option(metavar="NAME", help="blend (the default), bm25, tfidf, lsi or factors.")
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="blend, joint, lsi, bm25 or tfidf.  [default: blend]")
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="The most results.  [default: 10]")] = None,
-    format: Output = Format.TEXT,
+    format: Annotated[Format, format_option("each result")] = Format.TEXT,
 ) -> None:
     """Find stored pages by their words and their subject.
 
@@ -45,10 +43,10 @@ def search(
     Example: linkscent search '"barn owl" NOT nest' --db birds.db
     """
     text = " ".join(query or [])
-    hits = _ask(db, lambda it: it.search(text, like=like or (), unlike=unlike or (), ranking=ranking, limit=limit))
+    hits = _ask(db, lambda it: it.search(text, like=like or (), unlike=unlike or (), method=method, limit=limit))
     for number, hit in enumerate(hits, 1):
         if format is Format.JSONL:
-            _row({"url": hit.url, "title": hit.title, "score": round(hit.score, 4), "snippet": hit.snippet})
+            print_row({"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet})
         else:
             mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
             _show([f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *_wrapped(hit.snippet, 4), ""])
@@ -66,13 +64,13 @@ def topics(
     page: Annotated[str | None, Option("--page", metavar="PAGE", help="Show what one page is about.")] = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME", help="joint, clusters, lsa, lda or hits.  [default: joint; clusters for a query]"),
+        Option(metavar="NAME", help="blend, joint, lsi, lda or hits.  [default: joint; blend for a query]"),
     ] = None,
     count: Count = None,
     random_seed: RandomSeed = None,
-    format: Output = Format.TEXT,
+    format: Annotated[Format, format_option("each topic")] = Format.TEXT,
 ) -> None:
-    """List the topics, with their words, their authorities and where their links lead.
+    """List the topics, their authorities and where their links lead.
 
     \b
     Example: linkscent topics --db birds.db --topic 3
@@ -90,17 +88,17 @@ def topics(
     if url:
         about = found.of_page(url)
         lines = [about.title, about.url, f"About: {', '.join(about.words)}", *_shares(about.shares, found)]
-        _row(vars(about)) if format is Format.JSONL else _show(lines)
+        print_row(vars(about)) if format is Format.JSONL else _show(lines)
     elif topic is not None and seen_from is not None:
         pages = found.authorities(topic, seen_from)
         for cited in pages:
-            _row(cited._asdict()) if format is Format.JSONL else _show(_listed([cited]))
+            print_row(cited._asdict()) if format is Format.JSONL else _show(_listed([cited]))
         if not pages:
             say(f"Topic {seen_from} cites no page of topic {topic}.")
     else:
         for one in found if topic is None else [found.numbered(topic)]:
             if format is Format.JSONL:
-                _row(vars(one) | {name: _rows(getattr(one, name)) for name in ("authorities", "typical")})
+                print_row(vars(one))
             else:
                 _show(_in_brief(one) if topic is None else _in_full(one, found))
 
@@ -108,9 +106,11 @@ def topics(
 def _in_brief(topic: "Topic") -> Iterator[str]:
     yield f"{topic.number:3}  {topic.share:5.1%}  {labelled(topic.keyphrases, topic.words[:SHOWN_WORDS])}"
     for label, pages in (("Typical", topic.typical), ("Most cited", topic.authorities)):
-        yield from [f"{'':12}{label}: {_titles(pages)}"] * bool(pages)
+        if pages:
+            yield f"{'':12}{label}: {_titles(pages)}"
     onward = [f"{number} ({share:.0%})" for number, share in topic.leads_to.items() if number != topic.number]
-    yield from [f"{'':12}Links to topics: {', '.join(onward[:SHOWN_PAGES])}"] * bool(onward)
+    if onward:
+        yield f"{'':12}Links to topics: {', '.join(onward[:SHOWN_PAGES])}"
 
 
 def _in_full(topic: "Topic", among: "Topics") -> Iterator[str]:
@@ -121,7 +121,8 @@ def _in_full(topic: "Topic", among: "Topics") -> Iterator[str]:
         "Where its links lead": list(_shares(topic.leads_to, among)),
     }
     for heading, lines in sections.items():
-        yield from ["", heading, *lines] * bool(lines)
+        if lines:
+            yield from ["", heading, *lines]
 
 
 def clusters(
@@ -129,9 +130,11 @@ def clusters(
     db: Db = DEFAULT_DB,
     count: Count = None,
     tree: Annotated[bool, Option("--tree", help="Join the clusters into a tree.")] = False,
-    method: Annotated[str | None, Option(metavar="NAME", help="blend (the default), joint, lsa, lda or hits.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="blend, joint, lsi, lda or hits.  [default: blend]")
+    ] = None,
     random_seed: RandomSeed = None,
-    format: Annotated[Format, Option(case_sensitive=False, help="For reading, or a row for each page.")] = Format.TEXT,
+    format: Annotated[Format, format_option("each page")] = Format.TEXT,
 ) -> None:
     """Sort the pages into clusters.
 
@@ -146,11 +149,9 @@ def clusters(
         return
     for path, cluster in sorted(_leaves(root, ""), key=lambda leaf: leaf[1].number or 0):
         if format is Format.JSONL:
-            place = {"cluster": cluster.number, "keyphrases": cluster.keyphrases, "words": cluster.words} | (
-                {"branch": path} if tree else {}
-            )
-            for row in _rows(cluster.pages):
-                _row(row | place)
+            place = {"cluster": cluster.number, "keyphrases": cluster.keyphrases, "words": cluster.words}
+            for page in cluster.pages:
+                print_row(page._asdict() | place | ({"branch": path} if tree else {}))
         else:
             label = labelled(cluster.keyphrases, cluster.words[:SHOWN_WORDS])
             heading = f"{cluster.number:3}  {counted(len(cluster.pages), 'page')}: {label}"
@@ -158,7 +159,8 @@ def clusters(
 
 
 def _leaves(cluster: "Cluster", path: str) -> Iterator[tuple[str, "Cluster"]]:
-    yield from [(path, cluster)] * (not cluster.parts)
+    if not cluster.parts:
+        yield path, cluster
     for side, part in enumerate(cluster.parts):
         yield from _leaves(part, f"{path}{side}")
 
@@ -200,14 +202,6 @@ def _shares(shares: dict[int, float], among: "Topics") -> Iterator[str]:
 
 def _wrapped(text: str, indent: int) -> list[str]:
     return textwrap.wrap(text, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * indent)
-
-
-def _rows(pages: Iterable["Ranked"]) -> list[dict[str, object]]:
-    return [page._asdict() | {"score": round(page.score, 4)} for page in pages]
-
-
-def _row(values: dict[str, Any]) -> None:
-    print(json.dumps(values))
 
 
 def _show(lines: Iterable[str]) -> None:

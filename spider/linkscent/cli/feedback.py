@@ -4,59 +4,55 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, Db
-from linkscent.cli.terminal import command, counted, printable, run, say
+from linkscent.cli.help import Command, group
+from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
+from linkscent.cli.terminal import command, counted, print_row, printable, run, say
 from linkscent.core.feedback import Kind, Remark
 from linkscent.core.places import Place
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None)
+app = group("""Correct what search, topics, export and a crawl make of pages.
+
+\b
+Example: linkscent feedback bad https://example.org/shop --db birds.db
+""")
 
 Pages = Annotated[list[str], Argument(metavar="PAGE...", help="Stored pages, by URL, file or title.")]
-ForQuery = Annotated[str, Option(metavar="TEXT", help="The search that it is for.  [default: the crawl's phrase]")]
+ForQuery = Annotated[str, Option(metavar="TEXT", help="For this search alone, not for the whole collection.")]
 
 
-@app.callback()
-def _about() -> None:
-    """Correct a collection. Search, topics, clusters, export and a resumed crawl follow.
-
-    \b
-    Example: linkscent feedback bad https://example.org/shop --db birds.db
-    """
-
-
-@app.command()
+@app.command(cls=Command)
 def good(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
     """These pages are what I am looking for."""
     _give(db, Kind.GOOD, pages, query)
 
 
-@app.command()
+@app.command(cls=Command)
 def bad(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
     """These pages are not what I am looking for."""
     _give(db, Kind.BAD, pages, query)
 
 
-@app.command()
+@app.command(cls=Command)
 def together(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These pages belong in one cluster."""
     _give(db, Kind.TOGETHER, pages)
 
 
-@app.command()
+@app.command(cls=Command)
 def apart(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These two pages belong in different clusters."""
     _give(db, Kind.APART, pages)
 
 
-@app.command()
+@app.command(cls=Command)
 def lift(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These pages are authorities on their topics."""
     _give(db, Kind.LIFT, pages)
 
 
-@app.command()
+@app.command(cls=Command)
 def answers(
     source: Annotated[Path, Argument(metavar="FILE", help="A CSV or TSV table, or an FAQ as a file or folder.")],
     db: Db = DEFAULT_DB,
@@ -68,19 +64,19 @@ def answers(
     say(f"Kept {counted(count, 'question')} with answers. To undo: {_undo([remark], db)}")
 
 
-@app.command("list")
-def list_(db: Db = DEFAULT_DB) -> None:
+@app.command("list", cls=Command)
+def list_(db: Db = DEFAULT_DB, format: Annotated[Format, format_option("each remark")] = Format.TEXT) -> None:
     """Show all feedback, oldest first."""
     from linkscent.corpus.feedback import list_feedback
 
     remarks = run(list_feedback(db))
     for remark in remarks:
-        print(_line(remark))
+        print_row(remark._asdict()) if format is Format.JSONL else print(_line(remark))
     if not remarks:
         say(f"{db} holds no feedback.")
 
 
-@app.command()
+@app.command(cls=Command)
 def undo(
     numbers: Annotated[list[int] | None, Argument(metavar="[N...]", help="As listed.  [default: the latest]")] = None,
     db: Db = DEFAULT_DB,
@@ -106,11 +102,6 @@ def _undo(remarks: Iterable[Remark], db: Place) -> str:
 
 
 def _line(remark: Remark) -> str:
-    parts = [
-        f"{remark.number:4}",
-        f"{remark.kind:8}",
-        remark.url,
-        remark.other,
-        remark.about and f'for "{remark.about}"',
-    ]
+    about = remark.about and f'for "{remark.about}"'
+    parts = [f"{remark.number:4}", f"{remark.kind:8}", remark.url, remark.other, about]
     return printable("  ".join(filter(None, parts)))

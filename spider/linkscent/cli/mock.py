@@ -1,19 +1,18 @@
 """`demo` and `generate`."""
 
-import json
 import textwrap
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from linkscent.cli.terminal import command, counted, run, say
+from linkscent.cli.options import db_option
+from linkscent.cli.terminal import command, counted, print_row, run, say
 
 if TYPE_CHECKING:
     from linkscent.mockweb.transport import MockWeb
 
 
-def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl in this new file.")] = None) -> None:
+def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] = None) -> None:
     """Crawl a synthetic web offline, and link a text to it.
 
     \b
@@ -43,10 +42,10 @@ def demo(db: Annotated[Path | None, Option(metavar="FILE", help="Keep the crawl 
 
 
 def generate(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A TOML specification, or a built-in one: demo, bridges.")],
+    spec: Annotated[str, Argument(metavar="WEB", help="demo, bridges, or a TOML specification.")],
     random_seed: Annotated[int | None, Option(metavar="N", help="Gives another web of the same kind.")] = None,
 ) -> None:
-    """Print a synthetic web as JSONL, to index, train on or replay.
+    """Print a synthetic web as JSONL, to index or replay.
 
     \b
     Example: linkscent generate bridges --random-seed 7 > web.jsonl
@@ -55,7 +54,7 @@ def generate(
 
     web = GeneratedWeb(spec, random_seed)
     for page in web:
-        print(json.dumps({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()}))
+        print_row({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()})
     say(f"{counted(len(web), 'synthetic page')}, starting at {web.start_url}")
 
 

@@ -11,9 +11,7 @@ from linkscent.cli.terminal import say
 
 def serve(
     db: Db = DEFAULT_DB,
-    port: Annotated[
-        int | None, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1.  [default: 8765, or any free one]")
-    ] = None,
+    port: Annotated[int | None, Option(metavar="N", help="On 127.0.0.1.  [default: 8765, or any free one]")] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Print the address without opening it.")] = False,
     config: Config = None,
     mock: Mock = None,

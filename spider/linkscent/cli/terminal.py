@@ -1,8 +1,10 @@
-"""Messages and progress, on stderr. Text from users and the web is shown as text, never as markup or controls."""
+"""Rows on stdout; messages and progress on stderr. Text from users and the web is never markup or controls."""
 
+import json
 import shlex
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -34,6 +36,33 @@ def printable(text: str) -> str:
 
 def say(message: str, style: str | None = None) -> None:
     console().print(printable(without_passwords(message)), style=style, soft_wrap=True)
+
+
+def say_some(lines: Sequence[str], most: int = 10) -> None:
+    """Warnings, of which there may be thousands."""
+    for line in lines[:most]:
+        say(line, "yellow")
+    if len(lines) > most:
+        say(f"...and {len(lines) - most:,} more.", "yellow")
+
+
+def say_skipped(reasons: Mapping[str, str]) -> None:
+    say_some([f"Skipped {url}: {reason}." for url, reason in reasons.items()])
+
+
+def print_row(row: Mapping[str, Any]) -> None:
+    """A line of JSON on stdout, with its numbers to four places."""
+    print(json.dumps(_plain(row)))
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) or hasattr(value, "_asdict"):
+        value = {it.name: getattr(value, it.name) for it in fields(value)} if is_dataclass(value) else value._asdict()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return round(value, 4) if isinstance(value, float) else value
 
 
 def command(*words: object) -> str:

@@ -170,7 +170,7 @@ class LinkSettings(Checked):
 
 
 class SearchSettings(Checked):
-    ranking: Annotated[Literal["blend", "bm25", "tfidf", "lsi", "factors"], _ANY_CASE] = "blend"
+    method: Annotated[Literal["blend", "bm25", "tfidf", "lsi", "joint"], _ANY_CASE] = "blend"
     limit: int = Field(default=10, ge=1)
     snippets: bool = True
 
@@ -181,8 +181,8 @@ class _Division(Checked):
 
 
 class TopicSettings(_Division):
-    method: Annotated[Literal["joint", "clusters", "lsa", "lda", "hits"] | None, _ANY_CASE] = None
+    method: Annotated[Literal["blend", "joint", "lsi", "lda", "hits"] | None, _ANY_CASE] = None
 
 
 class ClusterSettings(_Division):
-    method: Annotated[Literal["blend", "joint", "lsa", "lda", "hits"], _ANY_CASE] = "blend"
+    method: Annotated[Literal["blend", "joint", "lsi", "lda", "hits"], _ANY_CASE] = "blend"

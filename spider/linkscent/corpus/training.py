@@ -30,7 +30,7 @@ async def train(
     """Fit a model to the sources, or else to the pages of `db`, and write it to the folder `out`."""
     settings, paths = fit_settings(config, options), source_paths(sources)
     if bool(paths) == bool(db):
-        raise SettingsError("Give sources to train on, or a database with --db, but not both.")
+        raise SettingsError("Give either sources to train on, or a database with --db.")
     files.check_destination(Path(out))
     with tempfile.TemporaryDirectory() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
         async with Store(db or Path(scratch, "corpus.db"), write=not db) as store, store.transaction():

@@ -8,6 +8,8 @@ from linkscent.core.crawling import Outcome, Relevance
 from linkscent.core.errors import StoreError
 from linkscent.core.places import Db
 from linkscent.core.urls import typed_url
+from linkscent.corpus.naming import PageNames
+from linkscent.corpus.opinions import Opinions
 from linkscent.learn.points import unpack
 from linkscent.steer.clues import HEAD
 from linkscent.store import Store
@@ -32,6 +34,7 @@ class Explanation:
     policy: str
     path: list[Step]  # from a seed to the URL
     relevance: Relevance | None  # None unless its page is stored
+    verdict: bool | None  # the user's, which overrides that score
     note: str  # why it isn't, if it was tried
     priority_parts: dict[str, float]  # empty for a seed
     linking_pages: int  # those whose links the priority rests on
@@ -40,10 +43,15 @@ class Explanation:
     requests: list[Outcome]
 
 
-async def why(url: str, db: Db) -> Explanation:
+async def why(page: str, db: Db) -> Explanation:
+    """`page` is a URL that was queued, or a stored page's title."""
     async with Store(db) as store, store.transaction():
         if not (scoring := await store.crawls.scoring()):
             raise StoreError(f"{store.place} holds no crawl, so there is nothing to explain.")
+        url = page
+        if "://" not in page:
+            names = await PageNames.of(store)
+            url = names.url(page) if " " in page.strip() else names.find(page) or page
         path = await link_path(store, url)
         if not path:
             raise StoreError(
@@ -59,6 +67,7 @@ async def why(url: str, db: Db) -> Explanation:
             policy=scoring["basis"]["policy"],
             path=[step_of(entry) for entry in path],
             relevance=entry.relevance,
+            verdict=Opinions(await store.feedback.all()).verdicts(scoring["basis"]["phrase"]).get(url),
             note=entry.note,
             priority_parts=dict(zip(scoring["parts"], entry.lead.parts, strict=False)),
             linking_pages=int(clue["pages"][0]),

@@ -18,6 +18,7 @@ from linkscent.crawl.policies import Rule
 from linkscent.crawl.running import Parts, Run
 from linkscent.crawl.status import Status
 from linkscent.learn.model import Model
+from linkscent.mockweb.transport import MockWeb
 from linkscent.text.seeds import read_seeds
 
 
@@ -36,13 +37,17 @@ def crawl(
     """Crawl for pages about `phrase`, resuming what `db` holds. `options` are the fields of `CrawlSettings`.
 
     `policy` is a name, or a function from a `Sighting` to its priority.
-    `transport` replaces the network, as a `MockWeb` does; for that, the delay defaults to 0.
+    `transport` replaces the network, as a `MockWeb` does; for that, the delay defaults to 0, and a generated web
+    supplies its start page.
     """
     loaded, path = (model, None) if isinstance(model, Model) else (None, model)
     rule, name = (policy, None) if callable(policy) else (None, policy)
     settings = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path, "policy": name})
-    if getattr(transport, "is_mock", False) and "delay" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"delay": 0})
+    if isinstance(transport, MockWeb):
+        defaults: dict[str, object] = {} if "delay" in settings.model_fields_set else {"delay": 0}
+        if transport.start_url and not (settings.starts or settings.seeds_file):
+            defaults["seeds"] = (transport.start_url,)
+        settings = settings.model_copy(update=defaults)
     return assemble(settings, place_of(db), Parts(model=loaded, transport=transport, rule=rule), progress)
 
 
@@ -52,7 +57,7 @@ def assemble(settings: CrawlSettings, db: Place, parts: Parts, progress: OnProgr
         seeds = [*settings.seeds, *read_seeds(settings.seeds_file)]
         settings = CrawlSettings.check(dict(settings) | {"seeds": seeds})
     if not settings.starts:
-        raise SettingsError("There is no page to start from. Give one with --seed URL.")
+        raise SettingsError("There is no page to start from. Give one with --seed URL, even to resume.")
     settings.request_headers()  # a bad one is refused before anything is made
     status = Status(settings.max_pages)
     return Crawl(settings, status, Run(replace(aim, settings=settings), db, parts, status, progress).pages())

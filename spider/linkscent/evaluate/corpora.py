@@ -25,7 +25,7 @@ async def open_corpus(sources: Sources, db: Db | None, progress: OnProgress) -> 
     """The sources, or else the pages of `db`, which is only read."""
     paths = source_paths(sources)
     if bool(paths) == bool(db):
-        raise SettingsError("Give sources to test on, or a database with --db, but not both.")
+        raise SettingsError("Give either sources to test on, or a database with --db.")
     if db:
         async with Store(db) as store, store.transaction():
             yield store

@@ -9,6 +9,7 @@ from linkscent.evaluate.charts import curves, path_picture
 from linkscent.evaluate.crawls import CrawlEvaluation
 from linkscent.evaluate.measures import MEASURES
 
+MARK = "<title>linkscent evaluation"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 980px; margin: 2em auto;
   padding: 0 1em }
@@ -38,7 +39,7 @@ def html_report(result: CrawlEvaluation) -> str:
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>linkscent evaluation: {escape(result.web)}</title><style>{_STYLE}</style>
+{MARK}: {escape(result.web)}</title><style>{_STYLE}</style>
 <h1>Crawl policies compared</h1><p>{escape(description(result))} Random seed {result.random_seed}.</p>
 {curves(result.by_policy(), result.max_pages)}
 <h2>Measures</h2>

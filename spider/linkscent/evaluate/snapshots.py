@@ -1,14 +1,14 @@
 """Saved pages as a closed web, for many crawls."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Self
 
-from linkscent.core.errors import SettingsError, UnreadablePageError
+from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import Document, Marks, RawPage
-from linkscent.core.urls import UrlLookup, resolve, typed_url
+from linkscent.core.urls import UrlLookup, resolve
+from linkscent.corpus.naming import PageNames
 from linkscent.mockweb.transport import FOLDER_URL, MockWeb
 from linkscent.text.sandbox import Parser
 
@@ -26,7 +26,8 @@ class Snapshot:
         self.find = lru_cache(2**18)(UrlLookup({url: url for url in self.pages}).get)
         self.document = lru_cache(CACHED_PAGES)(self._document)
         self.web = MockWeb.of(self.pages.values())
-        self._parser = Parser()
+        files = {page.file: page.url for page in self.pages.values() if page.file}
+        self._names, self._parser = PageNames(dict.fromkeys(self.pages, ""), files), Parser()
 
     def __enter__(self) -> Self:
         return self
@@ -35,12 +36,9 @@ class Snapshot:
         self._parser.__exit__()
 
     def named(self, name: str) -> str | None:
-        """The URL of the page that a person names: by its URL, with or without the scheme, or its path in a folder."""
+        """The URL of the page that a person names: by its URL, its path in the folder, or its file."""
         in_folder = name and resolve(name.replace("\\", "/"), FOLDER_URL)
-        found = in_folder and self.find(in_folder[0])
-        with suppress(SettingsError):
-            found = found or self.find(typed_url(name))
-        return found or None
+        return (in_folder and self.find(in_folder[0])) or self._names.find(name)
 
     def parse(self, page: RawPage) -> Document:
         return self.document(page.url)

@@ -71,7 +71,7 @@ class Collection:
             examples |= dict.fromkeys(await _numbers(view, unlike), False)
             opinions = Opinions(await store.feedback.all())
             search = Search(
-                query, parsed, settings.ranking, settings.limit, examples, opinions, await crawl_phrase(store)
+                query, parsed, settings.method, settings.limit, examples, opinions, await crawl_phrase(store)
             )
             scores = await score_pages(spaces, index, search, await self._answer_map(view, opinions))
             best = largest(scores, settings.limit)
@@ -85,7 +85,7 @@ class Collection:
             spaces, (rows, opinions, verdicts) = view.spaces, await _in_hand(view, query, settings.count)
         basis = query, settings, opinions, verdicts
         if not self._topics or self._topics[0] != basis or self._topics[1].spaces is not spaces:
-            method = settings.method or ("clusters" if query.strip() else "joint")
+            method = settings.method or ("blend" if query.strip() else "joint")
             count = settings.count or (default_count(len(rows)) if query.strip() else None)
             found = await decompose(spaces, rows, method, count, opinions, settings.random_seed)
             lifted = list(spaces.numbered(dict.fromkeys(opinions.lifted(), True)))

@@ -14,7 +14,7 @@ from linkscent.corpus.fitting import fit_factors
 from linkscent.corpus.opinions import Opinions
 from linkscent.explore.spaces import Spaces, ties
 from linkscent.learn.clustering import Corrections, cluster, smoothed
-from linkscent.learn.lsa import latent_axes
+from linkscent.learn.lsi import latent_axes
 
 MAX_DEFAULT_COUNT = 20
 LATENT_SHARE = 0.65
@@ -47,15 +47,15 @@ async def decompose(
         return Decomposition(fitted.pages, fitted.terms)
     if method == "lda":
         return _lda(content, spaces.vocabulary.idf, count, seed)
-    if method == "clusters":
+    if method == "blend":
         labels, _ = await assign_clusters(spaces, rows, "blend", count, opinions, seed)
         return from_shares(np.eye(count, dtype=np.float32)[labels], content)
-    matrix = content if method == "lsa" else links
+    matrix = content if method == "lsi" else links
     axes = _axes(matrix, count, method, seed)
     # An axis has two ends. Its topic is the larger one.
     found = from_shares(unit_rows(np.maximum(matrix @ axes, 0) ** 2), content)
     ends = unit_rows(np.maximum(axes.T, 0) ** 2).T
-    return found._replace(terms=ends) if method == "lsa" else found._replace(authority=ends)
+    return found._replace(terms=ends) if method == "lsi" else found._replace(authority=ends)
 
 
 def from_shares(shares: Floats, content: Sparse) -> Decomposition:
@@ -71,8 +71,8 @@ async def assign_clusters(
     blend = smoothed(unit_length(blend - blend.mean(axis=0)), spaces.links[rows][:, rows])
     if method == "blend":
         vectors = blend
-    elif method in ("lsa", "hits"):
-        matrix = (spaces.content if method == "lsa" else spaces.links)[rows]
+    elif method in ("lsi", "hits"):
+        matrix = (spaces.content if method == "lsi" else spaces.links)[rows]
         vectors = unit_length(matrix @ _axes(matrix, 2 * count, method, seed))
     else:
         vectors = np.sqrt((await decompose(spaces, rows, method, count, opinions, seed)).shares)

@@ -25,26 +25,26 @@ class Mix(NamedTuple):
     factors: float = 0
 
 
-# The spaces in which each ranking compares pages with each other.
+# The spaces in which each method compares pages with each other.
 MIXES = {
     "blend": Mix(0.3, 1, 0.4),
     "bm25": Mix(words=1),
     "tfidf": Mix(words=1),
     "lsi": Mix(latent=1),
-    "factors": Mix(factors=1),
+    "joint": Mix(factors=1),
 }
 
 
-def first_scores(spaces: Spaces, ranking: str, words: Sparse, bm25: Floats) -> Floats:
+def first_scores(spaces: Spaces, method: str, words: Sparse, bm25: Floats) -> Floats:
     """`words` is the query's (1, terms) weights. A page that should not be listed gets 0."""
-    rankings: dict[str, Callable[[], Floats]] = {
+    methods: dict[str, Callable[[], Floats]] = {
         "blend": lambda: _blend(spaces, words, relative(bm25)),
         "bm25": lambda: bm25,
         "tfidf": lambda: word_cosines(spaces, words),
         "lsi": lambda: spaces.latent @ unit_length(words @ spaces.axes)[0],
-        "factors": lambda: spaces.roots @ np.sqrt(fold_in(words, spaces.terms, SHORT_TEXT_ITERATIONS)[0]),
+        "joint": lambda: spaces.roots @ np.sqrt(fold_in(words, spaces.terms, SHORT_TEXT_ITERATIONS)[0]),
     }
-    scores = rankings[ranking]()
+    scores = methods[method]()
     return np.where(scores > 1e-5, scores, np.float32(0))
 
 
@@ -60,7 +60,7 @@ def relative(scores: Floats) -> Floats:
 def _blend(spaces: Spaces, words: Sparse, bm25: Floats) -> Floats:
     if not words.nnz:  # words too rare for the vocabulary have no subject
         return bm25
-    latent, factors = (relative(first_scores(spaces, name, words, bm25)) for name in ("lsi", "factors"))
+    latent, factors = (relative(first_scores(spaces, name, words, bm25)) for name in ("lsi", "joint"))
     scores = BM25_WEIGHT * bm25 + latent + FACTORS_WEIGHT * factors
     # A subject's name is on many pages alike. When a few match far better than the rest, those are what is wanted.
     standout = STANDOUT_WEIGHT * np.maximum(bm25 - np.sort(bm25)[-STANDOUT_RANK:][0] * (len(bm25) > 1), 0)

@@ -37,7 +37,7 @@ class Hit:
 class Search:
     text: str
     query: Query
-    ranking: str
+    method: str
     limit: int
     examples: Mapping[int, bool]  # pages that are liked or unliked for this search alone
     opinions: Opinions
@@ -46,21 +46,21 @@ class Search:
 
 async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers: AnswerMap | None) -> Floats:
     """0 for a page that is not to be listed."""
-    query, ranking = search.query, search.ranking
+    query, method = search.query, search.method
     if not query.phrases and not query.condition:
         return _more_like(spaces, search)
     bm25 = np.zeros(0, np.float32)
-    if ranking in ("blend", "bm25"):
+    if method in ("blend", "bm25"):
         bm25 = await bm25_scores(spaces, index, query, search.limit)
-    scores = first_scores(spaces, ranking, spaces.vocabulary.matrix([query.terms]), bm25)
-    if ranking == "blend":
+    scores = first_scores(spaces, method, spaces.vocabulary.matrix([query.terms]), bm25)
+    if method == "blend":
         wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
         for page in largest(bm25, TITLE_CANDIDATES):
             title = spaces.titles[page]
             scores[page] += TITLE_WEIGHT * (list(dict.fromkeys(terms(title) or stems(title))) == wanted)
     else:
         scores = relative(scores)
-    if answers and query.terms and ranking != "bm25":
+    if answers and query.terms and method != "bm25":
         answer, familiar = answers.pseudo_answer(query.terms)
         gains = ANSWER_WEIGHT * familiar**6 * relative(word_cosines(spaces, answer)) ** 2
         scores += gains * ((scores > 0) | (gains >= LEAST_LIKENESS * gains.max()))
@@ -94,7 +94,7 @@ async def meeting(condition: Condition, index: WordIndex, pages: int) -> Flags:
 
 def _more_like(spaces: Spaces, search: Search) -> Floats:
     liked = {page: 1.0 for page, good in search.examples.items() if good}
-    scores = likeness(spaces, liked, MIXES[search.ranking])
+    scores = likeness(spaces, liked, MIXES[search.method])
     scores = _with_feedback(spaces, np.where(scores > 0.05, scores, np.float32(0)), search, examples_count=False)
     scores[list(search.examples)] = 0
     return scores
@@ -107,7 +107,7 @@ def _with_feedback(spaces: Spaces, scores: Floats, search: Search, examples_coun
     # A mark that wasn't made for this query counts as far as the query finds its page.
     marks = {page: (1 if good else -1) * min(float(scores[page]), 1) ** 4 / 2 for page, good in general.items()}
     marks |= {page: 1 if good else -1 for page, good in own.items() if examples_count or not good}
-    scores = rocchio(spaces, scores, marks, MIXES[search.ranking]).copy()
+    scores = rocchio(spaces, scores, marks, MIXES[search.method]).copy()
     for page, good in general.items():
         scores[page] *= 1 + FAVOUR if good else 1
     liked, groups = {spaces.urls[page] for page, good in own.items() if good}, opinions.groups()

@@ -17,7 +17,7 @@ from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.fitting import default_factors, fit_factors
 from linkscent.learn.kernels import FLOOR
-from linkscent.learn.lsa import latent_axes
+from linkscent.learn.lsi import latent_axes
 from linkscent.text.vocabulary import Vocabulary
 
 MAX_LATENT_AXES, LATENT_SAMPLE = 128, 20_000

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.errors import ModelError
+from linkscent.core.errors import ModelError, SettingsError
 from linkscent.learn.flow import Sample
 from linkscent.learn.kernels import FLOOR
 from linkscent.learn.model import Model
@@ -102,7 +102,7 @@ def check_destination(folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS))
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not all((folder / name).is_file() for name in markers):
-        raise ModelError(f"{folder} exists and is not a {Path(markers[0]).stem}. Name a new or empty folder.")
+        raise SettingsError(f"{folder} exists and is not a {Path(markers[0]).stem}. Name a new or empty folder.")
 
 
 def write_folder(files: Files, folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS)) -> None:

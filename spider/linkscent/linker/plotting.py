@@ -18,6 +18,7 @@ MAX_STEPS = 400
 MAX_LISTED = 14
 COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#009988")
 GREY = "#dddddd"
+MARK = "<desc>linkscent segments</desc>"
 LEFT, WIDTH, LEGEND = 50, 620, 690
 BANDS_TOP, BANDS_HEIGHT, MAP_TOP, MAP_HEIGHT = 90, 200, 380, 280
 
@@ -42,7 +43,7 @@ def plot_path(draft: Draft, model: Model) -> str:
     ]
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" width="1040" height="690" viewBox="0 0 1040 690"'
-        f' font-family="sans-serif"><rect width="1040" height="690" fill="white"/>{"".join(parts)}</svg>\n'
+        f' font-family="sans-serif">{MARK}<rect width="1040" height="690" fill="white"/>{"".join(parts)}</svg>\n'
     )
 
 

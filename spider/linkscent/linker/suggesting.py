@@ -113,11 +113,23 @@ class Linker:
                 start, end = int(spots.mentions.starts[mention]), int(spots.mentions.ends[mention])
                 if 1 in taken[start:end] or not (span := job.draft.prose.linkable_span(start, end)):
                     continue
+                if self.rejections and self._overlaps_a_rejection(job, target, start, end):
+                    continue
                 if link := self._suggestion(job, span, target, senses.headings[sense], float(chances[row])):
                     taken[start:end] = b"\1" * (end - start)
                     room -= 1
                     yield link
                 break
+
+    def _overlaps_a_rejection(self, job: _Job, target: Target, start: int, end: int) -> bool:
+        """A link that was turned down on "field vole" must not come back there on "vole"."""
+        url, mentions = self._url(target), job.reading.mentions
+        keys = [self._finder.number(it.anchor) for it in self.rejections if it.url == url and it.anchor]
+        return bool(keys and set(keys) & set(mentions.keys[(mentions.starts < end) & (start < mentions.ends)].tolist()))
+
+    def _url(self, target: Target) -> str:
+        page, section = target
+        return self.knowledge.targets.urls[page] + (f"#{section}" if section else "")
 
     def _further(self, job: _Job, named: set[int], threshold: float) -> Iterator[Suggestion]:
         prose = job.draft.prose
@@ -148,9 +160,7 @@ class Linker:
             return None
         href = href_between(job.base, url, section)
         name = wiki_name(href, heading, self._addresses.has_unique_name(url))
-        link = Suggestion(
-            *span, anchor, f"{url}#{section}" if section else url, score, targets.titles[page], href, name
-        )
+        link = Suggestion(*span, anchor, self._url(target), score, targets.titles[page], href, name)
         if self.rejections and any(
             self.rejection(job.draft, link, everywhere) in self.rejections for everywhere in (False, True)
         ):

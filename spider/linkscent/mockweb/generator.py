@@ -54,7 +54,9 @@ class GeneratedWeb:
         return self.topic_of(url) == self.spec.target
 
     def transport(self, latency: float = 0) -> MockWeb:
-        return MockWeb(self._find, [self._host(number) for number in range(self.spec.hosts)], latency)
+        web = MockWeb(self._find, [self._host(number) for number in range(self.spec.hosts)], latency)
+        web.start_url = self.start_url
+        return web
 
     def _find(self, url: str) -> RawPage | None:
         number = self._number(url)

@@ -19,11 +19,10 @@ Handler = Callable[[httpx2.Request], httpx2.Response]
 class MockWeb(httpx2.AsyncBaseTransport):
     """Pass it to `crawl` as `transport`. Hosts outside it disallow all robots, so links to them cost nothing."""
 
-    is_mock = True  # so it needs no delay
-
     def __init__(self, find: Callable[[str], RawPage | None], hosts: Collection[str], latency: float = 0) -> None:
         self.requests: list[str] = []  # in order, robots.txt aside
         self.latency = latency
+        self.start_url: str | None = None  # for a crawl that names none
         self._find, self._hosts = find, set(hosts)
         self._staged: dict[str, Handler] = {}
         self._staged_prefixes: list[tuple[str, Handler]] = []
@@ -42,6 +41,9 @@ class MockWeb(httpx2.AsyncBaseTransport):
             raise SourceError(f"There are no web pages to replay in {', '.join(map(str, paths))}.")
         return cls.of(pages)
 
+    def has_host(self, url: str) -> bool:
+        return host_of(url) in self._hosts
+
     def stage(self, url: str, handler: Handler) -> None:
         """Answer a URL differently, or with a final `*`, all that start so. `mockweb.hazards` has handlers."""
         if url.endswith("*"):
@@ -58,7 +60,7 @@ class MockWeb(httpx2.AsyncBaseTransport):
         by_prefix = (handler for start, handler in self._staged_prefixes if url.startswith(start) and not robots)
         if handler := self._staged.get(url) or next(by_prefix, None):
             return handler(request)
-        if robots and host_of(url) not in self._hosts:
+        if robots and not self.has_host(url):
             return httpx2.Response(200, text="User-agent: *\nDisallow: /\n")
         if not (page := self._find(url)):
             return httpx2.Response(404)

@@ -51,8 +51,12 @@ class Store:
         await self._database.open()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._database.close()
+    async def __aexit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error:
+                await self._database.discard_if_new()
+        finally:
+            await self._database.close()
 
     def transaction(self, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
         """All the writes inside happen, or none. Tasks take turns, and one within another joins it.

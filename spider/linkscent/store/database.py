@@ -85,6 +85,9 @@ class Database(ABC):
     async def joined(self) -> None:  # noqa: B027 - SQLite needs nothing
         """Others may now join."""
 
+    async def discard_if_new(self) -> None:  # noqa: B027 - a server's database is not ours to drop
+        """The write that it was opened for has failed. A crawl keeps even a failure, as its record of requests."""
+
     async def after_copy(self, numbered: Iterable[tuple[str, str]]) -> None:  # noqa: B027 - SQLite needs nothing
         """Rows have been inserted with their own numbers, in these tables and columns."""
 

@@ -18,6 +18,9 @@ class Models:
             "INSERT INTO model_files VALUES (?, ?, ?)", [(model, *file) for file in files.items()]
         )
 
+    async def clear(self) -> None:
+        await self._database.rows("DELETE FROM model_files")
+
     async def load(self, model: Kind) -> dict[str, bytes]:
         """Empty if no model was fitted."""
         rows = await self._database.rows("SELECT name, content FROM model_files WHERE model = ?", model)

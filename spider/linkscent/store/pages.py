@@ -82,6 +82,11 @@ class Pages:
         rows = await self._database.rows("SELECT url, source, file, digest FROM pages")
         return {url: Provenance(*rest) for url, *rest in rows}
 
+    async def folders(self) -> list[str]:
+        """Those that pages were indexed from."""
+        rows = await self._database.rows("SELECT DISTINCT source FROM pages WHERE file NOT IN ('', source)")
+        return [source for (source,) in rows if source]
+
     async def fingerprint(self) -> str:
         """Changes when any page does."""
         rows = await self._database.rows("SELECT url, digest FROM pages ORDER BY url")

@@ -8,6 +8,7 @@ import json
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -30,7 +31,7 @@ class Sqlite(Database):
         super().__init__(path, access)
         self._path, self._write = path, access != "read"
         self._writer = FileLock(f"{path.resolve()}.lock", thread_local=False)
-        self._busy_until = 0.0
+        self._busy_until, self._is_new = 0.0, False
 
     async def _connect(self) -> None:
         if self._path.is_dir():
@@ -51,12 +52,14 @@ class Sqlite(Database):
             self._writer.release()
 
     async def _prepare(self) -> None:
-        ours = await self.value("PRAGMA application_id") == schema.APPLICATION_ID
+        ours = await self._is_ours()
         if not ours and (not self._write or await self.value("SELECT count(*) FROM sqlite_master")):
             raise self._foreign()
-        self._check_version(version := await self.value("PRAGMA user_version") if ours else 0)
+        version = await self._version()
         if self._write or version < len(schema.MIGRATIONS):
             await self._become_writer()
+            version = await self._version()  # another writer may have made or migrated it during that wait
+            self._is_new = not version and self._access == "write"
             await self.rows("PRAGMA journal_mode = WAL")
         await self.rows("PRAGMA synchronous = NORMAL")
         await self.rows("PRAGMA foreign_keys = ON")
@@ -71,6 +74,20 @@ class Sqlite(Database):
                 await self.rows(f"PRAGMA application_id = {schema.APPLICATION_ID}")
                 await self.rows(f"PRAGMA user_version = {number}")
 
+    async def _is_ours(self) -> bool:
+        return bool(await self.value("PRAGMA application_id") == schema.APPLICATION_ID)
+
+    async def _version(self) -> int:
+        self._check_version(version := await self.value("PRAGMA user_version") if await self._is_ours() else 0)
+        return int(version)
+
+    async def discard_if_new(self) -> None:
+        if self._is_new and not await self.rows("SELECT 1 FROM pages LIMIT 1"):
+            self._connection.close()
+            for path in (self._path, Path(self._writer.lock_file)):
+                with suppress(OSError):
+                    path.unlink()
+
     async def _become_writer(self) -> None:
         try:
             # A short wait lets a crawl that was just abandoned finish closing.
@@ -79,6 +96,8 @@ class Sqlite(Database):
             raise self._taken() from None
         except OSError as error:
             raise StoreError(f"Can't write beside {self._path}: {error.strerror}.") from None
+        if not self._path.exists():  # the writer that had it has discarded it
+            raise self._taken()
 
     async def could_write(self) -> bool:
         try:

@@ -26,7 +26,7 @@ from linkscent.core.urls import resolve, typed_url
 DOCUMENT_TYPES = {".html": HTML, ".htm": HTML, ".xhtml": XHTML, ".md": MARKDOWN, ".markdown": MARKDOWN, ".txt": PLAIN}
 _SOURCE_TYPES = DOCUMENT_TYPES | {".pdf": PDF}  # a PDF can be a link's target, but can't be given links
 MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
-_DECOMPRESSORS: dict[str, Callable[[Path, str], Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _KINDS = "a folder, an .html, .md, .txt or .pdf file, a .jsonl file or a .warc file"
 
 Sources = str | Path | Iterable[str | Path]
@@ -67,17 +67,21 @@ def documents_in(folder: Path, suffixes: Container[str] = DOCUMENT_TYPES) -> Ite
 
 
 def _read(path: Path, base_url: str | None) -> Iterator[RawPage]:
-    suffix = path.suffix.lower()
-    inner = Path(path.stem).suffix.lower() if suffix in _DECOMPRESSORS else suffix
+    suffix, inner = path.suffix.lower(), inner_suffix(path)
     if path.is_dir():
         yield from (_read_document(file, path, base_url) for file in documents_in(path, _SOURCE_TYPES))
     elif suffix in _SOURCE_TYPES:
         yield _read_document(path, path.parent, base_url)
     elif inner in (".jsonl", ".ndjson", ".warc"):
-        with _DECOMPRESSORS.get(suffix, open)(path, "rb") as stream:
+        with OPENERS.get(suffix, open)(path, "rb") as stream:
             yield from (_read_warc if inner == ".warc" else _read_jsonl)(stream, path)
     else:
         raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
+
+
+def inner_suffix(path: Path) -> str:
+    """The suffix that the file would have if it weren't compressed."""
+    return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
 def file_url(path: Path) -> str:

@@ -37,7 +37,7 @@ class Listing(Checked):
 class Search(Checked):
     query: Text = ""
     like: tuple[Text, ...] = ()
-    ranking: Text | None = None
+    method: Text | None = None
     limit: int = Field(default=20, ge=1, le=1000)
 
 

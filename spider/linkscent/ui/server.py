@@ -74,6 +74,8 @@ def _json(content: object, status: int = 200) -> Response:
 
 
 def _listen(port: int | None) -> socket.socket:
+    if not 0 <= (port or 0) <= 65535:
+        raise SettingsError("--port must be from 0 to 65535.")
     try:
         return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
     except OSError as error:

@@ -1,6 +1,5 @@
 """`export`: the results as JSONL, CSV, Markdown or WARC."""
 
-import gzip
 import io
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +11,10 @@ from linkscent.core.crawling import ON_TOPIC
 from linkscent.core.errors import SettingsError
 from linkscent.core.places import Db
 from linkscent.corpus.export.rows import write_csv, write_jsonl
+from linkscent.corpus.naming import check_has_pages
 from linkscent.corpus.results import results
 from linkscent.store import Store
+from linkscent.text.sources import OPENERS, inner_suffix
 
 FORMATS = ("jsonl", "csv", "markdown", "warc")
 
@@ -22,16 +23,17 @@ async def export(
     db: Db,
     out: IO[Any] | str | Path,
     *,
-    format: str = "jsonl",
+    format: str | None = None,
     all_pages: bool = False,
     min_score: float = ON_TOPIC,
 ) -> int:
     """Write what `read_pages` lists, a page at a time. Returns how many there were.
 
     `out` is a new file, or a stream: binary for WARC, otherwise text. For Markdown it is a new or empty folder.
+    The format is by default the one that a file's name says, or JSONL.
     """
-    if (format := format.lower()) not in FORMATS:
-        raise SettingsError(f"There is no format '{format}'. Choose {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
+    format = format_for(out, format)
+    await check_has_pages(db)
     async with Store(db) as store, store.transaction():
         pages = await results(store, all_pages, min_score)
         if format == "markdown":
@@ -46,6 +48,20 @@ async def export(
 
                 return await write_warc(store, pages, stream, isinstance(out, str | Path) and _is_gzip(Path(out)))
             return await (write_csv if format == "csv" else write_jsonl)(pages, stream)
+
+
+def format_for(out: object, given: str | None) -> str:
+    """The one that is given, which a file's name must not contradict."""
+    if given and given.lower() not in FORMATS:
+        raise SettingsError(f"There is no format '{given}'. Choose {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
+    if not isinstance(out, str | Path):
+        return (given or "jsonl").lower()
+    named = inner_suffix(Path(out)).removeprefix(".")
+    if not given and named not in FORMATS:
+        raise SettingsError(f"The name {out} doesn't tell the format. Add --format jsonl, csv, markdown or warc.")
+    if given and named in FORMATS and named != given.lower():
+        raise SettingsError(f"The name {out} says {named}, and --format says {given}. Change one of them.")
+    return (given or named).lower()
 
 
 def _is_gzip(path: Path) -> bool:
@@ -65,8 +81,10 @@ def _stream(out: IO[Any] | str | Path, binary: bool) -> Iterator[IO[Any]]:
         raise SettingsError(f"{path} exists. Name a new file.")
     try:
         with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=path.parent) as scratch:
-            draft, open_text = Path(scratch, path.name), gzip.open if _is_gzip(path) else open
-            with draft.open("wb") if binary else open_text(draft, "wt", encoding="utf-8", newline="") as stream:
+            draft = Path(scratch, path.name)
+            # A WARC is gzipped a record at a time, by its writer.
+            opener = open if binary and _is_gzip(path) else OPENERS.get(path.suffix.lower(), open)
+            with opener(draft, "wb") if binary else opener(draft, "wt", encoding="utf-8", newline="") as stream:
                 yield stream
             draft.replace(path)
     except OSError as error:

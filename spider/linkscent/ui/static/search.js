@@ -19,10 +19,10 @@ export function focusQuery() {
 }
 
 async function search() {
-  const { query, ranking } = values(form);
+  const { query, method } = values(form);
   stale = false;
   if (!query.trim() && !like) return;
-  const { hits, left_out } = await askSearch({ query, ranking, limit, like: like ? [like.url] : [] });
+  const { hits, left_out } = await askSearch({ query, method, limit, like: like ? [like.url] : [] });
   const snippet = (hit) => el("p", {}, hit.pieces.map((piece, at) => (at % 2 ? el("mark", {}, piece) : piece)));
   const verdict = (hit) => hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
   redraw(byId("hits"), hits.map((hit) => result(hit, query, snippet(hit), !like && verdict(hit))));
@@ -40,7 +40,7 @@ onSubmit(form, () => {
   limit = LISTED;
   return search();
 });
-form.elements.ranking.onchange = search;
+form.elements.method.onchange = search;
 changes.addEventListener("undo", () => (stale = true));
 byId("more-hits").onclick = () => {
   limit = Math.min(1000, 2 * limit);

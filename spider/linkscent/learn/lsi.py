@@ -1,4 +1,4 @@
-"""Latent semantic analysis: the truncated singular value decomposition of a sparse matrix."""
+"""Latent semantic indexing: the truncated singular value decomposition of a sparse matrix."""
 
 import numpy as np
 

@@ -1,0 +1,63 @@
+"""`export` and `copy`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from linkscent.cli.options import DEFAULT_DB, Db
+from linkscent.cli.terminal import counted, progress_bar, run, say
+from linkscent.core.crawling import ON_TOPIC
+from linkscent.core.errors import SettingsError
+from linkscent.core.places import place_of
+
+
+def export(
+    db: Db = DEFAULT_DB,
+    all_pages: Annotated[bool, Option("--all", help="Every stored page, on topic or not.")] = False,
+    format: Annotated[
+        str | None, Option(metavar="jsonl|csv|markdown|warc", help="[default: by --out, or jsonl]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A new file, or a folder for Markdown.  [default: standard output]")
+    ] = None,
+    min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
+) -> None:
+    """Write out the on-topic pages, best first, without duplicates.
+
+    \b
+    Example: linkscent export --db owls.db --format csv > owls.csv
+    """
+    from linkscent.corpus.export import export, format_for
+
+    if all_pages and min_score != ON_TOPIC:
+        raise SettingsError("Give --all or --min-score, not both.")
+    out = None if out == Path("-") else out
+    format = format_for(out, format)
+    if format == "markdown":
+        out = out or Path(f"{Path(str(db).partition('?')[0]).stem}-pages")
+    elif format == "warc" and not out and sys.stdout.isatty():
+        raise SettingsError("WARC is not for a terminal. Name a file, as in --out pages.warc.gz.")
+    stream = sys.stdout.buffer if format == "warc" else sys.stdout
+    count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score))
+    if not count and not all_pages:
+        say(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
+    elif out:
+        say(f"Wrote {counted(count, 'page')} to {out}.")
+
+
+def copy(
+    source: Annotated[str, Argument(metavar="FROM", help="A file, or postgresql://...")],
+    target: Annotated[str, Argument(metavar="TO", help="A new file, or an empty PostgreSQL database.")],
+) -> None:
+    """Copy a database, to or from a file or PostgreSQL.
+
+    \b
+    Example: linkscent copy birds.db postgresql://me@localhost/birds
+    """
+    from linkscent.corpus.copying import copy_database
+
+    with progress_bar() as progress:
+        rows = run(copy_database(source, target, progress))
+    say(f"Copied {counted(rows['pages'], 'page')} and {counted(rows['frontier'], 'known URL')} to {place_of(target)}.")
