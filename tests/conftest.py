@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import shutil
 import signal
@@ -17,6 +18,12 @@ from linkscent.crawl import backoff
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """As the command line does, since idle threads spin and pages make many objects."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # for the workers, which start later
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from typer.testing import CliRunner
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
 from linkscent.cli import app
+from linkscent.core.bundled import bundled
 from linkscent.core.records import RawPage
 from linkscent.store import Store
 from linkscent.text.parsing import parse
@@ -41,6 +43,13 @@ def varied(text, seed):
 def site(pages, origin="https://a.example"):
     """A mock web from a mapping of path or URL to HTML."""
     return MockWeb.of([RawPage(url if "://" in url else origin + url, body.encode()) for url, body in pages.items()])
+
+
+def small_web(name, pages, path):
+    """A bundled specification, with at most so many pages on each topic."""
+    spec = (bundled("mock_web") / f"{name}.toml").read_text()
+    path.write_text(re.sub(r"(?m)^pages = (\d+)", lambda line: f"pages = {min(int(line[1]), pages)}", spec))
+    return path
 
 
 def fan(count, text=BIRDS):

@@ -137,5 +137,5 @@ def test_an_unknown_page_method_or_destination_is_named_before_training(db, tmp_
         asyncio.run(train_classifier(labels, db))
     with pytest.raises(SettingsError, match="no method 'fisher"):
         asyncio.run(train_classifier(labels, db, method="fisher+hidden"))
-    with pytest.raises(ModelError, match="is not a classifier"):
+    with pytest.raises(SettingsError, match="is not a classifier"):
         asyncio.run(train_classifier(labels, db, out=tmp_path))

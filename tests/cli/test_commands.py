@@ -7,10 +7,9 @@ import time
 import pytest
 from typer.main import get_command
 
-from helpers import BIRDS, command, fan, html, invoke, linkscent, rows
+from helpers import BIRDS, command, fan, html, invoke, linkscent, rows, small_web
 from linkscent.api import LinkscentError, SettingsError
 from linkscent.cli import app
-from linkscent.core.bundled import bundled
 
 
 @pytest.fixture(autouse=True)
@@ -87,9 +86,7 @@ def test_crawl_export_and_why_keep_web_text_inert(tmp_path, serve):
 
 
 def test_generate_train_and_crawl_a_mock_with_settings_from_a_file(tmp_path):
-    spec = (bundled("mock_web") / "bridges.toml").read_text()
-    (tmp_path / "small.toml").write_text(re.sub(r"pages = \d+", "pages = 12", spec))
-    generated = invoke("generate", tmp_path / "small.toml", "--random-seed", 5)
+    generated = invoke("generate", small_web("bridges", 12, tmp_path / "small.toml"), "--random-seed", 5)
     (tmp_path / "web.jsonl").write_text(generated.stdout)
     assert "Fitted 20 factors" in invoke("train", "web.jsonl", "--out", "m", "--factors", 20).stderr
     start = generated.stderr.split()[-1]

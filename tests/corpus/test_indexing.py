@@ -132,7 +132,7 @@ def test_a_fit_can_be_interrupted(notes, db):
 
     with pytest.raises(asyncio.CancelledError):
         index(notes, db, progress=progress)
-    assert (iterations, titles(db)) == ([1], [])
+    assert (iterations, db.exists()) == ([1], False)
 
 
 def test_a_later_batch_under_the_same_name_only_adds(db, tmp_path):

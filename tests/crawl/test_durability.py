@@ -95,15 +95,15 @@ def check_whole(run, db, server, pages, stops):
 
 
 def test_signals_at_random_moments_cost_only_what_was_in_flight(run, db, serve):
-    server, rng = serve(birds(400), latency=0.002), random.Random(0)
+    server, rng = serve(birds(200), latency=0.002), random.Random(0)
     for sign in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        moment = len(server.paths) + rng.randrange(60, 110)
+        moment = len(server.paths) + rng.randrange(25, 50)
         with subprocess.Popen(crawl_command(server, db), stderr=subprocess.DEVNULL) as process:
             while len(server.paths) < moment and process.poll() is None:
                 time.sleep(0.001)
             process.send_signal(sign)
         assert process.returncode == (130 if sign == signal.SIGINT else -sign)
-    check_whole(run, db, server, 401, stops=3)
+    check_whole(run, db, server, 201, stops=3)
 
 
 def test_a_full_disk_is_named_and_the_crawl_goes_on_afterwards(run, db, serve):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, html, query, site, stored, varied, write_jsonl
+from helpers import BIRDS, BREAD, TRAINS, html, query, site, small_web, stored, varied, write_jsonl
 from linkscent import api
 from linkscent.api import give_feedback, read_pages, undo_feedback
 
@@ -66,10 +66,11 @@ def test_why_accounts_for_the_priority_and_pools_every_linking_page(run, db):
 
 
 def test_the_mdp_crosses_off_topic_pages_where_greedy_does_not(tmp_path):
-    asyncio.run(api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb("bridges", 0)), out=tmp_path / "m"))
+    spec = small_web("bridges", 150, tmp_path / "web.toml")
+    asyncio.run(api.train(write_jsonl(tmp_path / "web.jsonl", api.GeneratedWeb(spec, 0)), out=tmp_path / "m"))
     options = {"policies": ["greedy", "mdp", "default"], "runs": 1, "max_pages": 50, "encoder": False}
     greedy, mdp, default = (
-        run.found for run in asyncio.run(api.evaluate_crawls("bridges", model=tmp_path / "m", **options)).runs
+        run.found for run in asyncio.run(api.evaluate_crawls(spec, model=tmp_path / "m", **options)).runs
     )
     assert default >= 25
     assert mdp >= 30

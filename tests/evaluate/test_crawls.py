@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from helpers import BIRDS, BREAD, html, invoke, varied
+from helpers import BIRDS, BREAD, html, invoke, small_web, varied
 from linkscent import api
 from linkscent.evaluate.harvest import Harvest
 from linkscent.evaluate.intervals import ratio
@@ -48,17 +48,17 @@ def test_every_policy_runs_on_a_snapshot_and_the_report_keeps_its_text_inert(sna
     assert len(pictures[1].findall("circle[@class='hit']")) == 4
 
 
-def test_runs_repeat_exactly_and_another_seed_differs():
+def test_runs_repeat_exactly_and_another_seed_differs(tmp_path):
+    web = small_web("bridges", 30, tmp_path / "web.toml")
     first, again, other = (
-        evaluate("bridges", policies=["random", "default"], max_pages=12, random_seed=seed).as_json()
-        for seed in (0, 0, 1)
+        evaluate(web, policies=["random", "default"], max_pages=12, random_seed=seed).as_json() for seed in (0, 0, 1)
     )
     assert first == again
     assert first["runs"][0]["requests"] != other["runs"][0]["requests"]
 
 
-def test_leaving_a_source_out_changes_the_crawl():
-    result = evaluate("demo", ablate=True, max_pages=25)
+def test_leaving_a_source_out_changes_the_crawl(tmp_path):
+    result = evaluate(small_web("demo", 40, tmp_path / "web.toml"), ablate=True, max_pages=25)
     assert [run.policy for run in result.runs][:2] == ["default", "without words"]
     assert len(result.runs) == 8  # with no encoder, it isn't left out
     changed = {run.policy.removeprefix("without ") for run in result.runs if run.requests != result.runs[0].requests}

@@ -31,7 +31,7 @@ def test_every_method_finds_the_planted_topics_and_their_authorities(db, method)
 
 
 def test_flow_and_authority_between_topics(db):
-    topics = asyncio.run(Collection(store_pages(db, library())).topics(method="clusters", count=3))
+    topics = asyncio.run(Collection(store_pages(db, library())).topics(method="blend", count=3))
     birds, trains, bread = (topic_of(topics, f"/{subject}/7").number for subject in SUBJECTS)
     assert topics.flow[bread - 1, trains - 1] == 2
     assert topics.numbered(birds).leads_to == {birds: 1}

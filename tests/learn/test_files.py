@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from linkscent.api import ModelError, load_model
+from linkscent.api import ModelError, SettingsError, load_model
 from linkscent.core.bundled import bundled
 from linkscent.learn import files
 from linkscent.learn.points import closeness
@@ -66,6 +66,6 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
 
 def test_saving_never_overwrites_what_is_not_a_model(tmp_path):
     (tmp_path / "README.md").write_text("mine")
-    with pytest.raises(ModelError, match="not a model"):
+    with pytest.raises(SettingsError, match="not a model"):
         files.write_folder({"README.md": b"card"}, tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"

@@ -57,7 +57,7 @@ def test_a_hub_that_never_answers_is_given_up(tmp_path, serve):
         hurried = (
             "from linkscent import cli; from linkscent.text import encoder; encoder.TOKENIZER_SECONDS = 0.5; cli.main()"
         )
-        arguments = [sys.executable, "-c", hurried, "crawl", "birds", "--seed", seed]
+        arguments = [sys.executable, "-c", hurried, "crawl", "birds", "--seed", seed, "--delay", "0"]
         done = subprocess.run(arguments, cwd=tmp_path, env=os.environ | hub, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "can't be downloaded" in done.stderr) == (0, True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from linkscent.core.bundled import bundled
@@ -15,9 +16,10 @@ from linkscent.store.models import Kind
 
 async def load_model(path: Db | None = None) -> Model:
     """The model in a folder that `train` wrote or a database that `index` filled; by default, the bundled one."""
-    path = place_of(path) if path else bundled("models") / "english"
-    if isinstance(path, Path) and not path.is_file():
-        return files.from_files(files.read_folder(path), str(path))
+    if not path:
+        return _bundled_model()
+    if isinstance(path := place_of(path), Path) and not path.is_file():
+        return _from_folder(path)
     try:
         async with Store(path) as store:
             stored = await store.models.load("factors")
@@ -28,6 +30,15 @@ async def load_model(path: Db | None = None) -> Model:
     if not stored:
         raise ModelError(f"{path} holds no model. `linkscent index --db {path}` fits one to its pages.")
     return files.from_files(stored, str(path))
+
+
+@cache
+def _bundled_model() -> Model:
+    return _from_folder(bundled("models") / "english")
+
+
+def _from_folder(folder: Path) -> Model:
+    return files.from_files(files.read_folder(folder), str(folder))
 
 
 async def save_if_free(db: Db, model: Kind, contents: Mapping[str, bytes]) -> None:
