@@ -10,8 +10,8 @@ from linkscent import api
 from linkscent.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES if not page.name.startswith("measuring-"))
+PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES if page.parent.name != "measurements")
 
 
 def test_the_documented_commands_and_options_are_the_real_ones():
@@ -26,7 +26,9 @@ def test_the_documented_commands_and_options_are_the_real_ones():
         for option in command.params
         for name in option.opts + option.secondary_opts
     }
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) == {name for name in real if name.startswith("--")}
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) == {name for name in real if name.startswith("--")} | {
+        "--help"
+    }
     assert set(re.findall(r"linkscent ([a-z]+) ", "".join(re.findall(r"```sh(.*?)```", MANUAL, re.DOTALL)))) == set(
         commands
     )

@@ -51,7 +51,7 @@ async def why(page: str, db: Db) -> Explanation:
         url = page
         if "://" not in page:
             names = await PageNames.of(store)
-            url = names.url(page) if " " in page.strip() else names.find(page) or page
+            url = names.url(page) if " " in page.strip() or page.isalnum() else names.find(page) or page
         path = await link_path(store, url)
         if not path:
             raise StoreError(

@@ -1,4 +1,4 @@
-"""Scores every page for a query, and moves those scores by feedback. docs/searching.md has the formulas."""
+"""Scores every page for a query, and moves those scores by feedback. docs/internals/methods.md has the formulas."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

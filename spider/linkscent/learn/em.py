@@ -1,4 +1,4 @@
-"""EM for the joint model of content and links. docs/model.md has the equations."""
+"""EM for the joint model of content and links. docs/internals/model.md has the equations."""
 
 import os
 from abc import ABC, abstractmethod

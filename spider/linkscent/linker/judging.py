@@ -8,7 +8,7 @@ from linkscent.core.arrays import Floats, Ints
 from linkscent.learn.choice import Choice
 from linkscent.linker.evidence import Evidence, as_matrix
 
-# Log-odds for each piece of evidence; "" is the intercept. docs/linking.md says where these come from.
+# Log-odds for each piece of evidence; "" is the intercept. docs/internals/methods.md says where these come from.
 LINK_PRIOR = {
     "": -2.7,
     "widespread": -2.6,

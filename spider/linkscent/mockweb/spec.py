@@ -1,4 +1,4 @@
-"""The specification of a generated web. docs/mock-web.md describes each field."""
+"""The specification of a generated web. docs/evaluating.md describes each field."""
 
 import re
 from pathlib import Path

@@ -1,6 +1,7 @@
 """The evidence that ranks a link, and how far each kind is trusted before a crawl has tested it.
 
-The weights were set by judgement, then refined by benchmarks/tune.py. docs/steering.md says what each feature is.
+The weights were set by judgement, then refined by benchmarks/tune.py.
+docs/internals/steering.md says what each feature is.
 """
 
 from typing import NamedTuple
