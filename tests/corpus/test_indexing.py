@@ -92,12 +92,12 @@ def test_a_renamed_folder_replaces_its_old_pages_but_a_deleted_one_keeps_them(no
 
 
 def test_a_vanished_folder_is_not_taken_for_another_with_the_same_file_names(notes, db, tmp_path):
-    other = write_notes(tmp_path / "other", {"owls.md": BREAD})
+    other = write_notes(tmp_path / "other", {"owls.md": BREAD, "hawks.md": BIRDS})
     index([notes, other], db)
     [remark] = asyncio.run(api.give_feedback(db, "bad", str(other / "owls.md")))
     shutil.rmtree(other)
     assert (index(notes, db).removed, asyncio.run(api.list_feedback(db))) == (0, [remark])
-    assert (index([], db, forget=other).removed, len(titles(db))) == (1, 4)
+    assert (index([], db, forget=other).removed, len(titles(db))) == (2, 4)
     with pytest.raises(api.SettingsError, match="No page"):
         index([], db, forget=other)
     assert index([], db, forget=notes).removed == 4
@@ -113,6 +113,30 @@ def test_a_base_url_is_kept_until_it_is_changed_and_what_was_said_of_a_page_foll
         assert indexed(notes / name, any_db, base_url=given).suggest(draft, threshold=0) == []
         assert {url.rpartition("/")[0] for url in stored(any_db)} == {base}
         assert asyncio.run(api.list_feedback(any_db))[0].url == f"{base}/owls.md"
+
+
+@pytest.mark.parametrize("part", ["notes/owls.md", "notes/more", "."])
+def test_indexing_a_part_or_the_parent_of_a_published_folder_keeps_its_urls(notes, db, tmp_path, part):
+    index(write_notes(notes, {"more/a.md": BREAD}), db, base_url="a.example/n")
+    before = set(stored(db))
+    write_notes(tmp_path, {"notes/more/b.md": TRAINS, "private.md": BREAD})
+    assert index(tmp_path / part, db).removed == 0
+    index(tmp_path, db)
+    assert set(stored(db)) - before == {"https://a.example/n/more/b.md", (tmp_path / "private.md").as_uri()}
+
+
+@pytest.mark.parametrize("base_url", [None, "https://a.example"])
+def test_a_folder_that_was_edited_and_renamed_keeps_all_that_was_said_of_it(notes, db, tmp_path, base_url):
+    linker = indexed(write_notes(notes, {"a.md": "Of steam."}), db, base_url=base_url)
+    draft = api.Draft.read(notes / "a.md")
+    asyncio.run(api.reject(db, linker, draft, linker.suggest(draft, threshold=0)[0]))
+    asyncio.run(api.give_feedback(db, "good", "owls"))
+    for path in notes.iterdir():
+        path.write_text(f"{path.read_text()} Read on.")
+    moved = notes.rename(tmp_path / "moved")
+    assert indexed(moved, db, forget=notes).suggest(api.Draft.read(moved / "a.md"), threshold=0) == []
+    assert asyncio.run(api.list_feedback(db))[0].url == f"{base_url or moved.as_uri()}/owls.md"
+    assert len(titles(db)) == 5
 
 
 def test_a_file_goes_by_its_path_within_its_folder_unless_two_folders_have_one(notes, db, tmp_path):

@@ -7,10 +7,11 @@ from pathlib import Path
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
+from linkscent.corpus.relocating import Publisher, renamed_folders
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
 from linkscent.text.sandbox import Parser
-from linkscent.text.sources import file_url, path_of, read_source
+from linkscent.text.sources import file_url, read_source
 
 
 @dataclass
@@ -28,24 +29,28 @@ class IndexReport:
 async def load_sources(
     store: Store, paths: Sequence[Path], base_url: str | None, progress: OnProgress, forget: Sequence[Path] = ()
 ) -> IndexReport:
-    """Without `base_url`, a source keeps the one that it had. An empty one gives it `file:` URLs again."""
+    """Without `base_url`, files keep the URLs that they had. An empty one gives them `file:` URLs again."""
     if not paths and not forget:
         return IndexReport()
+    folders = [_source_name(path) for path in paths if path.is_dir()]
     with Parser() as parser:
         loader = _Loader(store, parser, await store.pages.provenance())
+        renamed = await loader.follow_renames(folders)
+        publisher = Publisher(loader.stored if base_url is None else {})
         for path in forget:
-            await loader.forget(path)
+            if _source_name(path) not in renamed:
+                await loader.forget(path)
         for path in paths:
             source, found = _source_name(path), 0
-            for page in read_source(path, loader.earlier_base_url(path) if base_url is None else base_url):
+            for page in read_source(path, base_url):
                 found += 1
-                await loader.add(page, source)
+                await loader.add(publisher.published(page), source)
                 progress("Reading pages", len(loader.seen), None)
             if not found:
                 advice = " --forget removes those that it had." * bool(loader.pages_of(source))
                 raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {path}.{advice}")
     # A folder shows what no longer exists. A file of rows may be just the latest batch, so it only adds.
-    await loader.remove_unseen([_source_name(path) for path in paths if path.is_dir()])
+    await loader.remove_unseen(folders)
     if loader.report.skipped and not loader.stored:
         url, reason = next(iter(loader.report.skipped.items()))
         raise SourceError(f"No page could be read. {url}: {reason}.")
@@ -89,51 +94,31 @@ class _Loader:
         else:
             self.report.changed += 1
 
-    def pages_of(self, source: str) -> dict[str, str]:
-        """Each one's URL, and its file's if it has one."""
-        return {url: page.file for url, page in self.stored.items() if page.source == source}
+    def pages_of(self, source: str) -> list[str]:
+        return [url for url, page in self.stored.items() if page.source == source]
 
-    def earlier_base_url(self, path: Path) -> str | None:
-        folder = _source_name(path if path.is_dir() else path.parent).rstrip("/") + "/"
-        for url, file in self.pages_of(_source_name(path)).items():
-            if file not in ("", url) and url.endswith(place := file.removeprefix(folder)):
-                return url.removesuffix(place)
-        return None
+    async def follow_renames(self, folders: Sequence[str]) -> dict[str, str]:
+        """Take a renamed folder's pages to be from where it is now. Returns each one's old name and new."""
+        renamed, moves = await renamed_folders(self._store, self.stored, folders), []
+        for url, page in self.stored.items():
+            if page.source in renamed:
+                moves.append((page.file, file := renamed[page.source] + page.file.removeprefix(page.source)))
+                self.stored[url] = Provenance(renamed[page.source], file, page.digest)
+        await self._store.rejections.move(files=dict(moves))
+        return renamed
 
     async def forget(self, path: Path) -> None:
-        if not (urls := list(self.pages_of(_source_name(path)))):
+        if not (urls := self.pages_of(_source_name(path))):
             raise SettingsError(f"No page in {self._store.place} was indexed from {path}.")
         await self._remove(urls)
 
     async def remove_unseen(self, folders: Sequence[str]) -> None:
-        """What the user has said of a page follows it to its new URL."""
-        successors = {
-            url: self._url_of.get(page.file)
-            for url, page in self.stored.items()
-            if page.source in folders or page.file in self._url_of
-        }
-        for source in {page.source for page in self.stored.values() if page.source} - set(folders):
-            if not path_of(source).exists():
-                successors |= await self._if_renamed(source, folders)
-        gone = {url: new for url, new in successors.items() if url not in self.seen}
-        moves = [(url, new) for url, new in gone.items() if new]
-        await self._store.feedback.move(moves)
-        await self._store.rejections.move(moves)
-        await self._remove(list(gone))
-
-    async def _if_renamed(self, source: str, folders: Sequence[str]) -> dict[str, str | None]:
-        """The new URLs of a vanished folder's pages, if one of these folders has at least half of them as they were."""
-        pages = self.pages_of(source)
-        for folder in folders:
-            moved = {url: self._url_of.get(folder + file.removeprefix(source)) for url, file in pages.items() if file}
-            same = [await self._body(url) == await self._body(new) for url, new in moved.items() if new]
-            if 2 * sum(same) >= len(pages):
-                return moved
-        return {}
-
-    async def _body(self, url: str) -> bytes | None:
-        received = await self._store.pages.received(url)
-        return received[0].body if received else None
+        """What the user has said of a page follows its file to a new URL."""
+        unseen = {url: page for url, page in self.stored.items() if url not in self.seen}
+        moves = {url: self._url_of[page.file] for url, page in unseen.items() if page.file in self._url_of}
+        await self._store.feedback.move(moves.items())
+        await self._store.rejections.move(targets=moves)
+        await self._remove([url for url, page in unseen.items() if url in moves or page.source in folders])
 
     async def _remove(self, urls: Sequence[str]) -> None:
         await self._store.pages.remove(urls)

@@ -1,6 +1,6 @@
 """Links that the user turned down in a review. Like feedback, they can be stored while a crawl runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from linkscent.store.database import Database
@@ -24,14 +24,12 @@ class Rejections:
     async def all(self) -> set[Rejection]:
         return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
 
-    async def move(self, renamed: Sequence[tuple[str, str]]) -> None:
-        """Pairs of a page's old URL and its new one."""
-        new_url = dict(renamed)
+    async def move(self, files: Mapping[str, str] = {}, targets: Mapping[str, str] = {}) -> None:
+        """Both give the new URL for an old one."""
         for old in await self.all():
             page, mark, section = old.url.partition("#")
-            # A file goes by its own URL even once it is published.
-            file = moved if (moved := new_url.get(old.file, "")).startswith("file:") else old.file
-            if (new := Rejection(file, old.anchor, new_url.get(page, page) + mark + section)) != old:
+            new = Rejection(files.get(old.file, old.file), old.anchor, targets.get(page, page) + mark + section)
+            if new != old:
                 await self._database.rows("DELETE FROM rejections WHERE file = ? AND anchor = ? AND url = ?", *old)
                 await self._database.rows(_ADD, *new)
 

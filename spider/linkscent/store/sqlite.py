@@ -84,7 +84,7 @@ class Sqlite(Database):
     async def discard_if_new(self) -> None:
         if self._is_new and not await self.rows("SELECT 1 FROM pages LIMIT 1"):
             self._connection.close()
-            for path in (self._path, Path(self._writer.lock_file)):
+            for path in (self._path.resolve(), Path(self._writer.lock_file)):
                 with suppress(OSError):
                     path.unlink()
 
