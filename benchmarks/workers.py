@@ -36,7 +36,7 @@ class Request:
     url: str  # as the generated web has it
     worker: str
     began: float
-    ended: float = 0
+    ended: float = 0  # at an error's headers, since the crawler hangs up there; else at the last byte
 
 
 class Web:
@@ -74,7 +74,7 @@ class Web:
                 )
                 self.on_half_sent(request)
                 await asyncio.sleep(self.latency)
-                request.ended = time.monotonic()
+                request.ended = time.monotonic() if page else request.began
                 writer.write(body[-1:])
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
