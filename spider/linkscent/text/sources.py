@@ -23,7 +23,15 @@ from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import HTML, KEPT_HEADERS, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage, media_kind
 from linkscent.core.urls import resolve, typed_url
 
-DOCUMENT_TYPES = {".html": HTML, ".htm": HTML, ".xhtml": XHTML, ".md": MARKDOWN, ".markdown": MARKDOWN, ".txt": PLAIN}
+DOCUMENT_TYPES = {
+    ".html": HTML,
+    ".htm": HTML,
+    ".xhtml": XHTML,
+    ".md": MARKDOWN,
+    ".markdown": MARKDOWN,
+    ".mdx": MARKDOWN,
+    ".txt": PLAIN,
+}
 _SOURCE_TYPES = DOCUMENT_TYPES | {".pdf": PDF}  # a PDF can be a link's target, but can't be given links
 MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
