@@ -38,7 +38,8 @@ from linkscent.linker import survey
 from linkscent.linker.loading import current_linker
 from linkscent.linker.names import Name, Role, names_of
 from linkscent.store import Store
-from linkscent.text.encoder import Encoder, default_folder
+from linkscent.text.encoder import Encoder
+from linkscent.text.hub import default_folder
 from linkscent.text.tokens import terms
 from steering import BUDGET, SUBJECT_PAGES
 

@@ -28,7 +28,8 @@ from linkscent.steer.learner import Learner
 from linkscent.steer.lessons import read_lessons
 from linkscent.steer.topic import Topic
 from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE
-from linkscent.text.encoder import Encoder, default_folder
+from linkscent.text.encoder import Encoder
+from linkscent.text.hub import default_folder
 from linkscent.text.sources import read_source
 
 HOME = "https://site.example/"

@@ -1,8 +1,7 @@
-"""The only tests that download: they are skipped where the model hub can't be reached."""
+"""The only tests that reach the model hub. Where it can't be reached they are skipped, or fail in CI."""
 
 import asyncio
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,17 +10,19 @@ import pytest
 
 from helpers import BIRDS, fan, html, linkscent, site
 from linkscent import api
-from linkscent.text.encoder import NETWORK, TOKENIZER, Encoder
+from linkscent.text.encoder import Encoder
+from linkscent.text.hub import NETWORK, REPOSITORY, REVISION, TOKENIZER
 
 A = "https://a.example"
 
 
 @pytest.fixture(scope="module")
 def folder(real_environment):
-    script = "import asyncio, linkscent.text.encoder as it; print(asyncio.run(it.default_folder()))"
+    script = "import asyncio, linkscent.text.hub as it; print(asyncio.run(it.default_folder()))"
     done = subprocess.run([sys.executable, "-c", script], env=real_environment, capture_output=True, text=True)
     if "can't be downloaded" in done.stderr:
-        pytest.skip("the model hub can't be reached")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(done.stderr.splitlines()[-1])
+    assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
 
 
@@ -46,20 +47,26 @@ def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve):
     done = linkscent("crawl", "birds", "--seed", serve({"/": html("Home", BIRDS)}).url, "--delay", 0, cwd=tmp_path)
     assert done.returncode == 0
     assert [line for line in done.stderr.splitlines() if "encoder" in line] == [
-        "The sentence encoder Xenova/all-MiniLM-L6-v2 can't be downloaded. The crawl goes on without it."
+        "The sentence encoder Xenova/all-MiniLM-L6-v2 can't be downloaded: HF_HUB_OFFLINE is set. "
+        "The crawl goes on without it."
     ]
 
 
-def test_a_hub_that_never_answers_is_given_up(tmp_path, serve):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
-        seed = serve({"/": html("Home", BIRDS)}).url
-        hurried = (
-            "from linkscent import cli; from linkscent.text import encoder; encoder.TOKENIZER_SECONDS = 0.5; cli.main()"
-        )
-        arguments = [sys.executable, "-c", hurried, "crawl", "birds", "--seed", seed, "--delay", "0"]
-        done = subprocess.run(arguments, cwd=tmp_path, env=os.environ | hub, capture_output=True, text=True, timeout=60)
-    assert (done.returncode, "can't be downloaded" in done.stderr) == (0, True)
+def test_a_first_crawl_leaves_only_the_encoder_in_the_home_folder(tmp_path, serve, folder):
+    home, temporary = tmp_path / "home", tmp_path / "tmp"
+    home.mkdir()
+    temporary.mkdir()
+    paths = {f"/{REPOSITORY}/resolve/{REVISION}/{name}": folder / name for name in (TOKENIZER, NETWORK)}
+    hub = serve({path: (200, {}, file.read_bytes()) for path, file in paths.items()})
+    # Little is inherited, since a variable such as CI may itself turn a library's telemetry off.
+    environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    environment |= {"HOME": str(home), "TMPDIR": str(temporary), "HF_ENDPOINT": hub.url}
+    seed = serve(fan(1)).url
+    done = linkscent("crawl", "birds", "--seed", seed, "--delay", 0, cwd=tmp_path, env=environment)
+    assert (done.returncode, "without it" in done.stderr, hub.paths) == (0, False, list(paths))
+    snapshot = home / ".cache/huggingface/hub/models--Xenova--all-MiniLM-L6-v2/snapshots" / REVISION
+    files = {snapshot / TOKENIZER, snapshot / NETWORK}
+    assert {*home.rglob("*"), *temporary.iterdir()} - {*(snapshot / NETWORK).parents} == files
 
 
 def test_another_script_does_without_it(run):

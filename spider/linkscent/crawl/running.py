@@ -62,7 +62,9 @@ class Run:
         """A worker that loses its server starts afresh from what is stored, just as after a kill."""
         settings, status, parts = self._aim.settings, self._status, self._parts
         model = parts.model or await load_model(settings.model)
-        encoder = parts.encoder or await choose_encoder(settings.encoder, settings.phrase, status.notes.append)
+        encoder = parts.encoder or await choose_encoder(
+            settings.encoder, settings.phrase, status.notes.append, settings.proxy
+        )
         rules, lost_at = StopRules(settings, status), math.inf
         concurrency = settings.concurrency or default_concurrency(settings.max_pages)
         while not status.stop:

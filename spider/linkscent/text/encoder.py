@@ -1,25 +1,18 @@
 """A sentence encoder, which knows what words mean before any page has shown it."""
 
-import asyncio
-import logging
-import threading
+import os
 import unicodedata
 import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import EncoderError
+from linkscent.text.hub import NETWORK, TOKENIZER, default_folder
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
-TOKENIZER, NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
-TOKENIZER_SECONDS, NETWORK_SECONDS = 8, 300
 MAX_TOKENS, BATCH = 32, 16
 CACHED_TEXTS = 20_000
 
@@ -28,12 +21,14 @@ class Encoder:
     """`folder` holds the two files of an ONNX sentence model with mean pooling."""
 
     def __init__(self, folder: Path) -> None:
+        # Without this, the import stores a device id in the home folder and queues an event for Microsoft.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         if missing := [name for name in (TOKENIZER, NETWORK) if not (folder / name).is_file()]:
             raise EncoderError(f"There is no sentence encoder in {folder}: {missing[0]} is missing.")
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for a program that imported it earlier, and for Windows
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # texts are short, and idle threads would spin
         options.log_severity_level = 4
@@ -81,7 +76,9 @@ def is_latin(phrase: str) -> bool:
     return all(unicodedata.name(char, "").startswith("LATIN") for char in phrase if char.isalpha())
 
 
-async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str], None]) -> Encoder | None:
+async def choose_encoder(
+    choice: bool | Path, phrase: str, tell: Callable[[str], None], proxy: str | None = None
+) -> Encoder | None:
     """The one that a setting asks for. If the default one is of no use or can't be had, say so and do without."""
     if not isinstance(choice, bool):
         return Encoder(choice)
@@ -89,44 +86,7 @@ async def choose_encoder(choice: bool | Path, phrase: str, tell: Callable[[str],
         tell("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
     elif choice:
         try:
-            return Encoder(await default_folder(tell))
+            return Encoder(await default_folder(tell, proxy))
         except EncoderError as error:
             tell(f"{error} The crawl goes on without it.")
     return None
-
-
-async def default_folder(tell: Callable[[str], None] = lambda _: None) -> Path:
-    """Where the default encoder is. It is downloaded the first time."""
-    try:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-
-        async def fetch(name: str, seconds: float) -> Path:
-            with suppress(OSError):
-                return Path(hf_hub_download(DEFAULT_ENCODER, name, local_files_only=True))
-            if name == NETWORK:  # the small file has come, so the hub answers
-                tell(f"Downloading the sentence encoder {DEFAULT_ENCODER} (23 MB), this once.")
-            async with asyncio.timeout(seconds):  # the hub's client would retry for minutes
-                return Path(await _abandonable(partial(hf_hub_download, DEFAULT_ENCODER, name, token=False)))
-
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-        with disable_progress_bars():
-            await fetch(TOKENIZER, TOKENIZER_SECONDS)
-            return (await fetch(NETWORK, NETWORK_SECONDS)).parents[1]
-    except Exception as error:  # the hub's client raises its own errors, httpx's and the file system's
-        raise EncoderError(f"The sentence encoder {DEFAULT_ENCODER} can't be downloaded.") from error
-
-
-async def _abandonable(work: Callable[[], str]) -> str:
-    """In a thread that neither Ctrl-C nor a deadline need wait for."""
-    result: Future[str] = Future()
-
-    def run() -> None:
-        if result.set_running_or_notify_cancel():
-            try:
-                result.set_result(work())
-            except Exception as error:
-                result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
