@@ -79,12 +79,14 @@ def time_map(db: Path, screenshot: Path | None) -> None:
     threading.Thread(target=server.run, daemon=True).start()
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tab.goto(server.url)
+        tab.wait_for_url(page := server.url.partition("?")[0])  # it has logged in
         for view, shown in (("map", "#topics li"), ("clusters", "#cluster-list li")):
             began = time.perf_counter()
-            tab.goto(f"{server.url}#{view}")
+            tab.goto(f"{page}#{view}")
             tab.wait_for_selector(shown, timeout=600_000)
             print(f"The {view} view opens in {time.perf_counter() - began:.1f} s")
-        tab.goto(f"{server.url}#map")
+        tab.goto(f"{page}#map")
         if screenshot:
             tab.screenshot(path=screenshot)
         for zoom in (1, 4, 20, 60):

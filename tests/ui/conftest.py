@@ -10,14 +10,14 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture
 def served(db):
-    """Starts the real server on a free port, and gives its address."""
+    """Starts the real server on a free port."""
     running = []
 
     def start(transport=None):
         server = Server(db, 0, None, transport, {"encoder": False})
         running.append((server, thread := threading.Thread(target=server.run)))
         thread.start()
-        return server.url
+        return server
 
     yield start
     for server, thread in running:
@@ -30,7 +30,7 @@ def tab(chromium):
     """A page in Chromium. Any error of a script, or breach of the content policy, fails the test."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page, errors = browser.new_page(permissions=["clipboard-read", "clipboard-write"]), []
+        page, errors = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page(), []
         page.on("pageerror", errors.append)
         page.on("console", lambda message: errors.append(message.text) if "Policy" in message.text else None)
         yield page

@@ -1,10 +1,10 @@
-"""One visit through every view, since each start of Chromium and of a crawl takes seconds."""
+"""Few, long visits, since each start of Chromium and of a crawl takes seconds."""
 
 from html import escape
 
 from playwright.sync_api import expect
 
-from helpers import BREAD, html, library, query, site
+from helpers import BREAD, html, library, query, site, store_pages
 
 MARKUP = '<img src=x onerror="document.title=1"><b>Zebulon</b>'
 expect.set_options(timeout=30_000)
@@ -20,7 +20,7 @@ def test_a_visit_by_keyboard(served, db, request):
         "/r": html("Rye loaf", BREAD),
     }
     web = site(pages | {"/": html("Home", "", [(path, escape(MARKUP)) for path in pages])})
-    url, asked = served(web), []
+    url, asked = served(web).url, []
     tab = request.getfixturevalue("tab")  # only now, since it keeps this thread's event loop
     tab.on("request", lambda request: asked.append(request.url))
     tab.goto(url)
@@ -33,8 +33,41 @@ def test_a_visit_by_keyboard(served, db, request):
     tab.get_by_role("button", name="Undo lift").press("Enter")
     expect(tab.locator("#remarks li")).to_have_count(3)
     assert query(db, "SELECT kind FROM feedback") == [("bad",), ("good",), ("apart",)]
-    assert all(request.startswith(url) for request in asked)
+    assert all(request.startswith(url.partition("?")[0]) for request in asked)
     assert tab.locator("main img, main b, dialog img").count() == 0
+
+
+def test_the_token_is_needed_once_in_a_browser_and_goes_to_no_other_port(served, serve, db, request):
+    store_pages(db, {"/": html("Owl", "An owl.")})
+    server, neighbour = served(), serve({"/": html("Neighbour")})
+    bare, _, token = server.url.partition("?token=")
+    tab = request.getfixturevalue("tab")
+
+    def is_let_in(page):
+        expect(page.locator("#database")).to_contain_text("1 page")
+
+    for address in (bare, f"{bare}?token=é%0A"):
+        tab.goto(address)
+        expect(tab.locator("main")).to_contain_text("open the whole address that `linkscent serve` printed")
+    tab.goto(f"{server.launch_url}#search")
+    is_let_in(tab)
+    assert tab.url == f"{bare}#search"
+    second = tab.context.new_page()
+    for address in (bare, server.launch_url, f"{bare}?token=stale"):
+        second.goto(address)
+        is_let_in(second)
+    tab.reload()
+    is_let_in(tab)
+    tab.goto(neighbour.url)
+    assert (tab.evaluate("localStorage.length"), tab.context.cookies()) == (0, [])
+    assert not any(token in str(headers) for *_, headers in neighbour.log)
+
+    blocked = tab.context.browser.new_page()
+    blocked.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error('blocked') } })")
+    blocked.goto(server.url)
+    is_let_in(blocked)
+    blocked.reload()
+    is_let_in(blocked)
 
 
 def crawl(tab, web, db):

@@ -1,19 +1,83 @@
+import os
+import re
 import socket
+import subprocess
+import sys
 
 import httpx2
 import pytest
 
-from helpers import html, store_pages
+from helpers import command, html, query, store_pages
 from linkscent.api import SettingsError, StoreError
+from linkscent.ui.desk import ACTIONS
 from linkscent.ui.server import Server
 
 MARK = {"kind": "good", "pages": ["Owl"]}
 
 
+def client_of(address):
+    page, _, token = address.partition("?token=")
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+    return httpx2.Client(base_url=page, headers=headers, trust_env=False)
+
+
+def status_of(address, action, **options):
+    with client_of(address) as client:
+        return client.post(f"api/{action}", json={}, **options).status_code
+
+
+def test_every_action_needs_this_runs_token(served, db):
+    store_pages(db, {"/": html("Owl", "An owl.")})
+    server, another = served(), served()
+    token = server.url.partition("=")[2]
+    with client_of(server.url) as client:
+        del client.headers["Authorization"]
+        wrong = [
+            "Bearer",
+            f"Bearer {token[:-1]}",
+            f"Bearer {token}0",
+            f"Bearer {another.url.partition('=')[2]}",
+            b"\xff",
+        ]
+        for headers in [{}, {"Cookie": f"token={token}"}, *({"Authorization": it} for it in wrong)]:
+            for action in [*ACTIONS, "login"]:
+                answer = client.post(f"api/{action}", json=MARK, headers=headers)
+                assert (answer.status_code, "open the whole address" in answer.text) == (403, True)
+        for action in [*ACTIONS, "login"]:
+            assert client.get(f"api/{action}").status_code == 404
+    assert query(db, "SELECT * FROM feedback") == []
+
+
+def test_the_launch_token_is_only_good_for_one_login(served):
+    server = served()
+    assert [status_of(server.launch_url, it) for it in ("status", "login", "login", "status")] == [403, 200, 403, 403]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who owns a connection")
+def test_another_account_can_neither_use_nor_spend_the_launch_token(served, monkeypatch):
+    server, other = served(), os.geteuid() + 1
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "geteuid", lambda: other)
+        assert status_of(server.launch_url, "login") == 403
+    assert status_of(server.launch_url, "login", headers={"X-Forwarded-For": "127.0.0.2"}) == 200
+
+
+def test_the_command_prints_one_token_and_gives_the_browser_another(db):
+    environment = os.environ | {"BROWSER": "echo %s"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command("serve", "--db", db, "--port", 0), env=environment, **pipes) as process:
+        try:
+            printed, opened = re.search(r"http://\S+", process.stderr.readline())[0], process.stdout.readline().strip()
+            assert (status_of(printed, "status"), status_of(opened, "status")) == (200, 403)
+            assert status_of(opened, "login") == 200
+        finally:
+            process.kill()
+
+
 def test_only_its_own_page_may_ask_anything(served, db):
     store_pages(db, {"/": html("Owl", "An owl.")})
-    with httpx2.Client(base_url=(url := served()), trust_env=False) as client:
-        port = url.split(":")[2][:-1]
+    with client_of(served().url) as client:
+        port = client.base_url.port
         for headers in (
             {"Host": f"other.example:{port}"},
             {"Host": f"localhost:{port}.other.example"},
@@ -23,16 +87,16 @@ def test_only_its_own_page_may_ask_anything(served, db):
         ):
             assert client.post("api/feedback", json=MARK, headers=headers).status_code == 403
             assert client.get("", headers=headers).status_code == 403
-        assert client.post("api/feedback", data=MARK).status_code == 415
+        assert client.post("api/feedback", data=MARK, headers={"Content-Type": "text/plain"}).status_code == 415
         assert client.get("api/feedback").status_code == 404
         assert client.post("api/feedback", json={}).json() == {"remarks": []}
-        assert client.post("api/feedback", json=MARK, headers={"Origin": url[:-1]}).json()["remarks"]
+        assert client.post("api/feedback", json=MARK, headers={"Origin": f"http://127.0.0.1:{port}"}).json()["remarks"]
         assert "frame-ancestors 'none'" in client.get("").headers["Content-Security-Policy"]
 
 
 def test_bad_requests_get_a_message(served, db):
     store_pages(db, {"/": html("Owl", "An owl.")})
-    with httpx2.Client(base_url=served(), headers={"Content-Type": "application/json"}, trust_env=False) as client:
+    with client_of(served().url) as client:
         for action, body, message in (
             ("search", "{", "not valid JSON"),
             ("search", "[" * 100_000, "not valid JSON"),

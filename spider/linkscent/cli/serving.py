@@ -31,7 +31,7 @@ def serve(
     web = GeneratedWeb(mock) if mock and names_a_spec(mock) else None
     example = {"phrase": web.spec.phrase, "seeds": [web.start_url]} if web else {}
     server = Server(db, port, config, mock_web(mock) if mock else None, example)
-    say(f"Serving {db} at {server.url} to this machine alone. Ctrl-C stops it.")
+    say(f"Serving {db} at {server.url}\nKeep the token in that address to yourself. Ctrl-C stops the server.")
     if not no_browser:
-        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=[server.launch_url], daemon=True).start()
     server.run()

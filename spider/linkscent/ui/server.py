@@ -19,13 +19,17 @@ from starlette.staticfiles import StaticFiles
 from linkscent.api import LinkscentError, SettingsError
 from linkscent.core.places import Place
 from linkscent.ui.desk import ACTIONS, Desk
-from linkscent.ui.guard import Guard
+from linkscent.ui.guard import LOGIN_PATH, Guard
+from linkscent.ui.tokens import Tokens
 
 USUAL_PORT = 8765
 
 
 class Server:
-    """`example` fills in the crawl's form while the database has no crawl of its own."""
+    """`example` fills in the crawl's form while the database has no crawl of its own.
+
+    `url` is the address to show the user, and `launch_url` the one to pass to a browser that is being started.
+    """
 
     def __init__(
         self,
@@ -38,11 +42,24 @@ class Server:
         self._desk = Desk(db, config, transport, example or {})
         asyncio.run(self._desk.check())
         self._socket = _listen(port)
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
+        self._tokens = Tokens()
+        page = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
+        self.url, self.launch_url = f"{page}?token={self._tokens.access}", f"{page}?token={self._tokens.launch}"
         files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
-        app = Starlette(routes=[Route("/api/{action}", self._answer, methods=["POST"]), Mount("/", files)])
-        quiet = uvicorn.Config(Guard(app), log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=2)
-        self._server = uvicorn.Server(quiet)
+        routes = [
+            Route(LOGIN_PATH, self._log_in, methods=["POST"]),
+            Route("/api/{action}", self._answer, methods=["POST"]),
+            Mount("/", files),
+        ]
+        options = uvicorn.Config(
+            Guard(Starlette(routes=routes), self._tokens),
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,  # or a client could say that it is another
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(options)
 
     def run(self) -> None:
         """Until Ctrl-C or `stop`."""
@@ -54,6 +71,10 @@ class Server:
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+    async def _log_in(self, _: Request) -> Response:
+        """The guard has accepted one of the two tokens."""
+        return _json({"token": self._tokens.access})
 
     async def _answer(self, request: Request) -> Response:
         if (name := request.path_params["action"]) not in ACTIONS:

@@ -2,10 +2,12 @@
 
 import * as clusters from "./clusters.js";
 import * as crawl from "./crawl.js";
+import { el } from "./dom.js";
 import * as feedback from "./feedback.js";
 import * as link from "./link.js";
 import * as map from "./map.js";
 import * as search from "./search.js";
+import { logIn } from "./server.js";
 
 const VIEWS = { crawl, search, map, clusters, link, feedback };
 
@@ -18,12 +20,23 @@ function route() {
   VIEWS[name].show();
 }
 
-addEventListener("hashchange", route);
-addEventListener("keydown", (event) => {
+function searchOnSlash(event) {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input:not([type=checkbox]), textarea, dialog")) return;
   event.preventDefault();
   history.pushState(null, "", "#search");
   route();
   search.focusQuery();
-});
-route();
+}
+
+function start() {
+  addEventListener("hashchange", route);
+  addEventListener("keydown", searchOnSlash);
+  route();
+}
+
+function refuse({ message }) {
+  document.querySelector("nav").style.visibility = "hidden";
+  document.querySelector("main").replaceChildren(el("p", { class: "card narrow" }, message));
+}
+
+logIn().then(start, refuse);

@@ -1,4 +1,4 @@
-// Requests to the server, with their progress and their errors.
+// Requests to the server, with their token, their progress and their errors.
 
 import { byId } from "./dom.js";
 
@@ -6,6 +6,15 @@ const POLL_MS = 400;
 const MESSAGE_MS = 5000;
 let waiting = 0;
 let messageTimer;
+
+// Local storage is for this port alone, unlike a cookie. A browser that blocks site data has none.
+const storage = (() => {
+  try {
+    return localStorage;
+  } catch {
+    return {};
+  }
+})();
 
 export class Refusal extends Error {}
 
@@ -16,8 +25,19 @@ export function tell(text, isError = false) {
   messageTimer = setTimeout(() => (message.hidden = true), isError ? 3 * MESSAGE_MS : MESSAGE_MS);
 }
 
-export async function askQuietly(action, request = {}) {
-  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
+// A token in the address is stored only once the server has accepted it, so a stale link logs no tab out.
+export async function logIn() {
+  const address = new URL(location);
+  const given = address.searchParams.get("token") ?? "";
+  const { token } = await askQuietly("login", {}, encodeURIComponent(given)).catch(() => askQuietly("login"));
+  storage.token = token;
+  address.search = storage instanceof Storage ? "" : `token=${token}`; // without storage, a reload needs it there
+  history.replaceState(null, "", address);
+}
+
+export async function askQuietly(action, request = {}, token = storage.token ?? "") {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const options = { method: "POST", headers, body: JSON.stringify(request) };
   const response = await fetch(`api/${action}`, options).catch(() => {
     throw new Refusal("linkscent doesn't answer. Is `linkscent serve` still running?");
   });
