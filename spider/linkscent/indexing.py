@@ -11,7 +11,7 @@ from linkscent.corpus.naming import check_has_pages
 from linkscent.learn import files
 from linkscent.linker.loading import current_linker
 from linkscent.store import Store
-from linkscent.text.sources import Sources, source_paths
+from linkscent.text.sources import Sources, as_paths, source_paths
 
 
 async def index(
@@ -29,13 +29,12 @@ async def index(
     The pages that were indexed from the sources in `forget` are removed. `options` are the fields of `FitSettings`.
     """
     settings, paths = fit_settings(config, options), source_paths(sources)
-    dropped = [Path(forget)] if isinstance(forget, str | Path) else list(map(Path, forget))
+    dropped = as_paths(forget)
     if not paths:
         await check_has_pages(db)  # a mistyped name must not become a new database
     async with Store(db, write=True) as store, store.transaction():
         report = await load_sources(store, paths, base_url, progress, dropped)
         if dropped and not await store.pages.urls():
-            await store.models.clear()
             return report
         model = await fit_model(store, settings, progress)
         await store.models.save("factors", files.to_files(model))

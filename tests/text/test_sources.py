@@ -2,14 +2,17 @@ import gzip
 import io
 import json
 import lzma
+import os
+from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from linkscent.api import SourceError
+from linkscent.core.urls import resolve
 from linkscent.text.parsing import parse
-from linkscent.text.sources import read_source
+from linkscent.text.sources import file_url, path_of, path_text, read_source, url_of_absolute
 
 ROWS = [{"url": "https://a.example/1", "html": "<p>café"}, {"url": "a.example/2", "text": "a < b", "title": "Two"}]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -104,3 +107,32 @@ def test_missing_and_unknown_sources(tmp_path):
         read(tmp_path / "a.docx")
     with pytest.raises(SourceError, match="No such file"):
         read(tmp_path / "nothing.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("path", "url", "plain"),
+    [
+        (r"C:\My notes\é#%.md", "file:///C:/My%20notes/%C3%A9%23%25.md", None),
+        (r"\\Server\share\a b.md", "file://server/share/a%20b.md", None),
+        (r"\\10.0.0.7\c$\a.md", "file://10.0.0.7/c$/a.md", None),
+        (r"\\wsl$\Debian\a.md", "file://wsl$/Debian/a.md", None),
+        (r"\\localhost\c$\a.md", "file:////localhost/c$/a.md", None),
+        (r"\\dav.example@SSL\root\a.md", "file:////dav.example@SSL/root/a.md", None),
+        (r"\\bücher\share\a.md", "file:////b%C3%BCcher/share/a.md", None),
+        (r"\\?\C:\notes\a.md", "file:///C:/notes/a.md", r"C:\notes\a.md"),
+        (r"\\?\UNC\server\share\a.md", "file://server/share/a.md", r"\\server\share\a.md"),
+        (r"\\?\Volume{1}\a.md", "file:////%3F/Volume%7B1%7D/a.md", None),
+    ],
+)
+def test_a_windows_path_has_a_url_that_links_spell_alike_and_that_leads_back(path, url, plain):
+    assert url_of_absolute(PureWindowsPath(path)) == url
+    assert resolve(url.rpartition("/")[2], url) == (url, "")
+    assert PureWindowsPath(path_text(url, windows=True)) == PureWindowsPath(plain or path)
+
+
+def test_a_posix_path_has_a_url_that_leads_back(tmp_path):
+    assert url_of_absolute(PurePosixPath("/C:/a\\b c?.md")) == "file:///C:/a%5Cb%20c%3F.md"
+    assert path_text("file:///C:/a%5Cb", windows=False) == "/C:/a\\b"
+    if os.name == "posix":
+        path = tmp_path / os.fsdecode(b"caf\xe9.md")
+        assert path_of(file_url(path)) == path

@@ -50,7 +50,8 @@ def index(
 
     with progress_bar() as progress:
         report = run(index(**arguments, progress=progress))
-    say_skipped(report.skipped)
+    for old, new in report.renamed.items():
+        say(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
     _count(report)
     if not report.model:
         return
@@ -59,6 +60,7 @@ def index(
         say("Learned from these links which words carry one.")
     else:
         say("Too few links on known phrases in running text, so titles, aliases and headings are the anchors.")
+    _say_omissions(report)
     say(f"Link a document: {command('link', 'FILE', '--db', db)}")
 
 
@@ -87,10 +89,18 @@ def train(
 
     with progress_bar() as progress:
         report = run(train(**arguments, progress=progress))
-    say_skipped(report.skipped)
     _describe(report)
+    _say_omissions(report)
     say(f"Its topics are listed in {out / 'README.md'}.")
     say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
+
+
+def _say_omissions(report: "IndexReport") -> None:
+    from linkscent.text.omissions import summary
+
+    say_skipped(report.skipped)
+    if report.passed_over:
+        say(f"Passed over: {summary(report.passed_over)}.")
 
 
 def _count(report: "IndexReport") -> None:

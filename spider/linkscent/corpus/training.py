@@ -1,11 +1,11 @@
 """`train`: a model as a folder."""
 
-import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
 from linkscent.core.config import fit_settings
 from linkscent.core.errors import SettingsError
+from linkscent.core.outputs import scratch_folder
 from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.corpus.fitting import fit_model
@@ -32,8 +32,8 @@ async def train(
     if bool(paths) == bool(db):
         raise SettingsError("Give either sources to train on, or a database with --db.")
     files.check_destination(Path(out))
-    with tempfile.TemporaryDirectory() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
-        async with Store(db or Path(scratch, "corpus.db"), write=not db) as store, store.transaction():
+    with scratch_folder() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
+        async with Store(db or scratch / "corpus.db", write=not db) as store, store.transaction():
             report = await load_sources(store, paths, base_url, progress)
             model = await fit_model(store, settings, progress, client)
     files.write_folder(files.to_files(model), Path(out))

@@ -1,12 +1,12 @@
 """The demo: the default policy beside breadth-first on a synthetic web, then a text linked to what it found."""
 
-import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from linkscent.core.errors import MissingStoreError, SettingsError
+from linkscent.core.outputs import scratch_folder
 from linkscent.core.places import Db, place_of
+from linkscent.corpus.copying import copy_database
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest, harvest
@@ -35,21 +35,23 @@ class Demo:
 
 async def demo(db: Db | None = None) -> Demo:
     """Keeps the focused crawl in `db`, if one is named."""
-    if db and await _exists(db):
+    if db and await _has_pages(db):
         raise SettingsError(f"{place_of(db)} exists, and the demo's pages are synthetic. Name a new database.")
     model = await load_model()
     with ExitStack() as stack:
         task = generated_tasks("demo", 1, 0, stack)[0]
-        db = place_of(db) if db else Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo.db")
-        focused = await harvest(task, STANDARD["default"], model, None, BUDGET, db)
+        crawled = stack.enter_context(scratch_folder()) / "demo.db"
+        focused = await harvest(task, STANDARD["default"], model, None, BUDGET, crawled)
         breadth_first = await harvest(task, STANDARD["breadth"], model, None, BUDGET)
-        linker, draft = await load_linker(db), Draft(SAMPLE)
+        linker, draft = await load_linker(crawled), Draft(SAMPLE)
+        if db:  # in one transaction, so that an interrupted demo leaves no half of a crawl there
+            await copy_database(crawled, db)
     return Demo(GeneratedWeb("demo"), focused, breadth_first, add_links(draft, linker.suggest(draft)))
 
 
-async def _exists(db: Db) -> bool:
+async def _has_pages(db: Db) -> bool:
     try:
-        async with Store(db):
-            return True
+        async with Store(db) as store:
+            return bool((await store.pages.edition())[0])
     except MissingStoreError:
         return False

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.errors import ModelError, SettingsError
+from linkscent.core.outputs import is_vacant, whole_folder
 from linkscent.learn.flow import Sample
 from linkscent.learn.kernels import FLOOR
 from linkscent.learn.model import Model
@@ -99,26 +100,17 @@ def read_folder(folder: Path) -> Files:
 
 def check_destination(folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS)) -> None:
     """Refuse a place where saving would overwrite anything but a model of the kind that has these files."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    if is_vacant(folder):
         return
     if not all((folder / name).is_file() for name in markers):
         raise SettingsError(f"{folder} exists and is not a {Path(markers[0]).stem}. Name a new or empty folder.")
 
 
 def write_folder(files: Files, folder: Path, markers: Sequence[str] = (MANIFEST, ARRAYS)) -> None:
-    check_destination(folder, markers)
-    drafts = {name: folder / f".{name}.new" for name in files}
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            # Everything is written before anything is replaced, so a full disk leaves the old model whole.
-            for name, draft in drafts.items():
-                draft.write_bytes(files[name])
-            for name, draft in drafts.items():
-                draft.replace(folder / name)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
+        with whole_folder(folder, lambda it: check_destination(it, markers)) as draft:
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
     except OSError as error:
         raise ModelError(f"Can't write the model to {folder}: {error.strerror}.") from None
 

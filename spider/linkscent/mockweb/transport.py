@@ -10,7 +10,7 @@ import httpx2
 from linkscent.core.errors import SourceError
 from linkscent.core.records import RawPage
 from linkscent.core.urls import UrlLookup, host_of, is_web
-from linkscent.text.sources import Sources, read_source, source_paths
+from linkscent.text.sources import SourceReader, Sources, source_paths
 
 FOLDER_URL = "https://site.example/"
 Handler = Callable[[httpx2.Request], httpx2.Response]
@@ -36,7 +36,7 @@ class MockWeb(httpx2.AsyncBaseTransport):
     def replay(cls, sources: Sources, base_url: str = FOLDER_URL) -> Self:
         """Serve anything that `index` reads. The files of a folder appear under `base_url`."""
         paths = source_paths(sources)
-        pages = [page for path in paths for page in read_source(path, base_url, redirects=True) if is_web(page.url)]
+        pages = [page for _, page in SourceReader(base_url, redirects=True).read_all(paths) if is_web(page.url)]
         if not pages:
             raise SourceError(f"There are no web pages to replay in {', '.join(map(str, paths))}.")
         return cls.of(pages)

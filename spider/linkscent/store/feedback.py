@@ -1,7 +1,8 @@
 """The user's remarks on pages. They can be added and removed while a crawl holds the database."""
 
 import json
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 
 from linkscent.core.feedback import Kind, Remark
 from linkscent.store.database import ANY_OF, Database, Row, listed
@@ -32,11 +33,25 @@ class Remarks:
     async def remove(self, numbers: Iterable[int]) -> None:
         await self._database.slip_in(f"DELETE FROM feedback WHERE number IN {ANY_OF}", listed(numbers))
 
-    async def move(self, renamed: Iterable[tuple[str, str]]) -> None:
-        """Pairs of a page's old URL and its new one."""
-        sql = """UPDATE feedback SET url = CASE url WHEN ?1 THEN ?2 ELSE url END,
-        other = CASE other WHEN ?1 THEN ?2 ELSE other END WHERE ?1 IN (url, other)"""
-        await self._database.many(sql, renamed)
+    async def move(self, urls: Mapping[str, str], *, keep: bool = False) -> None:
+        """`urls` gives a page's new URL for its old one. With `keep`, the old one gets a copy of each remark."""
+        old = [it for it in (await self.all() if urls else ()) if it.url in urls or it.other in urls]
+        rows = [(urls.get(it.url, it.url), urls.get(it.other, it.other), it.number) for it in old]
+        await self._database.many("UPDATE feedback SET url = ?, other = ? WHERE number = ?", rows)
+        if keep:
+            sql = "INSERT INTO feedback (kind, url, other, about, pairs) VALUES (?, ?, ?, ?, '[]')"
+            await self._database.many(sql, [tuple(map(str, remark[:4])) for remark in old])
+
+    async def absences(self) -> dict[str, list[str]]:
+        """For each file that has left the index, where its feedback has gone. They are kept with the models' files."""
+        saved = await self._database.value("SELECT content FROM model_files WHERE model = 'absences'")
+        return dict(json.loads(zlib.decompress(saved))) if saved else {}
+
+    async def save_absences(self, by_file: Mapping[str, Sequence[str]]) -> None:
+        await self._database.rows("DELETE FROM model_files WHERE model = 'absences'")
+        if by_file:
+            content = zlib.compress(json.dumps(by_file).encode())
+            await self._database.rows("INSERT INTO model_files VALUES ('absences', 'files.json.zlib', ?)", content)
 
     async def pairs(self) -> list[tuple[str, str]]:
         """Every question with its answer."""

@@ -24,13 +24,14 @@ class Rejections:
     async def all(self) -> set[Rejection]:
         return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
 
-    async def move(self, files: Mapping[str, str] = {}, targets: Mapping[str, str] = {}) -> None:
-        """Both give the new URL for an old one."""
+    async def move(self, files: Mapping[str, str] = {}, targets: Mapping[str, str] = {}, *, keep: bool = False) -> None:
+        """Both give the new URL for an old one. With `keep`, a rejection holds for the old ones as well."""
         for old in await self.all():
             page, mark, section = old.url.partition("#")
             new = Rejection(files.get(old.file, old.file), old.anchor, targets.get(page, page) + mark + section)
             if new != old:
-                await self._database.rows("DELETE FROM rejections WHERE file = ? AND anchor = ? AND url = ?", *old)
+                if not keep:
+                    await self._database.rows("DELETE FROM rejections WHERE file = ? AND anchor = ? AND url = ?", *old)
                 await self._database.rows(_ADD, *new)
 
     async def clear(self) -> int:

@@ -8,20 +8,22 @@ import lzma
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
-from urllib.parse import quote
-from urllib.request import url2pathname
+from urllib.parse import quote, unquote_to_bytes
 
 from w3lib.encoding import read_bom
-from warcio.archiveiterator import WARCIterator
 from warcio.exceptions import ArchiveLoadFailed
 
 from linkscent.core.errors import SettingsError, SourceError
-from linkscent.core.records import HTML, KEPT_HEADERS, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage, media_kind
+from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
 from linkscent.core.urls import resolve, typed_url
+from linkscent.text.omissions import Omissions, kind_of_file
+from linkscent.text.warc import WarcReader
 
 DOCUMENT_TYPES = {
     ".html": HTML,
@@ -35,56 +37,117 @@ DOCUMENT_TYPES = {
 _SOURCE_TYPES = DOCUMENT_TYPES | {".pdf": PDF}  # a PDF can be a link's target, but can't be given links
 MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-_KINDS = "a folder, an .html, .md, .txt or .pdf file, a .jsonl file or a .warc file"
+_KINDS = "a folder, an .html, .md, .mdx, .txt or .pdf file, a .jsonl file or a .warc file"
+_WARC_SUFFIXES = (".warc", ".wet")
+# A server's name that a URL keeps as it is. Any other goes into the URL's path, after two more slashes.
+_PLAIN_HOST = re.compile(r"(?!localhost$)(?:(?:[a-z0-9_$-]+\.)*[a-z][a-z0-9_$-]*|\d+\.\d+\.\d+\.\d+)")
 
 Sources = str | Path | Iterable[str | Path]
 
 
+def as_paths(sources: Sources) -> list[Path]:
+    return [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+
+
 def source_paths(sources: Sources) -> list[Path]:
-    paths = [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+    """Each of them must exist."""
+    paths = as_paths(sources)
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on names that are too long
             raise SourceError(f"There is no file or folder {path}.")
     return paths
 
 
-def read_source(path: Path, base_url: str | None = None, *, redirects: bool = False) -> Iterator[RawPage]:
-    """Every page of a source. Files get `file:` URLs, or their path under `base_url`.
+class SourceReader:
+    """Reads sources one after another, and notes what gives no page.
 
-    With `redirects`, a WARC's are there too, as empty pages with a location header.
+    Files get `file:` URLs, or their path under `base_url`. With `redirects`, a WARC's are there too, as empty pages
+    with a location header.
     """
+
+    def __init__(self, base_url: str | None = None, *, redirects: bool = False) -> None:
+        self.omissions = Omissions()
+        self._base_url = typed_url(base_url).rstrip("/") + "/" if base_url else None
+        self._redirects, self._warc = redirects, WarcReader(self.omissions)
+        self._archives: list[Path] = []
+        self.revisits = self._warc.revisits
+
+    def read_all(self, paths: Iterable[Path]) -> Iterator[tuple[Path, RawPage]]:
+        """Every page with its source. Afterwards `revisits` has those whose payload is in none of them."""
+        for path in paths:
+            with _reading(path):
+                for page in self._read(path):
+                    if self._redirects or "location" not in dict(page.headers):
+                        yield path, page
+                    else:
+                        self.omissions.passed_over["redirects"] += 1
+        self._warc.note_missing_segments()
+        for path in self._archives:
+            if self.revisits:
+                with _reading(path), _opened(path) as stream:
+                    yield from self._warc.originals(stream)
+
+    def _read(self, path: Path) -> Iterator[RawPage]:
+        if path.is_dir():
+            files = documents_in(path, _SOURCE_TYPES, self.omissions.passed_over)
+            yield from (_read_document(file, path, self._base_url) for file in files)
+        elif path.suffix.lower() in _SOURCE_TYPES:
+            yield _read_document(path, path.parent, self._base_url)
+        elif inner_suffix(path) in _WARC_SUFFIXES:
+            self._archives += [path] * path.is_file()  # a pipe can't be read again
+            with _opened(path) as stream:
+                yield from self._warc.read(stream, path)
+        elif inner_suffix(path) in (".jsonl", ".ndjson"):
+            with _opened(path) as stream:
+                yield from _read_jsonl(stream, path)
+        else:
+            raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
+
+
+def read_source(path: Path, base_url: str | None = None, *, redirects: bool = False) -> Iterator[RawPage]:
+    """Every page of one source, as `SourceReader` gives them."""
+    yield from (page for _, page in SourceReader(base_url, redirects=redirects).read_all([path]))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        pages = _read(path, typed_url(base_url).rstrip("/") + "/" if base_url else None)
-        yield from (page for page in pages if redirects or "location" not in dict(page.headers))
+        yield
     except OSError as error:
         raise SourceError(f"Can't read {error.filename or path}: {error.strerror or error}.") from error
     except (EOFError, lzma.LZMAError, zlib.error, ArchiveLoadFailed) as error:
         raise SourceError(f"{path} is damaged or cut short.") from error
 
 
-def documents_in(folder: Path, suffixes: Container[str] = DOCUMENT_TYPES) -> Iterator[Path]:
-    """The files of these types under a folder, in a fixed order. Hidden ones are left out."""
+def _opened(path: Path) -> Any:
+    return OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def documents_in(
+    folder: Path, suffixes: Container[str] = DOCUMENT_TYPES, passed_over: Counter[str] | None = None
+) -> Iterator[Path]:
+    """The files of these types under a folder, in a fixed order. All else is counted in `passed_over`, by kind."""
+    counts = Counter[str]() if passed_over is None else passed_over
 
     def fail(error: OSError) -> None:
         raise error
 
+    def is_read(path: Path, is_folder: bool) -> bool:
+        if path.name.startswith("."):
+            kind = "hidden files and folders"
+        elif is_folder:
+            kind = "node_modules" if path.name == "node_modules" else "symlinked folders" * path.is_symlink()
+        elif path.suffix.lower() in suffixes:
+            kind = "" if path.is_file() else "broken symlinks and special files"
+        else:
+            kind = kind_of_file(_valid(path.suffix))
+        if kind:
+            counts[kind] += 1
+        return not kind
+
     for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in suffixes and path.is_file())
-
-
-def _read(path: Path, base_url: str | None) -> Iterator[RawPage]:
-    suffix, inner = path.suffix.lower(), inner_suffix(path)
-    if path.is_dir():
-        yield from (_read_document(file, path, base_url) for file in documents_in(path, _SOURCE_TYPES))
-    elif suffix in _SOURCE_TYPES:
-        yield _read_document(path, path.parent, base_url)
-    elif inner in (".jsonl", ".ndjson", ".warc"):
-        with OPENERS.get(suffix, open)(path, "rb") as stream:
-            yield from (_read_warc if inner == ".warc" else _read_jsonl)(stream, path)
-    else:
-        raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
+        folders[:] = sorted(name for name in folders if is_read(Path(parent, name), True))
+        yield from (path for name in sorted(names) if is_read(path := Path(parent, name), False))
 
 
 def inner_suffix(path: Path) -> str:
@@ -94,11 +157,31 @@ def inner_suffix(path: Path) -> str:
 
 def file_url(path: Path) -> str:
     """The `file:` URL of a file, in its folder's real place."""
-    return "file:///" + _url_path((path.parent.resolve() / path.name).as_posix().lstrip("/"))
+    return url_of_absolute(path.parent.resolve() / path.name)
+
+
+def url_of_absolute(path: PurePath) -> str:
+    text = path.as_posix()
+    if isinstance(path, PureWindowsPath):
+        # The prefix that lifts the limit on a path's length names the same file.
+        text = re.sub(r"^//[?.]/(?=[a-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", text), flags=re.IGNORECASE)
+        if text.startswith("//"):
+            server, _, rest = text[2:].partition("/")
+            host = server.lower() if _PLAIN_HOST.fullmatch(server.lower()) else f"//{_url_path(server)}"
+            return f"file://{host}/{_url_path(rest)}"
+    return "file:///" + _url_path(text.lstrip("/"))
 
 
 def path_of(url: str) -> Path:
-    return Path(url2pathname(url.removeprefix("file://")))
+    return Path(path_text(url, windows=os.name == "nt"))
+
+
+def path_text(url: str, *, windows: bool) -> str:
+    """The path that a `file:` URL names, with forward slashes."""
+    text = os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))
+    if not text.startswith("/"):
+        return f"//{text}"
+    return text[1:] if windows and re.match("/[A-Za-z]:", text) else text
 
 
 def _url_path(path: str) -> str:
@@ -151,41 +234,6 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     return RawPage(
         local[0] if local else typed_url(url), body.encode(), f"{kind}; charset=utf-8", fields.get("title", "")
     )
-
-
-def _read_warc(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
-    # warcio takes a file that is cut short for one that has ended, so the end is checked here.
-    records = WARCIterator(stream, no_record_parse=True)
-    for record in records:
-        page = _page_of_record(record, records.loader) if record.length else None
-        while record.raw_stream.read(2**20):
-            pass
-        if record.rec_headers.get_header("Content-Length", "") == "" or record.raw_stream.limit:
-            raise EOFError
-        if page:
-            yield page
-    stream.read(1)
-
-
-def _page_of_record(record: Any, loader: Any) -> RawPage | None:
-    address = record.rec_headers.get_header("WARC-Target-URI", "")
-    if not (target := resolve(address, address)) or record.rec_type not in ("response", "resource"):
-        return None
-    content_type, kept = record.content_type or "", []
-    if record.rec_type == "response":
-        http = record.http_headers = loader.load_http_headers(
-            record.rec_type, address, record.raw_stream, record.length
-        )
-        status = http.get_statuscode() if http else ""
-        if status.startswith("3") and (location := resolve(http.get_header("Location", ""), address)):
-            return RawPage(target[0], b"", headers=(("location", location[0]),)) if location[0] != target[0] else None
-        if status != "200":
-            return None
-        content_type = http.get_header("Content-Type", "")
-        kept = [(name.lower(), _valid(value)) for name, value in http.headers if name.lower() in KEPT_HEADERS]
-    if not media_kind(content_type):
-        return None
-    return RawPage(target[0], record.content_stream().read(MAX_PAGE_BYTES + 1), content_type, headers=tuple(kept))
 
 
 def _valid(text: str) -> str:

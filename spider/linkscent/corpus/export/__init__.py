@@ -1,17 +1,16 @@
 """`export`: the results as JSONL, CSV, Markdown or WARC."""
 
 import io
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from linkscent.core.crawling import ON_TOPIC
-from linkscent.core.errors import SettingsError
+from linkscent.core.errors import EmptyStoreError, SettingsError
+from linkscent.core.outputs import whole_file
 from linkscent.core.places import Db
 from linkscent.corpus.export.rows import write_csv, write_jsonl
-from linkscent.corpus.naming import check_has_pages
 from linkscent.corpus.results import results
 from linkscent.store import Store
 from linkscent.text.sources import OPENERS, inner_suffix
@@ -33,8 +32,9 @@ async def export(
     The format is by default the one that a file's name says, or JSONL.
     """
     format = format_for(out, format)
-    await check_has_pages(db)
     async with Store(db) as store, store.transaction():
+        if not (await store.pages.edition())[0]:
+            raise EmptyStoreError(store.place)
         pages = await results(store, all_pages, min_score)
         if format == "markdown":
             from linkscent.corpus.export.markdown import write_markdown
@@ -80,12 +80,10 @@ def _stream(out: IO[Any] | str | Path, binary: bool) -> Iterator[IO[Any]]:
     if path.exists():
         raise SettingsError(f"{path} exists. Name a new file.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
+        with whole_file(path) as draft:
             # A WARC is gzipped a record at a time, by its writer.
             opener = open if binary and _is_gzip(path) else OPENERS.get(path.suffix.lower(), open)
             with opener(draft, "wb") if binary else opener(draft, "wt", encoding="utf-8", newline="") as stream:
                 yield stream
-            draft.replace(path)
     except OSError as error:
         raise SettingsError(f"Can't write {path}: {error.strerror}.") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from linkscent.core.crawling import Page
 from linkscent.core.errors import SettingsError, UnreadablePageError
+from linkscent.core.outputs import is_vacant, whole_folder
 from linkscent.core.records import RawPage
 from linkscent.corpus.export.rows import fields_of
 from linkscent.store import Store
@@ -22,12 +23,11 @@ MAX_NAME_BYTES = 80
 async def write_markdown(store: Store, pages: AsyncIterator[Page], folder: Path) -> int:
     count = 0
     try:
-        _make_empty(folder)
-        with Parser() as parser:
+        with whole_folder(folder, _check_vacant) as draft, Parser() as parser:
             async for page in pages:
                 received = await store.pages.received(page.url)
                 text = f"{_front_matter(page)}\n{_body(page, received and received[0], parser)}\n"
-                (folder / file_name(page)).write_text(text, "utf-8", newline="\n")
+                (draft / file_name(page)).write_text(text, "utf-8", newline="\n")
                 count += 1
     except OSError as error:
         raise SettingsError(f"Can't write to {folder}: {error.strerror}.") from None
@@ -41,10 +41,9 @@ def file_name(page: Page) -> str:
     return f"{stem}-{hashlib.sha256(page.url.encode()).hexdigest()[:12]}.md"
 
 
-def _make_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+def _check_vacant(folder: Path) -> None:
+    if not is_vacant(folder):
         raise SettingsError(f"{folder} exists. Name a new or empty folder with --out.")
-    folder.mkdir(parents=True, exist_ok=True)
 
 
 def _front_matter(page: Page) -> str:
