@@ -27,6 +27,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     try:
         with FileLock(scratch / _LOCK):
+            (scratch / _OLD).mkdir()
             (scratch / _NEW).mkdir()
             try:
                 yield scratch / _NEW
@@ -80,7 +81,7 @@ def clear_leftovers(folder: Path) -> None:
             status = scratch.lstat()
             ours = not scratch.is_symlink() and (not hasattr(os, "getuid") or os.getuid() == status.st_uid)
             # One that was only just made may not be locked yet.
-            started = (scratch / _NEW).exists() or time.time() - status.st_mtime > _STARTING_SECONDS
+            started = (scratch / _OLD).exists() or time.time() - status.st_mtime > _STARTING_SECONDS
             if ours and scratch.suffix == _DISCARDED:
                 shutil.rmtree(scratch)
             elif ours and started:
@@ -99,7 +100,6 @@ def _discard(scratch: Path) -> None:
 def _move_in(scratch: Path) -> None:
     """Several files can't be moved in one step, so a journal tells how to undo the moves until the last is done."""
     folder, names = scratch.parent, sorted(it.name for it in (scratch / _NEW).iterdir())
-    (scratch / _OLD).mkdir()
     (scratch / "names").write_text(json.dumps(names))
     (scratch / "names").rename(scratch / _JOURNAL)
     for name in names:

@@ -23,6 +23,8 @@ class Omissions:
 def kind_of_file(suffix: str) -> str:
     if _ASSET_SUFFIX.fullmatch(suffix := suffix.lower()):
         return ASSETS
+    if suffix in (".db", ".db-wal", ".db-shm", ".lock"):  # often the very one that is being written
+        return "database and lock files"
     return f"{suffix[:20]} files" if suffix else "files without an extension"
 
 
