@@ -70,6 +70,7 @@ def whole_folder(folder: Path, check: Callable[[Path], None]) -> Iterator[Path]:
 def is_vacant(folder: Path) -> bool:
     """Whether there is nothing at this path, or an empty folder. It first undoes any write that was killed there."""
     clear_leftovers(folder)
+    clear_leftovers(Path(os.path.realpath(folder)).parent)
     if not folder.is_dir():
         return not folder.exists()
     return all(it.name in _SYSTEM_ENTRIES or it.name.startswith(_PREFIX) for it in folder.iterdir())
