@@ -26,7 +26,7 @@ async def load_model(path: Db | None = None) -> Model:
     except StoreError as error:
         if not isinstance(path, Path):
             raise
-        raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database.") from error
+        raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database. {error}") from error
     if not stored:
         raise ModelError(f"{path} holds no model. `linkscent index --db {path}` fits one to its pages.")
     return files.from_files(stored, str(path))

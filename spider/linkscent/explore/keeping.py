@@ -10,14 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
-
+from linkscent.core.caches import cache_folder
 from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.places import Place
 from linkscent.core.progress import OnProgress
 from linkscent.explore.building import Basis, build, current_basis, saved_basis
 from linkscent.explore.spaces import Spaces
 from linkscent.store import Store
+from linkscent.store.files import why_read_only
 from linkscent.store.words import WordIndex
 
 TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
@@ -32,13 +32,14 @@ class View(NamedTuple):
 class Keeper:
     """They are saved in the database. While that can't be written, they are kept in a temporary one.
 
-    A server has no FTS5, so for one they are kept in a file in the user's cache.
+    A server has no FTS5, so for one they are kept in a file in the user's cache, if there is one.
     """
 
     def __init__(self, db: Place, progress: OnProgress) -> None:
         self.pages_left_out = 0
         self._db, self._progress = db, progress
         self._loaded: tuple[Basis, Spaces] | None = None
+        self._is_apart = False  # once it has built its own, the older ones in the database won't do again
 
     @asynccontextmanager
     async def view(self) -> AsyncIterator[View]:
@@ -64,12 +65,15 @@ class Keeper:
             if not wanted.pages:
                 raise EmptyStoreError(self._db)
             is_free = await store.could_write()
-            tolerated = 0 if is_free else TOLERATED_GROWTH
-            if _will_do(saved, wanted, tolerated):
+            # In a read-only file they may be behind for good, so the first answer at least covers every page.
+            is_stuck = not self._loaded and isinstance(store.place, Path) and why_read_only(store.place.resolve())
+            tolerated = 0 if is_free or is_stuck else TOLERATED_GROWTH
+            if _will_do(saved, wanted, tolerated) and not self._is_apart:
                 return self._db
             if store.is_shared or not is_free:
-                home = _cache_for(store.place) if store.is_shared else self._temporary
+                home = (store.is_shared and _cache_for(store.place)) or self._temporary
                 await self._build_apart(store, home, wanted, tolerated)
+                self._is_apart = True
                 return home
         async with Store(self._db, write=True) as store:
             await build(store, store, self._progress)
@@ -94,7 +98,6 @@ def _will_do(basis: Basis | None, wanted: Basis, tolerated: float) -> bool:
     return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= tolerated * basis.pages))
 
 
-def _cache_for(place: Place) -> Path:
-    folder = user_cache_path("linkscent")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder / f"{hashlib.sha256(str(place).encode()).hexdigest()[:16]}.db"
+def _cache_for(place: Place) -> Path | None:
+    folder = cache_folder()
+    return folder / f"{hashlib.sha256(str(place).encode()).hexdigest()[:16]}.db" if folder else None

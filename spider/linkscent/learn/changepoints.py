@@ -1,16 +1,16 @@
 """Cuts a sequence of sentences where its path through factor space jumps and its words change."""
 
 import numpy as np
-from numba import njit
 
 from linkscent.core.arrays import Floats, Ints
+from linkscent.learn.compiler import compiled
 
 MAX_SENTENCES = 80  # in a segment; this keeps the search linear
 IMAGINED_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly
 MAX_KINDS = 1000  # so that a long document is cut as finely as a short one
 
 
-@njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
+@compiled(fastmath=True)
 def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_costs: Floats) -> Ints:
     """The first sentence of each segment, in the segmentation of least total cost, by dynamic programming.
 

@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse, largest
+from linkscent.learn.compiler import compiled
 
 Doubles = NDArray[np.float64]
 
@@ -76,7 +76,7 @@ def sample(case: Case, costs: Floats, shown: int, sweeps: int, rng: np.random.Ge
     case.explained[:] /= sweeps
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(fastmath=False)
 def _sweep(
     firsts: NDArray[np.intp],
     children: Ints,

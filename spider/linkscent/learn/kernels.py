@@ -1,15 +1,15 @@
 """The compiled inner loops. They release the interpreter lock, and never hold a non-zeros x factors array."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats, Ints
+from linkscent.learn.compiler import compiled
 
 # Probabilities stop here: a product of two stays clear of float32's slow subnormal range, and EM can revive them.
 FLOOR = np.float32(1e-15)
 _ZERO = np.float32(0)
-_kernel = njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
+_kernel = compiled(fastmath=True)
 
 
 def aligned_zeros(rows: int, columns: int) -> Floats:

@@ -8,20 +8,44 @@ import json
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from time import monotonic
 
 from filelock import FileLock, Timeout
 
 from linkscent.core.errors import StoreError
-from linkscent.store import schema
+from linkscent.store import files, schema
 from linkscent.store.database import Access, Database, Listed, Row
 
 MAX_BUSY_SECONDS = 0.02  # before other tasks, and Ctrl-C, get a turn
 CACHE_MEGABYTES, CHECKPOINT_PAGES = 64, 8000
+OLDEST_SQLITE = 3, 35  # the first with RETURNING
+READ_TRIES, READ_PAUSE_SECONDS = 5, 0.05  # a writer may come or go just as a read-only database is opened
+_FEATURES = {
+    "JSON functions": "SELECT value FROM json_each('[]')",
+    "FTS5": "CREATE VIRTUAL TABLE a USING fts5(b, tokenize = \"unicode61 remove_diacritics 2 categories 'L*'\")",
+}
 
 sqlite3.register_adapter(Listed, json.dumps)
+
+
+# The latest, with the state of the files that it was made from, since one command opens its database several times.
+_snapshots: dict[object, files.Snapshot] = {}
+
+
+@cache
+def check_library() -> None:
+    has, advice = f"This Python has SQLite {sqlite3.sqlite_version}", "Use a Python from python.org, uv or conda-forge."
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(f"{has}, and linkscent needs {'.'.join(map(str, OLDEST_SQLITE))} or later. {advice}")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for feature, sql in _FEATURES.items():
+            try:
+                connection.execute(sql)
+            except sqlite3.OperationalError:
+                raise StoreError(f"{has}, built without the {feature} that linkscent needs. {advice}") from None
 
 
 class Sqlite(Database):
@@ -29,21 +53,90 @@ class Sqlite(Database):
 
     def __init__(self, path: Path, access: Access) -> None:
         super().__init__(path, access)
-        self._path, self._write = path, access != "read"
-        self._writer = FileLock(f"{path.resolve()}.lock", thread_local=False)
+        self._path, self._real, self._write = path, path.resolve(), access != "read"
+        self._writer = FileLock(f"{self._real}.lock", thread_local=False)
         self._busy_until, self._is_new = 0.0, False
+        self._refusal: StoreError | None = None  # why not even a small write can be made
+        self._unlocked: files.Stamp = None  # the file as it was, while it is read without SQLite's locks
+        self._snapshot: files.Snapshot | None = None  # while that is read in its place
 
     async def _connect(self) -> None:
-        if self._path.is_dir():
-            raise StoreError(f"{self._path} is a folder. --db names a file, such as crawl.db.")
-        if not self._path.parent.is_dir() and self._write:
-            raise StoreError(f"Can't create {self._path}: there is no folder {self._path.parent}.")
-        if not self._write and not self._path.exists():
-            raise self._missing()
+        check_library()
         try:
-            self._connection = sqlite3.connect(self._path.absolute(), 30, isolation_level=None, check_same_thread=False)
+            if self._path.is_dir():
+                raise StoreError(f"{self._path} is a folder. --db names a file, such as crawl.db.")
+            if not self._path.parent.is_dir() and self._write:
+                raise StoreError(f"Can't create {self._path}: there is no folder {self._path.parent}.")
+            if not self._path.exists():
+                if not self._write:
+                    raise self._missing()
+            elif not os.access(self._path, os.R_OK):
+                raise StoreError(f"Can't read {self._path}: Permission denied.")
+            if not (cause := files.why_read_only(self._real)):
+                self._connection = files.connect(self._real)
+                return
+            self._refusal = StoreError(f"Can't write to {self._path}: {cause}.")
+            if self._write:
+                raise self._refusal
+            for _ in range(READ_TRIES - 1):
+                with suppress(StoreError):
+                    await self._connect_read_only()
+                    return
+                await asyncio.sleep(READ_PAUSE_SECONDS)
+            await self._connect_read_only()
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
+        except OSError as error:
+            raise StoreError(f"Can't use {self._path}: {error.strerror}.") from None
+
+    async def _connect_read_only(self) -> None:
+        self._unlocked = self._snapshot = None
+        before = files.stamp(self._real)
+        if not files.has_log(self._real):
+            # No lock keeps a writer away, so every result is checked against the stamp.
+            self._connection, self._unlocked = files.connect(self._real, "immutable=1"), before
+        elif files.beside(self._real, "-shm").exists():
+            self._connection = files.connect(self._real, "mode=ro&readonly_shm=1")
+        else:
+            await self._read_snapshot(None)
+        try:
+            await self.rows("PRAGMA schema_version")  # the side files are opened by the first read
+        except BaseException:
+            self._connection.close()
+            raise
+
+    async def _read_snapshot(self, source: sqlite3.Connection | None) -> None:
+        """Go on with a temporary copy in the latest format, made from a connection or else from the files."""
+        if not (snapshot := _snapshots.get(state := self._state())):
+            _snapshots.clear()
+            try:
+                snapshot = files.Snapshot()
+                if source:
+                    await asyncio.to_thread(snapshot.copy_from, source)
+                else:
+                    await asyncio.to_thread(snapshot.copy_files, self._real)
+            except (OSError, sqlite3.DatabaseError) as error:
+                self._check_unchanged()
+                need = f"{self._path} can only be read through a copy in the temporary folder (TMPDIR)"
+                raise StoreError(f"{need}, and making one failed: {error}.") from None
+            self._check_unchanged()
+            if not source and self._state() != state:
+                raise self._changed()
+        if source:
+            source.close()
+        self._connection, self._snapshot, self._unlocked = files.connect(snapshot.path), snapshot, None
+        try:
+            if await self._is_ours():
+                await self._migrate(await self._version())
+            await self.rows("PRAGMA query_only = ON")
+        except BaseException:
+            self._connection.close()
+            raise
+        _snapshots[state] = snapshot
+
+    def _state(self) -> object:
+        log = files.stamp(files.beside(self._real, "-wal")) if files.has_log(self._real) else None
+        return self._real, files.stamp(self._real), log, schema.MIGRATIONS
 
     async def close(self) -> None:
         try:
@@ -56,16 +149,37 @@ class Sqlite(Database):
         if not ours and (not self._write or await self.value("SELECT count(*) FROM sqlite_master")):
             raise self._foreign()
         version = await self._version()
-        if self._write or version < len(schema.MIGRATIONS):
+        if self._write:
             await self._become_writer()
-            version = await self._version()  # another writer may have made or migrated it during that wait
-            self._is_new = not version and self._access == "write"
-            await self.rows("PRAGMA journal_mode = WAL")
+            self._is_new = not await self._version() and self._access == "write"
+            await self._bring_up_to_date()
+        elif version < len(schema.MIGRATIONS):
+            await self._migrate_to_read()
         await self.rows("PRAGMA synchronous = NORMAL")
         await self.rows("PRAGMA foreign_keys = ON")
         await self.rows("PRAGMA temp_store = MEMORY")
         await self.rows(f"PRAGMA cache_size = -{CACHE_MEGABYTES * 1024}")
         await self.rows(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+
+    async def _migrate_to_read(self) -> None:
+        if not self._refusal:
+            try:
+                await self._become_writer()
+            except StoreError as error:
+                self._refusal = error
+        if self._refusal:
+            await self._read_snapshot(self._connection)
+        else:
+            await self._bring_up_to_date()
+            self._writer.release()
+
+    async def _bring_up_to_date(self) -> None:
+        version = await self._version()  # another writer may have made or migrated it during the wait for the lock
+        await self.rows("PRAGMA journal_mode = WAL")
+        await self._migrate(version)
+
+    async def _migrate(self, version: int) -> None:
+        await self.rows("PRAGMA foreign_keys = ON")
         for number, statements in enumerate(schema.MIGRATIONS[version:], version + 1):
             async with self.transaction():
                 for statement in statements:
@@ -84,7 +198,7 @@ class Sqlite(Database):
     async def discard_if_new(self) -> None:
         if self._is_new and not await self.rows("SELECT 1 FROM pages LIMIT 1"):
             self._connection.close()
-            for path in (self._path.resolve(), Path(self._writer.lock_file)):
+            for path in (self._real, Path(self._writer.lock_file)):
                 with suppress(OSError):
                     path.unlink()
 
@@ -95,14 +209,16 @@ class Sqlite(Database):
         except Timeout:
             raise self._taken() from None
         except OSError as error:
-            raise StoreError(f"Can't write beside {self._path}: {error.strerror}.") from None
+            raise StoreError(f"Can't write to {self._writer.lock_file}: {error.strerror}.") from None
         if not self._path.exists():  # the writer that had it has discarded it
             raise self._taken()
 
     async def could_write(self) -> bool:
+        if self._refusal:
+            return False
         try:
             with self._writer.acquire(timeout=0):
-                return os.access(self._path, os.W_OK)
+                return True
         except OSError:
             return False
 
@@ -119,6 +235,8 @@ class Sqlite(Database):
         return self._execute(sql, parameters)
 
     async def slip_in(self, sql: str, *parameters: object) -> list[Row]:
+        if self._refusal:
+            raise self._refusal
         # It waits in a thread, since the writer may share this loop.
         return await asyncio.to_thread(self._execute, sql, parameters)
 
@@ -127,6 +245,8 @@ class Sqlite(Database):
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
+        finally:
+            self._check_unchanged()
 
     async def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:
@@ -138,14 +258,26 @@ class Sqlite(Database):
         try:
             cursor = self._connection.execute(sql)
             while rows := cursor.fetchmany(size):
+                self._check_unchanged()
                 yield rows
         except sqlite3.DatabaseError as error:
+            self._check_unchanged()
             raise self._translated(error) from error
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if self._unlocked and files.stamp(self._real) != self._unlocked:
+            raise self._changed()
+
+    def _changed(self) -> StoreError:
+        return StoreError(f"Another program changed {self._path} while it was being read. Try again.")
 
     def _translated(self, error: sqlite3.DatabaseError) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
             return self._foreign()
+        if code == sqlite3.SQLITE_READONLY and self._refusal:
+            return self._refusal
         if code == sqlite3.SQLITE_BUSY:
             return StoreError(f"Another program is writing to {self._path}. Try again when it has finished.")
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
