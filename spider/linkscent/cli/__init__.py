@@ -70,7 +70,8 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     try:
         try:
-            app(prog_name="linkscent")
+            # On Windows it would expand * and ? even in a quoted query or pattern.
+            app(prog_name="linkscent", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except LinkscentError as error:

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
@@ -67,7 +69,8 @@ def _plain(value: Any) -> Any:
 
 def command(*words: object) -> str:
     """A linkscent command that can be pasted into a shell."""
-    return shlex.join(["linkscent", *map(str, words)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join  # cmd.exe knows no single quotes
+    return join(["linkscent", *map(str, words)])
 
 
 def labelled(keyphrases: Sequence[str], words: Sequence[str]) -> str:
