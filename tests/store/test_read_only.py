@@ -98,7 +98,7 @@ READING = [
     "link NOTE --diff",
     "keyphrases NOTE",
     "segment NOTE --model DB",
-    "classify LABELS",
+    "classify LABELS --method words",
     "feedback list",
     "train --out OUT",
     "copy DB OUT",
