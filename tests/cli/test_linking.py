@@ -38,6 +38,13 @@ def test_a_folder_is_edited_in_place_and_a_bad_file_stops_nothing(notes):
     assert invoke("link", "notes", "--diff").stdout == ""
 
 
+def test_a_draft_gets_no_link_and_is_named(notes):
+    (notes / "Barn owl.md").write_text("---\ndraft: true\n---\nA bird.")
+    done = invoke("link", input="A barn owl.")
+    assert done.stdout == "A barn owl."
+    assert "no links to 1 unpublished file" in done.stderr
+
+
 def test_a_review_saves_what_is_accepted_and_remembers_what_is_not(notes):
     (notes / "a.md").write_text("A barn owl ate bread near the steam engines of Project Falcon.")
     invoke("link", "notes/a.md", "--review", "--in-place", "--wiki-links", input="what\nn\nYes\ns\n")

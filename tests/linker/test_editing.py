@@ -1,5 +1,6 @@
 """Adding links changes nothing else."""
 
+import errno
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from linkscent.api import Draft, DraftError, Suggestion, add_links, diff
+from linkscent.linker.markup import href_between
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PHRASES = ["barn owl", "Tyto alba", "bread", "Project Falcon", "steam engines", "Café Zebulon", "barn\nowl", "Mercury"]
@@ -227,6 +229,74 @@ def test_saving_keeps_the_owner_and_moves_the_time_on(tmp_path):
     Draft.read(path).save("new")
     assert (path.stat().st_uid, path.stat().st_gid) == owner
     assert path.stat().st_mtime > 0
+
+
+@pytest.fixture
+def hard_linked(tmp_path):
+    (tmp_path / "a.md").write_text("old text")
+    (tmp_path / "b.md").hardlink_to(tmp_path / "a.md")
+    return Draft.read(tmp_path / "a.md")
+
+
+def texts_in(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("text", ["new", "new and longer"])
+def test_saving_keeps_hard_links_together(hard_linked, tmp_path, text):
+    hard_linked.save(text)
+    assert texts_in(tmp_path) == {"a.md": text, "b.md": text}
+    assert (tmp_path / "a.md").samefile(tmp_path / "b.md")
+
+
+@pytest.mark.parametrize("room", [4, 12], ids=["for no copy", "for the copy alone"])
+def test_a_hard_linked_file_keeps_its_text_when_there_is_no_room(hard_linked, tmp_path, room):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(DraftError, match="Can't save"):
+            hard_linked.save("new and far longer")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert texts_in(tmp_path) == {"a.md": "old text", "b.md": "old text"}
+
+
+def test_the_copy_of_a_hard_linked_file_outlasts_a_failing_disk(hard_linked, tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if os.fstat(descriptor).st_ino == hard_linked.path.stat().st_ino:
+            raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    for message in ("Its text is safe in", "once interrupted"):
+        with pytest.raises(DraftError, match=message):
+            hard_linked.save("new")
+        assert texts_in(tmp_path)["a.md.linkscent-backup"] == "old text"
+
+
+def test_a_hard_linked_file_edited_meanwhile_is_not_overwritten(hard_linked, tmp_path):
+    (tmp_path / "b.md").write_text("newer")
+    with pytest.raises(DraftError, match="changed while"):
+        hard_linked.save("linked")
+    assert texts_in(tmp_path) == {"a.md": "newer", "b.md": "newer"}
+
+
+@pytest.mark.parametrize(
+    ("base", "url", "href"),
+    [
+        ("file:///C:/a/b.md", "file:///D:/a/c%20d.md", "file:///D:/a/c%20d.md"),
+        ("file:///C:/a/b.md", "file:///c:/d/e.md", "../d/e.md"),
+        ("file:///C:/a/b.md", "file://host/share/c.md", "file://host/share/c.md"),
+        ("file://host/share/a.md", "file:///C:/b.md", "file:///C:/b.md"),
+        ("file://host/share/a.md", "file://host/other/b.md", "file://host/other/b.md"),
+        ("file://host/share/a.md", "file://other/share/b.md", "file://other/share/b.md"),
+        ("file://host/share/a/b.md", "file://HOST/Share/c.md", "../c.md"),
+        ("file:///a/b.md", "file:///c/d:e.md", "../c/d%3Ae.md"),
+        ("file:///a/b.md", "http://[::1]:8000/[a]", "http://[::1]:8000/%5Ba%5D"),
+    ],
+)
+def test_a_path_is_relative_only_within_a_drive_or_share(base, url, href):
+    assert href_between(base, url, "") == href
 
 
 def test_a_file_edited_meanwhile_is_not_overwritten(tmp_path):

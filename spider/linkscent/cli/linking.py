@@ -112,10 +112,16 @@ def _conclude(linker: "Linker", added: int, in_place: bool, reviewed: bool, pipe
             " Index its folder again, or if that is gone, run `linkscent index --forget FOLDER`.",
             "yellow",
         )
+    if linker.unpublished:
+        say(
+            f"Published pages got no links to {counted(len(linker.unpublished), 'unpublished file')},"
+            f" such as {path_of(min(linker.unpublished))}.",
+            "dim",
+        )
     if added:
         outcome = "saved" if in_place else "found" if piped else "found. No file was changed; --in-place does that"
         say(f"{counted(added, 'link')} {outcome}.")
-    elif not linker.missing:
+    elif not (linker.missing or linker.unpublished):
         pages = counted(len(linker.knowledge.targets.urls), "page")
         say(
             "No link was accepted."

@@ -15,6 +15,8 @@ class Addresses:
     def __init__(self, urls: Sequence[str], other_urls: Mapping[str, str]) -> None:
         """`other_urls` maps files and redirecting URLs to the URLs that they stand for."""
         pages = {url: page for page, url in enumerate(urls)}
+        files = {url: other for other, url in other_urls.items() if other.startswith("file:")}
+        self.files = [url if url.startswith("file:") else files.get(url, "") for url in urls]  # "" for a web page
         for other, url in other_urls.items():
             for _ in range(MAX_HOPS):
                 url = url if url in pages else other_urls.get(url, url)

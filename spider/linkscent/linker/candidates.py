@@ -1,6 +1,6 @@
 """Every link that a text could have: a phrase in it, with one of the pages that the phrase may name."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,9 +49,16 @@ class Candidates:
 
 
 def find_candidates(
-    knowledge: Knowledge, reading: Reading, excluded: Collection[int] = (), own: Testimony | None = None
+    knowledge: Knowledge,
+    reading: Reading,
+    excluded: Collection[int] = (),
+    own: Testimony | None = None,
+    allowed: Callable[[int], bool] | None = None,
 ) -> Candidates | None:
-    """With `own`, the text is a page of the corpus, and what it added to the counts is left out."""
+    """With `own`, the text is a page of the corpus, and what it added to the counts is left out.
+
+    A page that isn't `allowed` is no candidate, and so no rival to the others.
+    """
     table, first_sense = knowledge.senses, knowledge.phrases.first_sense
     present = np.unique(reading.mentions.keys)
     owners, senses = _ranges(first_sense[present], first_sense[present + 1])
@@ -59,6 +66,8 @@ def find_candidates(
     linked = table.linked[senses] - among(keys, pages, own.senses_linked if own else ())
     listed = table.listed[senses] - among(keys, pages, own.senses_listed if own else ())
     known = np.flatnonzero(((listed > 0) | (table.roles[senses] > 0)) & ~np.isin(pages, list(excluded)))
+    if allowed:
+        known = known[np.isin(pages[known], list(filter(allowed, np.unique(pages[known]).tolist())))]
     if not len(known):
         return None
     keys = keys[known]

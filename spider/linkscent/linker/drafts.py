@@ -12,18 +12,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from w3lib.encoding import read_bom
+
 from linkscent.core.errors import DraftError
 from linkscent.core.records import HTML, MARKDOWN, media_kind
 from linkscent.linker.html_prose import HtmlProse
 from linkscent.linker.markdown_prose import MarkdownProse
 from linkscent.linker.prose import Prose
+from linkscent.text.front_matter import front_matter
 from linkscent.text.parsing import detect_encoding
 from linkscent.text.sources import DOCUMENT_TYPES, documents_in
 
 MAX_DRAFT_BYTES = 16 * 2**20
+BACKUP_SUFFIX = ".linkscent-backup"
 _BINARY = re.compile(r"[\x00-\x08]")
 _LOOKS_LIKE_HTML = re.compile(
-    rb"[\x80-\xff]{0,3}\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL
+    rb"\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL
 )
 
 
@@ -60,7 +64,8 @@ class Draft:
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
         if html is None:
-            html = bool(_LOOKS_LIKE_HTML.match(body.replace(b"\0", b"")))  # without them, UTF-16 tags read as ASCII
+            narrow = body.removeprefix(read_bom(body)[1] or b"").replace(b"\0", b"")  # so UTF-16 tags read as ASCII
+            html = bool(_LOOKS_LIKE_HTML.match(narrow, front_matter(narrow.decode("latin-1")).text_start))
         encoding, bom = detect_encoding(body, HTML if html else MARKDOWN)
         draft = cls(body[len(bom) :].decode(encoding, "replace"), html, name, None, encoding, bom)
         if _BINARY.search(draft.text):
@@ -89,24 +94,74 @@ class Draft:
         return text.encode(self.encoding, "replace").decode(self.encoding) == text
 
     def save(self, text: str) -> None:
-        """Replace the file with `text` in one step, unless someone changed it since it was read."""
+        """Give the file this text, unless someone changed it since it was read."""
         if not self.path:
             raise DraftError("Standard input can't be edited in place.")
         real = self.path.resolve()
         try:
             if not os.access(real, os.W_OK):
                 raise DraftError(f"{self.name} is read-only.")
-            with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=real.parent) as scratch:
-                with Path(scratch, "new").open("wb") as new:
-                    new.write(self.encode(text))
-                    new.flush()
-                    os.fsync(new.fileno())
-                _copy_attributes(real, Path(new.name))
-                if real.read_bytes() != self.encode(self.text):
-                    raise DraftError(f"{self.name} changed while it was being linked, so it was left as it is.")
-                Path(new.name).replace(real)
+            (self._overwrite if real.stat().st_nlink > 1 else self._replace)(real, self.encode(text))
         except OSError as error:
             raise DraftError(f"Can't save {self.name}: {error.strerror}.") from None
+
+    def _replace(self, real: Path, body: bytes) -> None:
+        with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=real.parent) as scratch:
+            new = Path(scratch, "new")
+            new.touch()
+            _write(new, body)
+            _copy_attributes(real, new)
+            self._check_unchanged(real)
+            new.replace(real)
+
+    def _overwrite(self, real: Path, body: bytes) -> None:
+        """Replacing would part a file from its hard links. This can be cut short, so a copy is kept meanwhile."""
+        old, backup = self.encode(self.text), real.with_name(real.name + BACKUP_SUFFIX)
+        try:
+            backup.touch(0o600, exist_ok=False)
+        except FileExistsError:
+            raise DraftError(
+                f"Saving {self.name} was once interrupted. {backup} has its text from before; compare and delete that."
+            ) from None
+        try:
+            _write(backup, old)
+            _sync_folder(real.parent)
+            self._check_unchanged(real)
+        except BaseException:
+            backup.unlink()
+            raise
+        try:
+            _write(real, body)
+        except BaseException:
+            try:
+                _write(real, old)
+            except OSError as error:
+                raise DraftError(f"Can't save {self.name}: {error.strerror}. Its text is safe in {backup}.") from None
+            backup.unlink()
+            raise
+        backup.unlink()
+
+    def _check_unchanged(self, real: Path) -> None:
+        if real.read_bytes() != self.encode(self.text):
+            raise DraftError(f"{self.name} changed while it was being linked, so it was left as it is.")
+
+
+def _write(path: Path, body: bytes) -> None:
+    """The file isn't emptied first, so it keeps the disk space that its old text needs."""
+    with path.open("r+b") as file:
+        file.write(body)
+        file.truncate()
+        os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that a new file's name outlasts a power cut. Windows and some network file systems can't."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _copy_attributes(old: Path, new: Path) -> None:

@@ -4,16 +4,15 @@ import re
 from collections.abc import Set
 from html import unescape
 
-from linkscent.linker.prose import FURTHER_READING, MATHS, Prose
+from linkscent.linker.dialects import template_regions
+from linkscent.linker.elements import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, SKIPPED_TAGS
+from linkscent.linker.prose import FURTHER_READING, MATHS, Prose, covered
 from linkscent.text.boilerplate import FURNITURE_ROLES
+from linkscent.text.front_matter import front_matter
 from linkscent.text.markup import BLOCK_TAGS, HEADING_TAGS
 
-# Their words are read but never linked.
-LOCKING_TAGS = HEADING_TAGS | {"a", "code", "kbd", "samp", "var", "tt", "button", "label", "summary", "th", "math"}
-_SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
-RAW_TAGS = {"script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"}
 _VOID_TAGS = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
-_SKIPPED_CLASS = re.compile(r"(?<!\S)(?:math|katex|mathjax|highlight|sourcecode)\b", re.IGNORECASE)
+_SKIPPED_CLASS = re.compile(rf"(?<!\S)(?:{CODE_CLASSES})\b", re.IGNORECASE)
 # Elements that need no end tag, and the tags that end them.
 _CELL_ENDS, _TERM_ENDS = {"td", "th", "tr", "table"}, {"dt", "dd", "dl"}
 _ENDED_BY: dict[str, Set[str]] = {"p": BLOCK_TAGS, "li": {"li", "ul", "ol"}, "tr": {"tr", "table"}}
@@ -28,6 +27,7 @@ _MARKUP = re.compile(
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?""")
+_TAG_OR_CHARACTER = re.compile(r"((?<!\{\{)</?[a-zA-Z]\w*+(?:\s[^<>]*+)?>)|.", re.DOTALL)
 _MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
 
 
@@ -37,6 +37,16 @@ def _attributes(tag: str) -> dict[str, str]:
 
 def href_of(tag: str) -> str:
     return _attributes(tag).get("href", "")
+
+
+def _without_templates(source: str, hidden: bytearray) -> str:
+    """Their quotes and angle brackets would end a tag early. Whole tags stay, since the page may get them."""
+    pieces, at = [], 0
+    for run in re.finditer(b"\1+", hidden):
+        blanked = _TAG_OR_CHARACTER.sub(lambda found: found[1] or " ", source[run.start() : run.end()])
+        pieces += [source[at : run.start()], blanked]
+        at = run.end()
+    return "".join([*pieces, source[at:]])
 
 
 class _Inside:
@@ -59,11 +69,14 @@ class _Inside:
 class HtmlProse(Prose):
     def __init__(self, source: str) -> None:
         super().__init__()
-        self._source = source
+        at = front_matter(source).end
+        regions = list(template_regions(source, at))
+        self._protected = covered(len(source), (region[:2] for region in regions))
+        hidden = covered(len(source), (region[:2] for region in regions if region.hidden))
+        self._source = source = _without_templates(source, hidden)
         self._skipped, self._locked = _Inside(), _Inside()
         self._in_further_reading = self._between_cells = False
         self._heading_start = 0
-        at = 0
         while markup := _MARKUP.search(source, at):
             self._words(source[at : markup.start()], at, markup.start())
             at = markup.end()
@@ -97,7 +110,7 @@ class HtmlProse(Prose):
             markup[0].endswith("/>") and (name in ("svg", "math") or (name == "a" and "href" not in attributes))
         ):
             skipped = (
-                name in _SKIPPED_TAGS
+                name in SKIPPED_TAGS
                 or attributes.get("role") in FURNITURE_ROLES
                 or _SKIPPED_CLASS.search(attributes.get("class", ""))
             )
@@ -120,6 +133,6 @@ class HtmlProse(Prose):
         self.end_block(start)
         if name in HEADING_TAGS and closing:
             self.headings.append((self._heading_start, self.length))
-        elif name == "p" and closing and not (self._skipped.depths or self._locked.depths):
+        elif name == "p" and closing and not (self._skipped.depths or self._locked.depths or self._protected[start]):
             self.block_ends.append((self.length, end))
         self._heading_start, self._in_further_reading = self.length, False

@@ -10,10 +10,12 @@ from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
 
 from linkscent.core.errors import DraftError
-from linkscent.linker.enclosures import enclosures
-from linkscent.linker.html_prose import ENTITY, LOCKING_TAGS, TAG_NAME, href_of
-from linkscent.linker.prose import FURTHER_READING, MATHS, Prose
-from linkscent.text.markdown import WIKI_LINK, front_matter, wiki_href
+from linkscent.linker.dialects import has_room, markdown_regions
+from linkscent.linker.elements import LOCKING_TAGS
+from linkscent.linker.html_prose import ENTITY, TAG_NAME, href_of
+from linkscent.linker.prose import FURTHER_READING, MATHS, Prose, covered
+from linkscent.text.front_matter import front_matter
+from linkscent.text.markdown import WIKI_LINK, wiki_href
 
 # Looking for the end of a bracket or tag can read the rest of its paragraph, unless it plainly ends soon or is none.
 MAX_BRACKETS_TIMES_LENGTH = 10**9
@@ -28,9 +30,6 @@ _SPECIAL = re.compile(r"[\\`\[<&$\0]|!\[")
 _HTML_TAG = re.compile(HTML_TAG_RE.pattern.removeprefix("^"))
 _MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
 _ESCAPE = re.compile(r"\\[!-/:-@\[-`{-~]")
-_DIRECTIVE = re.compile(r"""\s*(?:!!!|:::|\?\?\?|=== "|import .* from ["']|export (?:const|default|function) )""")
-# A container's opening line, and a wiki link to a name that has brackets of its own.
-_LINE_MARKUP = re.compile(r"(?<![^\r\n])[ \t]*+:::[^\r\n]*|\[\[[^\r\n\[\]]*+\[(?:[^\r\n\]]|\](?!\]))*+")
 # Citations, footnotes, call-outs, and links that are broken: a new link inside could change what they are.
 _BRACKETED = re.compile(
     r"\[[^\[\]\n]{0,500}\](?:\([^()\n]{0,500}\)?)?|\]\([^()\n]{0,500}|<[^<>\s][^<>\n]{0,500}>|[\[\]<>|\\`]"
@@ -59,13 +58,14 @@ class MarkdownProse(Prose):
         self._environment: dict[str, object] = {}
         self._emphasis_closers: set[int] = set()
         self._locking_tag, self._maths_end = "", 0
-        body = front_matter(source)[1]
+        front = front_matter(source)
+        body = front.text_start
         self._lines = [line.start() for line in _LINE.finditer(source, body)] + [len(source)]
         tokens = _blocks.parse(source[body:], self._environment)
         code = [self._span(token) for token in tokens if token.type in ("fence", "code_block")]
-        self._enclosed = bytearray(len(source) + 1)
-        for start, end in enclosures(source, body, code):
-            self._enclosed[start:end] = b"\1" * (end - start)
+        regions = list(markdown_regions(source, front, code))
+        self._protected = covered(len(source), [(0, front.end), *(region[:2] for region in regions)])
+        self._hidden = covered(len(source), (region[:2] for region in regions if region.hidden))
         self._read_blocks(tokens)
         self.finish()
         self.lock(_BRACKETED)
@@ -73,13 +73,13 @@ class MarkdownProse(Prose):
 
     def linkable_span(self, start: int, end: int) -> tuple[int, int] | None:
         """Brackets must not join their neighbours into other markup, nor change where emphasis opens and closes."""
-        if not (span := super().linkable_span(start, end)) or 1 in self._enclosed[span[0] : span[1]]:
+        if not (span := super().linkable_span(start, end)):
             return None
         before, after = (
             self._source[max(0, span[0] - 8) : span[0]].rjust(8),
             self._source[span[1] : span[1] + 8].ljust(8),
         )
-        if before[-1] in "!\\]#@&^$<" or after[0] in "([":
+        if before[-1] in "!\\]#@&^$<" or after[0] in "([{":
             return None
         opens_safely = before[-1] not in _DELIMITERS or before.rstrip(before[-1])[-1:].isspace()
         closes_safely = (
@@ -121,12 +121,8 @@ class MarkdownProse(Prose):
                 self.hrefs += filter(
                     None, (href_of(tag[0]) for tag in re.finditer(r"<a\s[^<>]*>", token.content, re.IGNORECASE))
                 )
-            if (
-                token.level == 0
-                and token.nesting == -1
-                and token.type != "heading_close"
-                and not self._enclosed[top_end]
-            ):
+            ends_block = token.level == 0 and token.nesting == -1 and token.type != "heading_close"
+            if ends_block and not self._protected[top_end] and has_room(self._source, top_end):
                 self.block_ends.append((self.length, top_end))
 
     def _read_row(self, start: int, end: int, columns: int, is_header: bool) -> None:
@@ -145,17 +141,15 @@ class MarkdownProse(Prose):
             if is_heading
             else _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), self._source[start:end].rstrip())
         )
-        if self._enclosed.find(0, start, start + len(text)) < 0 and not text.startswith("<"):
+        if self._hidden.find(0, start, start + len(text)) < 0 and not text.startswith("<"):
             return  # all maths or comment, so not even words to read
-        for markup in _LINE_MARKUP.finditer(text):
-            self._enclosed[start + markup.start() : start + markup.end()] = b"\1" * len(markup[0])
         if text.startswith(FURTHER_READING):
             self.has_further_reading = True
             further = MarkdownProse(text.replace(FURTHER_READING, ""))
             self.hrefs += further.hrefs
             return
         begun = self.length
-        self._read_inline(text, start, linkable=not is_heading and not _DIRECTIVE.match(text))
+        self._read_inline(text, start, linkable=not is_heading)
         if is_heading:
             self.headings.append((begun, self.length))
 

@@ -15,6 +15,9 @@ from linkscent.linker.drafts import Draft
 from linkscent.linker.prose import FURTHER_READING
 
 _NEWLINE = re.compile(r"\r\n?|\n")
+# A file's network share or drive, if it has one, and its path there.
+_FILE_URL = re.compile(r"file://([^/]+/[^/]+|/[a-z](?::|%3A)(?=/)|)(/.*)", re.IGNORECASE)
+_IPV6_HOST = re.compile(r"(?<=://)%5B([\da-fA-F:.]+)%5D")
 _UNSAFE_IN_WIKI_LINK = re.compile(r"[\[\]|#^\r\n\\`<>$%]")
 
 
@@ -37,11 +40,11 @@ class Suggestion:
 
 
 def href_between(base: str, url: str, fragment: str) -> str:
-    """A relative path from one file to another, else the URL; in ASCII, and safe in Markdown, tables and HTML."""
-    if url.startswith("file:") and base.startswith("file:"):
-        url = posixpath.relpath(url.removeprefix("file://"), posixpath.dirname(base.removeprefix("file://")))
-        url = url.replace(":", "%3A")
-    return quote(f"{url}#{fragment}" if fragment else url, safe="%/:?#&=+,;@!~").replace("%5B::", "[::")
+    """A relative path between files on one drive or share, else the URL; ASCII, and safe in Markdown and HTML."""
+    source, target = _FILE_URL.match(base), _FILE_URL.match(url)
+    if source and target and unquote(source[1]).casefold() == unquote(target[1]).casefold():
+        url = posixpath.relpath(target[2], posixpath.dirname(source[2])).replace(":", "%3A")
+    return _IPV6_HOST.sub(r"[\1]", quote(f"{url}#{fragment}" if fragment else url, safe="%/:?#&=+,;@!~"), count=1)
 
 
 def wiki_name(href: str, heading: str, unique: bool) -> str:

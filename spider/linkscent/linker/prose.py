@@ -5,6 +5,7 @@ Adding a link doesn't change the words, so a second run judges every phrase as t
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 FURTHER_READING = "Further reading:"
@@ -42,6 +43,7 @@ class Prose:
     _starts: list[int] = field(default_factory=list)  # of each piece in `text`
     _sources: list[tuple[int, int]] = field(default_factory=list)
     _open: bytearray = field(default_factory=bytearray)  # 1 for each character that may be part of a new link
+    _protected: bytearray = field(default_factory=bytearray)  # 1 for each one of the source that must not be edited
 
     def add(self, piece: str, start: int, end: int, linkable: bool) -> None:
         """`piece` is what source[start:end] reads as."""
@@ -89,4 +91,14 @@ class Prose:
         if any(self._sources[piece][1] != self._sources[piece + 1][0] for piece in range(first, last)):
             return None
         ends_piece = end == self._starts[last] + len(self._pieces[last])  # an entity is longer in the source
-        return self.source_offset(start), self._sources[last][1] if ends_piece else self.source_offset(end)
+        start, end = self.source_offset(start), self._sources[last][1] if ends_piece else self.source_offset(end)
+        return None if 1 in self._protected[start:end] else (start, end)
+
+
+def covered(length: int, spans: Iterable[tuple[int, int]]) -> bytearray:
+    """1 for each offset up to `length` that is in a span. However they nest, each is set once."""
+    flags, done = bytearray(length + 1), 0
+    for start, end in sorted(spans):
+        if end > (start := max(start, done)):
+            flags[start:end], done = b"\1" * (end - start), end
+    return flags

@@ -5,6 +5,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -23,6 +24,7 @@ from linkscent.linker.judging import Judges
 from linkscent.linker.knowledge import Knowledge
 from linkscent.linker.markup import Suggestion, href_between, wiki_name
 from linkscent.linker.phrases import PhraseFinder, phrase_key
+from linkscent.linker.publication import Publication, Status
 from linkscent.linker.reading import Reading, read_text
 from linkscent.store.rejections import Rejection
 from linkscent.text.sources import file_url, path_of
@@ -43,6 +45,7 @@ class _Job:
     reading: Reading
     itself: set[int]  # the pages that are this draft
     linked: set[Target]
+    status: Status
 
 
 class Linker:
@@ -51,7 +54,9 @@ class Linker:
     ) -> None:
         self.model, self.knowledge, self.judges, self.rejections = model, knowledge, judges, rejections
         self.missing: set[str] = set()  # the URLs of files that would have been linked to, had they still been there
+        self.unpublished: set[str] = set()  # the URLs of files that a document named, but may not link to
         self._addresses = addresses
+        self._publication = Publication(addresses.files)
         self._finder = PhraseFinder(knowledge.phrases.keys)
         self._shortlist = Shortlister(knowledge.targets)
 
@@ -59,7 +64,7 @@ class Linker:
         """The links to add, in the order of the text. `options` are the fields of `LinkSettings`."""
         settings, prose = LinkSettings.check(options), draft.prose
         job = self._begin(draft)
-        found = find_candidates(self.knowledge, job.reading, job.itself)
+        found = find_candidates(self.knowledge, job.reading, job.itself, allowed=partial(self._allows, job))
         room = math.inf
         if settings.density is not None:
             room = math.ceil(settings.density * len(prose.text.split()) / 100) - prose.links_in_text
@@ -95,7 +100,13 @@ class Linker:
         bases = {base, base if own is None else _base(targets.urls[own], prose.base)}
         resolved = filter(None, (resolve(href, base) for href in set(prose.hrefs) for base in bases))
         pages = ((self._addresses.page_at(url), unquote(fragment)) for url, fragment in resolved)
-        return _Job(draft, base, reading, itself, {(page, section) for page, section in pages if page is not None})
+        linked = {(page, section) for page, section in pages if page is not None}
+        return _Job(draft, base, reading, itself, linked, self._publication.status_of(draft))
+
+    def _allows(self, job: _Job, page: int) -> bool:
+        if not (allowed := self._publication.allows(job.status, page)):
+            self.unpublished.add(self._addresses.files[page])
+        return allowed
 
     def _links(self, job: _Job, found: Candidates, threshold: float, room: float) -> Iterator[Suggestion]:
         senses, spots = self.knowledge.senses, found.spots
@@ -133,9 +144,8 @@ class Linker:
 
     def _further(self, job: _Job, named: set[int], threshold: float) -> Iterator[Suggestion]:
         prose = job.draft.prose
-        segments, pages, evidence = self._shortlist(
-            job.reading, job.itself | named | {page for page, _ in job.linked}, {}
-        )
+        excluded = job.itself | named | {page for page, _ in job.linked} | self._publication.barred(job.status)
+        segments, pages, evidence = self._shortlist(job.reading, excluded, {})
         if not evidence:
             return
         chances, ends = self.judges.further_chances(evidence), [*job.reading.starts[1:].tolist(), len(prose.text)]
@@ -152,11 +162,13 @@ class Linker:
     def _suggestion(
         self, job: _Job, span: tuple[int, int], target: Target, heading: str, score: float
     ) -> Suggestion | None:
-        """Marks the target as linked, unless it is gone or the user has turned this link down."""
+        """Marks the target as linked, unless it is gone or unpublished, or the user has turned this link down."""
         (page, section), targets = target, self.knowledge.targets
         url, anchor = targets.urls[page], job.draft.text[span[0] : span[1]]
         if url.startswith("file:") and not os.path.exists(path_of(url)):  # noqa: PTH110 - Path.exists may raise
             self.missing.add(url)
+            return None
+        if not self._allows(job, page):
             return None
         href = href_between(job.base, url, section)
         name = wiki_name(href, heading, self._addresses.has_unique_name(url))

@@ -9,6 +9,7 @@ from w3lib.encoding import html_to_unicode, read_bom
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import HTML, MARKDOWN, PDF, XHTML, Document, RawPage, media_kind
 from linkscent.core.urls import resolve
+from linkscent.text.front_matter import FrontMatter, front_matter
 from linkscent.text.html import parse_html
 from linkscent.text.lines import one_line, without_controls
 from linkscent.text.marks import with_marks
@@ -35,9 +36,10 @@ def _document(page: RawPage) -> Document:
         from linkscent.text.pdf import parse_pdf
 
         return parse_pdf(page.body, page.url)
-    encoding, text = decode(page)
+    encoding, text, front = _decode(page)
     if kind == HTML:
-        return parse_html(text, page.url, page.root, encoding=encoding)
+        document = parse_html(text, page.url, page.root, encoding=encoding)
+        return front.name(document) if front.text_start else document
     if kind == MARKDOWN:
         from linkscent.text.markdown import parse_markdown
 
@@ -54,9 +56,17 @@ def detect_encoding(body: bytes, content_type: str) -> tuple[str, bytes]:
 
 
 def decode(page: RawPage) -> tuple[str, str]:
-    """The codec and the text."""
+    """The codec and the text, which for HTML is without its front matter."""
+    return _decode(page)[:2]
+
+
+def _decode(page: RawPage) -> tuple[str, str, FrontMatter]:
     content_type, encoding = page.content_type, detect_encoding(page.body, page.content_type)[0]
     text = html_to_unicode(f"text/plain; charset={encoding}", page.body)[1]
     if "\0" in text[:1024]:
         raise UnreadablePageError("it is binary, not text")
-    return encoding, _EMPTY_ELEMENT.sub(r"<\1\2></\1>", text) if content_type.startswith(XHTML) else text
+    front = front_matter(text) if media_kind(content_type) == HTML else FrontMatter()
+    if front.text_start == len(text) and not page.file:  # such as JSON that a server calls HTML
+        front = FrontMatter()
+    text = text[front.text_start :]
+    return encoding, _EMPTY_ELEMENT.sub(r"<\1\2></\1>", text) if content_type.startswith(XHTML) else text, front
