@@ -62,7 +62,7 @@ def finish(phrase="birds", seeds="https://a.example/", **options):
     """Run a crawl to its end, without delay unless one is given. Returns its pages and status."""
 
     async def run():
-        crawling = crawl(phrase, seeds, **{"delay": 0, "encoder": False} | options)
+        crawling = crawl(phrase, seeds, **{"delay": 0, "encoder": False, "max_pages": 100} | options)
         return [page async for page in crawling], crawling.status
 
     return asyncio.run(run())

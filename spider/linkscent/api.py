@@ -19,7 +19,7 @@ from linkscent.corpus.export import export
 from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
 from linkscent.corpus.loading import IndexReport
 from linkscent.corpus.models import load_model
-from linkscent.corpus.results import read_pages
+from linkscent.corpus.results import prune, read_pages
 from linkscent.corpus.training import train
 from linkscent.crawl.explaining import Explanation, why
 from linkscent.crawl.overview import Overview, overview
@@ -112,6 +112,7 @@ __all__ = [
     "load_model",
     "overview",
     "plot_path",
+    "prune",
     "read_pages",
     "reject",
     "segment",

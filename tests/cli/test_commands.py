@@ -104,7 +104,7 @@ def test_ctrl_c_says_how_to_go_on(db, serve):
         process.send_signal(signal.SIGINT)
         message = process.communicate()[1]
     assert process.returncode == 130
-    assert re.fullmatch("Interrupted after .* The same command goes on from here.\n", message)
+    assert re.fullmatch(f"Interrupted after .* To go on: linkscent crawl --db {db}\n", message)
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_same_site_keeps_to_the_seeds_sites_and_can_be_lifted(run):
     web = site({"https://www.a.example/": html("Home", BIRDS, others)} | {url: html("Other") for url in others})
     run(seeds="www.a.example", transport=web, same_site=True)
     assert sorted(web.requests[1:]) == others[:2]
-    run(seeds="www.a.example", transport=web)
+    run(seeds="www.a.example", transport=web, same_site=False)
     assert web.requests[3:] == others[2:3]
 
 

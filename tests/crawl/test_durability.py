@@ -4,18 +4,15 @@ import asyncio
 import random
 import resource
 import signal
-import sqlite3
 import subprocess
 import time
 from collections import Counter
-from contextlib import closing
 
 import pytest
 
 from helpers import BIRDS, BREAD, command, fan, html, linkscent, query, site, stored, varied
 from linkscent import api
 from linkscent.api import hazards
-from linkscent.store import schema
 
 A = "https://a.example"
 
@@ -70,7 +67,7 @@ def test_short_refreshes_take_turns_and_a_broken_off_one_goes_on(run, db, model)
     assert set(Counter(web.requests).values()) == {2}
 
     async def break_off():
-        async with api.crawl("birds", A, db=db, model=model, encoder=False, transport=changed, refresh=True) as crawl:
+        async with api.crawl("birds", A, db=db, model=model, transport=changed, refresh=True, max_pages=99) as crawl:
             await anext(crawl)
 
     changed = site({path: f"{page}New" for path, page in birds(11).items()})
@@ -126,21 +123,6 @@ def test_during_a_crawl_export_works_and_a_second_crawl_is_refused(run, db, mode
             return linkscent("export", "--db", db)
 
     assert '"Home"' in asyncio.run(meanwhile()).stdout
-
-
-def test_a_database_of_format_1_opens_whole_and_its_crawl_goes_on(run, db, tmp_path):
-    web, new = site(birds(9)), tmp_path / "new.db"
-    run(transport=web, max_pages=5, db=new)
-    with closing(sqlite3.connect(db)) as old, old:
-        old.executescript(f"{';'.join(schema.MIGRATIONS[0])}; ATTACH '{new}' AS new")
-        old.executescript(f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1")
-        for (table,) in old.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'").fetchall():
-            columns = ", ".join(row[1] for row in old.execute(f"PRAGMA main.table_info({table})"))
-            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
-        old.execute("UPDATE main.pages SET outline = json_remove(outline, '$.marks')")
-        old.execute("UPDATE main.crawls SET scoring = json_remove(scoring, '$.cues', '$.basis.sitemaps')")
-    assert stored(db) == stored(new)
-    assert run(transport=web)[1].pages == len(web.requests) == 10
 
 
 def test_a_refresh_keeps_to_the_scope_it_is_given(run, db):

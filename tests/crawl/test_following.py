@@ -96,7 +96,7 @@ def test_patterns_hold_for_links_and_redirects_and_can_be_lifted(run):
     run(seeds=f"{A}/start", transport=web, include="/docs/", exclude=["/old/"])
     assert paths(web) == ["/", "/docs/a", "/docs/go", "/docs/out", "/start"]
     web.requests.clear()
-    run(seeds=f"{A}/start", transport=web)
+    run(seeds=f"{A}/start", transport=web, clear=["include", "exclude"])
     assert paths(web) == ["/blog", "/docs/old/b", "/docs/old/c", "/shop"]
 
 
@@ -113,7 +113,7 @@ def test_depth_and_host_caps_hold_over_runs_and_can_be_raised(run):
     chain = {f"/{at}": html("Page", BIRDS, [f"/{at + 1}"]) for at in range(6)}
     web = site(chain | {f"https://b.example{path}": page for path, page in fan(9).items()})
     for options, in_a, in_b in (({"max_depth": 2, "max_per_host": 4}, 3, 4),) * 2 + (({"max_per_host": 5}, 5, 5),):
-        ended = run(seeds=[f"{A}/0", "b.example"], transport=web, **options)[1]
+        ended = run(seeds=[f"{A}/0", "b.example"], transport=web, clear="max-depth", **options)[1]
         assert (sum(A in url for url in web.requests), len(web.requests)) == (in_a, in_a + in_b)
         assert (ended.stop, "--max-per-host" in ended.problems["https://b.example"]) == (Stop.FRONTIER, True)
 

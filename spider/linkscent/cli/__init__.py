@@ -33,7 +33,15 @@ from linkscent.core.errors import LinkscentError, SettingsError
 
 COLLECT, EXPLORE, WRITE, TRY = "Collect pages", "Explore them", "Write", "Try and measure"
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    COLLECT: [crawling.crawl, exporting.export, explaining.why, indexing.index, indexing.train, exporting.copy],
+    COLLECT: [
+        crawling.crawl,
+        exporting.export,
+        explaining.why,
+        indexing.index,
+        indexing.train,
+        exporting.copy,
+        exporting.prune,
+    ],
     EXPLORE: [serving.serve, exploring.search, exploring.topics, exploring.clusters, classifying.classify],
     WRITE: [linking.link, segmenting.segment, keyphrases.keyphrases],
     TRY: [mock.demo, mock.generate],

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from linkscent.cli.mock import mock_web
 from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelPlace, NoEncoder, encoder_setting
 from linkscent.cli.terminal import command, counted, run, say, say_some
-from linkscent.core.errors import SettingsError
 from linkscent.core.places import Place
 
 if TYPE_CHECKING:
@@ -62,6 +60,9 @@ def crawl(
     ] = None,
     db: Db = DEFAULT_DB,
     config: Config = None,
+    clear: Annotated[
+        Texts, Option(metavar="OPTION|all", help="Don't keep this option from the last run. Repeat for more.")
+    ] = None,
     refresh: Annotated[bool | None, Option("--refresh", help="Check the stored pages again, on a new budget.")] = None,
     policy: Annotated[
         str | None, Option(metavar="NAME", help="How links are ranked: default, greedy, mdp or breadth.")
@@ -73,7 +74,7 @@ def crawl(
 ) -> None:
     """Fetch the pages on a topic, or like some examples.
 
-    Run it again to resume or extend.
+    With only --db, it goes on with the latest crawl. Options stay as they were until you change or clear them.
 
     \b
     Example: linkscent crawl "birds of prey" --seed example.org --max-pages 200 --db birds.db
@@ -81,20 +82,21 @@ def crawl(
     arguments = dict(locals())
     from linkscent.cli.display import CrawlDisplay
     from linkscent.crawl.session import crawl
+    from linkscent.mockweb.named import mock_web
 
     arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))
     if arguments.pop("mock") is not None:
         arguments["transport"] = mock_web(str(mock))
     display = CrawlDisplay()
     crawling = crawl(**arguments, progress=display.show_stage)
-    if mock and (outside := [url for url in crawling.settings.starts if not arguments["transport"].has_host(url)]):
-        raise SettingsError(f"{outside[0]} is not in the mock web {mock}.")
+    settings = run(crawling.check())
     try:
         run(display.follow(crawling))
     except KeyboardInterrupt:
-        say(f"Interrupted after {_tally(crawling.status)}. The same command goes on from here.", "yellow")
+        onward = command("crawl", "--db", db) if crawling.status.under_way else "run the same command again"
+        say(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
         raise Exit(INTERRUPTED) from None
-    _conclude(crawling.status, db, display.best_url, crawling.settings.refresh)
+    _conclude(crawling.status, db, display.best_url, settings.refresh)
 
 
 def _tally(status: "Status") -> str:
@@ -107,21 +109,20 @@ def _conclude(status: "Status", db: Place, best_url: str | None, refreshed: bool
     from linkscent.crawl.status import Stop
 
     say_some([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
-    if status.unchanged or status.changed or status.dropped:
+    if (refreshed and status.unchanged) or status.changed or status.dropped:
         say(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
+    if status.dropped:
+        say(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
     say(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
     say(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
     if best_url:
         say(f"  Explain one:     {command('why', best_url, '--db', db)}")
     further = {
-        Stop.BUDGET: f"run the same command with --max-pages {2 * status.requests}",
-        Stop.FRONTIER: "run the same command with another --seed",
-        Stop.FAILING_HOSTS: "run the same command later",
-        Stop.ENOUGH: f"run the same command with --enough {2 * status.on_topic}",
-        Stop.TIME: "run the same command again",
-        Stop.DRIED_UP: "run the same command again, or with another --seed",
+        Stop.BUDGET: f" --max-pages {2 * status.requests}",
+        Stop.FRONTIER: " --seed ANOTHER_URL",
+        Stop.ENOUGH: f" --enough {2 * status.on_topic}",
     }
     if status.requests >= status.max_pages:
         further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
-    advice = further[status.stop or Stop.BUDGET]
-    say(f"  Go further:      {advice}{', and without --refresh' if refreshed else ''}")
+    label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
+    say(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}")

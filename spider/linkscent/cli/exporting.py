@@ -1,4 +1,4 @@
-"""`export` and `copy`."""
+"""`export`, `prune` and `copy`."""
 
 import sys
 from pathlib import Path
@@ -23,6 +23,7 @@ def export(
         Path | None, Option(metavar="PATH", help="A new file, or a folder for Markdown.  [default: standard output]")
     ] = None,
     min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
+    gone: Annotated[bool, Option("--gone", help="The last good copies of pages that a refresh found gone.")] = False,
 ) -> None:
     """Write out the on-topic pages, best first, without duplicates.
 
@@ -31,8 +32,8 @@ def export(
     """
     from linkscent.corpus.export import export, format_for
 
-    if all_pages and min_score != ON_TOPIC:
-        raise SettingsError("Give --all or --min-score, not both.")
+    if all_pages + gone + (min_score != ON_TOPIC) > 1:
+        raise SettingsError("Give only one of --all, --min-score and --gone.")
     out = None if out == Path("-") else out
     format = format_for(out, format)
     if format == "markdown":
@@ -40,11 +41,26 @@ def export(
     elif format == "warc" and not out and sys.stdout.isatty():
         raise SettingsError("WARC is not for a terminal. Name a file, as in --out pages.warc.gz.")
     stream = sys.stdout.buffer if format == "warc" else sys.stdout
-    count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score))
-    if not count and not all_pages:
+    count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone))
+    if not count and gone:
+        say("No page has gone.")
+    elif not count and not all_pages:
         say(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
     elif out:
         say(f"Wrote {counted(count, 'page')} to {out}.")
+
+
+def prune(db: Db = DEFAULT_DB) -> None:
+    """Delete the kept copies of pages that have gone.
+
+    `export --gone` lists them.
+
+    \b
+    Example: linkscent prune --db birds.db
+    """
+    from linkscent.corpus.results import prune
+
+    say(f"Removed {counted(run(prune(db)), 'page')} that had gone.")
 
 
 def copy(

@@ -1,15 +1,12 @@
 """`demo` and `generate`."""
 
 import textwrap
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from linkscent.cli.options import db_option
 from linkscent.cli.terminal import command, counted, print_row, run, say
-
-if TYPE_CHECKING:
-    from linkscent.mockweb.transport import MockWeb
 
 
 def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] = None) -> None:
@@ -56,11 +53,3 @@ def generate(
     for page in web:
         print_row({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()})
     say(f"{counted(len(web), 'synthetic page')}, starting at {web.start_url}")
-
-
-def mock_web(name: str) -> "MockWeb":
-    from linkscent.mockweb.generator import GeneratedWeb
-    from linkscent.mockweb.spec import names_a_spec
-    from linkscent.mockweb.transport import MockWeb
-
-    return GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)

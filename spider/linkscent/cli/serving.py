@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Option
 
-from linkscent.cli.mock import mock_web
 from linkscent.cli.options import DEFAULT_DB, Config, Db, Mock
 from linkscent.cli.terminal import say
 
@@ -25,6 +24,7 @@ def serve(
     import webbrowser
 
     from linkscent.mockweb.generator import GeneratedWeb
+    from linkscent.mockweb.named import mock_web
     from linkscent.mockweb.spec import names_a_spec
     from linkscent.ui.server import Server
 

@@ -23,6 +23,7 @@ class Result(StrEnum):
     UNREADABLE = "unreadable"  # too large, too slow, binary, or too costly to parse
     FAILED = "failed"  # no answer, 429 or 5xx: worth another try
     REFUSED = "refused"  # stopped by the address guard
+    OUTAGE = "outage"  # answered as the whole site was at the time, and so not believed
     INTERRUPTED = "interrupted"  # sent, and the crawl stopped before the answer was stored
 
 

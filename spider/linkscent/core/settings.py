@@ -22,6 +22,7 @@ from linkscent.core.places import Place, place_of
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
 BY_EXAMPLE = "pages like the examples"
+PolicyName = Literal["default", "greedy", "mdp", "breadth"]
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?")
 _FILE_ENDING = re.compile(
     r"\.(?:x?html?|md|markdown|txt|pdf|jsonl|ndjson|warc|gz|xz|bz2|zip|csv|docx?)$", re.IGNORECASE
@@ -39,7 +40,7 @@ class CrawlSettings(Checked):
     seeds_file: Path | None = None
     sitemaps: tuple[str, ...] = ()
     max_pages: int = Field(default=100, ge=1, le=10**9)
-    policy: Annotated[Literal["default", "greedy", "mdp", "breadth"], _ANY_CASE] = "default"
+    policy: Annotated[PolicyName, _ANY_CASE] = "default"
     delay: float = Field(default=1, ge=0, le=3600)
     same_site: bool = False
     include: tuple[str, ...] = ()

@@ -17,29 +17,41 @@ from linkscent.text.passages import Passages
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
 
 
-async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC) -> list[Page]:
-    """The on-topic pages, best first and without duplicates; or with `all_pages`, every stored page."""
+async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC, gone: bool = False) -> list[Page]:
+    """The on-topic pages, best first and without duplicates; or with `all_pages`, every stored page.
+
+    With `gone`, the last good copies of the pages that a refresh found gone, in place of either.
+    """
     async with Store(db) as store, store.transaction():
-        return [page async for page in await results(store, all_pages, min_score)]
+        return [page async for page in await results(store, all_pages, min_score, gone)]
 
 
-async def results(store: Store, all_pages: bool, min_score: float) -> AsyncIterator[Page]:
+async def prune(db: Db) -> int:
+    """Delete the last good copies of pages that are gone. Returns how many there were."""
+    async with Store(db):  # a mistyped name must not become a new database
+        pass
+    async with Store(db, write=True) as store, store.transaction():
+        return await store.gone.clear()
+
+
+async def results(store: Store, all_pages: bool, min_score: float, gone: bool = False) -> AsyncIterator[Page]:
     """Raises any error before the first page is asked for."""
     if not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
-    if not all_pages and not scoring:
+    if not (all_pages or gone or scoring):
         raise StoreError(
             f"{store.place} holds no crawl, so there is no topic to choose pages by. --all lists every page."
         )
     verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
-    ranking = await store.pages.ranking(None if all_pages else min_score, verdicts)
+    all_pages = all_pages or gone
+    ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
     find_passage = Passages((scoring or {}).get("cues", {})).best
 
     async def pages() -> AsyncIterator[Page]:
         duplicates = NearDuplicates()
         for url, score, title, _ in ranking if all_pages else _one_for_each_canonical(ranking):
-            text = await store.pages.text(url)
+            text = await (store.gone if gone else store.pages).text(url)
             if all_pages or duplicates.is_new(text or title):
                 yield Page(url, title, text, score, find_passage)
 

@@ -48,6 +48,11 @@ class Backoff:
         trouble.given_up = trouble.lost > PATIENCE_SECONDS or (robots and trouble.failures >= ROBOTS_TRIES)
         trouble.retry_at = max(trouble.retry_at, now + max(rest, LONG_REST_SECONDS * trouble.given_up))
 
+    def give_up(self, origin: str, cause: str) -> None:
+        """Leave an origin for the long rest at once."""
+        trouble = _Trouble(cause, retry_at=monotonic() + LONG_REST_SECONDS, given_up=True)
+        self._troubles[origin] = self._resting[origin] = trouble
+
     def resting(self) -> dict[str, float]:
         """The origins that can't be asked now, with the seconds until they can; infinite if not worth the wait."""
         now = monotonic()

@@ -8,7 +8,7 @@ from tempfile import SpooledTemporaryFile
 from time import monotonic
 from typing import IO, NamedTuple, Protocol
 
-from linkscent.core.crawling import Lead, Page, Result
+from linkscent.core.crawling import Lead, Outcome, Page, Result
 from linkscent.core.records import Headers, RawPage
 from linkscent.core.urls import host_of, origin_of
 from linkscent.crawl.backlog import Arrival, Backlog, Unread, batch_size
@@ -121,11 +121,20 @@ class Engine:
 
     async def _end(self) -> Stop | None:
         """Another worker's requests may yet bring links, and if it is lost, its answers need reading."""
-        if (stop := await self._rule_met()) in (Stop.ASKED, Stop.TIME):
-            return stop
-        if not (stop or await self._chooser.dead_end()) or await self._reader.others_are_at_work():
+        if not (stop := await self._rule_met()) and not await self._chooser.dead_end():
+            return None
+        if await self._release_held() or (
+            stop not in (Stop.ASKED, Stop.TIME) and await self._reader.others_are_at_work()
+        ):
             return None
         return stop or await self._chooser.dead_end()  # again, since the last of them may have just queued more
+
+    async def _release_held(self) -> bool:
+        """Whether there were answers that had waited for more news of their sites."""
+        for request in (released := await self._crew.intake.finish()):
+            self._backlog.add(Unread(request, 0))
+            self._news.set()
+        return bool(released)
 
     async def _settle_answers(self) -> None:
         for task in [task for task in self._requests if task.done()]:
@@ -141,14 +150,16 @@ class Engine:
                     self._backlog.add(item)
 
     async def _keep(self, visit: _Visit, reply: Reply, body: IO[bytes]) -> Arrival | Unread | None:
-        url, result = visit.lead.url, reply.outcome.result
+        url, outcome, result = visit.lead.url, reply.outcome, reply.outcome.result
+        if result in (Result.FAILED, Result.REFUSED):
+            return await self._crew.ledger.settle(visit.lead, visit.request, outcome)
         if result is Result.PAGE:
             page = RawPage(url, body.read(), reply.content_type, headers=reply.headers)
         elif result is Result.UNCHANGED and (marked := await self._crew.ledger.with_new_marks(url, reply.headers)):
-            page = marked
+            page, outcome = marked, Outcome(Result.PAGE, outcome.status)
         else:
-            return await self._crew.ledger.settle(visit.lead, visit.request, reply.outcome, reply.location)
-        await self._store.inbox.put(Received(visit.request, reply.outcome.status, page))
+            page = RawPage(url, b"", headers=(("location", reply.location),))
+        await self._store.inbox.put(Received(visit.request, outcome, page))
         return Unread(visit.request, len(page.body))
 
     async def _choose_work(self) -> tuple[list[_Work], float]:

@@ -1,4 +1,4 @@
-"""Parses bodies from the inbox, many at a time, and stores what they turn out to be."""
+"""Parses answers from the inbox, many at a time, and stores what they turn out to be."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,7 +7,8 @@ from linkscent.core.crawling import Lead, Outcome, Result
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import HTML, Document, RawPage
 from linkscent.crawl.backlog import Arrival, Unread
-from linkscent.crawl.ledger import Ledger
+from linkscent.crawl.ledger import Answer, Ledger
+from linkscent.crawl.outages import OutageDetector
 from linkscent.fetch.client import redirect_to
 from linkscent.store import Store
 from linkscent.store.inbox import Received
@@ -21,39 +22,78 @@ Parsed = Document | UnreadablePageError
 
 class Intake:
     def __init__(
-        self, store: Store, ledger: Ledger, parser: Parser, stand_in: Callable[[RawPage], Document] | None
+        self,
+        store: Store,
+        ledger: Ledger,
+        detector: OutageDetector,
+        parser: Parser,
+        stand_in: Callable[[RawPage], Document] | None,
     ) -> None:
         """`stand_in` reads pages in place of the parser."""
         self._store, self._ledger, self._parser, self._stand_in = store, ledger, parser, stand_in
+        self.detector = detector
 
     async def read(self, waiting: Sequence[Arrival | Unread]) -> list[Arrival]:
         """Those that are arrivals already pass through."""
         arrivals = [item for item in waiting if isinstance(item, Arrival)]
-        if not (requests := [item.request for item in waiting if isinstance(item, Unread)]):
-            return arrivals
-        async with self._store.transaction():
-            bodies = await self._store.inbox.read(requests)
-            entries = await self._store.frontier.entries(body.page.url for body in bodies)
-        leads = [_as_it_turned_out(entries[body.page.url].lead, body.page) for body in bodies]
-        documents = await asyncio.to_thread(self._parse_all, leads, [body.page for body in bodies])
-        async with self._store.transaction():
-            mine = await self._store.inbox.remove(requests)  # another worker may have been quicker
-            read = zip(leads, bodies, documents, strict=True)
-            settled = [await self._settle(lead, body, parsed) for lead, body, parsed in read if body.request in mine]
-        return [*arrivals, *filter(None, settled)]
+        requests = [item.request for item in waiting if isinstance(item, Unread)]
+        while requests:
+            arrivals += await self._settle(await self._answers(requests))
+            requests = self.detector.released()
+        return arrivals
 
-    def _parse_all(self, leads: Sequence[Lead], pages: Sequence[RawPage]) -> list[Parsed]:
-        readers = [parse_sitemap if lead.sitemap else self._stand_in or parse for lead in leads]
-        jobs = list(zip(readers, pages, strict=True))
-        return [attempt(*job) for job in jobs] if self._stand_in else self._parser.run_all(jobs)
+    async def finish(self) -> list[int]:
+        """When no request is left to send. Returns the requests whose held answers are now to be read."""
+        async with self._store.transaction():
+            await self.detector.finish()
+        return self.detector.released()
 
-    async def _settle(self, lead: Lead, received: Received, parsed: Parsed) -> Arrival | None:
-        request, status, raw = received
-        if isinstance(parsed, UnreadablePageError):
-            return await self._ledger.settle(lead, request, Outcome(Result.UNREADABLE, status, str(parsed)))
-        if (target := parsed.marks.moved_to) and not parsed.marks.nofollow:
-            return await self._ledger.settle(lead, request, redirect_to(target, 200), target)
-        return await self._ledger.settle_page(lead, request, Outcome(Result.PAGE, status), raw, parsed)
+    async def _answers(self, requests: Sequence[int]) -> list[tuple[Received, Answer]]:
+        async with self._store.transaction():
+            inbox = await self._store.inbox.read(requests)
+            entries = await self._store.frontier.entries(received.page.url for received in inbox)
+        leads = [_as_it_turned_out(entries[received.page.url].lead, received.page) for received in inbox]
+        return list(zip(inbox, await asyncio.to_thread(self._parse_all, leads, inbox), strict=True))
+
+    def _parse_all(self, leads: Sequence[Lead], inbox: Sequence[Received]) -> list[Answer]:
+        jobs = [
+            (parse_sitemap if lead.sitemap else self._stand_in or parse, received.page)
+            for lead, received in zip(leads, inbox, strict=True)
+            if received.outcome.result is Result.PAGE
+        ]
+        parsed = iter([attempt(*job) for job in jobs] if self._stand_in or not jobs else self._parser.run_all(jobs))
+        return [
+            _answer(lead, received, next(parsed) if received.outcome.result is Result.PAGE else None)
+            for lead, received in zip(leads, inbox, strict=True)
+        ]
+
+    async def _settle(self, answers: Sequence[tuple[Received, Answer]]) -> list[Arrival]:
+        arrivals = []
+        async with self._store.transaction():
+            mine = await self._store.inbox.remove(
+                it.request for it, _ in answers
+            )  # another worker may have been quicker
+            for received, answer in answers:
+                if received.request not in mine:
+                    continue
+                if await self.detector.holds(answer):
+                    await self._store.inbox.put(received)
+                    await self._ledger.note_held(answer)
+                elif arrival := await self._ledger.settle_answer(answer):
+                    arrivals.append(arrival)
+            await self.detector.review()
+        return arrivals
+
+
+def _answer(lead: Lead, received: Received, parsed: Parsed | None) -> Answer:
+    request, outcome, page = received
+    if parsed is None:
+        return Answer(lead, request, outcome, page, location=dict(page.headers)["location"])
+    if isinstance(parsed, UnreadablePageError):
+        return Answer(lead, request, Outcome(Result.UNREADABLE, outcome.status, str(parsed)), page)
+    if (target := parsed.marks.moved_to) and not parsed.marks.nofollow:
+        return Answer(lead, request, redirect_to(target, 200), page, location=target)
+    return Answer(lead, request, outcome, page, parsed)
 
 
 def _as_it_turned_out(lead: Lead, page: RawPage) -> Lead:

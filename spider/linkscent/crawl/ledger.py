@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from linkscent.core.crawling import Lead, Outcome, Result
 from linkscent.core.records import Document, Headers, RawPage
@@ -14,6 +15,17 @@ from linkscent.store.listings import listing
 MAX_ATTEMPTS = 3
 GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, when they bring none. 200 is a stub's.
 WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
+
+
+class Answer(NamedTuple):
+    """A request's answer, once it has been read."""
+
+    lead: Lead
+    request: int
+    outcome: Outcome
+    page: RawPage
+    document: Document | None = None  # None unless the outcome is a page
+    location: str = ""  # of a redirect
 
 
 class Ledger:
@@ -29,7 +41,16 @@ class Ledger:
         self._status.requests += 1
         return await self._store.crawls.begin_request(self._crawl, lead.url)
 
-    async def settle_page(
+    async def settle_answer(self, answer: Answer) -> Arrival | None:
+        lead, request, outcome, page, document, location = answer
+        if document:
+            return await self._settle_page(lead, request, outcome, page, document)
+        return await self.settle(lead, request, outcome, location)
+
+    async def note_held(self, answer: Answer) -> None:
+        await self._store.crawls.end_request(answer.request, answer.outcome)
+
+    async def _settle_page(
         self, lead: Lead, request: int, outcome: Outcome, raw: RawPage, document: Document
     ) -> Arrival | None:
         marks = document.marks
@@ -43,6 +64,8 @@ class Ledger:
                 Result.LISTING, outcome.status, "it is a sitemap" if lead.sitemap else "it is marked noindex"
             )
         else:
+            if lead.again:
+                await self._store.gone.before_replacing(lead.url, document.text)
             await self._store.pages.put(raw, document)
             if earlier and earlier[0].body == raw.body and _marks(earlier[0].headers) == _marks(raw.headers):
                 return await self.settle(lead, request, replace(outcome, result=Result.UNCHANGED))
@@ -101,6 +124,7 @@ class Ledger:
     async def _drop(self, url: str, page_too: bool) -> None:
         await self._store.listings.remove(url)
         if page_too and (stored := await self._store.pages.crawled([url])):
+            await self._store.gone.keep(url)
             await self._store.pages.remove(stored)
             self._status.dropped += 1
 

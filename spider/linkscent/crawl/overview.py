@@ -7,14 +7,15 @@ import numpy as np
 
 from linkscent.core.crawling import ON_TOPIC, Page
 from linkscent.core.places import Db
+from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.opinions import Opinions
 from linkscent.corpus.results import results
 from linkscent.crawl.explaining import Step, link_path, step_of
+from linkscent.crawl.saved_settings import read_saved_settings
 from linkscent.steer.judging import WASTED
 from linkscent.store import Store
 
 CURVE_POINTS = 200
-_RESUMED = ("phrase", "seeds", "sitemaps", "include", "exclude", "same_site", "max_depth")
 
 
 class Found(NamedTuple):
@@ -26,7 +27,7 @@ class Found(NamedTuple):
 @dataclass(frozen=True)
 class Overview:
     pages: int  # all that are stored
-    options: dict[str, Any] = field(default_factory=dict)  # those that say what was crawled; empty if nothing was
+    options: dict[str, Any] = field(default_factory=dict)  # the latest crawl's; empty if there is none
     curve: list[tuple[int, int]] = field(default_factory=list)  # requests, and the on-topic pages among them
     best: list[Found] = field(default_factory=list)
 
@@ -48,6 +49,7 @@ async def overview(db: Db, *, limit: int = 20, all_pages: bool = False) -> Overv
         while len(best) < limit and (page := await anext(pages, None)):
             path = await link_path(store, page.url) if page.url.startswith("http") else []
             best.append(Found(page, list(map(step_of, path)), verdicts.get(page.url)))
-    options = {name: basis[name] for name in _RESUMED if name in basis} | scoring.get("aim", {})
-    options["encoder"] = bool(basis["encoder"])
+        saved = await read_saved_settings(store)
+    options = CrawlSettings().model_dump(mode="json", exclude={"refresh", "seeds_file", "delay"})
+    options |= saved.options if saved else {}
     return Overview(count, options, [(int(turn), int(totals[int(turn)])) for turn in turns], best)

@@ -4,13 +4,15 @@ import json
 import zlib
 from importlib.metadata import version
 
-from linkscent.core.crawling import EXAMPLE_PRIORITY, SEED_PRIORITY, Lead
+from linkscent.core.crawling import EXAMPLE_PRIORITY, MAX_REDIRECTS, ON_TOPIC, SEED_PRIORITY, Lead
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
 from linkscent.core.settings import CrawlSettings
-from linkscent.core.urls import url_key, without_trackers
+from linkscent.core.urls import origin_of, url_key, without_trackers
 from linkscent.crawl.backlog import MAX_BATCH, MAX_BULK, Arrival, Unread, batch_size
 from linkscent.crawl.engine import Crew
+from linkscent.crawl.ledger import MAX_ATTEMPTS
+from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS
 from linkscent.crawl.scope import names_a_sitemap
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.sharing import SharedScorer
@@ -29,6 +31,8 @@ async def take_up(store: Store, crawl: int, refresh: bool, crew: Crew, status: S
             return
         for request, size in await store.inbox.sizes():
             await crew.intake.read([Unread(request, size)])
+        await crew.intake.detector.discard_held()
+        await store.outages.undo()
         await store.frontier.reopen()
         await store.frontier.withdraw(EXAMPLE_PRIORITY / 100)  # those examples may not be wanted now
         if refresh:
@@ -74,27 +78,53 @@ async def prepare(
         earlier = await store.crawls.scoring()
         # If earlier runs got nowhere, the user is asking for the seeds to be tried again.
         start_over = not (await frontier.count_pages() or await frontier.best() or await frontier.fetched())
-        if start_over or not earlier or earlier["basis"] != basis:
+        # Nothing shows whether a policy function, or what it calls or reads, is as it was.
+        if start_over or not earlier or earlier["basis"] != basis or scorer.policy.rule:
             await frontier.clear(keep_answered=not start_over)
             await store.lessons.clear()
             await store.models.save("crawl", {})
             await _add_seeds(store, settings)
             await _catch_up(store, scorer, progress)
             await scorer.requeuer.rescore_all()
-            aim = settings.model_dump(include={"phrase", "like", "unlike", "classifier", "label"}, mode="json")
             legend = {"parts": scorer.policy.part_names, "factors": scorer.learner.topic.model.factor_words()}
-            await store.crawls.set_scoring(crawl, {"basis": basis, "aim": aim, "cues": scorer.cues, **legend})
+            await store.crawls.set_scoring(crawl, {"basis": basis, "cues": scorer.cues, **legend})
         else:
             await scorer.recall()
             await _catch_up(store, scorer, progress)
         if settings.refresh:
             await crew.ledger.ask_again(await frontier.worth_refreshing())
+        elif earlier:
+            await store.outages.expedite(await _fruitless_seeds(store, settings))
         status.requests = status.last_find = await store.crawls.spent(crawl)
-        status.pages = await frontier.count_pages()
-        status.on_topic = await frontier.count_on_topic(WASTED, scorer.learner.verdicts)
+        await count_pages(store, scorer, status)
         await _open_count(store, crawl, crew, status)
         if isinstance(scorer, SharedScorer):
             await scorer.join(settings.lease)
+
+
+async def count_pages(store: Store, scorer: Scorer, status: Status) -> None:
+    status.pages = await store.frontier.count_pages()
+    status.on_topic = await store.frontier.count_on_topic(WASTED, scorer.learner.verdicts)
+
+
+async def _fruitless_seeds(store: Store, settings: CrawlSettings) -> list[str]:
+    """Those that gave an error or a short notice, and no way into their site. One answer can't show an outage."""
+    entered, fruitless = await store.frontier.origins_past_seeds(), []
+    for seed in (
+        await store.frontier.entries(url for url in settings.starts if origin_of(url) not in entered)
+    ).values():
+        end = seed
+        for _ in range(MAX_REDIRECTS):
+            if not end.redirect:
+                break
+            end = (await store.frontier.entries([end.redirect])).get(end.redirect, end)
+        if end.state != "done" or origin_of(end.lead.url) in entered or (end.lead.sitemap and end.reward == 0):
+            continue
+        is_notice = len(await store.pages.text(end.lead.url)) <= MAX_NOTICE_CHARACTERS
+        is_final = end.relevance and (end.relevance.score >= ON_TOPIC or end.note)  # as when it needs JavaScript
+        if is_notice and not is_final and len(await store.crawls.outcomes(seed.lead.url)) < MAX_ATTEMPTS:
+            fruitless.append(seed.lead.url)
+    return fruitless
 
 
 def _basis(settings: CrawlSettings, scorer: Scorer, examples: int) -> dict[str, object]:

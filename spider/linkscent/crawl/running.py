@@ -23,8 +23,10 @@ from linkscent.crawl.intake import Intake
 from linkscent.crawl.leasing import HostLeases, Leases
 from linkscent.crawl.ledger import Ledger
 from linkscent.crawl.manners import Manners
+from linkscent.crawl.outages import OutageDetector
 from linkscent.crawl.policies import Rule, make_policy
-from linkscent.crawl.resuming import join, prepare, take_up
+from linkscent.crawl.resuming import count_pages, join, prepare, take_up
+from linkscent.crawl.saved_settings import SavedSettings
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.sharing import SharedScorer
@@ -55,7 +57,10 @@ class Parts:
 
 
 class Run:
-    def __init__(self, aim: Aim, db: Place, parts: Parts, status: Status, progress: OnProgress) -> None:
+    def __init__(
+        self, aim: Aim, saved: SavedSettings, db: Place, parts: Parts, status: Status, progress: OnProgress
+    ) -> None:
+        self.settings, self._saved = aim.settings, saved
         self._aim, self._db, self._parts, self._status, self._progress = aim, db, parts, status, progress
 
     async def pages(self) -> AsyncGenerator[Page]:
@@ -76,9 +81,7 @@ class Run:
                     engine = Engine(store, crew, scorer, status, rules, concurrency)
                     async for page in await stack.enter_async_context(aclosing(engine.run())):
                         yield page
-                    await store.crawls.end_refresh(number)
-                    for seed in settings.starts:
-                        status.problems |= await _fate_of_seed(store, seed, status.problems)
+                    await self._conclude(store, number, crew, scorer)
             except LostStoreError as error:
                 if not status.under_way or status.asked_to_stop or monotonic() - lost_at > REJOINING_SECONDS:
                     raise
@@ -88,6 +91,18 @@ class Run:
                 await asyncio.sleep(1)
         if not status.pages and status.stop is not Stop.ASKED:
             raise CrawlError(_no_pages(status))
+
+    async def _conclude(self, store: Store, number: int, crew: Crew, scorer: Scorer) -> None:
+        status, outages = self._status, crew.intake.detector.outages
+        async with store.transaction(alone=True):
+            await store.crawls.end_refresh(number)
+            if await store.outages.undo():
+                await count_pages(store, scorer, status)
+        status.problems = outages | status.problems
+        if outages and status.stop is Stop.FRONTIER:
+            status.stop = Stop.FAILING_HOSTS
+        for seed in self.settings.starts:
+            status.problems |= await _fate_of_seed(store, seed, status.problems)
 
     async def _set_up(
         self, stack: AsyncExitStack, store: Store, model: Model, encoder: Encoder | None, rules: StopRules
@@ -110,6 +125,9 @@ class Run:
             await join(store, settings, scorer, fingerprint(aim, examples), status)
         else:
             await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, self._progress)
+            async with store.transaction():
+                await store.crawls.set_settings(number, self._saved.as_json())
+        rules.refresh = await store.crawls.is_refreshing()
         await store.joined()
         return number, crew, scorer
 
@@ -120,7 +138,8 @@ class Run:
         client = Client(transport, settings.contact, settings.request_headers())
         manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
         leases = HostLeases(store, manners, status, settings.lease) if store.is_shared else Leases()
-        return Crew(manners, ledger, Intake(store, ledger, parser, self._parts.parse), leases)
+        intake = Intake(store, ledger, OutageDetector(store, manners.backoff), parser, self._parts.parse)
+        return Crew(manners, ledger, intake, leases)
 
 
 async def _fate_of_seed(store: Store, seed: str, known: dict[str, str]) -> dict[str, str]:

@@ -41,9 +41,10 @@ class SharedScorer(Scorer):
         await self._hear_news()
         # If this worker stalled, another has learned from these answers meanwhile.
         entries = await self._frontier.entries(arrival.url for arrival in batch.arrivals)
-        batch.verdicts = [it for it in batch.verdicts if entries[it[0]].state == "fetched"]
-        batch.lessons = [it for it in batch.lessons if entries[it[0]].state == "fetched"]
-        batch.pages = {url: page for url, page in batch.pages.items() if entries[url].state == "fetched"}
+        unread = {url for url, entry in entries.items() if entry.state == "fetched"}
+        batch.verdicts = [it for it in batch.verdicts if it[0] in unread]
+        batch.lessons = [it for it in batch.lessons if it[0] in unread]
+        batch.pages = {url: page for url, page in batch.pages.items() if url in unread}
         # Another worker may have queued the same page under another spelling.
         known = await self._frontier.entries(lead.url for lead in batch.leads)
         batch.leads = [it for it in batch.leads if it.url not in known or known[it.url].lead.url == it.url]

@@ -22,6 +22,7 @@ class MockWeb(httpx2.AsyncBaseTransport):
     def __init__(self, find: Callable[[str], RawPage | None], hosts: Collection[str], latency: float = 0) -> None:
         self.requests: list[str] = []  # in order, robots.txt aside
         self.latency = latency
+        self.name = ""  # by which `mock_web` can make it again
         self.start_url: str | None = None  # for a crawl that names none
         self._find, self._hosts = find, set(hosts)
         self._staged: dict[str, Handler] = {}

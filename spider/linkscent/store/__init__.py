@@ -12,11 +12,13 @@ from linkscent.store.crawls import Crawls
 from linkscent.store.database import Access, Database
 from linkscent.store.feedback import Remarks
 from linkscent.store.frontier import Frontier
+from linkscent.store.gone import GonePages
 from linkscent.store.hosts import Hosts
 from linkscent.store.inbox import Inbox
 from linkscent.store.lessons import Lessons
 from linkscent.store.listings import Listings
 from linkscent.store.models import Models
+from linkscent.store.outages import Outages
 from linkscent.store.pages import Pages
 from linkscent.store.rejections import Rejections
 from linkscent.store.robots import RobotsFiles
@@ -40,6 +42,8 @@ class Store:
         self.robots = RobotsFiles(self._database)
         self.listings = Listings(self._database)
         self.frontier = Frontier(self._database)
+        self.outages = Outages(self._database, self.frontier)
+        self.gone = GonePages(self._database)
         self.lessons = Lessons(self._database)
         self.crawls = Crawls(self._database)
         self.rejections = Rejections(self._database)

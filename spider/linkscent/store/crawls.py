@@ -23,6 +23,18 @@ class Crawls:
             )
         )
 
+    async def settings(self, phrase: str | None) -> dict[str, Any] | None:
+        """Those of a phrase's crawl, or of the one that ran last."""
+        if phrase:
+            stored = await self._database.value("SELECT settings FROM crawls WHERE key = ?", phrase.casefold())
+        else:
+            stored = await self._database.value("SELECT settings FROM crawls ORDER BY run DESC LIMIT 1")
+        return json.loads(stored) if stored else None
+
+    async def set_settings(self, crawl: int, settings: dict[str, Any]) -> None:
+        sql = "UPDATE crawls SET settings = ?, run = (SELECT max(run) + 1 FROM crawls) WHERE id = ?"
+        await self._database.rows(sql, json.dumps(settings), crawl)
+
     async def scoring(self) -> dict[str, Any] | None:
         """What the frontier's scores were worked out with. None if nothing was ever crawled."""
         stored = await self._database.value("SELECT scoring FROM crawls WHERE scoring IS NOT NULL")

@@ -5,6 +5,7 @@ crawl has learned from it. One that can't be had now is *parked* until the next 
 """
 
 import struct
+import time
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +22,7 @@ _ENTRY = f"state, note, redirect, score, page_topic, page_words, page_meaning, r
 _RESCORABLE = f"""SELECT id, priority, clue FROM frontier
 WHERE state = 'queued' AND attempts = 0 AND length(clue) > 0 AND +priority < {SEED_PRIORITY / 10}"""
 SCAN_BATCH = 5000
-LAST_TRIES = 3
+LAST_TRIES, GONE_DAYS = 3, 30  # a refresh asks for a page that has gone until both are past
 
 
 class Queued(NamedTuple):
@@ -144,6 +145,27 @@ class Frontier:
     async def retry(self, url: str, priority: float, note: str) -> None:
         await self._move(url, "state = 'queued', priority = ?, note = ?", priority, note)
 
+    async def defer(self, url: str, request: int, note: str) -> None:
+        """Queue a URL again, whose answer isn't believed. In a refresh, it goes behind those that weren't asked."""
+        behind = "priority = CASE WHEN priority > ?1 THEN ?1 ELSE priority END"
+        await self._move(url, f"state = 'queued', attempts = 0, {behind}, note = ?", SEED_PRIORITY - request, note)
+
+    async def take_back(self, url: str, note: str, forgotten: Sequence[str]) -> None:
+        """Park a URL as if it had never been answered, and forget those that it had redirected to."""
+        if forgotten:
+            await self._database.rows(
+                f"UPDATE frontier SET parent = ? WHERE parent IN {ANY_OF}", url, listed(forgotten)
+            )
+            await self._database.rows(f"DELETE FROM frontier WHERE url IN {ANY_OF}", listed(forgotten))
+            await self._rank_origins(forgotten)
+        await self._move(url, "state = 'parked', score = NULL, reward = NULL, redirect = NULL, note = ?", note)
+
+    async def origins_past_seeds(self) -> set[str]:
+        """Those on which a link has been found."""
+        return {
+            origin for (origin,) in await self._database.rows("SELECT DISTINCT origin FROM frontier WHERE depth > 0")
+        }
+
     async def park(self, url: str, note: str) -> None:
         """Leave a URL until the next run, when robots.txt, the options or its host may have changed."""
         await self._move(url, "state = 'parked', note = ?", note)
@@ -224,12 +246,22 @@ class Frontier:
         await self._rank_origins(url for (url,) in rows)
 
     async def worth_refreshing(self) -> list[str]:
-        """Pages and listings, seeds, temporary redirects, what a login might open, and what was dropped of late."""
+        """Pages and listings, seeds, temporary redirects, what a login might open, and what has gone of late.
+
+        Also what was missing, or sent to the same place as another URL, the one time that it was asked for.
+        """
+        believed = "FROM requests WHERE url = frontier.url AND result NOT IN ('outage', 'failed', 'interrupted')"
         rows = await self._database.rows(
             f"""SELECT url FROM frontier WHERE state = 'done' AND (
-                score IS NOT NULL OR depth = 0 OR url IN (SELECT url FROM listings) OR EXISTS (
-                    SELECT 1 FROM (SELECT * FROM requests WHERE url = frontier.url ORDER BY id DESC LIMIT {LAST_TRIES})
-                    AS latest WHERE result IN ('page', 'unchanged') OR status IN (302, 303, 307, 401, 403)))"""
+                score IS NOT NULL OR depth = 0 OR url IN (SELECT url FROM listings)
+                OR url IN (SELECT url FROM gone_pages WHERE gone_at > ?)
+                OR EXISTS (
+                    SELECT 1 FROM (SELECT * {believed} ORDER BY id DESC LIMIT {LAST_TRIES}) AS latest
+                    WHERE result IN ('page', 'unchanged', 'listing') OR status IN (302, 303, 307, 401, 403))
+                OR (SELECT count(*) {believed}) = 1 AND (
+                    EXISTS (SELECT 1 {believed} AND result = 'rejected')
+                    OR redirect IN (SELECT redirect FROM frontier GROUP BY redirect HAVING count(redirect) > 1)))""",
+            time.time() - GONE_DAYS * 24 * 3600,
         )
         return [url for (url,) in rows]
 

@@ -1,9 +1,10 @@
-"""Bodies that have arrived and await the parser. Storing one is all that a request must wait for."""
+"""Answers that have arrived and wait to be read. Storing one is all that a request must wait for."""
 
 import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from linkscent.core.crawling import Outcome, Result
 from linkscent.core.records import RawPage
 from linkscent.store.database import ANY_OF, Database, listed
 from linkscent.store.pages import stored_headers
@@ -11,8 +12,8 @@ from linkscent.store.pages import stored_headers
 
 class Received(NamedTuple):
     request: int
-    status: int | None
-    page: RawPage
+    outcome: Outcome
+    page: RawPage  # empty unless the answer is a page. A redirect's has a location header.
 
 
 class Inbox:
@@ -20,19 +21,26 @@ class Inbox:
         self._database = database
 
     async def put(self, received: Received) -> None:
-        request, status, page = received
-        row = request, status, page.url, page.content_type, json.dumps(page.headers), page.body
-        await self._database.rows("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?)", *row)
+        request, outcome, page = received
+        row = request, outcome.status, page.url, page.content_type, json.dumps(page.headers), page.body
+        sql = "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        await self._database.rows(sql, *row, outcome.result, outcome.detail)
 
     async def sizes(self) -> list[tuple[int, int]]:
         """Each request, and the length of its body."""
         return [(row[0], row[1]) for row in await self._database.rows("SELECT request, length(body) FROM inbox")]
 
     async def read(self, requests: Iterable[int]) -> list[Received]:
-        rows = await self._database.rows(f"SELECT * FROM inbox WHERE request IN {ANY_OF}", listed(requests))
+        rows = await self._database.rows(
+            f"SELECT * FROM inbox WHERE request IN {ANY_OF} ORDER BY request", listed(requests)
+        )
         return [
-            Received(request, status, RawPage(url, body, kind, headers=stored_headers(headers)))
-            for request, status, url, kind, headers, body in rows
+            Received(
+                request,
+                Outcome(Result(result), status, detail),
+                RawPage(url, body, kind, headers=stored_headers(headers)),
+            )
+            for request, status, url, kind, headers, body, result, detail in rows
         ]
 
     async def remove(self, requests: Iterable[int]) -> set[int]:

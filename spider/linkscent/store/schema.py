@@ -168,4 +168,30 @@ _FORMAT_3 = (
     OnServers("CREATE INDEX frontier_open ON frontier (state) WHERE state IN ('leased', 'fetched')"),
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+_FORMAT_4 = (
+    "ALTER TABLE crawls ADD settings TEXT",  # JSON: those of its latest run, without secrets
+    "ALTER TABLE crawls ADD run INTEGER NOT NULL DEFAULT 0",  # highest for the crawl that ran last
+    "ALTER TABLE inbox ADD result TEXT NOT NULL DEFAULT 'page'",
+    "ALTER TABLE inbox ADD detail TEXT NOT NULL DEFAULT ''",
+    """CREATE TABLE gone_pages (      -- last good copies
+        url TEXT PRIMARY KEY,
+        gone_at REAL NOT NULL,
+        score REAL,
+        stored_at REAL NOT NULL,
+        content_type TEXT NOT NULL,
+        headers TEXT NOT NULL,
+        title TEXT NOT NULL,
+        text TEXT NOT NULL,
+        body BLOB NOT NULL
+    )""",
+    """CREATE TABLE outages (
+        origin TEXT PRIMARY KEY,
+        since REAL NOT NULL
+    )""",
+    """CREATE TABLE outage_urls (     -- whose answers were settled before the outage was known
+        url TEXT PRIMARY KEY,
+        note TEXT NOT NULL
+    )""",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)

@@ -3,6 +3,7 @@
 import heapq
 import zlib
 from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 
 from linkscent.text.tokens import words
 
@@ -20,23 +21,27 @@ class NearDuplicates:
 
     def is_new(self, text: str) -> bool:
         """Whether the text differs from all earlier ones. If so, it is remembered."""
-        sketch = _sketch(text)
-        buckets = [self._buckets[value] for value in sketch[:LOOKUP_HASHES]]
-        if any(_overlap(sketch, other) >= MIN_OVERLAP for bucket in buckets for other in bucket):
+        own = sketch(_shingles(text))
+        buckets = [self._buckets[value] for value in own[:LOOKUP_HASHES]]
+        if any(overlap(own, other) >= MIN_OVERLAP for bucket in buckets for other in bucket):
             return False
         for bucket in buckets:
-            bucket.append(sketch)
+            bucket.append(own)
         return True
 
 
-def _sketch(text: str) -> list[int]:
+def _shingles(text: str) -> Iterable[str]:
     found = words(text)
-    shingles = (" ".join(found[at : at + SHINGLE_WORDS]) for at in range(max(1, len(found) - SHINGLE_WORDS + 1)))
-    return heapq.nsmallest(SKETCH_SIZE, {zlib.crc32(shingle.encode()) for shingle in shingles})
+    return (" ".join(found[at : at + SHINGLE_WORDS]) for at in range(max(1, len(found) - SHINGLE_WORDS + 1)))
 
 
-def _overlap(one: list[int], other: list[int]) -> float:
+def sketch(items: Iterable[str]) -> list[int]:
+    """MinHash: the smallest hashes of a set."""
+    return heapq.nsmallest(SKETCH_SIZE, {zlib.crc32(item.encode()) for item in items})
+
+
+def overlap(one: Sequence[int], other: Sequence[int]) -> float:
     """Estimates the Jaccard index: the smallest hashes of the union are a random sample of it."""
     both = set(one).intersection(other)
     sample = sorted({*one, *other})[:SKETCH_SIZE]
-    return len(both.intersection(sample)) / len(sample)
+    return len(both.intersection(sample)) / len(sample) if sample else 1

@@ -17,7 +17,6 @@ from linkscent.store import Store
 from linkscent.ui import forms, views
 from linkscent.ui.runner import Runner
 
-EXAMPLE_OPTIONS = ("like", "unlike", "classifier", "label")
 MAX_SHOWN_CHARACTERS = 50_000
 
 
@@ -81,13 +80,17 @@ class Desk:
 
     async def start(self, form: forms.Start) -> object:
         options = form.model_dump()
-        options["encoder"] = form.encoder and (self._configured.encoder or True)  # the settings may name a folder
-        # No form can name a file, so a crawl by example goes on with the examples that it has.
+        # No form can name a file, so the encoder's folder comes from the settings file or from the last run.
         earlier = (await api.overview(self._db, limit=0)).options if await self._has_database() else {}
-        if form.phrase == earlier.get("phrase"):
-            options |= {name: earlier[name] or None for name in EXAMPLE_OPTIONS if name in earlier}
+        folders = (it for it in (self._configured.encoder, earlier.get("encoder")) if not isinstance(it, bool | None))
+        options["encoder"] = form.encoder and next(folders, True)
+        options["clear"] = [name for name in ("max_depth", "delay") if options[name] is None]
         shared: dict[str, Any] = {"config": self._config, "transport": self._transport, "progress": self._note_stage}
         crawl = api.crawl(db=self._db, **shared, **options)
+        if self._runner.running:
+            raise api.SettingsError("A crawl is running. Stop it first.")
+        with self._turn:
+            await crawl.check()
         if not await self._has_database():
             self._creating = True
             try:

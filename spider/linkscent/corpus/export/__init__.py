@@ -25,6 +25,7 @@ async def export(
     format: str | None = None,
     all_pages: bool = False,
     min_score: float = ON_TOPIC,
+    gone: bool = False,
 ) -> int:
     """Write what `read_pages` lists, a page at a time. Returns how many there were.
 
@@ -33,20 +34,22 @@ async def export(
     """
     format = format_for(out, format)
     async with Store(db) as store, store.transaction():
-        if not (await store.pages.edition())[0]:
+        if not gone and not (await store.pages.edition())[0]:
             raise EmptyStoreError(store.place)
-        pages = await results(store, all_pages, min_score)
+        pages, bodies = await results(store, all_pages, min_score, gone), store.gone if gone else store.pages
         if format == "markdown":
             from linkscent.corpus.export.markdown import write_markdown
 
             if not isinstance(out, str | Path):
                 raise SettingsError("Markdown is written as a file a page, so it needs a folder.")
-            return await write_markdown(store, pages, Path(out))
+            return await write_markdown(bodies, pages, Path(out))
         with _stream(out, format == "warc") as stream:
             if format == "warc":
                 from linkscent.corpus.export.warc import write_warc
 
-                return await write_warc(store, pages, stream, isinstance(out, str | Path) and _is_gzip(Path(out)))
+                redirects = [] if gone else await store.frontier.redirects()
+                compress = isinstance(out, str | Path) and _is_gzip(Path(out))
+                return await write_warc(bodies, redirects, pages, stream, compress)
             return await (write_csv if format == "csv" else write_jsonl)(pages, stream)
 
 

@@ -13,19 +13,20 @@ from linkscent.core.errors import SettingsError, UnreadablePageError
 from linkscent.core.outputs import is_vacant, whole_folder
 from linkscent.core.records import RawPage
 from linkscent.corpus.export.rows import fields_of
-from linkscent.store import Store
+from linkscent.store.gone import GonePages
+from linkscent.store.pages import Pages
 from linkscent.text.rendering import as_markdown, escaped
 from linkscent.text.sandbox import Parser
 
 MAX_NAME_BYTES = 80
 
 
-async def write_markdown(store: Store, pages: AsyncIterator[Page], folder: Path) -> int:
+async def write_markdown(bodies: Pages | GonePages, pages: AsyncIterator[Page], folder: Path) -> int:
     count = 0
     try:
         with whole_folder(folder, _check_vacant) as draft, Parser() as parser:
             async for page in pages:
-                received = await store.pages.received(page.url)
+                received = await bodies.received(page.url)
                 text = f"{_front_matter(page)}\n{_body(page, received and received[0], parser)}\n"
                 (draft / file_name(page)).write_text(text, "utf-8", newline="\n")
                 count += 1

@@ -3,7 +3,7 @@
 import io
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from importlib.metadata import version
 from typing import IO
 
@@ -13,17 +13,24 @@ from warcio.warcwriter import WARCWriter
 from linkscent.core.crawling import Page
 from linkscent.core.records import AGENT, HTML, Headers
 from linkscent.core.urls import is_web, url_key, without_trackers
-from linkscent.store import Store
+from linkscent.store.gone import GonePages
+from linkscent.store.pages import Pages
 
 
-async def write_warc(store: Store, pages: AsyncIterator[Page], out: IO[bytes], compress: bool) -> int:
+async def write_warc(
+    bodies: Pages | GonePages,
+    moves: Iterable[tuple[str, str]],
+    pages: AsyncIterator[Page],
+    out: IO[bytes],
+    compress: bool,
+) -> int:
     writer, count = WARCWriter(out, gzip=compress, warc_version="1.1"), 0
     writer.write_record(writer.create_warcinfo_record("", {"software": f"{AGENT}/{version('linkscent')}"}))
     redirects = defaultdict(list)
-    for url, target in await store.frontier.redirects():
+    for url, target in moves:
         redirects[url_key(target)].append((url, without_trackers(target)))
     async for page in pages:
-        if not (received := await store.pages.received(page.url)):
+        if not (received := await bodies.received(page.url)):
             continue
         raw, when = received
         _write(writer, raw.url, when, "200 OK", (("content-type", raw.content_type or HTML), *raw.headers), raw.body)

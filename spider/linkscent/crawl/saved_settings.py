@@ -1,0 +1,178 @@
+"""The settings that a database keeps with each crawl, and how a later run's options override them.
+
+Secrets and Python objects can't be kept. That they were used is, so that a run which lacks one can say so.
+"""
+
+import os
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from linkscent.core.errors import SettingsError
+from linkscent.core.headers import HARMLESS
+from linkscent.core.places import Place, Server
+from linkscent.core.settings import CrawlSettings, PolicyName
+from linkscent.core.urls import origin_of, typed_url_with_login
+from linkscent.store import Store
+
+_NOT_KEPT = {"refresh", "seeds_file"}
+_EXAMPLES = ("like", "unlike", "classifier", "label")
+_CLEARED_WITH = {"seeds_file": "seeds", "classifier": "label"}
+_OPTION_NAMES = {"seeds": "seed", "sitemaps": "sitemap", "headers": "header"}
+_FIELD_NAMES = {option: name for name, option in _OPTION_NAMES.items()} | {"no_encoder": "encoder", "transport": "mock"}
+CLEARABLE = CrawlSettings.model_fields.keys() - {"refresh"} | {"mock"}
+MAX_SHOWN = 3  # of the values of an option that repeats
+
+
+@dataclass(frozen=True)
+class SavedSettings:
+    options: dict[str, Any] = field(default_factory=dict)  # those that differ from the defaults, as JSON
+    needs: dict[str, str] = field(default_factory=dict)  # for each option that can't be kept, what it was
+    secret_headers: list[list[str]] = field(default_factory=list)  # pairs of origin and name
+    mock: str = ""  # the name of the mock web that it ran on
+    is_whole: bool = True  # False for a crawl in database format 3, which kept only what its scores depend on
+
+    @classmethod
+    def of(cls, settings: CrawlSettings, objects: Mapping[str, str], mock: str) -> Self:
+        """`objects` describes what was given as a Python object, by its option."""
+        usual, needs = CrawlSettings(), dict(objects)
+        options = {
+            name: _as_json(value) for name, value in settings if name not in _NOT_KEPT and value != getattr(usual, name)
+        }
+        headers = settings.request_headers()
+        if mock or "mock" in objects:
+            options |= {"delay": settings.delay}
+            if not settings.delay:  # a mock web's default, which must not be kept for the real one
+                del options["delay"]
+        options["headers"] = [header.as_line().strip() for header in headers if header.name in HARMLESS]
+        if settings.proxy and typed_url_with_login(settings.proxy)[1]:
+            needs["proxy"] = f"the proxy {origin_of(typed_url_with_login(options.pop('proxy'))[0])} with a login"
+        secrets = [[header.origin or "", header.name] for header in headers if header.name not in HARMLESS]
+        return cls({name: value for name, value in options.items() if value != []}, needs, secrets, mock)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def without(self, names: Collection[str]) -> Self:
+        return type(self)(
+            {name: value for name, value in self.options.items() if name not in names},
+            {name: need for name, need in self.needs.items() if name not in names},
+            [] if "headers" in names else self.secret_headers,
+            "" if "mock" in names else self.mock,
+            self.is_whole,
+        )
+
+    def overridden_by(self, given: CrawlSettings, others: Collection[str]) -> Self:
+        """What is left to take from here. `others` names the options that are cleared, or given as objects."""
+        names = {*given.model_fields_set - {"headers"}, *others}
+        names |= {"classifier"} if given.like else {"like"} if given.classifier else set()
+        return self.without(names | {_CLEARED_WITH[name] for name in names & _CLEARED_WITH.keys()})
+
+    def applied_to(self, given: CrawlSettings) -> CrawlSettings:
+        """Headers add up, and a given one wins over a kept one of its name."""
+        values = {name: getattr(given, name) for name in given.model_fields_set}
+        headers = [*self.options.get("headers", ()), *given.headers]
+        for name in self.options.keys() & {"like", "unlike"}:
+            for example in self.options[name]:
+                if "://" not in example and not os.path.exists(example):  # noqa: PTH110 - Path.exists may raise
+                    raise SettingsError(
+                        f"This crawl's example {example} is no longer there. Give --{name} again, or --clear {name}."
+                    )
+        settings = CrawlSettings.check(self.options | values | {"headers": headers})
+        return settings.model_copy(update={"headers": _latest_of_each(settings)})
+
+    def check_needs(self, settings: CrawlSettings, earlier_starts: Collection[str]) -> None:
+        """To go on without a proxy would give the user away, and without a login would fetch other pages."""
+        given = {(header.origin, header.name) for header in settings.request_headers()}
+        left = set(map(origin_of, earlier_starts)) - set(map(origin_of, settings.starts))
+        lacking = [
+            f"{'a login' if name == 'authorization' else f'the header {name.title()}'} for {origin}"
+            for origin, name in self.secret_headers
+            if (origin, name) not in given and origin not in left
+        ]
+        for name, need in (self.needs | ({"headers": " and ".join(lacking)} if lacking else {})).items():
+            raise SettingsError(
+                f"This crawl was run with {need}, which can't be stored."
+                f" Give it again, or go on without it by adding --clear {_option(name)}."
+            )
+
+    def describe(self) -> str:
+        """As they would be typed."""
+        words = [self.options["phrase"]] if "phrase" in self.options else []
+        for name, value in self.options.items():
+            if isinstance(value, bool):
+                words.append(f"--{'no-' * (not value)}{_option(name)}")
+            elif name != "phrase":
+                values = value if isinstance(value, list) else [f"{value:g}" if isinstance(value, float) else value]
+                words += [word for one in values[:MAX_SHOWN] for word in (f"--{_option(name)}", str(one))]
+                words += ["..."] * (len(values) > MAX_SHOWN)
+        return shlex.join([*words, *(["--mock", self.mock] if self.mock else [])])
+
+
+def cleared_fields(options: Collection[str]) -> set[str]:
+    """The settings that `--clear` names."""
+    names = {option.lower().lstrip("-").replace("-", "_") for option in options}
+    names = {_FIELD_NAMES.get(name, name) for name in names}
+    if unknown := names - CLEARABLE - {"all"}:
+        known = ", ".join(sorted(map(_option, CLEARABLE)))
+        raise SettingsError(f"--clear takes all, or one of {known}; not '{min(unknown)}'.")
+    return CLEARABLE - {"phrase"} | names if "all" in names else names
+
+
+async def settings_to_resume(db: Place, given: CrawlSettings) -> SavedSettings | None:
+    """Those of the crawl that `given` names, or of the latest if it names none.
+
+    A new phrase takes over the latest crawl's, less its examples, unless it starts from other pages.
+    """
+    if isinstance(db, Path) and not os.path.exists(db):  # noqa: ASYNC240, PTH110 - Path.exists may raise
+        return None
+    async with Store(db, crawl=True) as store:
+        latest = await read_saved_settings(store)
+        if not (given.phrase or given.like or given.classifier):
+            return latest
+        if own := await read_saved_settings(store, given.subject):
+            return own
+    if not latest or given.seeds_file or (given.starts and set(given.starts) != set(starts_of(latest))):
+        return None
+    return latest.without(("phrase", *_EXAMPLES))
+
+
+async def read_saved_settings(store: Store, subject: str | None = None) -> SavedSettings | None:
+    """By default, those of the crawl that ran last."""
+    if stored := await store.crawls.settings(subject):
+        return SavedSettings(**stored)
+    scoring = await store.crawls.scoring()
+    if not scoring or (subject and subject.casefold() != scoring["basis"]["phrase"].casefold()):
+        return None
+    basis = scoring["basis"]
+    options = {name: basis[name] for name in ("seeds", "sitemaps", "include", "exclude", "same_site")}
+    options |= scoring.get("aim", {"phrase": basis["phrase"]})
+    options = {name: value for name, value in options.items() if value}
+    options |= {"max_depth": basis["max_depth"]} if basis["max_depth"] is not None else {}
+    options |= {} if basis["encoder"] else {"encoder": False}
+    if basis["policy"] not in get_args(PolicyName):
+        return SavedSettings(options, {"policy": f"the policy function {basis['policy']}"}, is_whole=False)
+    return SavedSettings(
+        options | ({} if basis["policy"] == "default" else {"policy": basis["policy"]}), is_whole=False
+    )
+
+
+def starts_of(saved: SavedSettings) -> list[str]:
+    return [*saved.options.get("seeds", ()), *saved.options.get("sitemaps", ())]
+
+
+def _as_json(value: object) -> Any:
+    """A server's address loses its password."""
+    if isinstance(value, Path | Server):
+        return str(value.absolute() if isinstance(value, Path) else value)
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _latest_of_each(settings: CrawlSettings) -> tuple[str, ...]:
+    return tuple({header[:2]: header.as_line() for header in settings.request_headers()}.values())
+
+
+def _option(name: str) -> str:
+    return _OPTION_NAMES.get(name, name).replace("_", "-")
