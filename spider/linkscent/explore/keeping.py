@@ -17,7 +17,6 @@ from linkscent.core.progress import OnProgress
 from linkscent.explore.building import Basis, build, current_basis, saved_basis
 from linkscent.explore.spaces import Spaces
 from linkscent.store import Store
-from linkscent.store.files import why_read_only
 from linkscent.store.words import WordIndex
 
 TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
@@ -65,8 +64,8 @@ class Keeper:
             if not wanted.pages:
                 raise EmptyStoreError(self._db)
             is_free = await store.could_write()
-            # In a read-only file they may be behind for good, so the first answer at least covers every page.
-            is_stuck = not self._loaded and isinstance(store.place, Path) and why_read_only(store.place.resolve())
+            # In a read-only database they may be behind for good, so the first answer at least covers every page.
+            is_stuck = not self._loaded and await store.is_read_only()
             tolerated = 0 if is_free or is_stuck else TOLERATED_GROWTH
             if _will_do(saved, wanted, tolerated) and not self._is_apart:
                 return self._db

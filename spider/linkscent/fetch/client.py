@@ -178,7 +178,8 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, ssl.SSLError):
         return "TLS failed; if the site has no https, write its URL with http://"
     if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno).lower()
+        # asyncio words its own message, and on Windows the C library doesn't know the numbers of socket errors.
+        return (error.strerror or "" if hasattr(error, "winerror") else os.strerror(error.errno)).lower().rstrip(".")
     wrapped = error.args[0] if error.args and isinstance(error.args[0], BaseException) else error.__cause__
     cause = _cause(wrapped) if wrapped else one_line(str(error))[:200] or "the connection broke"
     return f"the proxy failed ({cause})" if isinstance(error, httpcore2.ProxyError) else cause

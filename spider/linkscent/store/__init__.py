@@ -73,6 +73,10 @@ class Store:
         """False while a crawl or an index holds the database, and if it is read-only."""
         return await self._database.could_write()
 
+    async def is_read_only(self) -> bool:
+        """For this user, whether or not anyone is writing to it."""
+        return await self._database.is_read_only()
+
     async def copy_to(self, target: "Store", progress: OnProgress) -> dict[str, int]:
         return await copy_rows(self._database, target._database, progress)
 

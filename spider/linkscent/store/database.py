@@ -70,6 +70,9 @@ class Database(ABC):
     async def could_write(self) -> bool: ...
 
     @abstractmethod
+    async def is_read_only(self) -> bool: ...
+
+    @abstractmethod
     async def _begin(self, alone: bool) -> None: ...
 
     @abstractmethod

@@ -185,9 +185,12 @@ class Postgres(Database):
             await self.rows(f"SET idle_in_transaction_session_timeout = {int(1000 * self._patience)}")
             await self.rows(f"SELECT pg_advisory_lock_shared({Lock.WORKING}), pg_advisory_unlock({Lock.STARTING})")
 
+    async def is_read_only(self) -> bool:
+        return self._is_pooled or bool(await self._refusal())
+
     async def could_write(self) -> bool:
         sql = f"SELECT pg_try_advisory_lock({Lock.WRITING}) AND pg_advisory_unlock({Lock.WRITING})"
-        return not self._is_pooled and not await self._refusal() and bool(await self.value(sql))
+        return not await self.is_read_only() and bool(await self.value(sql))
 
     async def _begin(self, alone: bool) -> None:
         if self._access == "crawl":

@@ -213,6 +213,9 @@ class Sqlite(Database):
         if not self._path.exists():  # the writer that had it has discarded it
             raise self._taken()
 
+    async def is_read_only(self) -> bool:
+        return bool(why_read_only(self._path.resolve()))
+
     async def could_write(self) -> bool:
         if self._refusal:
             return False

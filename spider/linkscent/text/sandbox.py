@@ -77,5 +77,5 @@ class Parser:
     def _stop(self) -> None:
         if child := self._child:
             self._child = None
-            with suppress(BrokenPipeError), child:
+            with suppress(OSError), child:  # its pipe is broken
                 child.kill()

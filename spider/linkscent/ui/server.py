@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import mimetypes
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ from linkscent.ui.guard import LOGIN_PATH, Guard
 from linkscent.ui.tokens import Tokens
 
 USUAL_PORT = 8765
+# Windows takes these from its registry, where other programs leave types that a browser refuses.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class Server:
@@ -45,6 +48,8 @@ class Server:
         self._tokens = Tokens()
         page = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
         self.url, self.launch_url = f"{page}?token={self._tokens.access}", f"{page}?token={self._tokens.launch}"
+        for suffix, kind in _MEDIA_TYPES.items():
+            mimetypes.add_type(kind, suffix)
         files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
         routes = [
             Route(LOGIN_PATH, self._log_in, methods=["POST"]),

@@ -1,0 +1,77 @@
+"""What a released linkscent stored opens whole.
+
+Each archive here was written by the commit that it is named after, and must never be made again by a later one. It has
+a database as a file and as a dump from PostgreSQL, a model, a classifier, and in expected.json what that commit read
+from them. The database holds a crawl that ran out of budget, indexed pages, feedback and a rejected link.
+"""
+
+import asyncio
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from helpers import finish, invoke, query, rows, site
+from linkscent import api
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name.partition(".")[0])
+def released(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.fixture
+def expected(released):
+    return json.loads((released / "expected.json").read_text())
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def old_db(request, released):
+    if request.param == "sqlite":
+        return released / "crawl.db"
+    query(url := request.getfixturevalue("server_db"), (released / "postgresql.sql").read_text())
+    return url
+
+
+def test_a_database_gives_what_it_gave(old_db, expected):
+    async def read():
+        draft, collection = api.Draft(expected["draft"]), api.Collection(old_db)
+        return {
+            "listed": [page.url for page in await api.read_pages(old_db)],
+            "feedback": [list(remark) for remark in await api.list_feedback(old_db)],
+            "path": [step.url for step in (await api.why(expected["pages"][0]["url"], old_db)).path],
+            "links": [link.url for link in (await api.load_linker(old_db)).suggest(draft, threshold=0.01)],
+            "search": [hit.url for hit in await collection.search("owl", method="bm25")],
+            "keyphrases": [it.phrase for it in (await api.load_keyphrases(old_db)).best(5)],
+        }
+
+    found = asyncio.run(read())
+    assert found == {name: expected[name] for name in found}
+    exported = rows("export", "--all", "--db", old_db)
+    assert [{name: row[name] for name in expected["pages"][0]} for row in exported] == expected["pages"]
+    assert asyncio.run(api.load_model(old_db)).factors == 3
+    assert "Forgot 1 rejection" in invoke("link", "--forget", "--db", old_db).stderr
+
+
+def test_its_crawl_goes_on_in_scope_without_asking_for_a_page_twice(old_db, expected):
+    outside = '<a href="/private/owls">owls</a> <a href="https://b.example/">owls</a>'
+    web = site({path: body + outside for path, body in expected["site"].items()} | {"https://b.example/": "Owls"})
+    status = finish(None, None, db=old_db, transport=web)[1]
+    everything = {f"https://a.example{path}" for path in expected["site"]}
+    assert sorted(web.requests) == sorted(everything - set(expected["requested"]))
+    assert (status.pages, status.requests) == (len(everything), len(expected["requested"]) + len(web.requests))
+    assert "no record of this crawl's budget, delay" in " ".join(status.notes)
+
+
+def test_a_model_and_a_classifier_answer_as_they_did(released, expected):
+    async def classify():
+        classifier = api.load_classifier(released / "classifier")
+        return {page.url: page.chances async for page in api.classify(classifier, released / "crawl.db")}
+
+    model = asyncio.run(api.load_model(released / "model"))
+    assert model.target_point("owl").tolist() == pytest.approx(expected["point"], abs=1e-5)
+    assert model.factor_words() == expected["factor_words"]
+    assert asyncio.run(classify()) == {url: pytest.approx(it, abs=1e-4) for url, it in expected["chances"].items()}
