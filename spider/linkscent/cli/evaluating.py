@@ -63,6 +63,7 @@ def crawl(
     Example: linkscent eval crawl pages.jsonl --labels labels.csv --topic birds --report report.html
     """
     arguments: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
+    from linkscent.core.outputs import whole_file
     from linkscent.evaluate.crawls import evaluate_crawls
     from linkscent.evaluate.measures import MEASURES
     from linkscent.evaluate.report import MARK, description, html_report
@@ -81,7 +82,8 @@ def crawl(
         titles, styles = zip(*((measure.title, measure.style) for measure in MEASURES.values()), strict=True)
         _print_table(["Policy", *titles], result.summary(), styles)
     if report:
-        report.write_text(html_report(result), "utf-8", "replace")
+        with whole_file(report) as draft:
+            draft.write_text(html_report(result), "utf-8", "replace")
         say(f"The report is in {report}.")
 
 

@@ -28,6 +28,7 @@ def segment(
     \b
     Example: linkscent segment essay.txt --plot essay.svg
     """
+    from linkscent.core.outputs import whole_file
     from linkscent.corpus.models import load_model
     from linkscent.keyphrases.loading import load_keyphrases
     from linkscent.linker.plotting import MARK, plot_path
@@ -49,7 +50,8 @@ def segment(
             for number, part in enumerate(parts, 1):
                 print_row({"file": draft.name} | vars(part)) if format is Format.JSONL else _show(number, part)
             if plot:
-                plot.write_text(plot_path(draft, loaded), "utf-8", "replace")
+                with whole_file(plot) as file:
+                    file.write_text(plot_path(draft, loaded), "utf-8", "replace")
                 say(f"Drew the path in {plot}.")
     raise Exit(documents.exit_code)
 

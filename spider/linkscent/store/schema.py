@@ -92,7 +92,7 @@ _FORMAT_1 = (
         cause TEXT NOT NULL           -- empty for a delay
     )""",
     """CREATE TABLE model_files (
-        model TEXT NOT NULL,          -- see models.py. All but 'factors' can be learned again.
+        model TEXT NOT NULL,          -- see models.py. All but 'factors' and 'absences' can be learned again.
         name TEXT NOT NULL,
         content BLOB NOT NULL,
         PRIMARY KEY (model, name)

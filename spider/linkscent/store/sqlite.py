@@ -214,7 +214,7 @@ class Sqlite(Database):
             raise self._taken()
 
     async def is_read_only(self) -> bool:
-        return bool(why_read_only(self._path.resolve()))
+        return bool(files.why_read_only(self._real))
 
     async def could_write(self) -> bool:
         if self._refusal:

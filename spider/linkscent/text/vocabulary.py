@@ -77,7 +77,7 @@ class TermCounter:
         columns = np.frombuffer(self._columns, np.int32)
         pages_with = np.bincount(columns, minlength=len(seen))
         commonest = np.argsort(-pages_with, kind="stable")
-        usable = (pages_with >= (1 if pages <= SMALL_CORPUS else 2)) & [not term.isdigit() for term in seen]
+        usable = (pages_with >= (1 if pages <= SMALL_CORPUS else 2)) & ~np.array([*map(str.isdigit, seen)], bool)
         kept = commonest[usable[commonest]][:MAX_TERMS]
         by_rising_use = sorted(self._pages_with_word.items(), key=lambda item: (item[1], -len(item[0]), item[0]))
         spelling = {term_of(word): word for word, _ in by_rising_use}
