@@ -120,7 +120,7 @@ def test_ctrl_c_says_how_to_go_on(db, serve):
         (["crawl", "birds", "--seed", "a.example", "--mock", "demo"], "not in the mock web"),
         (["export"], "no database"),
         (["export", "--format", "csv", "--out", "a.jsonl"], "says jsonl"),
-        (["export", "--all", "--min-score", 0.9], "not both"),
+        (["export", "--all", "--min-score", 0.9], "only one of"),
         (["train", "notes.txt", "--out", "."], "not a model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -104,7 +104,7 @@ def test_a_crawl_with_no_page_names_the_cause_and_can_be_tried_again(run, impati
 
 def test_a_failing_host_is_left_without_stalling_others_and_is_resumed_later(run, impatient):
     down = [f"https://down.example/{number}" for number in range(30)]
-    pages = fan(5) | {"/0": html("Out", BIRDS, down)} | {url: html("Up again") for url in down}
+    pages = fan(5) | {"/0": html("Out", BIRDS, down)} | {url: html(f"Up again {url}") for url in down}
     web = site(pages)
     for url in down:
         web.stage(url, status(503))

@@ -90,6 +90,8 @@ def test_a_seed_that_forbids_following_is_named(run):
 
 def test_patterns_hold_for_links_and_redirects_and_can_be_lifted(run):
     web = site({"/": html("Home", BIRDS, ["/docs/a", "/docs/old/b", "/blog", "/docs/go", "/docs/out"])})
+    for path in ("/docs/a", "/docs/old/b", "/docs/old/c", "/blog", "/shop"):
+        web.stage(A + path, hazards.answer(html(path)))
     web.stage(f"{A}/start", hazards.redirect("/"))
     web.stage(f"{A}/docs/go", hazards.redirect("/docs/old/c"))
     web.stage(f"{A}/docs/out", hazards.redirect("/shop"))
