@@ -15,13 +15,13 @@ from sklearn.svm import LinearSVC
 
 from corpora import read_reuters
 from linkscent.classify.classifier import TREES, Examples, Method, train
+from linkscent.classify.cross_validation import Validator, deal_folds, quality
 from linkscent.classify.examples import Gatherer
-from linkscent.classify.validating import Validator, deal_folds, quality
 from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
 from linkscent.core.urls import typed_url
-from linkscent.text.sources import read_source
-from linkscent.text.traits import describe_page
+from linkscent.parse.sources import read_source
+from linkscent.parse.tag_tree import describe_page
 
 REUTERS_METHODS = (
     "words terms lsi rel-lsi cd-lsi td-lsi terms+hidden lsi+hidden lsi+modular cd-lsi+modular cd-lsi+hidden+modular"

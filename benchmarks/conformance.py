@@ -21,7 +21,7 @@ from linkscent.core.records import HTML, RawPage
 from linkscent.core.urls import is_web, resolve
 from linkscent.fetch.client import Client
 from linkscent.fetch.robots import Rules
-from linkscent.text.parsing import decode, parse
+from linkscent.parse.document import decode, parse
 
 Case = tuple[str, object, object]  # what it is, what is expected, and what we give
 STRINGS = r'(?:\s*"(?:[^"\\]|\\.)*")+'

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from linkscent.core.progress import silent
-from linkscent.corpus.loading import load_sources
+from linkscent.corpus.importer import load_sources
 from linkscent.store import Store
 
 

@@ -22,8 +22,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 import httpx2
 
 from linkscent.api import GeneratedWeb, crawl, hazards
-from linkscent.mockweb.spec import read_spec
-from linkscent.text.worker import MAX_MEMORY
+from linkscent.mockweb.generator import read_spec
+from linkscent.parse.sandbox import MAX_MEMORY
 
 HOSTS, LINKS_PER_PAGE, GROWTH = 200, 16, 10_000
 

@@ -15,13 +15,12 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.citations import Citations
-from linkscent.corpus.placing import page_text
-from linkscent.learn.em import JointEM
-from linkscent.learn.start import starting_factors
-from linkscent.text.parsing import parse
-from linkscent.text.sources import read_source
-from linkscent.text.vocabulary import TermCounter
+from linkscent.corpus.trainer import Citations
+from linkscent.model.em import JointEM, starting_factors
+from linkscent.model.fold_in import page_text
+from linkscent.parse.document import parse
+from linkscent.parse.sources import read_source
+from linkscent.text.tfidf import TermCounter
 
 
 def seconds(work: Callable[[], object]) -> np.ndarray:

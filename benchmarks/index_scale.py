@@ -16,7 +16,7 @@ from random import Random
 from urllib.parse import urlsplit
 
 from linkscent.api import index
-from linkscent.text.sources import read_source
+from linkscent.parse.sources import read_source
 
 PARAGRAPHS = 10
 

@@ -32,14 +32,14 @@ from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.harvest import harvest
 from linkscent.evaluate.links import split
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
-from linkscent.keyphrases.loading import sample_texts
+from linkscent.keyphrases.loader import sample_texts
 from linkscent.keyphrases.network import Keyphrases
-from linkscent.linker import survey
-from linkscent.linker.loading import current_linker
-from linkscent.linker.names import Name, Role, names_of
+from linkscent.linker import anchor_index
+from linkscent.linker.anchor_index import Name, Role, names_of
+from linkscent.linker.linker import current_linker
 from linkscent.store import Store
 from linkscent.text.encoder import Encoder
-from linkscent.text.hub import default_folder
+from linkscent.text.encoder_download import default_folder
 from linkscent.text.tokens import terms
 from steering import BUDGET, SUBJECT_PAGES
 
@@ -133,7 +133,7 @@ async def anchors(args, _: Path) -> None:
                     *(Name(it.phrase, role) for it in keyphrases.infer(document.text[:3000], 1)),
                 ]
 
-            with patch.object(survey, "names_of", with_keyphrases):
+            with patch.object(anchor_index, "names_of", with_keyphrases):
                 report(f"and keyphrases as a {role.name.lower()}", (await current_linker(rest, silent))[0], cases)
 
 

@@ -19,7 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from linkscent.api import GeneratedWeb
-from linkscent.mockweb.spec import read_spec
+from linkscent.mockweb.generator import read_spec
 
 HOSTS, GROWTH = 4, 20
 

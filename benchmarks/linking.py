@@ -19,10 +19,12 @@ from linkscent.api import Draft, Linker, add_links
 from linkscent.core.progress import silent
 from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.links import Case, quality, split
-from linkscent.linker import evidence, learning, suggesting
-from linkscent.linker.addresses import Addresses
-from linkscent.linker.loading import current_linker
+from linkscent.linker import features as evidence
+from linkscent.linker import linker as suggesting
+from linkscent.linker import model as learning
+from linkscent.linker.linker import current_linker
 from linkscent.linker.phrases import phrase_key
+from linkscent.linker.sites.addresses import Addresses
 from linkscent.store import Store
 
 LEFT_OUT = {

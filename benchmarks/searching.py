@@ -16,8 +16,8 @@ import numpy as np
 
 from corpora import name_of, store_pages, subjects, write_rows
 from linkscent.api import Collection, give_feedback, learn_answers, read_pages, undo_feedback
-from linkscent.explore.ranking import MIXES
-from linkscent.text.pairs import read_pairs
+from linkscent.explore.search import MIXES
+from linkscent.parse.tables import read_pairs
 from linkscent.text.tokens import term_of, words
 
 JUDGED, KNOWN_PAGES, FOLDS = 10, 200, 10

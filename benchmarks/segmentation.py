@@ -14,10 +14,10 @@ import numpy as np
 
 from linkscent.api import load_model
 from linkscent.evaluate.segments import MIN_SECTIONS, errors, offsets, sections
-from linkscent.linker.segmenting import Costs, segment_text
-from linkscent.text.parsing import parse
+from linkscent.linker.segmentation import Costs, segment_text
+from linkscent.parse.document import parse
+from linkscent.parse.sources import read_source
 from linkscent.text.sentences import sentence_starts
-from linkscent.text.sources import read_source
 
 VARIANTS = {
     "default": Costs(),

@@ -19,7 +19,7 @@ from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import harvest
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.text.encoder import Encoder
-from linkscent.text.hub import default_folder
+from linkscent.text.encoder_download import default_folder
 
 FIRST, BUDGET, MARKS = 25, 100, 5
 SUBJECT_PAGES = range(35, 100)

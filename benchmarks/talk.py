@@ -19,18 +19,16 @@ from corpora import read_cora
 from linkscent.core.arrays import unit_rows
 from linkscent.core.progress import silent
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.citations import Citations
-from linkscent.corpus.fitting import fit_model
-from linkscent.corpus.placing import link_terms, page_text, place_links, place_page
+from linkscent.corpus.trainer import Citations, fit_model
 from linkscent.evaluate.tasks import read_snapshot
-from linkscent.learn.em import JointEM
-from linkscent.learn.flow import transitions
-from linkscent.learn.points import closeness
-from linkscent.learn.start import starting_factors
+from linkscent.model.em import JointEM, starting_factors
+from linkscent.model.flow import transitions
+from linkscent.model.fold_in import fold_in_links, fold_in_page, link_terms, page_text
+from linkscent.model.points import closeness
+from linkscent.parse.tables import read_labels
 from linkscent.store import Store
-from linkscent.text.labels import read_labels
+from linkscent.text.tfidf import TermCounter
 from linkscent.text.tokens import terms
-from linkscent.text.vocabulary import TermCounter
 
 TARGETS, DISTRACTORS = 500, 100
 ALPHAS = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -61,9 +59,9 @@ def rank_sources(args) -> None:
         pages, links = {}, {}
         for url in [url for url in targets if targets[url] or url in held_out]:
             document = snapshot.document(url)
-            pages[url] = place_page(model, terms(page_text(document)))
+            pages[url] = fold_in_page(model, terms(page_text(document)))
             outward = [link_terms(document, link) for link in document.links if link.url != url]
-            links[url] = place_links(model, outward, pages[url]) if outward else None
+            links[url] = fold_in_links(model, outward, pages[url]) if outward else None
     flow, linking = transitions(model.flow), [url for url in targets if targets[url]]
     scorers = {
         "flow from the page's point": lambda url, v: pages[url] @ flow @ v,

@@ -22,15 +22,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.snapshots import Snapshot
-from linkscent.steer.clues import Source, best_links, from_source, pool, read_links
-from linkscent.steer.learner import Learner
-from linkscent.steer.lessons import read_lessons
-from linkscent.steer.topic import Topic
-from linkscent.steer.weights import FEATURES, RELEVANCE, SCORE
+from linkscent.evaluate.tasks import Snapshot
+from linkscent.parse.sources import read_source
+from linkscent.ranking.link_features import Source, best_links, from_source, pool, read_links
+from linkscent.ranking.page_features import read_lessons
+from linkscent.ranking.query import Query
+from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.weights import FEATURES, RELEVANCE, SCORE
 from linkscent.text.encoder import Encoder
-from linkscent.text.hub import default_folder
-from linkscent.text.sources import read_source
+from linkscent.text.encoder_download import default_folder
 
 HOME = "https://site.example/"
 # A short budget, so that few topics run out of pages.
@@ -44,7 +44,7 @@ class Task:
     web: str
     snapshot: Snapshot
     numbers: dict[str, int]
-    topic: Topic
+    topic: Query
     wanted: set[str]
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ class Task:
         linked = (self.numbers[url] for url in others if len(self.snapshot.targets(url)) >= 8)
         return [next(linked) for _ in range(1 if home else 3)]
 
-    def crawl(self, learner: Learner, draw: int) -> np.ndarray:
+    def crawl(self, learner: Ranker, draw: int) -> np.ndarray:
         """Whether each page fetched was on topic."""
         clues, count = np.zeros(len(self.urls), learner.clue_type), len(self.urls)
         priorities, taken, depths = np.full(count, -np.inf), np.zeros(count, bool), np.zeros(count, int)
@@ -95,7 +95,7 @@ class Task:
         return np.array(hits)
 
     def found(self, prior: np.ndarray, draw: int, without=()) -> int:
-        learner = Learner(self.topic, without)
+        learner = Ranker(self.topic, without)
         learner.prior = np.where([feature.source in without for feature in FEATURES.values()], 0, prior)
         return int(self.crawl(learner, draw).sum())
 
@@ -117,7 +117,7 @@ def read_tasks(option: str, encoder) -> list[Task]:
             name,
             snapshot,
             numbers,
-            Topic(phrase, model, encoder),
+            Query(phrase, model, encoder),
             {url for url, label in rows if re.search(pattern, label)},
         )
         for phrase, pattern in topics.items()
@@ -160,7 +160,7 @@ def page_weights(tasks: list[Task]) -> list[dict[str, float]]:
     rows, hits, weights = [], [], []
     for task, share in zip(tasks, shares(tasks), strict=True):
         for draw in range(2):
-            hits.append(task.crawl(learner := Learner(task.topic), draw))
+            hits.append(task.crawl(learner := Ranker(task.topic), draw))
             rows.append(learner.page_evidence())
             weights.append(np.full(len(hits[-1]), share / 2 / len(hits[-1])))
     columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
@@ -193,7 +193,7 @@ def main() -> None:
     args = parser.parse_args()
     encoder = None if args.no_encoder else Encoder(asyncio.run(default_folder()))
     tasks = [task for option in args.web for task in read_tasks(option, encoder)]
-    prior = Learner(tasks[0].topic).prior
+    prior = Ranker(tasks[0].topic).prior
     for draw in range(args.rounds):
         prior = improve(tasks, prior, draw, step=2 / (1 + draw / 10))
     print(dict(zip(FEATURES, np.round(prior.astype(float), 2).tolist(), strict=True)), *page_weights(tasks), sep="\n")

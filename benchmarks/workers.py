@@ -22,7 +22,7 @@ from pathlib import Path
 import psycopg
 
 from linkscent.api import GeneratedWeb
-from linkscent.mockweb.spec import read_spec
+from linkscent.mockweb.generator import read_spec
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from postgres_server import Postgres

@@ -12,7 +12,7 @@ from hypothesis import settings
 import postgres_server
 from helpers import Server, finish
 from linkscent.api import load_model
-from linkscent.crawl import backoff
+from linkscent.crawl import politeness
 
 # A shell ignores Ctrl-C in its background jobs, and the crawls that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -100,5 +100,5 @@ def serve():
 @pytest.fixture
 def impatient(monkeypatch):
     """Backing off at a fortieth of the real time scale."""
-    monkeypatch.setattr(backoff, "FIRST_BACKOFF_SECONDS", backoff.FIRST_BACKOFF_SECONDS / 40)
-    monkeypatch.setattr(backoff, "PATIENCE_SECONDS", backoff.PATIENCE_SECONDS / 40)
+    monkeypatch.setattr(politeness, "FIRST_BACKOFF_SECONDS", politeness.FIRST_BACKOFF_SECONDS / 40)
+    monkeypatch.setattr(politeness, "PATIENCE_SECONDS", politeness.PATIENCE_SECONDS / 40)

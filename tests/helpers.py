@@ -17,10 +17,10 @@ from typer.testing import CliRunner
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
 from linkscent.cli import app
-from linkscent.core.bundled import bundled
+from linkscent.core.folders import bundled
 from linkscent.core.records import RawPage
+from linkscent.parse.document import parse
 from linkscent.store import Store
-from linkscent.text.parsing import parse
 
 BIRDS = "Owls, hawks and eagles are birds of prey. They hunt with talons, nest in trees, and moult their plumage."
 TRAINS = "Steam locomotives pull freight trains along the railway, from the station through tunnels to the sidings."

@@ -1,9 +1,8 @@
 """The public Python API, which docs/python.md describes. Every other module may change freely."""
 
-from linkscent.classify.applying import Prediction, Training, classify, train_classifier
 from linkscent.classify.classifier import Classifier
-from linkscent.classify.saving import load_classifier
-from linkscent.core.crawling import Page
+from linkscent.classify.storage import load_classifier
+from linkscent.classify.trainer import Prediction, Training, classify, train_classifier
 from linkscent.core.errors import (
     CrawlError,
     DraftError,
@@ -13,18 +12,15 @@ from linkscent.core.errors import (
     SourceError,
     StoreError,
 )
-from linkscent.core.feedback import Remark
-from linkscent.corpus.copying import copy_database
-from linkscent.corpus.export import export
+from linkscent.core.records import Page, Remark
+from linkscent.corpus.copy import copy_database
 from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
-from linkscent.corpus.loading import IndexReport
+from linkscent.corpus.importer import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import prune, read_pages
-from linkscent.corpus.training import train
-from linkscent.crawl.explaining import Explanation, why
-from linkscent.crawl.overview import Overview, overview
-from linkscent.crawl.policies import Sighting
-from linkscent.crawl.session import Crawl, crawl
+from linkscent.corpus.trainer import train
+from linkscent.crawl.crawler import Crawl, crawl
+from linkscent.crawl.report import Explanation, Overview, overview, why
 from linkscent.crawl.status import Status, Stop
 from linkscent.evaluate.crawls import CrawlEvaluation, evaluate_crawls
 from linkscent.evaluate.demo import demo
@@ -33,23 +29,23 @@ from linkscent.evaluate.report import html_report
 from linkscent.evaluate.segments import evaluate_segments
 from linkscent.explore.clusters import Cluster
 from linkscent.explore.collection import Collection
-from linkscent.explore.mapping import PageMap, draw_map
-from linkscent.explore.searching import Hit
+from linkscent.explore.map import PageMap, draw_map
+from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
-from linkscent.indexing import index
-from linkscent.keyphrases.loading import load_keyphrases
+from linkscent.export.exporter import export
+from linkscent.index import index
+from linkscent.keyphrases.loader import load_keyphrases
 from linkscent.keyphrases.network import Keyphrase, Keyphrases
-from linkscent.learn.model import Model
-from linkscent.linker.diffs import diff
-from linkscent.linker.drafts import Draft
-from linkscent.linker.loading import forget_rejections, load_linker, reject
-from linkscent.linker.markup import Suggestion, add_links
-from linkscent.linker.plotting import plot_path
-from linkscent.linker.segments import Segment, segment
-from linkscent.linker.suggesting import Linker
+from linkscent.linker.draft import Draft
+from linkscent.linker.edits import Suggestion, add_links, diff
+from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
+from linkscent.linker.segment_plot import plot_path
+from linkscent.linker.segmentation import Segment, segment
 from linkscent.mockweb import hazards
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import MockWeb
+from linkscent.model.factor_model import Model
+from linkscent.ranking.policies import Sighting
 
 __all__ = [
     "Classifier",

@@ -12,13 +12,13 @@ from sklearn.metrics import f1_score
 from helpers import SUBJECTS, html, invoke, library, store_pages
 from linkscent.api import ModelError, SettingsError, SourceError, load_classifier, train_classifier
 from linkscent.classify.classifier import SPOTTING, TREES, Method, train
+from linkscent.classify.cross_validation import FOLDS, Validator, deal_folds, quality
 from linkscent.classify.examples import Gatherer
-from linkscent.classify.saving import save_classifier
-from linkscent.classify.spotting import relevancy
-from linkscent.classify.validating import FOLDS, Validator, deal_folds, quality
+from linkscent.classify.methods import relevancy
+from linkscent.classify.storage import save_classifier
 from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
-from linkscent.text.traits import describe_page
+from linkscent.parse.tag_tree import describe_page
 
 WORDS = {subject: words.split() for subject, words in (SUBJECTS | {"ships": "hull mast keel sail deck"}).items()}
 
@@ -50,12 +50,12 @@ def test_every_method_spots_overlapping_topics_and_is_saved_whole(overlapping, n
     pages = [
         described(html("", text)).traits for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")
     ]
-    chances = classifier.chances(pages)
+    chances = classifier.probabilities(pages)
     assert examples.labels == ["birds", "bread", "ships", "trains"]
     assert (chances[0].argmax(), set(chances[1].argsort()[-2:])) == (0, {1, 2})
-    classifier.hints.update(overlapping.hints(model.vocabulary.rarity))
+    classifier.hints.update(overlapping.hints(model.vocabulary.idf_of))
     save_classifier(classifier, tmp_path)
-    np.testing.assert_array_equal(load_classifier(tmp_path).chances(pages), chances)
+    np.testing.assert_array_equal(load_classifier(tmp_path).probabilities(pages), chances)
 
 
 def test_validation_chooses_a_model_of_structure_when_only_that_tells():

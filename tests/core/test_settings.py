@@ -1,9 +1,8 @@
 import pytest
 
 from linkscent.api import SettingsError
-from linkscent.core.bundled import bundled
-from linkscent.core.config import crawl_settings, fit_settings
-from linkscent.core.settings import CrawlSettings
+from linkscent.core.folders import bundled
+from linkscent.core.settings import CrawlSettings, crawl_settings, fit_settings
 
 
 def test_options_beat_the_file_and_paths_start_from_it(tmp_path):

@@ -4,9 +4,9 @@ import pytest
 
 from helpers import html, store_pages, write_notes
 from linkscent.api import SettingsError, SourceError, give_feedback, index, list_feedback, undo_feedback, unmark
-from linkscent.core.feedback import Kind, Remark
-from linkscent.corpus.opinions import Opinions
-from linkscent.text.pairs import read_pairs
+from linkscent.core.records import FeedbackKind, Remark
+from linkscent.corpus.feedback import Judgements
+from linkscent.parse.tables import read_pairs
 
 PAIRS = [("Why, then?", 'Say "so"; twice\nover.'), ("Où?", "Ici")]
 
@@ -19,7 +19,7 @@ def say(db):
 
 @pytest.mark.parametrize("name", ["https://a.example/a.html", "a.example/a", " OWL ", "http://a.example/a.html#top"])
 def test_a_page_goes_by_any_of_its_names(say, name):
-    assert say("good", name) == [Remark(Kind.GOOD, "https://a.example/a.html", number=1)]
+    assert say("good", name) == [Remark(FeedbackKind.GOOD, "https://a.example/a.html", number=1)]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_repeated_undo_hits_nothing_else(say, db):
 
 def test_verdicts_keep_to_their_phrase_and_spread_to_what_belongs_together():
     said = [("good", "a", "", "owls"), ("bad", "a", "", "the owl"), ("good", "b", "", "trains"), ("lift", "c")]
-    opinions = Opinions([Remark(Kind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
+    opinions = Judgements([Remark(FeedbackKind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
     assert opinions.verdicts("Owls") == {"a": False, "d": False, "c": True}
     assert opinions.verdicts("trains") == {"b": True, "c": True}
 
@@ -95,7 +95,7 @@ def test_an_faq_gives_its_headings_as_questions(tmp_path):
 def test_a_query_that_is_not_utf8_or_is_negated_harms_nothing_else(say, db):
     say("bad", "Owl", query="caf\udce9 owls")
     say("bad", "Owl", query="stars NOT planets")
-    opinions = Opinions(asyncio.run(list_feedback(db)))
+    opinions = Judgements(asyncio.run(list_feedback(db)))
     assert (opinions.verdicts("planets and stars"), len(opinions.marks("star NOT planet"))) == ({}, 1)
 
 

@@ -10,7 +10,7 @@ from helpers import BIRDS, BREAD, TRAINS, fan, html, query, site, varied
 from linkscent import api
 from linkscent.api import Stop
 from linkscent.crawl import requeueing
-from linkscent.steer.learner import Learner
+from linkscent.ranking.ranker import Ranker
 
 A = "https://a.example"
 GAP = " The." * 60  # keeps one link's words out of the next one's surroundings
@@ -76,8 +76,8 @@ def test_a_part_of_a_site_that_is_gone_is_left(run):
 def test_rescoring_looks_at_a_bounded_part_of_the_queue_and_reaches_all_in_turn(run, monkeypatch):
     monkeypatch.setattr(requeueing, "RESCORED_BEST", 20)
     monkeypatch.setattr(requeueing, "RESCORED_OTHERS", 30)
-    batches, parts = [], Learner.parts
-    monkeypatch.setattr(Learner, "parts", lambda self, clues: batches.append(clues["slot"]) or parts(self, clues))
+    batches, parts = [], Ranker.parts
+    monkeypatch.setattr(Ranker, "parts", lambda self, clues: batches.append(clues["slot"]) or parts(self, clues))
     run(transport=site(fan(300)), max_pages=12, concurrency=1)
     assert max(map(len, batches[1:])) <= 50
     assert len({slot for batch in batches[1:] for slot in batch}) >= 290

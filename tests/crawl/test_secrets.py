@@ -11,7 +11,7 @@ import trustme
 
 from helpers import BIRDS, fan, html, linkscent
 from linkscent.api import CrawlError, SettingsError
-from linkscent.core.config import crawl_settings
+from linkscent.core.settings import crawl_settings
 
 
 def test_secrets_stay_with_their_origin_and_out_of_every_output(serve, tmp_path):

@@ -6,7 +6,7 @@ from helpers import BIRDS, BREAD, TRAINS, html, site, stored, varied
 from linkscent.api import CrawlError, hazards
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import RawPage
-from linkscent.text.sitemaps import parse_sitemap
+from linkscent.parse.sitemaps import parse_sitemap
 
 A = "https://a.example"
 

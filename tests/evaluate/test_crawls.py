@@ -9,8 +9,7 @@ import pytest
 from helpers import BIRDS, BREAD, html, invoke, small_web, varied
 from linkscent import api
 from linkscent.evaluate.harvest import Harvest
-from linkscent.evaluate.intervals import ratio
-from linkscent.evaluate.measures import MEASURES, estimate
+from linkscent.evaluate.metrics import MEASURES, estimate, ratio
 
 HOSTILE = "<script>alert(1)</script> birds"
 NO_ROBOTS = "<meta name=robots content=none>"  # which an evaluation of saved pages passes over

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from helpers import html, query, store_pages
 from linkscent.api import Collection, SettingsError, StoreError, learn_answers, undo_feedback, unmark
-from linkscent.explore import searching
-from linkscent.explore.ranking import MIXES
+from linkscent.explore import search
+from linkscent.explore.search import MIXES
 from linkscent.store import Store
 
 
@@ -186,6 +186,6 @@ def test_an_empty_database_says_what_fills_it(db):
 def test_shortcuts_for_many_and_long_pages_keep_the_best(shelf, monkeypatch):
     store_pages(shelf.db, {"/long": html("Long", "<p>Some filler here.</p>" * 9000 + "Histories of 1999 end here.")})
     before = shelf.found("yeast dough 1999", method="bm25", limit=3)
-    monkeypatch.setattr(searching, "SCORED_PAGES", 6)
+    monkeypatch.setattr(search, "SCORED_PAGES", 6)
     assert shelf.found("yeast dough 1999", method="bm25", limit=3) == before
     assert shelf.search("history")[0].snippet == "Histories of 1999 end here."

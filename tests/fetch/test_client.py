@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from linkscent.core.crawling import Result
+from linkscent.core.records import Result
 from linkscent.fetch import client, transport
 from linkscent.fetch.client import Client
 from linkscent.fetch.guard import GuardedNetwork, is_public

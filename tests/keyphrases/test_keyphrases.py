@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from helpers import html, invoke, store_pages
 from linkscent.api import Draft, Keyphrases, load_keyphrases, segment
-from linkscent.keyphrases.mining import mine
-from linkscent.learn import noisy_or
-from linkscent.learn.noisy_or import NoisyOr
+from linkscent.keyphrases.miner import mine
+from linkscent.model import noisy_or
+from linkscent.model.noisy_or import NoisyOr
 
 SUBJECTS = {
     "Grand Canyon": "river gorge erosion hikers sandstone rim",

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from linkscent.api import Draft
 from linkscent.core.records import HTML, RawPage
-from linkscent.text.parsing import parse
-from linkscent.text.rendering import as_markdown
+from linkscent.parse.document import parse
+from linkscent.parse.html_to_markdown import as_markdown
 
 FRONT_MATTER = [
     "---\ntitle: A § b\n---", "---\ntitle: A: § b\n...", "+++\ntitle = 'A § b'\n+++", '{\n"title": "A § b"\n}',

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from linkscent.api import Draft, DraftError, Suggestion, add_links, diff
-from linkscent.linker.markup import href_between
+from linkscent.linker.edits import href_between
 
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PHRASES = ["barn owl", "Tyto alba", "bread", "Project Falcon", "steam engines", "Café Zebulon", "barn\nowl", "Mercury"]

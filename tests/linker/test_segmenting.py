@@ -9,8 +9,8 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.api import Draft, DraftError, plot_path, segment
-from linkscent.learn.changepoints import IMAGINED_WORDS, best_cuts
-from linkscent.linker.segmenting import Costs, segment_text
+from linkscent.linker.segmentation import Costs, segment_text
+from linkscent.model.changepoints import IMAGINED_WORDS, best_cuts
 from linkscent.text.sentences import sentence_starts
 
 SKY = "Comets orbit the Sun. Jupiter is a planet. Telescopes show distant galaxies. Astronomers measure bright stars. "

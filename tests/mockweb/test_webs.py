@@ -4,9 +4,9 @@ import pytest
 
 from helpers import BIRDS, html, write_jsonl
 from linkscent.api import GeneratedWeb, MockWeb, SettingsError
-from linkscent.core.bundled import bundled
+from linkscent.core.folders import bundled
 from linkscent.core.urls import host_of
-from linkscent.text.parsing import parse
+from linkscent.parse.document import parse
 
 
 def test_a_seed_fixes_the_web():

@@ -8,7 +8,7 @@ from helpers import fan, invoke, library, query, site, store_pages, stored
 from linkscent.api import Collection, LinkscentError, StoreError, copy_database, give_feedback, read_pages
 from linkscent.cli.terminal import say
 from linkscent.store import Store, schema
-from linkscent.store.copying import _tables
+from linkscent.store.copy import _tables
 from postgres_server import PASSWORD, PGBOUNCER
 
 

@@ -8,8 +8,7 @@ import pytest
 from helpers import BIRDS, TRAINS, html, query, site, varied
 from linkscent import api
 from linkscent.api import StoreError
-from linkscent.core.crawling import Lead
-from linkscent.core.records import Document, Heading, Link, RawPage
+from linkscent.core.records import Document, Heading, Link, RawPage, Request
 from linkscent.store import Store, schema
 
 
@@ -36,10 +35,10 @@ def test_a_document_comes_back_whole(any_db):
 
 def test_the_frontier_hands_out_a_ready_hosts_best_url(any_db):
     low, high = (
-        Lead("https://a.example/low", 0.25),
-        Lead("https://a.example/high", 0.75, b"clue", (0.75,)),
+        Request("https://a.example/low", 0.25),
+        Request("https://a.example/high", 0.75, b"clue", (0.75,)),
     )
-    other = Lead("http://b.example:81/", 0.5)
+    other = Request("http://b.example:81/", 0.5)
 
     async def work(store):
         frontier = store.frontier

@@ -11,14 +11,14 @@ import pytest
 from helpers import BIRDS, fan, html, linkscent, site
 from linkscent import api
 from linkscent.text.encoder import Encoder
-from linkscent.text.hub import NETWORK, REPOSITORY, REVISION, TOKENIZER
+from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER
 
 A = "https://a.example"
 
 
 @pytest.fixture(scope="module")
 def folder(real_environment):
-    script = "import asyncio, linkscent.text.hub as it; print(asyncio.run(it.default_folder()))"
+    script = "import asyncio, linkscent.text.encoder_download as it; print(asyncio.run(it.default_folder()))"
     done = subprocess.run([sys.executable, "-c", script], env=real_environment, capture_output=True, text=True)
     if "can't be downloaded" in done.stderr:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(done.stderr.splitlines()[-1])

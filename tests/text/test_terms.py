@@ -3,9 +3,9 @@ import random
 
 import numpy as np
 
-from linkscent.text.duplicates import NearDuplicates
+from linkscent.text.minhash import NearDuplicates
+from linkscent.text.tfidf import TermCounter
 from linkscent.text.tokens import terms
-from linkscent.text.vocabulary import TermCounter
 
 
 def test_terms_are_stems_without_stop_words():

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import command, html, query, store_pages
 from linkscent.api import SettingsError, StoreError
-from linkscent.ui.desk import ACTIONS
+from linkscent.ui.handlers import ACTIONS
 from linkscent.ui.server import Server
 
 MARK = {"kind": "good", "pages": ["Owl"]}

@@ -7,13 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, log_expit, softmax
 
-from linkscent.classify import trees
+from linkscent.classify import methods
 from linkscent.classify.features import Features, Source, Weighting, useful_columns
-from linkscent.classify.networks import Network
-from linkscent.classify.spotting import spot_topics
+from linkscent.classify.methods import Network, spot_topics
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 from linkscent.core.errors import ModelError, SettingsError
-from linkscent.text.traits import Traits
+from linkscent.parse.tag_tree import PageCounts
 
 SPOTTING = ("words", "terms", "lsi", "rel-lsi", "cd-lsi", "td-lsi")
 TREES: dict[str, Weighting] = {"generative": "presence", "discriminative": "by tag", "fisher": "fisher"}
@@ -79,12 +78,12 @@ class Classifier:
         both = log_expit(odds.astype(float)) + log_expit(self.gate.odds(inputs).astype(float))[:, self.groups]
         return np.asarray(both - np.log(-np.expm1(np.minimum(both, -1e-12))), np.float32)
 
-    def knows(self, pages: Sequence[Traits]) -> Flags:
+    def knows(self, pages: Sequence[PageCounts]) -> Flags:
         """Whether each page has any word, and anything that the classifier has seen."""
         counts = self.features.count(getattr(page, self.features.source) for page in pages)
         return np.asarray((np.diff(counts.indptr) > 0) & [bool(page.words) for page in pages])
 
-    def chances(self, pages: Sequence[Traits]) -> Floats:
+    def probabilities(self, pages: Sequence[PageCounts]) -> Floats:
         """(pages, labels)."""
         counts = self.features.count(getattr(page, self.features.source) for page in pages)
         return calibrated(self.odds(counts), self.calibration, self.exclusive)
@@ -109,9 +108,9 @@ def train(examples: Examples, rows: Ints, method: Method, seed: int = 0) -> tupl
     features = Features.fit(method.source, TREES.get(method.base, "tfidf"), [names[at] for at in columns], counts)
     inputs = features.weigh(counts)
     if method.base == "generative":
-        network = trees.generative(inputs, features, wanted, examples.exclusive)
+        network = methods.generative(inputs, features, wanted, examples.exclusive)
     elif method.base in TREES:
-        network = (trees.fisher if method.base == "fisher" else trees.discriminative)(inputs, wanted, seed)
+        network = (methods.fisher if method.base == "fisher" else methods.discriminative)(inputs, wanted, seed)
     else:
         network, gate, groups = spot_topics(inputs, wanted, *method, seed)
     plain = np.outer([1, 0], np.ones(len(groups))).astype(np.float32)

@@ -11,15 +11,15 @@ import numpy as np
 
 from linkscent.classify.classifier import Examples, Hint
 from linkscent.classify.features import Counts, Source
-from linkscent.classify.saving import is_classifier
+from linkscent.classify.storage import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
+from linkscent.parse.sandbox import Parser
+from linkscent.parse.sources import documents_in, read_source
+from linkscent.parse.tables import plain_label
+from linkscent.parse.tag_tree import Described, PageCounts, describe_page, shared_words
 from linkscent.store import Store
-from linkscent.text.labels import plain_label
-from linkscent.text.sandbox import Parser
-from linkscent.text.sources import documents_in, read_source
-from linkscent.text.traits import Described, Traits, describe_page, shared_words
 
 MIN_PAGES, MAX_LABELS, MAX_LABEL_LENGTH = 3, 500, 100
 PAGES_AT_ONCE = 32
@@ -67,11 +67,11 @@ def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | U
         yield from parser.run_all([(describe_page, page) for page in batch])
 
 
-async def stored_traits(store: Store, parser: Parser, urls: Iterable[str]) -> list[Traits]:
+async def stored_page_counts(store: Store, parser: Parser, urls: Iterable[str]) -> list[PageCounts]:
     """A page that can't be read has none."""
     pages = [it.page async for it in stored_pages(store, dict.fromkeys(urls, ()))]
     found = await asyncio.to_thread(list, read_all(parser, pages))
-    return [Traits({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
+    return [PageCounts({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
 
 
 class Gatherer:

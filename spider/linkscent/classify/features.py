@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Ints, Sparse, largest, sparse_unit_length
-from linkscent.text.vocabulary import SMALL_CORPUS
+from linkscent.text.tfidf import SMALL_CORPUS
 
 MAX_FEATURES = {"words": 25_000, "tree": 150_000}
 Source = Literal["words", "tree"]

@@ -13,19 +13,19 @@ from collections.abc import Callable
 import typer
 
 from linkscent.cli import (
-    classifying,
-    crawling,
-    evaluating,
-    explaining,
-    exploring,
-    exporting,
+    classify,
+    crawl,
+    demo,
+    evaluate,
+    explore,
+    export,
     feedback,
-    indexing,
+    index,
     keyphrases,
-    linking,
-    mock,
-    segmenting,
-    serving,
+    link,
+    segment,
+    serve,
+    why,
 )
 from linkscent.cli.help import Command, group
 from linkscent.cli.terminal import say
@@ -34,24 +34,24 @@ from linkscent.core.errors import LinkscentError, SettingsError
 COLLECT, EXPLORE, WRITE, TRY = "Collect pages", "Explore them", "Write", "Try and measure"
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     COLLECT: [
-        crawling.crawl,
-        exporting.export,
-        explaining.why,
-        indexing.index,
-        indexing.train,
-        exporting.copy,
-        exporting.prune,
+        crawl.crawl,
+        export.export,
+        why.why,
+        index.index,
+        index.train,
+        export.copy,
+        export.prune,
     ],
-    EXPLORE: [serving.serve, exploring.search, exploring.topics, exploring.clusters, classifying.classify],
-    WRITE: [linking.link, segmenting.segment, keyphrases.keyphrases],
-    TRY: [mock.demo, mock.generate],
+    EXPLORE: [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
+    WRITE: [link.link, segment.segment, keyphrases.keyphrases],
+    TRY: [demo.demo, demo.generate],
 }
 app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
 for section, commands in _COMMANDS.items():
     for command in commands:
         app.command(cls=Command, rich_help_panel=section)(command)
 app.add_typer(feedback.app, name="feedback", rich_help_panel=EXPLORE)
-app.add_typer(evaluating.app, name="eval", rich_help_panel=TRY)
+app.add_typer(evaluate.app, name="eval", rich_help_panel=TRY)
 
 
 def _show_version(asked: bool) -> None:

@@ -13,12 +13,12 @@ from linkscent.cli.terminal import printable, say
 from linkscent.core.errors import DraftError
 
 if TYPE_CHECKING:
-    from linkscent.linker.drafts import Draft
+    from linkscent.linker.draft import Draft
 
 STDIN = Path("-")
 
 
-class Kind(StrEnum):
+class DocumentType(StrEnum):
     MARKDOWN = "markdown"
     TEXT = "text"
     HTML = "html"
@@ -28,7 +28,7 @@ Files = Annotated[
     list[Path] | None, Argument(metavar="[FILE...]", help="Text, Markdown or HTML, or folders; standard input if none.")
 ]
 KindOption = Annotated[
-    Kind | None,
+    DocumentType | None,
     Option("--type", metavar="markdown|text|html", case_sensitive=False, help="What the input is.  [default: by name]"),
 ]
 
@@ -36,14 +36,14 @@ KindOption = Annotated[
 class Documents:
     """One that can't be used is named, and stops none of the others."""
 
-    def __init__(self, files: Sequence[Path], kind: Kind | None) -> None:
-        from linkscent.linker.drafts import draft_paths
+    def __init__(self, files: Sequence[Path], kind: DocumentType | None) -> None:
+        from linkscent.linker.draft import draft_paths
 
         self.paths, self.failures = list(draft_paths(files)), 0
-        self._files, self._html = files, None if kind is None else kind is Kind.HTML
+        self._files, self._html = files, None if kind is None else kind is DocumentType.HTML
 
     def read(self, path: Path) -> "Draft":
-        from linkscent.linker.drafts import MAX_DRAFT_BYTES, Draft
+        from linkscent.linker.draft import MAX_DRAFT_BYTES, Draft
 
         if path != STDIN:
             return Draft.read(path, self._html)
@@ -53,7 +53,7 @@ class Documents:
 
     @contextmanager
     def trying(self, path: Path) -> Iterator[None]:
-        from linkscent.linker.drafts import EmptyDraftError
+        from linkscent.linker.draft import EmptyDraftError
 
         try:
             yield

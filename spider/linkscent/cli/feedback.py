@@ -9,8 +9,8 @@ from typer import Argument, Option
 from linkscent.cli.help import Command, group
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
 from linkscent.cli.terminal import command, counted, print_row, printable, run, say
-from linkscent.core.feedback import Kind, Remark
-from linkscent.core.places import Place
+from linkscent.core.database_url import Location
+from linkscent.core.records import FeedbackKind, Remark
 
 app = group("""Correct what search, topics, export and a crawl make of pages.
 
@@ -25,31 +25,31 @@ ForQuery = Annotated[str, Option(metavar="TEXT", help="For this search alone, no
 @app.command(cls=Command)
 def good(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
     """These pages are what I am looking for."""
-    _give(db, Kind.GOOD, pages, query)
+    _give(db, FeedbackKind.GOOD, pages, query)
 
 
 @app.command(cls=Command)
 def bad(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
     """These pages are not what I am looking for."""
-    _give(db, Kind.BAD, pages, query)
+    _give(db, FeedbackKind.BAD, pages, query)
 
 
 @app.command(cls=Command)
 def together(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These pages belong in one cluster."""
-    _give(db, Kind.TOGETHER, pages)
+    _give(db, FeedbackKind.TOGETHER, pages)
 
 
 @app.command(cls=Command)
 def apart(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These two pages belong in different clusters."""
-    _give(db, Kind.APART, pages)
+    _give(db, FeedbackKind.APART, pages)
 
 
 @app.command(cls=Command)
 def lift(pages: Pages, db: Db = DEFAULT_DB) -> None:
     """These pages are authorities on their topics."""
-    _give(db, Kind.LIFT, pages)
+    _give(db, FeedbackKind.LIFT, pages)
 
 
 @app.command(cls=Command)
@@ -88,7 +88,7 @@ def undo(
         say(f"Undid {_line(remark).strip()}")
 
 
-def _give(db: Place, kind: Kind, pages: list[str], query: str = "") -> None:
+def _give(db: Location, kind: FeedbackKind, pages: list[str], query: str = "") -> None:
     from linkscent.corpus.feedback import give_feedback
 
     remarks = run(give_feedback(db, kind, pages, query=query))
@@ -97,7 +97,7 @@ def _give(db: Place, kind: Kind, pages: list[str], query: str = "") -> None:
     say(f"To undo: {_undo(remarks, db)}", "dim")
 
 
-def _undo(remarks: Iterable[Remark], db: Place) -> str:
+def _undo(remarks: Iterable[Remark], db: Location) -> str:
     return command("feedback", "undo", *(remark.number for remark in remarks), "--db", db)
 
 

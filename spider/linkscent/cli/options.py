@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
-from linkscent.core.places import Place, place_of
 
 DEFAULT_DB = Path("linkscent.db")
 
@@ -19,8 +19,8 @@ class Format(StrEnum):
 
 
 def db_option(help: str) -> Any:
-    """Its value is a `Place`, which typer can't be told."""
-    return Option(metavar="FILE|URL", parser=place_of, help=help)
+    """Its value is a `Location`, which typer can't be told."""
+    return Option(metavar="FILE|URL", parser=locate_database, help=help)
 
 
 def format_option(row: str) -> Any:
@@ -39,7 +39,11 @@ RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes what is dra
 Mock = Annotated[str | None, Option(metavar="WEB", help="Crawl offline: demo, a specification, or a source to replay.")]
 ModelPlace = Annotated[
     Any,
-    Option(metavar="FOLDER|DB", parser=place_of, help="From `train`, or a database from `index`.  [default: bundled]"),
+    Option(
+        metavar="FOLDER|DB",
+        parser=locate_database,
+        help="From `train`, or a database from `index`.  [default: bundled]",
+    ),
 ]
 EncoderFolder = Annotated[
     Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: one that is downloaded once]")
@@ -47,11 +51,11 @@ EncoderFolder = Annotated[
 NoEncoder = Annotated[bool, Option("--no-encoder", help="Leave the encoder out: faster, but it finds fewer pages.")]
 
 
-def db_unless_sources(db: Place | None, sources: Sequence[Path] | None) -> Place | None:
+def db_unless_sources(db: Location | None, sources: Sequence[Path] | None) -> Location | None:
     return db or (None if sources else DEFAULT_DB)
 
 
-def db_if_any(db: Place | None) -> Place | None:
+def db_if_any(db: Location | None) -> Location | None:
     """For a command that can do without one."""
     return db or (DEFAULT_DB if DEFAULT_DB.exists() else None)
 

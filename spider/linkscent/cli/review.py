@@ -5,11 +5,10 @@ import sys
 from rich.text import Text
 
 from linkscent.cli.terminal import console, printable, run, say
-from linkscent.core.places import Place
-from linkscent.linker.drafts import Draft
-from linkscent.linker.loading import reject
-from linkscent.linker.markup import Suggestion
-from linkscent.linker.suggesting import Linker
+from linkscent.core.database_url import Location
+from linkscent.linker.draft import Draft
+from linkscent.linker.edits import Suggestion
+from linkscent.linker.linker import Linker, reject
 
 CONTEXT_CHARACTERS = 70
 _QUESTION = "[y]es, [n]o, ne[v]er in any file, [s]kip for now, [a]ll in this file, [q]uit: "
@@ -17,7 +16,7 @@ _ANSWERS = {"yes": "y", "no": "n", "never": "v", "skip": "s", "all": "a", "quit"
 
 
 class Review:
-    def __init__(self, db: Place, linker: Linker) -> None:
+    def __init__(self, db: Location, linker: Linker) -> None:
         self.quit = False
         self._db, self._linker = db, linker
 

@@ -10,7 +10,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from linkscent.core.places import without_passwords
+from linkscent.core.database_url import without_passwords
 from linkscent.core.progress import OnProgress
 
 if TYPE_CHECKING:

@@ -1,25 +1,73 @@
-"""The settings of each job, with their defaults and limits."""
+"""The settings of each job, with their defaults and limits, and the files that they can be read from."""
 
 import os
 import re
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     StrictBool,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from linkscent.core.checked import Checked
+from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
+from linkscent.core.folders import find_toml
 from linkscent.core.headers import Header, login_header, typed_header
-from linkscent.core.places import Place, place_of
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
+
+
+class Validated(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def check(cls, values: Mapping[str, object], where: str = "", folder: Path | None = None) -> Self:
+        """`folder` is where relative paths start."""
+        try:
+            return cls.model_validate(values, context=folder)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"])).replace("_", "-")
+            problem = first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                problem = "there is no such setting"
+            parts = [where, name, problem[0].lower() + problem[1:]]
+            raise SettingsError(": ".join(filter(None, parts)) + ".") from None
+
+    @classmethod
+    def given(cls, options: Mapping[str, object]) -> Self:
+        """From the options that aren't None."""
+        return cls.check(those_given(options))
+
+
+def those_given(options: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+
+
+def as_fields(table: Mapping[str, object]) -> dict[str, object]:
+    """A file may write `max-pages`, as the option is, for the field `max_pages`."""
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
 
 BY_EXAMPLE = "pages like the examples"
 PolicyName = Literal["default", "greedy", "mdp", "breadth"]
@@ -30,7 +78,7 @@ _FILE_ENDING = re.compile(
 _ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 
 
-class CrawlSettings(Checked):
+class CrawlSettings(Validated):
     phrase: str = Field(default="", max_length=10_000)
     seeds: tuple[str, ...] = ()
     like: tuple[str, ...] = ()  # each a URL, or the absolute path of a file or folder
@@ -53,7 +101,7 @@ class CrawlSettings(Checked):
     proxy: str | None = Field(default=None, repr=False)
     concurrency: int | None = Field(default=None, ge=1, le=256)
     lease: float = Field(default=30, ge=1, le=3600)
-    model: Place | None = None
+    model: Location | None = None
     encoder: StrictBool | Path = True
     enough: int | None = Field(default=None, ge=1)
     max_minutes: float | None = Field(default=None, gt=0)
@@ -116,7 +164,7 @@ class CrawlSettings(Checked):
     @field_validator("model", mode="before")
     @classmethod
     def _folder_or_database(cls, model: object) -> object:
-        return place_of(model) if isinstance(model, str | Path) else model
+        return locate_database(model) if isinstance(model, str | Path) else model
 
     @field_validator("contact")
     @classmethod
@@ -154,7 +202,7 @@ def _example(name: str | Path, folder: Path) -> str:
     return typed_url(name)
 
 
-class FitSettings(Checked):
+class FitSettings(Validated):
     factors: int | None = Field(default=None, ge=1, le=1024)
     alpha: float = Field(default=0.6, ge=0, le=1)
     temper: float = Field(default=0.9, ge=0.5, le=1)
@@ -164,19 +212,19 @@ class FitSettings(Checked):
     threads: int | None = Field(default=None, ge=1, le=64)
 
 
-class LinkSettings(Checked):
+class LinkSettings(Validated):
     threshold: float = Field(default=0.5, ge=0, le=1)
     density: float | None = Field(default=None, gt=0, le=100)
     further_reading: bool = False
 
 
-class SearchSettings(Checked):
+class SearchSettings(Validated):
     method: Annotated[Literal["blend", "bm25", "tfidf", "lsi", "joint"], _ANY_CASE] = "blend"
     limit: int = Field(default=10, ge=1)
     snippets: bool = True
 
 
-class _Division(Checked):
+class _Division(Validated):
     count: int | None = Field(default=None, ge=1, le=256)
     random_seed: int = Field(default=0, ge=0, lt=2**32)
 
@@ -187,3 +235,40 @@ class TopicSettings(_Division):
 
 class ClusterSettings(_Division):
     method: Annotated[Literal["blend", "joint", "lsi", "lda", "hits"], _ANY_CASE] = "blend"
+
+
+class _File(Validated):
+    crawl: CrawlSettings = CrawlSettings()
+    fit: FitSettings = FitSettings()
+
+
+def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> CrawlSettings:
+    """The `[crawl]` table of a file or preset, overridden by the options that aren't None."""
+    values: dict[str, object] = {}
+    if config:
+        path = find_toml(config, "configs")
+        saved = _read_file(path).crawl
+        for name in saved.model_fields_set:
+            value = getattr(saved, name)
+            values[name] = path.parent / value.expanduser() if isinstance(value, Path) else value
+        # The file's secrets are for the file's seeds, whatever seeds the options give.
+        has_starts = saved.starts or saved.seeds_file
+        bound = [header.as_line() for header in saved.request_headers()] if has_starts else saved.headers
+        given = options.get("headers") or ()
+        options = {**options, "headers": [*bound, *(given if isinstance(given, list | tuple) else [given])]}
+    return CrawlSettings.check(values | those_given(options))
+
+
+def fit_settings(config: str | Path | None, options: Mapping[str, object]) -> FitSettings:
+    """The `[fit]` table of a file or preset, overridden by the options that aren't None."""
+    values = _read_file(find_toml(config, "configs")).fit.model_dump() if config else {}
+    return FitSettings.check(values | those_given(options))
+
+
+def _read_file(path: Path) -> _File:
+    tables = {}
+    for name, table in read_toml(path).items():
+        if not isinstance(table, dict):
+            raise SettingsError(f"{path}: put '{name}' under a [crawl] or a [fit] line.")
+        tables[name.lower()] = as_fields(table)
+    return _File.check(tables, str(path), path.parent)

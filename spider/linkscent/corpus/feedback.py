@@ -1,17 +1,80 @@
-"""Feedback: storing it, listing it and undoing it."""
+"""Feedback: storing, listing and undoing it, and what it comes to. Of two remarks that disagree, the later stands."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, SourceError
-from linkscent.core.feedback import PAIRED, VERDICTS, Kind, Remark
-from linkscent.core.places import Db
-from linkscent.corpus.naming import PageNames
-from linkscent.corpus.opinions import Opinions
+from linkscent.core.records import PAIRED, VERDICTS, FeedbackKind, Remark
+from linkscent.corpus.page_names import PageNames
+from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
-from linkscent.text.lines import one_line
-from linkscent.text.pairs import MAX_PAIRS, read_pairs
+from linkscent.text.cleanup import one_line
 from linkscent.text.tokens import stems, terms
+
+
+@lru_cache(1024)
+def _subject(phrase: str) -> frozenset[str]:
+    """Queries that differ only in word order, endings and stop words have one subject."""
+    wanted, *unwanted = re.split(r"\bNOT\b", phrase)
+    negated = (f"NOT {stem}" for part in unwanted for stem in stems(part))
+    return frozenset([*(terms(wanted) or stems(wanted)), *negated])
+
+
+@dataclass(frozen=True)
+class Judgements:
+    remarks: Sequence[Remark]
+
+    def about(self, query: str) -> list[Remark]:
+        return [remark for remark in self._of(*VERDICTS) if _subject(remark.about) == _subject(query)]
+
+    def on_collection(self, phrase: str) -> list[Remark]:
+        """Those that say whether a page belongs in a collection about the phrase. A lifted page does."""
+        subjects = _subject(phrase), _subject("")
+        return [remark for remark in self._of(*VERDICTS, FeedbackKind.LIFT) if _subject(remark.about) in subjects]
+
+    def marks(self, query: str) -> dict[str, bool]:
+        """Whether each page that was marked for this very query is good."""
+        return {remark.url: remark.kind is FeedbackKind.GOOD for remark in self.about(query)}
+
+    def verdicts(self, phrase: str) -> dict[str, bool]:
+        """Whether pages belong in a collection about the phrase. Pages that belong together share a verdict."""
+        said = self.on_collection(phrase)
+        direct = {remark.url: remark.kind is not FeedbackKind.BAD for remark in said}
+        latest = {id(group): (group, direct[it.url]) for it in said if (group := self.groups().get(it.url))}
+        shared = {url: good for group, good in latest.values() for url in sorted(group)}
+        return shared | direct
+
+    def lifted(self) -> list[str]:
+        return list(dict.fromkeys(remark.url for remark in self._of(FeedbackKind.LIFT)))
+
+    def groups(self) -> dict[str, set[str]]:
+        """For a page, all those that it belongs with, itself included."""
+        return self._constraints[0]
+
+    def apart(self) -> list[tuple[str, str]]:
+        return self._constraints[1]
+
+    @cached_property
+    def _constraints(self) -> tuple[dict[str, set[str]], list[tuple[str, str]]]:
+        groups: dict[str, set[str]] = {}
+        apart: list[tuple[str, str]] = []
+        for kind, url, other, *_ in reversed(self._of(*PAIRED)):
+            one, two = groups.get(url, {url}), groups.get(other, {other})
+            if kind is FeedbackKind.APART:
+                apart += [(url, other)] * (other not in one)
+            elif not any((a in one and b in two) or (b in one and a in two) for a, b in apart):
+                smaller, larger = sorted((one, two), key=len)
+                larger |= smaller
+                groups |= dict.fromkeys([*smaller, url, other], larger)
+        return groups, apart
+
+    def _of(self, *kinds: FeedbackKind) -> list[Remark]:
+        return [remark for remark in self.remarks if remark.kind in kinds]
+
 
 MIN_PAIRS = 5
 
@@ -21,7 +84,7 @@ async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query:
 
     Good and bad are meant for `query`, or without one for the phrase of the database's crawl.
     """
-    if kind not in (kinds := [*VERDICTS, *PAIRED, Kind.LIFT]):
+    if kind not in (kinds := [*VERDICTS, *PAIRED, FeedbackKind.LIFT]):
         raise SettingsError(f"Feedback is one of {', '.join(kinds)}; not '{kind}'.")
     if query and kind not in VERDICTS:
         raise SettingsError("Only good and bad can be meant for a query.")
@@ -31,17 +94,19 @@ async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query:
         names = await PageNames.of(store)
         urls = list(dict.fromkeys(map(names.url, [pages] if isinstance(pages, str) else pages)))
         if kind in PAIRED:
-            if len(urls) < 2 or (kind == Kind.APART and len(urls) > 2):
-                raise SettingsError(f"'{kind}' takes two different pages{' or more' * (kind == Kind.TOGETHER)}.")
-            return await store.feedback.add([Remark(Kind(kind), urls[0], other) for other in urls[1:]])
+            if len(urls) < 2 or (kind == FeedbackKind.APART and len(urls) > 2):
+                raise SettingsError(
+                    f"'{kind}' takes two different pages{' or more' * (kind == FeedbackKind.TOGETHER)}."
+                )
+            return await store.feedback.add([Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
         about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
-        return await store.feedback.add([Remark(Kind(kind), url, about=about) for url in urls])
+        return await store.feedback.add([Remark(FeedbackKind(kind), url, about=about) for url in urls])
 
 
 async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
     """Undo what makes a page good or bad for a query, or without one for the crawl. Returns those remarks."""
     async with Store(db) as store:
-        url, opinions = (await PageNames.of(store)).url(page), Opinions(await store.feedback.all())
+        url, opinions = (await PageNames.of(store)).url(page), Judgements(await store.feedback.all())
         said = opinions.about(query) if query else opinions.on_collection(await crawl_phrase(store))
         remarks = [remark for remark in said if remark.url == url]
         partners = [remark for remark in said if not query and remark.url in opinions.groups().get(url, ())]
@@ -59,8 +124,8 @@ async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
             forms = "rows of a .csv or .tsv file, or headings with a question mark"
             raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
         if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
-            raise SourceError(f"With {source}, {store.place} would be over the limit of {MAX_PAIRS:,} questions.")
-        [remark] = await store.feedback.add([Remark(Kind.ANSWERS, _storable(Path(source).name))], pairs)
+            raise SourceError(f"With {source}, {store.location} would be over the limit of {MAX_PAIRS:,} questions.")
+        [remark] = await store.feedback.add([Remark(FeedbackKind.ANSWERS, _storable(Path(source).name))], pairs)
     return remark, len(pairs)
 
 
@@ -74,7 +139,7 @@ async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Re
     async with Store(db) as store:
         remarks = {remark.number: remark for remark in await store.feedback.all()}
         if not remarks:
-            raise SettingsError(f"{store.place} holds no feedback to undo.")
+            raise SettingsError(f"{store.location} holds no feedback to undo.")
         numbers = [max(remarks)] if numbers is None else list(dict.fromkeys(numbers))
         if missing := [number for number in numbers if number not in remarks]:
             raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")

@@ -5,20 +5,20 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from linkscent.core.bundled import bundled
+from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import ModelError, StoreError
-from linkscent.core.places import Db, place_of
-from linkscent.learn import files
-from linkscent.learn.model import Model
+from linkscent.core.folders import bundled
+from linkscent.model import storage
+from linkscent.model.factor_model import Model
 from linkscent.store import Store
-from linkscent.store.models import Kind
+from linkscent.store.models import ModelName
 
 
 async def load_model(path: Db | None = None) -> Model:
     """The model in a folder that `train` wrote or a database that `index` filled; by default, the bundled one."""
     if not path:
         return _bundled_model()
-    if isinstance(path := place_of(path), Path) and not path.is_file():
+    if isinstance(path := locate_database(path), Path) and not path.is_file():
         return _from_folder(path)
     try:
         async with Store(path) as store:
@@ -29,7 +29,7 @@ async def load_model(path: Db | None = None) -> Model:
         raise ModelError(f"{path} is neither a model's folder nor a readable linkscent database. {error}") from error
     if not stored:
         raise ModelError(f"{path} holds no model. `linkscent index --db {path}` fits one to its pages.")
-    return files.from_files(stored, str(path))
+    return storage.from_files(stored, str(path))
 
 
 @cache
@@ -38,10 +38,10 @@ def _bundled_model() -> Model:
 
 
 def _from_folder(folder: Path) -> Model:
-    return files.from_files(files.read_folder(folder), str(folder))
+    return storage.from_files(storage.read_folder(folder), str(folder))
 
 
-async def save_if_free(db: Db, model: Kind, contents: Mapping[str, bytes]) -> None:
+async def save_if_free(db: Db, model: ModelName, contents: Mapping[str, bytes]) -> None:
     """Saving only spares the next run the work, so a crawl that holds the database is no reason to wait or fail."""
     with suppress(StoreError):
         async with Store(db) as store:

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 
-from linkscent.core.crawling import ON_TOPIC, Page
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, StoreError
-from linkscent.core.places import Db
+from linkscent.core.records import ON_TOPIC, Page
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
-from linkscent.corpus.feedback import crawl_phrase
-from linkscent.corpus.opinions import Opinions
+from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.store import Store
-from linkscent.store.pages import Ranked
-from linkscent.text.duplicates import NearDuplicates
+from linkscent.store.pages import ScoredPage
+from linkscent.text.minhash import NearDuplicates
 from linkscent.text.passages import Passages
 
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
@@ -41,9 +40,9 @@ async def results(store: Store, all_pages: bool, min_score: float, gone: bool = 
     scoring = await store.crawls.scoring()
     if not (all_pages or gone or scoring):
         raise StoreError(
-            f"{store.place} holds no crawl, so there is no topic to choose pages by. --all lists every page."
+            f"{store.location} holds no crawl, so there is no topic to choose pages by. --all lists every page."
         )
-    verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
+    verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
     all_pages = all_pages or gone
     ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
     find_passage = Passages((scoring or {}).get("cues", {})).best
@@ -58,7 +57,7 @@ async def results(store: Store, all_pages: bool, min_score: float, gone: bool = 
     return pages()
 
 
-def _one_for_each_canonical(ranking: Sequence[Ranked]) -> list[Ranked]:
+def _one_for_each_canonical(ranking: Sequence[ScoredPage]) -> list[ScoredPage]:
     """The canonical page itself if it is there, or else the best of those that name it."""
     groups = defaultdict(list)
     for page in ranking:
@@ -71,7 +70,7 @@ def _one_for_each_canonical(ranking: Sequence[Ranked]) -> list[Ranked]:
     return [page for page in ranking if page in kept]
 
 
-def _is_credible(page: Ranked) -> bool:
+def _is_credible(page: ScoredPage) -> bool:
     """A home page is what a careless template names, and a page can't speak for another site."""
     if not page.canonical or page_key(page.canonical) == page_key(f"{origin_of(page.canonical)}/"):
         return False

@@ -8,24 +8,24 @@ from pathlib import Path
 from typing import Self
 
 from linkscent.classify.classifier import Classifier
-from linkscent.classify.examples import read_all, stored_traits
-from linkscent.classify.saving import load_classifier
+from linkscent.classify.examples import read_all, stored_page_counts
+from linkscent.classify.storage import load_classifier
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import RawPage
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import is_web
-from linkscent.corpus.opinions import Opinions
-from linkscent.learn.model import Model
-from linkscent.steer.guidance import MAX_PAGES
-from linkscent.steer.learner import Learner
-from linkscent.steer.taste import ClassifierTaste, Example
-from linkscent.steer.topic import Topic, phrase_terms
+from linkscent.corpus.feedback import Judgements
+from linkscent.model.factor_model import Model
+from linkscent.parse.sandbox import Parser
+from linkscent.parse.sources import read_source
+from linkscent.parse.tag_tree import PageCounts, shared_words
+from linkscent.ranking.feedback import MAX_PAGES
+from linkscent.ranking.query import Query, phrase_terms
+from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.relevance import ClassifierTaste, Example
 from linkscent.store import Store
 from linkscent.text.encoder import Encoder, is_latin
-from linkscent.text.sandbox import Parser
-from linkscent.text.sources import read_source
 from linkscent.text.tokens import terms
-from linkscent.text.traits import Traits, shared_words
 
 MAX_EXAMPLES = 200
 
@@ -81,18 +81,18 @@ class Aim:
 
     def topic(
         self, examples: Sequence[Example], model: Model, encoder: Encoder | None, tell: Callable[[str], None]
-    ) -> Topic:
+    ) -> Query:
         """Without a phrase, the words that the examples share stand in for one."""
         if self.classifier:
             words, *titles = self.classifier.hints[self.label]
             words = f"{self.label.replace('_', ' ')} {words}"
         else:
             liked = [example.document for example in examples if example.liked]
-            words, titles = shared_words(liked, model.vocabulary.rarity), [document.title for document in liked]
+            words, titles = shared_words(liked, model.vocabulary.idf_of), [document.title for document in liked]
         phrase = self.settings.phrase or (words if terms(words) else "page")
         if not self.settings.phrase:
             tell(f'Links are first judged by the words "{phrase}". A phrase of your own would replace them.')
-        topic = Topic(phrase, model, encoder if self.settings.phrase or is_latin(phrase) else None, titles)
+        topic = Query(phrase, model, encoder if self.settings.phrase or is_latin(phrase) else None, titles)
         if self.settings.phrase and topic.unknown_words and not encoder:
             tell(f"The model doesn't know {', '.join(topic.unknown_words)}; word matches steer for that.")
         return topic
@@ -107,18 +107,18 @@ def _label(classifier: Classifier, name: str) -> str:
 
 
 async def make_learner(
-    aim: Aim, examples: Sequence[Example], topic: Topic, store: Store, parser: Parser, without: Collection[str]
-) -> Learner:
-    learner = Learner(topic, without)
+    aim: Aim, examples: Sequence[Example], topic: Query, store: Store, parser: Parser, without: Collection[str]
+) -> Ranker:
+    learner = Ranker(topic, without)
     if aim.classifier:
         learner.taste = ClassifierTaste(aim.classifier, list(aim.classifier.labels).index(aim.label))
     elif any(example.liked for example in examples):
         learner.take_examples(examples)
-    verdicts = Opinions(await store.feedback.all()).verdicts(aim.settings.subject)
+    verdicts = Judgements(await store.feedback.all()).verdicts(aim.settings.subject)
     documents = [document async for document in store.pages.documents(list(verdicts)[-MAX_PAGES:])]
-    traits = await stored_traits(store, parser, [it.url for it in documents]) if learner.taste else None
+    traits = await stored_page_counts(store, parser, [it.url for it in documents]) if learner.taste else None
     marked = [
-        Example(document, traits[at] if traits else Traits({}, {}), verdicts[document.url])
+        Example(document, traits[at] if traits else PageCounts({}, {}), verdicts[document.url])
         for at, document in enumerate(documents)
     ]
     learner.guide(verdicts, [*marked, *(example for example in examples if not example.liked)])

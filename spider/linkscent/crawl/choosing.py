@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from linkscent.core.crawling import MAX_PRIORITY, Lead
+from linkscent.core.records import MAX_PRIORITY, Request
 from linkscent.core.urls import host_of, origin_of
 from linkscent.crawl.leasing import RETRY_SECONDS, Leases
-from linkscent.crawl.manners import Manners
+from linkscent.crawl.politeness import Manners
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status, Stop
 from linkscent.store.frontier import Frontier
@@ -31,7 +31,7 @@ class Chooser:
         self._frontier, self._manners, self._scope, self._status = frontier, manners, scope, status
         self._pacer, self._backoff = manners.pacer, manners.backoff
 
-    async def next(self) -> Lead | RobotsRequest | float:
+    async def next(self) -> Request | RobotsRequest | float:
         """With nothing to start now, the seconds until a host or an origin that was passed over is ready."""
         own = self._pacer.busy()
         busy = self._leases.busy() | own
@@ -63,7 +63,7 @@ class Chooser:
             await self._frontier.park(lead.url, refusal)
         return min([math.inf, *busy.values(), *closed.values()])
 
-    async def _best(self, busy: dict[str, float], own: dict[str, float], closed: dict[str, float]) -> Lead | None:
+    async def _best(self, busy: dict[str, float], own: dict[str, float], closed: dict[str, float]) -> Request | None:
         """The best ready URL, unless the budget is better spent on hosts that will be ready soon."""
         lead = await self._frontier.best(busy, closed)
         if lead is None or lead.priority < self._least_priority:

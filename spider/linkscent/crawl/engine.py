@@ -8,21 +8,20 @@ from tempfile import SpooledTemporaryFile
 from time import monotonic
 from typing import IO, NamedTuple, Protocol
 
-from linkscent.core.crawling import Lead, Outcome, Page, Result
-from linkscent.core.records import Headers, RawPage
+from linkscent.core.records import Headers, Outcome, Page, RawPage, Request, Result
 from linkscent.core.urls import host_of, origin_of
 from linkscent.crawl.backlog import Arrival, Backlog, Unread, batch_size
 from linkscent.crawl.choosing import Chooser, RobotsRequest
 from linkscent.crawl.intake import Intake
 from linkscent.crawl.leasing import Leases
 from linkscent.crawl.ledger import Ledger
-from linkscent.crawl.manners import Manners
+from linkscent.crawl.politeness import Manners
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status, Stop
 from linkscent.crawl.stopping import StopRules
 from linkscent.fetch.client import Reply
 from linkscent.store import Store
-from linkscent.store.inbox import Received
+from linkscent.store.parse_queue import Received
 
 MAX_CONCURRENCY = 64
 RECHECK_SECONDS = 0.25
@@ -62,7 +61,7 @@ class Reader(Protocol):
 
 
 class _Visit(NamedTuple):
-    lead: Lead
+    lead: Request
     request: int
     earlier: Headers  # the stored page's, in a refresh
 
@@ -170,7 +169,7 @@ class Engine:
                 break
             if isinstance(choice := await self._chooser.next(), int | float):
                 return work, choice
-            if not await self._crew.leases.take(choice.url, counted=isinstance(choice, Lead)):
+            if not await self._crew.leases.take(choice.url, counted=isinstance(choice, Request)):
                 break
             self._pacer.occupy(host_of(choice.url))
             if isinstance(choice, RobotsRequest):

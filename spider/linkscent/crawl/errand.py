@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
-from linkscent.core.crawling import EXAMPLE_PRIORITY, MAX_REDIRECTS, Lead, Page
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import RawPage
+from linkscent.core.records import EXAMPLE_PRIORITY, MAX_REDIRECTS, Page, RawPage, Request
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.crawl.backlog import Arrival, Unread
@@ -52,14 +51,14 @@ class _Errand:
     async def others_are_at_work(self) -> bool:
         return False
 
-    async def queue(self, url: str, source: Lead | None = None) -> None:
+    async def queue(self, url: str, source: Request | None = None) -> None:
         known = (await self._store.frontier.entries([url])).get(url)
         name = known.lead.url if known else without_trackers(url)
         if known and not source and not known.redirect:  # the user is asking for it again
             await self._store.frontier.respell(name, known.lead.spelling)
         if not known or known.state == "queued" or not (source or known.redirect):
             path = (source.url, "", 0, source.redirects + 1) if source else ()
-            lead = Lead(name, EXAMPLE_PRIORITY, b"", (), *path)
+            lead = Request(name, EXAMPLE_PRIORITY, b"", (), *path)
             await self._store.frontier.offer([lead._replace(spelling="" if name == url else url)])
 
     async def follow(self, url: str) -> _End:
@@ -84,7 +83,7 @@ async def fetch_examples(
     if missing := [end.url for end in ends.values() if not end.page]:
         if others:
             raise SettingsError(
-                f"Other workers are crawling in {store.place}, without that example. Run their command."
+                f"Other workers are crawling in {store.location}, without that example. Run their command."
             )
         async with store.transaction():
             for url in missing:

@@ -3,19 +3,17 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from linkscent.core.crawling import Lead, Outcome, Result
 from linkscent.core.errors import UnreadablePageError
-from linkscent.core.records import HTML, Document, RawPage
+from linkscent.core.records import HTML, Document, Outcome, RawPage, Request, Result
 from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.ledger import Answer, Ledger
 from linkscent.crawl.outages import OutageDetector
 from linkscent.fetch.client import redirect_to
+from linkscent.parse.document import parse
+from linkscent.parse.sandbox import Parser, attempt
+from linkscent.parse.sitemaps import parse_sitemap
 from linkscent.store import Store
-from linkscent.store.inbox import Received
-from linkscent.text.parsing import parse
-from linkscent.text.sandbox import Parser
-from linkscent.text.sitemaps import parse_sitemap
-from linkscent.text.worker import attempt
+from linkscent.store.parse_queue import Received
 
 Parsed = Document | UnreadablePageError
 
@@ -55,7 +53,7 @@ class Intake:
         leads = [_as_it_turned_out(entries[received.page.url].lead, received.page) for received in inbox]
         return list(zip(inbox, await asyncio.to_thread(self._parse_all, leads, inbox), strict=True))
 
-    def _parse_all(self, leads: Sequence[Lead], inbox: Sequence[Received]) -> list[Answer]:
+    def _parse_all(self, leads: Sequence[Request], inbox: Sequence[Received]) -> list[Answer]:
         jobs = [
             (parse_sitemap if lead.sitemap else self._stand_in or parse, received.page)
             for lead, received in zip(leads, inbox, strict=True)
@@ -85,18 +83,18 @@ class Intake:
         return arrivals
 
 
-def _answer(lead: Lead, received: Received, parsed: Parsed | None) -> Answer:
+def _answer(lead: Request, received: Received, parsed: Parsed | None) -> Answer:
     request, outcome, page = received
     if parsed is None:
         return Answer(lead, request, outcome, page, location=dict(page.headers)["location"])
     if isinstance(parsed, UnreadablePageError):
         return Answer(lead, request, Outcome(Result.UNREADABLE, outcome.status, str(parsed)), page)
-    if (target := parsed.marks.moved_to) and not parsed.marks.nofollow:
+    if (target := parsed.directives.moved_to) and not parsed.directives.nofollow:
         return Answer(lead, request, redirect_to(target, 200), page, location=target)
     return Answer(lead, request, outcome, page, parsed)
 
 
-def _as_it_turned_out(lead: Lead, page: RawPage) -> Lead:
+def _as_it_turned_out(lead: Request, page: RawPage) -> Request:
     """A missing sitemap often redirects to the home page, which must not be lost for that."""
     is_page = lead.sitemap and lead.redirects and page.content_type.startswith(HTML) and b"<loc>" not in page.body
     return lead._replace(sitemap=False) if is_page else lead

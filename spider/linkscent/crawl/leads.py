@@ -6,14 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from linkscent.core.arrays import Ints
-from linkscent.core.crawling import LAST_PRIORITY, MAX_PRIORITY, MAX_REDIRECTS, Lead, Page
-from linkscent.core.records import SITEMAP_ANCHOR, Document, Link
+from linkscent.core.records import (
+    LAST_PRIORITY,
+    MAX_PRIORITY,
+    MAX_REDIRECTS,
+    SITEMAP_ANCHOR,
+    Document,
+    Link,
+    Page,
+    Request,
+)
 from linkscent.core.urls import url_key, url_words, without_trackers
-from linkscent.crawl.policies import Policy, apply_rule
 from linkscent.crawl.scope import Scope
-from linkscent.steer.clues import Source, best_links, from_source, pool, read_links
-from linkscent.steer.learner import Learner
-from linkscent.steer.lessons import Lessons
+from linkscent.ranking.link_features import Source, best_links, from_source, pool, read_links
+from linkscent.ranking.page_features import Lessons
+from linkscent.ranking.policies import Policy, apply_rule
+from linkscent.ranking.ranker import Ranker
 from linkscent.store.frontier import Entry
 from linkscent.text.tokens import terms
 
@@ -21,27 +29,27 @@ from linkscent.text.tokens import terms
 class Linking(NamedTuple):
     """A page or a listing, with the links on it that may be followed."""
 
-    lead: Lead
+    lead: Request
     document: Document
     links: Mapping[str, Link]
     page: Page
 
 
 class Scout:
-    def __init__(self, learner: Learner, policy: Policy, scope: Scope) -> None:
+    def __init__(self, learner: Ranker, policy: Policy, scope: Scope) -> None:
         self._learner, self._policy, self._scope = learner, policy, scope
         self._topic = learner.topic
 
-    def followable(self, lead: Lead, document: Document) -> dict[str, Link]:
-        if document.marks.nofollow or (self._scope.max_depth is not None and lead.depth >= self._scope.max_depth):
+    def followable(self, lead: Request, document: Document) -> dict[str, Link]:
+        if document.directives.nofollow or (self._scope.max_depth is not None and lead.depth >= self._scope.max_depth):
             return {}
         links = best_links(document).items()
         return {url: link for url, link in links if link.anchor != SITEMAP_ANCHOR and self._scope.worth_following(url)}
 
-    def by_links(self, sources: Sequence[Linking], lessons: Lessons, known: Mapping[str, Entry]) -> list[Lead]:
+    def by_links(self, sources: Sequence[Linking], lessons: Lessons, known: Mapping[str, Entry]) -> list[Request]:
         """`lessons` has a row for each source."""
         places: dict[str, int] = {}
-        leads: list[Lead] = []
+        leads: list[Request] = []
         targets: list[int] = []
         read = []
         for source, point in zip(sources, lessons["point"], strict=True):
@@ -58,8 +66,8 @@ class Scout:
         return self._prioritised(leads, np.array(targets, np.int32), sources, read, lessons) if leads else []
 
     def _prioritised(
-        self, leads: list[Lead], targets: Ints, sources: Sequence[Linking], read: list[Source], lessons: Lessons
-    ) -> list[Lead]:
+        self, leads: list[Request], targets: Ints, sources: Sequence[Linking], read: list[Source], lessons: Lessons
+    ) -> list[Request]:
         topic, policy = self._topic, self._policy
         owners = np.repeat(np.arange(len(read)), [len(it.links) for it in read])
         news, depths = read_links(topic, read, policy.learns), np.array([it.lead.depth for it in sources], np.int32)
@@ -76,11 +84,11 @@ class Scout:
         self._learner.tallies.add_urls(fresh)
         packed, size = clues.tobytes(), clues.itemsize
         return [
-            Lead(lead.url, sum(parts), packed[at * size : (at + 1) * size], tuple(parts), *lead[4:])
+            Request(lead.url, sum(parts), packed[at * size : (at + 1) * size], tuple(parts), *lead[4:])
             for at, (lead, parts) in enumerate(zip(leads, policy.parts(clues).tolist(), strict=True))
         ]
 
-    def by_redirect(self, lead: Lead, location: str, known: Entry | None) -> tuple[Lead | None, str]:
+    def by_redirect(self, lead: Request, location: str, known: Entry | None) -> tuple[Request | None, str]:
         """Hand a lead's standing on to where it redirects, if that needs it. Also says why not, if it can't be."""
         target = without_trackers(location)
         if objection := self._scope.objection(target, lead.sitemap or not lead.depth):
@@ -96,20 +104,22 @@ class Scout:
             return lead._replace(url=known.lead.url), ""
         return None, ""
 
-    def sitemap_lead(self, source: Lead, url: str) -> Lead | None:
+    def sitemap_lead(self, source: Request, url: str) -> Request | None:
         """It waits at the end of the queue, in the order that it is to be moved to the front."""
         if self._scope.objection(url, True):
             return None
         worth = source.sitemap + self._topic.word_match(terms(url_words(url, source.url))) - source.depth / 100
-        return Lead(url, LAST_PRIORITY + worth, parent=source.url, anchor="sitemap", depth=source.depth, sitemap=True)
+        return Request(
+            url, LAST_PRIORITY + worth, parent=source.url, anchor="sitemap", depth=source.depth, sitemap=True
+        )
 
 
-def _news(source: Linking, known: Mapping[str, Entry]) -> Iterator[tuple[Lead, Link]]:
+def _news(source: Linking, known: Mapping[str, Entry]) -> Iterator[tuple[Request, Link]]:
     """The URLs that a page says something new about, and its best link to each."""
     depth = source.lead.depth + 1
     for url, link in source.links.items():
         if (entry := known.get(url)) is None:
-            yield Lead(url, 0, parent=source.lead.url, anchor=link.anchor, depth=depth), link
+            yield Request(url, 0, parent=source.lead.url, anchor=link.anchor, depth=depth), link
         # A menu repeats itself on every page, and that is no further evidence.
         elif (
             (not entry.lead.clue or (link.start is not None and entry.state == "queued"))

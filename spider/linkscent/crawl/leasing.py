@@ -6,9 +6,7 @@ from collections.abc import Collection
 from time import monotonic
 
 from linkscent.core.urls import host_of
-from linkscent.crawl.backoff import PATIENCE_SECONDS
-from linkscent.crawl.manners import Manners
-from linkscent.crawl.pacing import WORTH_WAITING_SECONDS
+from linkscent.crawl.politeness import PATIENCE_SECONDS, WORTH_WAITING_SECONDS, Manners
 from linkscent.crawl.status import Status
 from linkscent.store import Store
 

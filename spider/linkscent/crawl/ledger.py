@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from linkscent.core.crawling import Lead, Outcome, Result
-from linkscent.core.records import Document, Headers, RawPage
+from linkscent.core.records import Document, Headers, Outcome, RawPage, Request, Result
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.backlog import Arrival
 from linkscent.crawl.status import Status
 from linkscent.store import Store
-from linkscent.store.listings import listing
+from linkscent.store.pages import listing
 
 MAX_ATTEMPTS = 3
 GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, when they bring none. 200 is a stub's.
@@ -20,7 +19,7 @@ WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
 class Answer(NamedTuple):
     """A request's answer, once it has been read."""
 
-    lead: Lead
+    lead: Request
     request: int
     outcome: Outcome
     page: RawPage
@@ -35,7 +34,7 @@ class Ledger:
         self._store, self._frontier, self._crawl, self._status = store, store.frontier, crawl, status
         self._respelt: set[str] = set()
 
-    async def begin(self, lead: Lead) -> int:
+    async def begin(self, lead: Request) -> int:
         """Returns the request's number."""
         await self._frontier.lease(lead.url)
         self._status.requests += 1
@@ -51,14 +50,16 @@ class Ledger:
         await self._store.crawls.end_request(answer.request, answer.outcome)
 
     async def _settle_page(
-        self, lead: Lead, request: int, outcome: Outcome, raw: RawPage, document: Document
+        self, lead: Request, request: int, outcome: Outcome, raw: RawPage, document: Document
     ) -> Arrival | None:
-        marks = document.marks
+        directives = document.directives
         earlier = await self._store.pages.received(lead.url) if lead.again else None
         if lead.again:
-            await self._drop(lead.url, page_too=marks.noindex)
-        if lead.sitemap or marks.noindex:
-            document = listing(lead.url, [(link.url, link.anchor) for link in document.links if not marks.nofollow])
+            await self._drop(lead.url, page_too=directives.noindex)
+        if lead.sitemap or directives.noindex:
+            document = listing(
+                lead.url, [(link.url, link.anchor) for link in document.links if not directives.nofollow]
+            )
             await self._store.listings.put(document)
             outcome = Outcome(
                 Result.LISTING, outcome.status, "it is a sitemap" if lead.sitemap else "it is marked noindex"
@@ -70,16 +71,16 @@ class Ledger:
             if earlier and earlier[0].body == raw.body and _marks(earlier[0].headers) == _marks(raw.headers):
                 return await self.settle(lead, request, replace(outcome, result=Result.UNCHANGED))
             self._status.changed += bool(earlier)
-            if marks.needs_script:
+            if directives.needs_script:
                 self._status.problems.setdefault(origin_of(lead.url), f"some of its pages show {WITHOUT_SCRIPT}")
                 outcome = replace(outcome, detail=f"it shows {WITHOUT_SCRIPT}")
-            elif marks.nofollow:
+            elif directives.nofollow:
                 outcome = replace(outcome, detail="it is marked nofollow, so its links aren't followed")
         await self._store.crawls.end_request(request, outcome)
         await self._frontier.arrive(lead.url, outcome.detail)
         return Arrival(lead.url, document)
 
-    async def settle(self, lead: Lead, request: int, outcome: Outcome, location: str = "") -> Arrival | None:
+    async def settle(self, lead: Request, request: int, outcome: Outcome, location: str = "") -> Arrival | None:
         """For an answer with no new content."""
         await self._store.crawls.end_request(request, outcome)
         result = outcome.result
@@ -116,7 +117,7 @@ class Ledger:
     async def _has_copy(self, url: str) -> bool:
         return bool(await self._store.pages.crawled([url]) or await self._store.listings.documents([url]))
 
-    def _is_respelling(self, lead: Lead, location: str) -> bool:
+    def _is_respelling(self, lead: Request, location: str) -> bool:
         """As when a site insists on a session parameter, or on other escapes."""
         asked = lead.spelling or lead.url
         return location != asked and url_key(location) == url_key(asked) and lead.url not in self._respelt

@@ -14,14 +14,13 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from linkscent.core.crawling import Result
-from linkscent.core.records import Document
+from linkscent.core.records import Document, Result
 from linkscent.core.urls import origin_of, url_key
-from linkscent.crawl.backoff import Backoff
 from linkscent.crawl.ledger import Answer
+from linkscent.crawl.politeness import Backoff
 from linkscent.store import Store
-from linkscent.text.duplicates import overlap, sketch
-from linkscent.text.lines import one_line
+from linkscent.text.cleanup import one_line
+from linkscent.text.minhash import overlap, sketch
 from linkscent.text.tokens import words
 
 SUSPECT_STREAK, MAX_SUSPECT_STREAK = 5, 80
@@ -169,7 +168,7 @@ class OutageDetector:
         if lead.again and (old := await self._store.pages.text(lead.url)):
             new = _words(document.text, lead.url)
             return None if overlap(_words(old, lead.url), new) >= SAME_WORDS else Symptom(_shown(document), new)
-        if len(document.text) > MAX_NOTICE_CHARACTERS or document.marks.needs_script:
+        if len(document.text) > MAX_NOTICE_CHARACTERS or document.directives.needs_script:
             return None
         links = sorted({link.url.partition("?")[0] for link in document.links} - {lead.url.partition("?")[0]})
         layout = zlib.crc32(repr([document.title, links]).encode())

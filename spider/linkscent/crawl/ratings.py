@@ -3,19 +3,19 @@
 from collections import deque
 from collections.abc import Sequence
 
-from linkscent.core.crawling import ON_TOPIC
+from linkscent.core.records import ON_TOPIC
 from linkscent.crawl.status import Status
-from linkscent.steer.judging import WASTED
-from linkscent.steer.learner import Learner
-from linkscent.steer.lessons import REMEMBERED_PAGES
+from linkscent.ranking.page_features import REMEMBERED_PAGES
+from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.reward import WASTED
 from linkscent.store.frontier import Entry
-from linkscent.store.lessons import StoredLesson
+from linkscent.store.page_features import StoredLesson
 
 SCORE_STEP = 0.005
 
 
 class Ratings:
-    def __init__(self, learner: Learner, status: Status) -> None:
+    def __init__(self, learner: Ranker, status: Status) -> None:
         self._learner, self._status, self._stored = learner, status, status.recent_scores
         self._stored.clear()  # a worker that lost its server may have scores that were never committed
         self._urls: deque[str] = deque(maxlen=REMEMBERED_PAGES)  # one for each of the learner's lessons

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from linkscent.crawl.policies import Policy
-from linkscent.steer.learner import Learner
+from linkscent.ranking.policies import Policy
+from linkscent.ranking.ranker import Ranker
 from linkscent.store.frontier import Frontier, Queued
 
 RESCORED_BEST, RESCORED_OTHERS = 2000, 1000  # at each revision
@@ -14,7 +14,7 @@ CONTENDERS, FAR = 150, 1.0
 class Requeuer:
     """Call it in a transaction."""
 
-    def __init__(self, learner: Learner, policy: Policy, frontier: Frontier) -> None:
+    def __init__(self, learner: Ranker, policy: Policy, frontier: Frontier) -> None:
         self._learner, self._policy, self._frontier = learner, policy, frontier
         self._swept_to = 0
 

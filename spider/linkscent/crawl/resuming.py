@@ -4,9 +4,9 @@ import json
 import zlib
 from importlib.metadata import version
 
-from linkscent.core.crawling import EXAMPLE_PRIORITY, MAX_REDIRECTS, ON_TOPIC, SEED_PRIORITY, Lead
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
+from linkscent.core.records import EXAMPLE_PRIORITY, MAX_REDIRECTS, ON_TOPIC, SEED_PRIORITY, Request
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, url_key, without_trackers
 from linkscent.crawl.backlog import MAX_BATCH, MAX_BULK, Arrival, Unread, batch_size
@@ -18,7 +18,7 @@ from linkscent.crawl.scoring import Scorer
 from linkscent.crawl.sharing import SharedScorer
 from linkscent.crawl.status import Status
 from linkscent.fetch.client import NOT_A_PAGE
-from linkscent.steer.judging import WASTED
+from linkscent.ranking.reward import WASTED
 from linkscent.store import Store
 
 
@@ -54,7 +54,7 @@ async def join(store: Store, settings: CrawlSettings, scorer: SharedScorer, exam
         if other := other + ["refresh"] * (settings.refresh and not await store.crawls.is_refreshing()):
             differs = ", ".join(other).replace("_", "-")
             raise SettingsError(
-                f"Other workers are crawling in {store.place}, and differ in: {differs}. Run their command."
+                f"Other workers are crawling in {store.location}, and differ in: {differs}. Run their command."
             )
         await scorer.recall()
         await scorer.join(settings.lease)
@@ -152,7 +152,7 @@ async def _add_seeds(store: Store, settings: CrawlSettings) -> None:
         is_sitemap = url in sitemaps or names_a_sitemap(url)
         if is_sitemap and url in known and known[url].note.endswith(NOT_A_PAGE):  # it was met as a link
             await store.frontier.forget(name)
-        leads.append(Lead(name, SEED_PRIORITY, sitemap=is_sitemap, spelling="" if name == url else url))
+        leads.append(Request(name, SEED_PRIORITY, sitemap=is_sitemap, spelling="" if name == url else url))
     await store.frontier.offer(leads)
 
 

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from linkscent.core.database_url import Location, PostgresUrl
 from linkscent.core.errors import SettingsError
 from linkscent.core.headers import HARMLESS
-from linkscent.core.places import Place, Server
 from linkscent.core.settings import CrawlSettings, PolicyName
 from linkscent.core.urls import origin_of, typed_url_with_login
 from linkscent.store import Store
@@ -121,7 +121,7 @@ def cleared_fields(options: Collection[str]) -> set[str]:
     return CLEARABLE - {"phrase"} | names if "all" in names else names
 
 
-async def settings_to_resume(db: Place, given: CrawlSettings) -> SavedSettings | None:
+async def settings_to_resume(db: Location, given: CrawlSettings) -> SavedSettings | None:
     """Those of the crawl that `given` names, or of the latest if it names none.
 
     A new phrase takes over the latest crawl's, less its examples, unless it starts from other pages.
@@ -165,7 +165,7 @@ def starts_of(saved: SavedSettings) -> list[str]:
 
 def _as_json(value: object) -> Any:
     """A server's address loses its password."""
-    if isinstance(value, Path | Server):
+    if isinstance(value, Path | PostgresUrl):
         return str(value.absolute() if isinstance(value, Path) else value)
     return list(value) if isinstance(value, tuple) else value
 

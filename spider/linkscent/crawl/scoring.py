@@ -7,27 +7,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkscent.classify.examples import stored_traits
-from linkscent.core.crawling import ON_TOPIC, Lead, Page, Relevance
-from linkscent.core.records import SITEMAP_ANCHOR, Document, Link
+from linkscent.classify.examples import stored_page_counts
+from linkscent.core.records import ON_TOPIC, SITEMAP_ANCHOR, Document, Link, Page, Relevance, Request
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.backlog import Arrival, Unread
 from linkscent.crawl.leads import Linking, Scout
-from linkscent.crawl.policies import Policy
 from linkscent.crawl.ratings import Ratings
 from linkscent.crawl.requeueing import Requeuer
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Status
 from linkscent.fetch.client import redirect_to
-from linkscent.steer.clues import Clues
-from linkscent.steer.judging import WASTED
-from linkscent.steer.learner import Learner
-from linkscent.steer.lessons import REMEMBERED_PAGES, Lessons
+from linkscent.parse.sandbox import Parser
+from linkscent.parse.tag_tree import PageCounts
+from linkscent.ranking.link_features import Clues
+from linkscent.ranking.page_features import REMEMBERED_PAGES, Lessons
+from linkscent.ranking.policies import Policy
+from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.reward import WASTED
 from linkscent.store import Store
 from linkscent.store.frontier import Entry
 from linkscent.text.passages import Passages
-from linkscent.text.sandbox import Parser
-from linkscent.text.traits import Traits
 
 FREE_SITEMAPS, PAGES_A_SITEMAP = 2, 20
 
@@ -39,13 +38,13 @@ class Batch:
     links: Mapping[str, Mapping[str, Link]]  # those that may be followed, for each document
     sitemaps: Mapping[str, Sequence[str]]  # those that each arrival, or its robots.txt, names
     known: Mapping[str, Entry]  # of the URLs that the batch leads to
-    traits: Mapping[str, Traits] = field(default_factory=dict)  # only for a crawl that has a taste
+    traits: Mapping[str, PageCounts] = field(default_factory=dict)  # only for a crawl that has a taste
     # What comes of it:
     pages: dict[str, Page] = field(default_factory=dict)
     lessons: list[tuple[str, bytes]] = field(default_factory=list)
     verdicts: list[tuple[str, Relevance | None, float | None, str]] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
-    leads: list[Lead] = field(default_factory=list)
+    leads: list[Request] = field(default_factory=list)
     revised: bool = False
 
 
@@ -55,7 +54,7 @@ class Scorer:
     least_priority = -math.inf
 
     def __init__(
-        self, learner: Learner, policy: Policy, scope: Scope, store: Store, parser: Parser, status: Status
+        self, learner: Ranker, policy: Policy, scope: Scope, store: Store, parser: Parser, status: Status
     ) -> None:
         self._parser = parser
         self.learner, self.policy, self.scope, self.cues = learner, policy, scope, learner.topic.cues()
@@ -84,8 +83,8 @@ class Scorer:
         async with self._store.transaction():
             batch = await self._look_up(arrivals)
         if self.learner.taste:
-            urls = [url for url, document in arrivals if document and not document.marks.noindex]
-            batch.traits = dict(zip(urls, await stored_traits(self._store, self._parser, urls), strict=True))
+            urls = [url for url, document in arrivals if document and not document.directives.noindex]
+            batch.traits = dict(zip(urls, await stored_page_counts(self._store, self._parser, urls), strict=True))
         if self.policy.rule:  # the user's function runs in the user's thread
             self._learn(batch)
         else:
@@ -133,9 +132,12 @@ class Scorer:
         for entry in batch.entries.values():
             self._ratings.retract(entry)
         documents = [arrival.document for arrival in batch.arrivals if arrival.document]
-        documents.sort(key=lambda document: document.marks.noindex)
+        documents.sort(key=lambda document: document.directives.noindex)
         leads = [batch.entries[document.url].lead for document in documents]
-        lessons, pages = np.zeros(len(leads), self.learner.lessons.dtype), sum(not it.marks.noindex for it in documents)
+        lessons, pages = (
+            np.zeros(len(leads), self.learner.lessons.dtype),
+            sum(not it.directives.noindex for it in documents),
+        )
         lessons["clue"] = self.learner.clues([lead.clue for lead in leads])
         others = self._learn_from_the_rest(batch)
         if pages:
@@ -165,9 +167,9 @@ class Scorer:
             batch.verdicts.append((url, relevance, reward, batch.entries[url].note))
         return lessons
 
-    def _learn_from_the_rest(self, batch: Batch) -> list[Lead]:
+    def _learn_from_the_rest(self, batch: Batch) -> list[Request]:
         """A request that gave nothing counts against links like its own. Returns the leads that redirects give."""
-        onward: list[Lead] = []
+        onward: list[Request] = []
         tried: list[tuple[bytes, float]] = []
         for url, document in batch.arrivals:
             entry = batch.entries[url]
@@ -176,7 +178,7 @@ class Scorer:
                 onward += [lead] if lead else []
                 note = ", ".join(filter(None, [redirect_to(entry.redirect).detail, objection]))
                 batch.verdicts.append((url, None, None, note))
-            elif not document or document.marks.noindex:
+            elif not document or document.directives.noindex:
                 tried.append((entry.lead.clue, 0 if document else WASTED))
                 batch.verdicts.append((url, None, tried[-1][1], entry.note))
         if tried:
@@ -184,7 +186,7 @@ class Scorer:
             self.learner.tallies.add_outcomes(self.learner.clues(clues), np.array(rewards, np.float32))
         return sorted(onward, key=lambda lead: lead.priority)
 
-    def _sitemap_leads(self, batch: Batch) -> list[Lead]:
+    def _sitemap_leads(self, batch: Batch) -> list[Request]:
         """A site's sitemaps are worth requests once it has given a seed or an on-topic page."""
         leads = []
         for url, named in batch.sitemaps.items():
@@ -198,5 +200,5 @@ class Scorer:
 
 
 def _listed_sitemaps(document: Document | None) -> list[str]:
-    listed = document.links if document and document.marks.noindex else ()
+    listed = document.links if document and document.directives.noindex else ()
     return [link.url for link in listed if link.anchor == SITEMAP_ANCHOR]

@@ -8,9 +8,9 @@ import numpy as np
 
 from linkscent.crawl.backlog import MAX_BATCH, Arrival, Unread
 from linkscent.crawl.scoring import Batch, Scorer
-from linkscent.steer.adapting import LocalFactors, last_fit
-from linkscent.steer.judging import WASTED
-from linkscent.steer.lessons import REMEMBERED_PAGES
+from linkscent.ranking.local_factors import LocalFactors, last_fit
+from linkscent.ranking.page_features import REMEMBERED_PAGES
+from linkscent.ranking.reward import WASTED
 
 COUNTING_SHARE = 0.1  # of the time
 

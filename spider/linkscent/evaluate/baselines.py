@@ -11,10 +11,10 @@ from random import Random
 from urllib.parse import unquote
 
 from linkscent.core.errors import LinkscentError, SettingsError
-from linkscent.crawl.policies import Rule, Sighting
 from linkscent.evaluate.tasks import Task
-from linkscent.steer.topic import Topic
-from linkscent.steer.weights import SOURCES
+from linkscent.ranking.policies import Rule, Sighting
+from linkscent.ranking.query import Query
+from linkscent.ranking.weights import SOURCES
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 
@@ -22,20 +22,20 @@ from linkscent.text.tokens import STOP_WORDS, terms, words
 class Contender:
     name: str
     policy: str = "default"
-    make_rule: Callable[[Task, Topic], Rule] | None = None
+    make_rule: Callable[[Task, Query], Rule] | None = None
     without: Collection[str] = ()
 
 
-def _random(task: Task, _: Topic) -> Rule:
+def _random(task: Task, _: Query) -> Rule:
     return lambda link: Random(f"{task.draw} {link.url}").random()
 
 
-def _url_keywords(task: Task, _: Topic) -> Rule:
+def _url_keywords(task: Task, _: Query) -> Rule:
     wanted = [word for word in words(task.phrase) if word not in STOP_WORDS]
     return lambda link: sum(word in unquote(link.url).lower() for word in wanted)
 
 
-def _keywords(_: Task, topic: Topic) -> Rule:
+def _keywords(_: Task, topic: Query) -> Rule:
     """Best-first by the phrase's cosine with the anchor, the URL, the text around and the page."""
 
     @lru_cache(64)
@@ -45,7 +45,7 @@ def _keywords(_: Task, topic: Topic) -> Rule:
     return lambda link: 2 * cosine(link.page.text) + 2 * cosine(link.anchor) + cosine(link.url) + cosine(link.context)
 
 
-def _informed(task: Task, _: Topic) -> Rule:
+def _informed(task: Task, _: Query) -> Rule:
     """Knows every label and every next page's links. It looks no further, so it is not quite an upper bound."""
     return lambda link: (link.url in task.wanted) + len(task.snapshot.targets(link.url) & task.wanted) / 1000
 

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
-from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress
-from linkscent.corpus.loading import load_sources
+from linkscent.corpus.importer import load_sources
+from linkscent.parse.sources import Sources, source_paths
 from linkscent.store import Store
-from linkscent.text.sources import Sources, source_paths
 
 
 @asynccontextmanager

@@ -8,25 +8,24 @@ from typing import Any
 
 from pydantic import Field
 
-from linkscent.core.checked import Checked
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
-from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
+from linkscent.core.settings import Validated
 from linkscent.corpus.models import load_model
-from linkscent.crawl.policies import Rule
 from linkscent.evaluate.baselines import ABLATIONS, STANDARD, line_up
 from linkscent.evaluate.harvest import Harvest, harvest
-from linkscent.evaluate.intervals import Estimate
-from linkscent.evaluate.measures import MEASURES, estimate
+from linkscent.evaluate.metrics import MEASURES, Estimate, estimate
 from linkscent.evaluate.paths import Path2D, project
 from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
-from linkscent.mockweb.spec import names_a_spec, read_spec
+from linkscent.mockweb.generator import names_a_spec, read_spec
+from linkscent.ranking.policies import Rule
 from linkscent.text.encoder import Encoder, choose_encoder, is_latin
 
 PICTURED_TOPICS = 12
 
 
-class _Sizes(Checked):
+class _Sizes(Validated):
     runs: int = Field(ge=1, le=1000)
     max_pages: int = Field(ge=1, le=100_000)
     random_seed: int = Field(ge=0)

@@ -3,17 +3,17 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import MissingStoreError, SettingsError
 from linkscent.core.outputs import scratch_folder
-from linkscent.core.places import Db, place_of
-from linkscent.corpus.copying import copy_database
+from linkscent.corpus.copy import copy_database
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest, harvest
 from linkscent.evaluate.tasks import generated_tasks
-from linkscent.linker.drafts import Draft
-from linkscent.linker.loading import load_linker
-from linkscent.linker.markup import add_links
+from linkscent.linker.draft import Draft
+from linkscent.linker.edits import add_links
+from linkscent.linker.linker import load_linker
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.store import Store
 
@@ -36,7 +36,7 @@ class Demo:
 async def demo(db: Db | None = None) -> Demo:
     """Keeps the focused crawl in `db`, if one is named."""
     if db and await _has_pages(db):
-        raise SettingsError(f"{place_of(db)} exists, and the demo's pages are synthetic. Name a new database.")
+        raise SettingsError(f"{locate_database(db)} exists, and the demo's pages are synthetic. Name a new database.")
     model = await load_model()
     with ExitStack() as stack:
         task = generated_tasks("demo", 1, 0, stack)[0]

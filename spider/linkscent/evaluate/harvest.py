@@ -4,16 +4,15 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from linkscent.core.crawling import Page
-from linkscent.core.places import Place
+from linkscent.core.database_url import Location
+from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
-from linkscent.crawl.running import Parts
-from linkscent.crawl.session import assemble
+from linkscent.crawl.crawler import Parts, assemble
 from linkscent.evaluate.baselines import Contender
 from linkscent.evaluate.tasks import Task
-from linkscent.learn.model import Model
-from linkscent.steer.topic import Topic
+from linkscent.model.factor_model import Model
+from linkscent.ranking.query import Query
 from linkscent.text.encoder import Encoder
 
 
@@ -34,12 +33,12 @@ class Harvest:
 
 
 async def harvest(
-    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Place | None = None
+    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Location | None = None
 ) -> Harvest:
     """One request at a time, so that a run can be repeated exactly."""
     options = {"phrase": task.phrase, "seeds": task.seeds, "policy": contender.policy, "max_pages": max_pages}
     settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False})
-    rule = contender.make_rule and contender.make_rule(task, Topic(task.phrase, model))
+    rule = contender.make_rule and contender.make_rule(task, Query(task.phrase, model))
     web, encoder = task.snapshot.web, None if "encoder" in contender.without else encoder
     parts = Parts(model, encoder, web, rule, task.snapshot.parse, contender.without)
     web.requests.clear()

@@ -6,20 +6,19 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from random import Random
 
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SourceError
-from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import Document, RawPage
 from linkscent.evaluate.corpora import open_corpus, scratch_store
-from linkscent.evaluate.intervals import Estimate, ratio
-from linkscent.linker.addresses import Addresses
-from linkscent.linker.drafts import Draft
-from linkscent.linker.loading import current_linker
+from linkscent.evaluate.metrics import Estimate, ratio
+from linkscent.linker.anchor_index import prose_of
+from linkscent.linker.draft import Draft
+from linkscent.linker.linker import Linker, current_linker
 from linkscent.linker.phrases import phrase_key
-from linkscent.linker.suggesting import Linker
-from linkscent.linker.survey import prose_of
+from linkscent.linker.sites.addresses import Addresses
+from linkscent.parse.sources import Sources
 from linkscent.store import Store
-from linkscent.text.sources import Sources
 
 MAX_HELD_OUT, HELD_OUT_SHARE = 150, 8
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkscent.corpus.placing import place_page
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest
-from linkscent.learn.model import Model
+from linkscent.model.factor_model import Model
+from linkscent.model.fold_in import fold_in_page
 from linkscent.text.tokens import terms
 
 MAX_PAGES = 300
@@ -37,7 +37,7 @@ def project(model: Model, runs: Sequence[Harvest], wanted: Collection[str]) -> l
 
     shown = sorted(runs, key=interest)[:3]
     pages = {page.url: page for run in shown for page in run.pages[:MAX_PAGES]}
-    roots = np.sqrt([place_page(model, terms(f"{page.title}\n{page.text}")) for page in pages.values()])
+    roots = np.sqrt([fold_in_page(model, terms(f"{page.title}\n{page.text}")) for page in pages.values()])
     on_topic = np.vstack([roots[[url in wanted for url in pages]], np.sqrt(model.target_point(runs[0].phrase))])
     across = on_topic.mean(axis=0) - roots.mean(axis=0)
     across /= max(np.linalg.norm(across), 1e-9)
@@ -46,14 +46,14 @@ def project(model: Model, runs: Sequence[Harvest], wanted: Collection[str]) -> l
     up *= np.sign(up[np.abs(up).argmax()])
     places = np.column_stack([roots @ across, roots @ up])
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
-    place_of, labels = dict(zip(pages, map(tuple, places.tolist()), strict=True)), model.factor_words(3)
+    locate_database, labels = dict(zip(pages, map(tuple, places.tolist()), strict=True)), model.factor_words(3)
     others = [factor for factor in np.argsort(up) if factor != across.argmax()] or [0]
     right, top, bottom = (", ".join(labels[factor]) for factor in (across.argmax(), others[-1], others[0]))
     return [
         Path2D(
             run.phrase,
             run.policy,
-            [place_of[page.url] for page in run.pages[:MAX_PAGES]],
+            [locate_database[page.url] for page in run.pages[:MAX_PAGES]],
             [page.title or page.url for page in run.pages[:MAX_PAGES]],
             [page.url in wanted for page in run.pages[:MAX_PAGES]],
             (right, top, bottom),

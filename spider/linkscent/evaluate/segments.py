@@ -7,16 +7,16 @@ from random import Random
 
 import numpy as np
 
+from linkscent.core.database_url import Db
 from linkscent.core.errors import SourceError
-from linkscent.core.places import Db
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import Document
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.corpora import open_corpus
-from linkscent.evaluate.intervals import Estimate, ratio
-from linkscent.linker.segmenting import segment_text
+from linkscent.evaluate.metrics import Estimate, ratio
+from linkscent.linker.segmentation import segment_text
+from linkscent.parse.sources import Sources
 from linkscent.text.sentences import sentence_starts
-from linkscent.text.sources import Sources
 
 MIN_SECTIONS, MAX_DOCUMENTS = 3, 1000
 

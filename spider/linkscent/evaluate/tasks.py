@@ -1,24 +1,71 @@
-"""What an evaluation crawls for: a web, a phrase, start pages, and the pages that are truly on topic."""
+"""What an evaluation crawls for: a closed web, a phrase, start pages, and the pages that are truly on topic."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from random import Random
+from typing import Self
 
-from linkscent.core.checked import read_toml
-from linkscent.core.errors import SettingsError, SourceError
-from linkscent.core.records import HTML, media_kind
-from linkscent.core.urls import is_web, origin_of
-from linkscent.evaluate.snapshots import Snapshot
+from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
+from linkscent.core.records import HTML, Directives, Document, RawPage, media_kind
+from linkscent.core.settings import read_toml
+from linkscent.core.urls import UrlLookup, is_web, origin_of, resolve
+from linkscent.corpus.page_names import PageNames
 from linkscent.mockweb.generator import GeneratedWeb
-from linkscent.mockweb.transport import FOLDER_URL
-from linkscent.steer.topic import phrase_terms
-from linkscent.text.labels import read_labels
-from linkscent.text.sources import read_source, source_paths
+from linkscent.mockweb.transport import FOLDER_URL, MockWeb
+from linkscent.parse.sandbox import Parser
+from linkscent.parse.sources import read_source, source_paths
+from linkscent.parse.tables import read_labels
+from linkscent.ranking.query import phrase_terms
 from linkscent.text.tokens import terms
+
+CACHED_PAGES = 10_000
+
+
+class Snapshot:
+    """Links that leave it are cut, and the others take their page's own URL, so no request is wasted on a gap.
+
+    The pages are the user's own copies, so `noindex` and the like don't count. Use it with `with`.
+    """
+
+    def __init__(self, pages: Iterable[RawPage]) -> None:
+        self.pages = {page.url: page for page in pages}
+        self.find = lru_cache(2**18)(UrlLookup({url: url for url in self.pages}).get)
+        self.document = lru_cache(CACHED_PAGES)(self._document)
+        self.web = MockWeb.of(self.pages.values())
+        files = {page.file: page.url for page in self.pages.values() if page.file}
+        self._names, self._parser = PageNames(dict.fromkeys(self.pages, ""), files), Parser()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._parser.__exit__()
+
+    def named(self, name: str) -> str | None:
+        """The URL of the page that a person names: by its URL, its path in the folder, or its file."""
+        in_folder = name and resolve(name.replace("\\", "/"), FOLDER_URL)
+        return (in_folder and self.find(in_folder[0])) or self._names.find(name)
+
+    def parse(self, page: RawPage) -> Document:
+        return self.document(page.url)
+
+    def targets(self, url: str) -> set[str]:
+        """The other pages that a page links to."""
+        try:
+            return {link.url for link in self.document(url).links} - {url}
+        except UnreadablePageError:
+            return set()
+
+    def _document(self, url: str) -> Document:
+        document = self._parser.parse(self.pages[url])
+        links = (link._replace(url=target) for link in document.links if (target := self.find(link.url)))
+        return replace(document, links=tuple(links), directives=Directives(canonical=document.directives.canonical))
+
 
 MAX_GENERATED_PAGES = 100_000
 DEFAULT_TOPICS = 10  # the commonest labels, when no topic is named

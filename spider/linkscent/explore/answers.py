@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Sparse, largest, unit_rows
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.fitting import fit_factors
-from linkscent.learn.em import fold_in
-from linkscent.learn.model import SHORT_TEXT_ITERATIONS
+from linkscent.corpus.trainer import fit_factors
+from linkscent.model.em import fold_in
+from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
+from linkscent.text.tfidf import Vocabulary
 from linkscent.text.tokens import terms
-from linkscent.text.vocabulary import Vocabulary
 
 MAX_TOPICS, ANSWER_TERMS = 256, 100
 
@@ -44,7 +44,7 @@ class AnswerMap:
         kept = np.zeros_like(expected)
         best = largest(expected, ANSWER_TERMS)
         kept[best] = expected[best]
-        own = unit_rows(np.array([self.vocabulary.rarity(term) for term in dict.fromkeys(question)], np.float32))
+        own = unit_rows(np.array([self.vocabulary.idf_of(term) for term in dict.fromkeys(question)], np.float32))
         typical = self.asked @ point
         columns = [self.vocabulary.index.get(term) for term in dict.fromkeys(question)]
         familiar = sum(np.sqrt(share * typical[at]) for share, at in zip(own, columns, strict=True) if at is not None)

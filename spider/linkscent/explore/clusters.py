@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linkscent.core.arrays import Floats, Ints, unit_length, unit_rows
-from linkscent.explore.decomposing import Rows
-from linkscent.explore.spaces import Spaces
+from linkscent.explore.decomposition import Rows
+from linkscent.explore.search_index import Spaces
 from linkscent.explore.topics import KEYPHRASES, NAMING_WORDS, WORDS, Ranked
 from linkscent.keyphrases.network import Keyphrases
-from linkscent.learn.wording import distinctive_words
+from linkscent.model.factor_model import distinctive_words
 
 
 @dataclass(frozen=True)

@@ -6,23 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from linkscent.core.arrays import largest
+from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
-from linkscent.core.feedback import Kind
-from linkscent.core.places import Db, place_of
 from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import FeedbackKind
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
-from linkscent.corpus.feedback import crawl_phrase
-from linkscent.corpus.naming import PageNames
-from linkscent.corpus.opinions import Opinions
+from linkscent.corpus.feedback import Judgements, crawl_phrase
+from linkscent.corpus.page_names import PageNames
 from linkscent.explore.answers import AnswerMap
 from linkscent.explore.clusters import Cluster, clusters_and_tree
-from linkscent.explore.decomposing import Rows, assign_clusters, decompose, default_count
-from linkscent.explore.keeping import Keeper, View
-from linkscent.explore.neighbourhood import neighbourhood
-from linkscent.explore.queries import parse_query
-from linkscent.explore.searching import Hit, Search, bm25_scores, describe, meeting, score_pages
+from linkscent.explore.decomposition import Rows, assign_clusters, decompose, default_count, neighbourhood
+from linkscent.explore.query_syntax import parse_query
+from linkscent.explore.search import Hit, Search, bm25_scores, describe, meeting, score_pages
+from linkscent.explore.search_index import Keeper, View
 from linkscent.explore.topics import Topics
-from linkscent.keyphrases.loading import load_keyphrases
+from linkscent.keyphrases.loader import load_keyphrases
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.store import Store
 
@@ -40,7 +38,7 @@ class Collection:
     """
 
     def __init__(self, db: Db, progress: OnProgress = silent) -> None:
-        self._db, self._progress = place_of(db), progress
+        self._db, self._progress = locate_database(db), progress
         self._keeper = Keeper(self._db, progress)
         self._keyphrases: tuple[tuple[int, float], Keyphrases] | None = None
         self._answers: tuple[object, AnswerMap] | None = None
@@ -55,7 +53,7 @@ class Collection:
         """The page that has this URL, file or title."""
         async with Store(self._db) as store:
             url = (await PageNames.of(store)).url(page)
-            verdicts = Opinions(await store.feedback.all()).verdicts(await crawl_phrase(store))
+            verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
             return Stored(url, await store.pages.text(url), verdicts.get(url))
 
     async def search(
@@ -69,7 +67,7 @@ class Collection:
             store, index, spaces = view
             examples = dict.fromkeys(await _numbers(view, like), True)
             examples |= dict.fromkeys(await _numbers(view, unlike), False)
-            opinions = Opinions(await store.feedback.all())
+            opinions = Judgements(await store.feedback.all())
             search = Search(
                 query, parsed, settings.method, settings.limit, examples, opinions, await crawl_phrase(store)
             )
@@ -116,8 +114,8 @@ class Collection:
         labels, fit = await assign_clusters(spaces, rows, settings.method, count, opinions, settings.random_seed)
         return clusters_and_tree(spaces, rows, labels, fit, await self.keyphrases())
 
-    async def _answer_map(self, view: View, opinions: Opinions) -> AnswerMap | None:
-        if not (given := [remark for remark in opinions.remarks if remark.kind is Kind.ANSWERS]):
+    async def _answer_map(self, view: View, opinions: Judgements) -> AnswerMap | None:
+        if not (given := [remark for remark in opinions.remarks if remark.kind is FeedbackKind.ANSWERS]):
             return None
         basis = given, view.spaces.vocabulary
         if not self._answers or self._answers[0] != basis:
@@ -135,10 +133,10 @@ async def _numbers(view: View, names: str | Sequence[str]) -> list[int]:
     return [number_of[url] for url in urls]
 
 
-async def _in_hand(view: View, query: str, count: int | None) -> tuple[Rows, Opinions, dict[int, bool]]:
+async def _in_hand(view: View, query: str, count: int | None) -> tuple[Rows, Judgements, dict[int, bool]]:
     """The pages to take apart, which leaves out the bad ones, and the feedback."""
     store, index, spaces = view
-    opinions, rows = Opinions(await store.feedback.all()), np.arange(len(spaces))
+    opinions, rows = Judgements(await store.feedback.all()), np.arange(len(spaces))
     verdicts = spaces.numbered(opinions.verdicts(await crawl_phrase(store)))
     if query.strip():
         parsed = parse_query(query)

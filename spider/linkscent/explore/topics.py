@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, largest, unit_length, unit_rows
 from linkscent.core.errors import SettingsError
-from linkscent.explore.decomposing import Decomposition, Rows
-from linkscent.explore.spaces import Spaces
+from linkscent.explore.decomposition import Decomposition, Rows
+from linkscent.explore.search_index import Spaces
 from linkscent.keyphrases.network import Keyphrases
-from linkscent.learn.authority import authority, lifting_weights, votes
-from linkscent.learn.wording import distinctive_words
+from linkscent.model.authority import authority, lifting_weights, votes
+from linkscent.model.factor_model import distinctive_words
 
 WORDS, PAGES, FLOWS = 8, 10, 5
 NAMING_WORDS, KEYPHRASES = 40, 3

@@ -17,13 +17,22 @@ from typing import IO, Literal
 import httpcore2
 import httpx2
 
-from linkscent.core.crawling import Outcome, Result
 from linkscent.core.errors import StoreError
 from linkscent.core.headers import Header
-from linkscent.core.records import AGENT, KEPT_HEADERS, MAX_PAGE_BYTES, MAX_SITEMAP_BYTES, PDF, Headers, media_kind
+from linkscent.core.records import (
+    AGENT,
+    KEPT_HEADERS,
+    MAX_PAGE_BYTES,
+    MAX_SITEMAP_BYTES,
+    PDF,
+    Headers,
+    Outcome,
+    Result,
+    media_kind,
+)
 from linkscent.core.urls import is_web, origin_of, resolve, without_trackers
 from linkscent.fetch.guard import PrivateAddressError
-from linkscent.text.lines import one_line
+from linkscent.text.cleanup import one_line
 
 Purpose = Literal["page", "robots", "sitemap"]
 

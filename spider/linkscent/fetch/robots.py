@@ -7,8 +7,7 @@ from itertools import islice
 
 from protego import Protego
 
-from linkscent.core.crawling import Result
-from linkscent.core.records import AGENT
+from linkscent.core.records import AGENT, Result
 from linkscent.core.urls import host_of, resolve
 from linkscent.fetch.client import Reply
 

@@ -15,9 +15,9 @@ from scipy.sparse import csr_array
 from linkscent.core.arrays import Floats, Ints, Sparse, largest
 from linkscent.core.errors import ModelError
 from linkscent.core.progress import OnProgress, silent
-from linkscent.keyphrases.mining import Phrase, mine
-from linkscent.keyphrases.reading import Finder, passages
-from linkscent.learn.noisy_or import NoisyOr
+from linkscent.keyphrases.mentions import Finder, passages
+from linkscent.keyphrases.miner import Phrase, mine
+from linkscent.model.noisy_or import NoisyOr
 from linkscent.text.tokens import terms
 
 FORMAT = 1

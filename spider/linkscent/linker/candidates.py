@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Flags, Floats, Ints
-from linkscent.linker.knowledge import Knowledge
+from linkscent.linker.anchor_index import AnchorIndex, Reading, Testimony
 from linkscent.linker.phrases import FORMS, Mentions
-from linkscent.linker.reading import Reading
-from linkscent.linker.survey import Testimony
 
 # How much less fit a mention is to carry its phrase's link.
 NESTED, GLUED, BESIDE_NAME = 0.4, 0.1, 0.7
@@ -49,7 +47,7 @@ class Candidates:
 
 
 def find_candidates(
-    knowledge: Knowledge,
+    knowledge: AnchorIndex,
     reading: Reading,
     excluded: Collection[int] = (),
     own: Testimony | None = None,
@@ -92,7 +90,7 @@ def find_candidates(
 
 
 def _spots(
-    knowledge: Knowledge, reading: Reading, mentions: Mentions, by_segment: Flags, own: Testimony | None
+    knowledge: AnchorIndex, reading: Reading, mentions: Mentions, by_segment: Flags, own: Testimony | None
 ) -> tuple[Spots, Floats]:
     keys, phrases = mentions.keys, knowledge.phrases
 

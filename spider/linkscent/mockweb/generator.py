@@ -1,4 +1,4 @@
-"""A synthetic web. Each page is made on demand from its number, so size costs no memory."""
+"""A synthetic web and its specification. Each page is made on demand from its number, so size costs no memory."""
 
 import re
 from bisect import bisect_right
@@ -7,10 +7,57 @@ from html import escape
 from itertools import accumulate
 from pathlib import Path
 from random import Random
+from typing import Self
 
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from linkscent.core.folders import find_toml
 from linkscent.core.records import RawPage
-from linkscent.mockweb.spec import WebSpec, read_spec
+from linkscent.core.settings import Validated, as_fields, read_toml
 from linkscent.mockweb.transport import MockWeb
+
+
+class TopicSpec(Validated):
+    pages: int = Field(ge=1, le=10**7)
+    hubs: int = Field(default=0, ge=0)
+    subjects: tuple[str, ...] = Field(min_length=1)
+    words: tuple[str, ...] = Field(min_length=1)
+    links: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # the share that goes to each other topic
+
+
+class WebSpec(Validated):
+    random_seed: int = 0
+    hosts: int = Field(default=4, ge=1, le=10_000)
+    links_per_page: int = Field(default=8, ge=1, le=1000)
+    vague_anchors: float = Field(default=0.2, ge=0, le=1)
+    phrase: str
+    target: str
+    start: str
+    topics: dict[str, TopicSpec]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in [self.target, self.start, *(other for topic in self.topics.values() for other in topic.links)]:
+            if name not in self.topics:
+                raise ValueError(f"there is no topic '{name}'")
+        for name, topic in self.topics.items():
+            if not re.fullmatch("[a-z][a-z0-9-]*", name):
+                raise ValueError(f"the topic name '{name}' must be lower-case letters, digits and hyphens")
+            if sum(topic.links.values()) > 1 + 1e-9:
+                raise ValueError(f"the link shares of '{name}' add up to more than 1")
+        return self
+
+
+def names_a_spec(name: str | Path) -> bool:
+    """Whether a mock web's name is a specification's, rather than a source's to replay."""
+    suffix = Path(name).suffix.lower()
+    return not name or suffix == ".toml" or not (suffix or Path(name).exists())
+
+
+def read_spec(name: str | Path) -> WebSpec:
+    path = find_toml(name, "mock_web")
+    return WebSpec.check(as_fields(read_toml(path)), str(path))
+
 
 _ANGLES = ("{}", "A guide to {}", "Notes on {}", "Questions about {}", "A closer look at {}", "{} explained")
 _VAGUE_ANCHORS = ("this page", "another account", "the full story", "one example")
@@ -151,3 +198,10 @@ class GeneratedWeb:
 
 def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def mock_web(name: str) -> MockWeb:
+    """From a built-in name, a specification or a source to replay."""
+    web = GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)
+    web.name = str(Path(name).absolute()) if Path(name).exists() else name
+    return web

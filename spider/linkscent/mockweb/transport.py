@@ -10,7 +10,7 @@ import httpx2
 from linkscent.core.errors import SourceError
 from linkscent.core.records import RawPage
 from linkscent.core.urls import UrlLookup, host_of, is_web
-from linkscent.text.sources import SourceReader, Sources, source_paths
+from linkscent.parse.sources import SourceReader, Sources, source_paths
 
 FOLDER_URL = "https://site.example/"
 Handler = Callable[[httpx2.Request], httpx2.Response]

@@ -4,26 +4,23 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Self
 
+from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import StoreError
-from linkscent.core.places import Db, place_of
 from linkscent.core.progress import OnProgress
-from linkscent.store.copying import copy_rows
+from linkscent.store.copy import copy_rows
 from linkscent.store.crawls import Crawls
 from linkscent.store.database import Access, Database
-from linkscent.store.feedback import Remarks
+from linkscent.store.feedback import Rejections, Remarks
 from linkscent.store.frontier import Frontier
-from linkscent.store.gone import GonePages
-from linkscent.store.hosts import Hosts
-from linkscent.store.inbox import Inbox
-from linkscent.store.lessons import Lessons
-from linkscent.store.listings import Listings
+from linkscent.store.full_text import WordIndex
+from linkscent.store.leases import Hosts
 from linkscent.store.models import Models
 from linkscent.store.outages import Outages
-from linkscent.store.pages import Pages
-from linkscent.store.rejections import Rejections
+from linkscent.store.page_features import Lessons
+from linkscent.store.pages import GonePages, Listings, Pages
+from linkscent.store.parse_queue import Inbox
 from linkscent.store.robots import RobotsFiles
 from linkscent.store.sqlite import Sqlite
-from linkscent.store.words import WordIndex
 
 
 class Store:
@@ -34,7 +31,7 @@ class Store:
 
     def __init__(self, db: Db, *, write: bool = False, crawl: bool = False) -> None:
         self._database = _database(db, "crawl" if crawl else "write" if write else "read")
-        self.place, self.is_shared = self._database.place, self._database.is_shared
+        self.location, self.is_shared = self._database.location, self._database.is_shared
         self.hosts = Hosts(self._database)
         self.join, self.joined = self._database.join, self._database.joined
         self.pages = Pages(self._database)
@@ -82,7 +79,7 @@ class Store:
 
 
 def _database(db: Db, access: Access) -> Database:
-    if isinstance(place := place_of(db), Path):
+    if isinstance(place := locate_database(db), Path):
         return Sqlite(place, access)
     try:
         from linkscent.store.postgres import Postgres

@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-from linkscent.core.crawling import Outcome, Result
+from linkscent.core.records import Outcome, Result
 from linkscent.store.database import Database
 
 _COUNTED = "crawl = ?1 AND id > (SELECT counted_after FROM crawls WHERE id = ?1)"

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal
 
+from linkscent.core.database_url import Location
 from linkscent.core.errors import MissingStoreError, StoreError, TakenStoreError
-from linkscent.core.places import Place
 from linkscent.store import schema
 
 Row = Sequence[Any]
@@ -29,8 +29,8 @@ class Database(ABC):
 
     is_shared = False  # whether crawls on several machines can work in it
 
-    def __init__(self, place: Place, access: Access) -> None:
-        self.place, self._access = place, access
+    def __init__(self, place: Location, access: Access) -> None:
+        self.location, self._access = place, access
         self._turn = asyncio.Lock()
         self._turn_of: asyncio.Task[Any] | None = None
 
@@ -118,13 +118,15 @@ class Database(ABC):
 
     def _check_version(self, version: int) -> None:
         if version > len(schema.MIGRATIONS):
-            raise StoreError(f"{self.place} has format {version}, from a newer linkscent. Upgrade to open it.")
+            raise StoreError(f"{self.location} has format {version}, from a newer linkscent. Upgrade to open it.")
 
     def _foreign(self) -> StoreError:
-        return StoreError(f"{self.place} is not a linkscent database, so it was left as it is. Name another with --db.")
+        return StoreError(
+            f"{self.location} is not a linkscent database, so it was left as it is. Name another with --db."
+        )
 
     def _missing(self) -> StoreError:
-        return MissingStoreError(f"There is no database at {self.place}. `crawl` or `index` makes one.")
+        return MissingStoreError(f"There is no database at {self.location}. `crawl` or `index` makes one.")
 
     def _taken(self) -> StoreError:
-        return TakenStoreError(f"Another linkscent is writing to {self.place}. Wait for it, or use another --db.")
+        return TakenStoreError(f"Another linkscent is writing to {self.location}. Wait for it, or use another --db.")

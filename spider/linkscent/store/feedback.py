@@ -1,10 +1,11 @@
-"""The user's remarks on pages. They can be added and removed while a crawl holds the database."""
+"""The user's remarks on pages, and the links that they turned down. Both can be stored while a crawl runs."""
 
 import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from linkscent.core.feedback import Kind, Remark
+from linkscent.core.records import FeedbackKind, Remark
 from linkscent.store.database import ANY_OF, Database, Row, listed
 
 REMARKS_AT_ONCE = 5000  # a statement has room for only so many parameters
@@ -55,10 +56,46 @@ class Remarks:
 
     async def pairs(self) -> list[tuple[str, str]]:
         """Every question with its answer."""
-        rows = await self._database.rows("SELECT pairs FROM feedback WHERE kind = ? ORDER BY number", Kind.ANSWERS)
+        rows = await self._database.rows(
+            "SELECT pairs FROM feedback WHERE kind = ? ORDER BY number", FeedbackKind.ANSWERS
+        )
         return [(question, answer) for (stored,) in rows for question, answer in json.loads(stored)]
 
 
 def _remarks(rows: Iterable[Row]) -> list[Remark]:
     """Oldest first."""
-    return sorted((Remark(Kind(kind), *rest) for kind, *rest in rows), key=lambda remark: remark.number)
+    return sorted((Remark(FeedbackKind(kind), *rest) for kind, *rest in rows), key=lambda remark: remark.number)
+
+
+_ADD = "INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+
+
+class Rejection(NamedTuple):
+    file: str  # empty for every file
+    anchor: str  # empty for any anchor
+    url: str
+
+
+class Rejections:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, rejection: Rejection) -> None:
+        await self._database.slip_in(_ADD, *rejection)
+
+    async def all(self) -> set[Rejection]:
+        return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
+
+    async def move(self, files: Mapping[str, str] = {}, targets: Mapping[str, str] = {}, *, keep: bool = False) -> None:
+        """Both give the new URL for an old one. With `keep`, a rejection holds for the old ones as well."""
+        for old in await self.all():
+            page, mark, section = old.url.partition("#")
+            new = Rejection(files.get(old.file, old.file), old.anchor, targets.get(page, page) + mark + section)
+            if new != old:
+                if not keep:
+                    await self._database.rows("DELETE FROM rejections WHERE file = ? AND anchor = ? AND url = ?", *old)
+                await self._database.rows(_ADD, *new)
+
+    async def clear(self) -> int:
+        """Returns how many there were."""
+        return len(await self._database.slip_in("DELETE FROM rejections RETURNING 1"))

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequen
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from linkscent.core.crawling import LAST_PRIORITY, ON_TOPIC, SEED_PRIORITY, Lead, Relevance
+from linkscent.core.records import LAST_PRIORITY, ON_TOPIC, SEED_PRIORITY, Relevance, Request
 from linkscent.core.urls import host_of, origin_of, url_key
 from linkscent.store.database import ANY_OF, Database, Row, listed
 
@@ -33,7 +33,7 @@ class Queued(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    lead: Lead
+    lead: Request
     state: str
     note: str
     redirect: str | None
@@ -45,7 +45,7 @@ class Frontier:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def offer(self, leads: Sequence[Lead]) -> None:
+    async def offer(self, leads: Sequence[Request]) -> None:
         """Queue new URLs. Known ones take the new priority and clue, and keep their state and path."""
         await self._database.many(
             f"""INSERT INTO frontier (origin, key, {_WRITTEN})
@@ -57,7 +57,7 @@ class Frontier:
         )
         await self._rank_origins(lead.url for lead in leads)
 
-    async def best(self, busy_hosts: Collection[str] = (), resting_origins: Collection[str] = ()) -> Lead | None:
+    async def best(self, busy_hosts: Collection[str] = (), resting_origins: Collection[str] = ()) -> Request | None:
         """The best queued URL outside these hosts and origins. None means nothing ready, not nothing left."""
         # Passing over a few rows here is cheaper than sending SQLite both lists.
         sql, wanted = "SELECT origin, host, best FROM origins ORDER BY priority DESC, best LIMIT ?", 4 + len(busy_hosts)
@@ -70,7 +70,7 @@ class Frontier:
                 return None
             wanted *= 4
 
-    async def least_promising(self, origin: str) -> Lead | None:
+    async def least_promising(self, origin: str) -> Request | None:
         """The origin's worst queued URL that was never tried."""
         rows = await self._database.rows(
             f"""SELECT {_LEAD} FROM frontier WHERE state = 'queued' AND origin = ? AND attempts = 0 AND NOT sitemap
@@ -321,9 +321,9 @@ def _packed(parts: Sequence[float]) -> bytes:
     return struct.pack(f"<{len(parts)}f", *parts)
 
 
-def _lead(row: Row) -> Lead:
+def _lead(row: Row) -> Request:
     url, priority, clue, parts, *rest = row
-    return Lead(url, priority, clue, struct.unpack(f"<{len(parts) // 4}f", parts), *rest)
+    return Request(url, priority, clue, struct.unpack(f"<{len(parts) // 4}f", parts), *rest)
 
 
 def _entry(row: Row) -> Entry:

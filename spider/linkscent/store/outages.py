@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from linkscent.core.crawling import SEED_PRIORITY, Result
+from linkscent.core.records import SEED_PRIORITY, Result
 from linkscent.store.database import ANY_OF, Database, listed
 from linkscent.store.frontier import Frontier
 

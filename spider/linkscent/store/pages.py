@@ -1,15 +1,16 @@
-"""Stored pages and their links."""
+"""Stored pages and their links, the last good copies of those that have gone, and pages that are only links."""
 
 import hashlib
 import json
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
 
-from linkscent.core.records import Document, Headers, Heading, Link, Marks, RawPage
+from linkscent.core.records import Directives, Document, Headers, Heading, Link, RawPage
 from linkscent.store.database import ANY_OF, Database, listed
 
 BATCH = 64
@@ -21,7 +22,7 @@ class Provenance(NamedTuple):
     digest: str
 
 
-class Ranked(NamedTuple):
+class ScoredPage(NamedTuple):
     url: str
     score: float | None
     title: str
@@ -45,14 +46,15 @@ class Pages:
     async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
         """Store a page, in place of any other at its URL."""
         await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
-        outline = {name: getattr(document, name) for name in ("headings", "aliases", "code", "marks")}
+        outline = {name: getattr(document, name) for name in ("headings", "aliases", "code")}
+        outline["marks"] = document.directives
         page = await self._database.value(
             """INSERT INTO pages
             (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
             *(raw.url, source, raw.file, digest(raw), time.time(), raw.content_type, document.title),
             *(json.dumps(outline), document.text, isal_zlib.compress(raw.body, 1)),
-            *(json.dumps(raw.headers), document.marks.canonical),
+            *(json.dumps(raw.headers), document.directives.canonical),
         )
         links = [(page, position, *link) for position, link in enumerate(document.links)]
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
@@ -133,11 +135,11 @@ class Pages:
         for page, url, title, text, stored in pages:
             outline = json.loads(stored)
             headings, code = tuple(map(Heading._make, outline["headings"])), tuple(map(tuple, outline["code"]))
-            aliases, marks = tuple(outline["aliases"]), Marks(*outline.get("marks", ()))
-            found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, marks)
+            aliases, directives = tuple(outline["aliases"]), Directives(*outline.get("marks", ()))
+            found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, directives)
         return [found[url] for url in urls if url in found]
 
-    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[Ranked]:
+    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[ScoredPage]:
         """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
         good, bad = (listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
         rows = await self._database.rows(
@@ -147,7 +149,7 @@ class Pages:
             ) AS scored WHERE coalesce(standing, -1) >= ? ORDER BY standing DESC NULLS LAST, url""",
             *(good, bad, -1.0 if min_score is None else min_score),
         )
-        return list(map(Ranked._make, rows))
+        return list(map(ScoredPage._make, rows))
 
     async def text(self, url: str) -> str:
         return str(await self._database.value("SELECT text FROM pages WHERE url = ?", url) or "")
@@ -160,3 +162,66 @@ class Pages:
             *(url, limit),
         )
         return [(source, anchor) for source, anchor in rows]
+
+
+class GonePages:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def keep(self, url: str) -> None:
+        """Copy the crawled page at this URL, unless a better copy is kept already."""
+        await self._database.rows(
+            """INSERT INTO gone_pages (url, gone_at, score, stored_at, content_type, headers, title, text, body)
+            SELECT url, ?, score, stored_at, content_type, headers, title, text, body
+            FROM pages LEFT JOIN frontier USING (url) WHERE url = ? AND source IS NULL ON CONFLICT DO NOTHING""",
+            *(time.time(), url),
+        )
+
+    async def before_replacing(self, url: str, text: str) -> None:
+        """Keep the stored page if the new text is under half as long, and drop its copy if the page is back."""
+        await self._database.rows("DELETE FROM gone_pages WHERE url = ? AND length(text) <= ?", url, 2 * len(text))
+        if await self._database.rows("SELECT 1 FROM pages WHERE url = ? AND length(text) > ?", url, 2 * len(text)):
+            await self.keep(url)
+
+    async def ranking(self) -> list[ScoredPage]:
+        """Best first, by the scores that they had."""
+        sql = "SELECT url, score, title, '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
+        return list(map(ScoredPage._make, await self._database.rows(sql)))
+
+    async def text(self, url: str) -> str:
+        return str(await self._database.value("SELECT text FROM gone_pages WHERE url = ?", url) or "")
+
+    async def received(self, url: str) -> tuple[RawPage, float] | None:
+        """A page as it came, and when."""
+        sql = "SELECT body, content_type, headers, stored_at FROM gone_pages WHERE url = ?"
+        for body, content_type, headers, when in await self._database.rows(sql, url):
+            return RawPage(url, isal_zlib.decompress(body), content_type, headers=stored_headers(headers)), when
+        return None
+
+    async def clear(self) -> int:
+        """Returns how many there were."""
+        return len(await self._database.rows("DELETE FROM gone_pages RETURNING 1"))
+
+
+def listing(url: str, links: Iterable[tuple[str, str]]) -> Document:
+    """From pairs of URL and anchor."""
+    return Document(
+        url, "", "", tuple(Link(to, "", anchor, None) for to, anchor in links), directives=Directives(noindex=True)
+    )
+
+
+class Listings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def put(self, document: Document) -> None:
+        links = zlib.compress(json.dumps([(link.url, link.anchor) for link in document.links]).encode(), 1)
+        sql = "INSERT INTO listings VALUES (?, ?) ON CONFLICT (url) DO UPDATE SET links = excluded.links"
+        await self._database.rows(sql, document.url, links)
+
+    async def remove(self, url: str) -> None:
+        await self._database.rows("DELETE FROM listings WHERE url = ?", url)
+
+    async def documents(self, urls: Iterable[str]) -> list[Document]:
+        rows = await self._database.rows(f"SELECT url, links FROM listings WHERE url IN {ANY_OF}", listed(urls))
+        return [listing(url, json.loads(zlib.decompress(links))) for url, links in rows]

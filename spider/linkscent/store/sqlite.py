@@ -16,7 +16,7 @@ from time import monotonic
 from filelock import FileLock, Timeout
 
 from linkscent.core.errors import StoreError
-from linkscent.store import files, schema
+from linkscent.store import read_only, schema
 from linkscent.store.database import Access, Database, Listed, Row
 
 MAX_BUSY_SECONDS = 0.02  # before other tasks, and Ctrl-C, get a turn
@@ -32,7 +32,7 @@ sqlite3.register_adapter(Listed, json.dumps)
 
 
 # The latest, with the state of the files that it was made from, since one command opens its database several times.
-_snapshots: dict[object, files.Snapshot] = {}
+_snapshots: dict[object, read_only.Snapshot] = {}
 
 
 @cache
@@ -57,8 +57,8 @@ class Sqlite(Database):
         self._writer = FileLock(f"{self._real}.lock", thread_local=False)
         self._busy_until, self._is_new = 0.0, False
         self._refusal: StoreError | None = None  # why not even a small write can be made
-        self._unlocked: files.Stamp = None  # the file as it was, while it is read without SQLite's locks
-        self._snapshot: files.Snapshot | None = None  # while that is read in its place
+        self._unlocked: read_only.Stamp = None  # the file as it was, while it is read without SQLite's locks
+        self._snapshot: read_only.Snapshot | None = None  # while that is read in its place
 
     async def _connect(self) -> None:
         check_library()
@@ -72,8 +72,8 @@ class Sqlite(Database):
                     raise self._missing()
             elif not os.access(self._path, os.R_OK):
                 raise StoreError(f"Can't read {self._path}: Permission denied.")
-            if not (cause := files.why_read_only(self._real)):
-                self._connection = files.connect(self._real)
+            if not (cause := read_only.why_read_only(self._real)):
+                self._connection = read_only.connect(self._real)
                 return
             self._refusal = StoreError(f"Can't write to {self._path}: {cause}.")
             if self._write:
@@ -91,12 +91,12 @@ class Sqlite(Database):
 
     async def _connect_read_only(self) -> None:
         self._unlocked = self._snapshot = None
-        before = files.stamp(self._real)
-        if not files.has_log(self._real):
+        before = read_only.stamp(self._real)
+        if not read_only.has_log(self._real):
             # No lock keeps a writer away, so every result is checked against the stamp.
-            self._connection, self._unlocked = files.connect(self._real, "immutable=1"), before
-        elif files.beside(self._real, "-shm").exists():
-            self._connection = files.connect(self._real, "mode=ro&readonly_shm=1")
+            self._connection, self._unlocked = read_only.connect(self._real, "immutable=1"), before
+        elif read_only.beside(self._real, "-shm").exists():
+            self._connection = read_only.connect(self._real, "mode=ro&readonly_shm=1")
         else:
             await self._read_snapshot(None)
         try:
@@ -110,7 +110,7 @@ class Sqlite(Database):
         if not (snapshot := _snapshots.get(state := self._state())):
             _snapshots.clear()
             try:
-                snapshot = files.Snapshot()
+                snapshot = read_only.Snapshot()
                 if source:
                     await asyncio.to_thread(snapshot.copy_from, source)
                 else:
@@ -124,7 +124,7 @@ class Sqlite(Database):
                 raise self._changed()
         if source:
             source.close()
-        self._connection, self._snapshot, self._unlocked = files.connect(snapshot.path), snapshot, None
+        self._connection, self._snapshot, self._unlocked = read_only.connect(snapshot.path), snapshot, None
         try:
             if await self._is_ours():
                 await self._migrate(await self._version())
@@ -135,8 +135,8 @@ class Sqlite(Database):
         _snapshots[state] = snapshot
 
     def _state(self) -> object:
-        log = files.stamp(files.beside(self._real, "-wal")) if files.has_log(self._real) else None
-        return self._real, files.stamp(self._real), log, schema.MIGRATIONS
+        log = read_only.stamp(read_only.beside(self._real, "-wal")) if read_only.has_log(self._real) else None
+        return self._real, read_only.stamp(self._real), log, schema.MIGRATIONS
 
     async def close(self) -> None:
         try:
@@ -214,7 +214,7 @@ class Sqlite(Database):
             raise self._taken()
 
     async def is_read_only(self) -> bool:
-        return bool(files.why_read_only(self._real))
+        return bool(read_only.why_read_only(self._real))
 
     async def could_write(self) -> bool:
         if self._refusal:
@@ -269,7 +269,7 @@ class Sqlite(Database):
         self._check_unchanged()
 
     def _check_unchanged(self) -> None:
-        if self._unlocked and files.stamp(self._real) != self._unlocked:
+        if self._unlocked and read_only.stamp(self._real) != self._unlocked:
             raise self._changed()
 
     def _changed(self) -> StoreError:

@@ -1,1 +1,1 @@
-"""From files and bytes to documents, and from text to terms."""
+"""From text to numbers: tokens, tf-idf, the sentence encoder and MinHash."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import EncoderError
-from linkscent.text.hub import NETWORK, TOKENIZER, default_folder
+from linkscent.text.encoder_download import NETWORK, TOKENIZER, default_folder
 
 MAX_TOKENS, BATCH = 32, 16
 CACHED_TEXTS = 20_000

@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
-from linkscent.text.lines import one_line
+from linkscent.text.cleanup import one_line
 from linkscent.text.sentences import sentence_starts
 from linkscent.text.tokens import terms
-from linkscent.text.variants import matcher
+from linkscent.text.word_forms import matcher
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
 READ_CHARACTERS = 200_000

@@ -4,16 +4,16 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool
 
-from linkscent.core.checked import Checked
+from linkscent.core.settings import Validated
 
 Text = Annotated[str, Field(max_length=2**20)]  # with a limit, pydantic also refuses what isn't Unicode
 
 
-class Nothing(Checked):
+class Nothing(Validated):
     pass
 
 
-class Start(Checked):
+class Start(Validated):
     """The crawl checks these itself."""
 
     phrase: Text
@@ -29,19 +29,19 @@ class Start(Checked):
     encoder: StrictBool = True
 
 
-class Listing(Checked):
+class Listing(Validated):
     limit: int = Field(default=20, ge=0, le=1000)
     all_pages: bool = False
 
 
-class Search(Checked):
+class Search(Validated):
     query: Text = ""
     like: tuple[Text, ...] = ()
     method: Text | None = None
     limit: int = Field(default=20, ge=1, le=1000)
 
 
-class Division(Checked):
+class Division(Validated):
     query: Text = ""
     method: Text | None = None
     count: Any = None
@@ -52,18 +52,18 @@ class SeenFrom(Division):
     seen_from: int
 
 
-class OnePage(Checked):
+class OnePage(Validated):
     url: Text
 
 
-class Feedback(Checked):
+class Feedback(Validated):
     kind: Text | None = None  # a kind of remark, or "unmarked"
     pages: tuple[Text, ...] = ()
     query: Text = ""
     undo: tuple[int, ...] = ()
 
 
-class Draft(Checked):
+class Draft(Validated):
     text: Text
     threshold: Any = None
     rejected: tuple[int, ...] = ()  # by where they start

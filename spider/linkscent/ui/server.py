@@ -1,4 +1,4 @@
-"""Listens on loopback, and hands each request to the `Desk` method of its name."""
+"""Listens on loopback, and hands each request to the `Handlers` method of its name."""
 
 import asyncio
 import json
@@ -18,10 +18,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from linkscent.api import LinkscentError, SettingsError
-from linkscent.core.places import Place
-from linkscent.ui.desk import ACTIONS, Desk
-from linkscent.ui.guard import LOGIN_PATH, Guard
-from linkscent.ui.tokens import Tokens
+from linkscent.core.database_url import Location
+from linkscent.ui.guard import LOGIN_PATH, Guard, Tokens
+from linkscent.ui.handlers import ACTIONS, Handlers
 
 USUAL_PORT = 8765
 # Windows takes these from its registry, where other programs leave types that a browser refuses.
@@ -36,13 +35,13 @@ class Server:
 
     def __init__(
         self,
-        db: Place,
+        db: Location,
         port: int | None = None,
         config: str | None = None,
         transport: httpx2.AsyncBaseTransport | None = None,
         example: Mapping[str, object] | None = None,
     ) -> None:
-        self._desk = Desk(db, config, transport, example or {})
+        self._desk = Handlers(db, config, transport, example or {})
         asyncio.run(self._desk.check())
         self._socket = _listen(port)
         self._tokens = Tokens()

@@ -1,0 +1,110 @@
+"""`classify`."""
+
+import csv
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
+from linkscent.cli.terminal import command, counted, print_row, progress_bar, run, say, say_skipped
+from linkscent.core.database_url import Location
+from linkscent.core.errors import SettingsError
+from linkscent.core.progress import OnProgress
+
+if TYPE_CHECKING:
+    from linkscent.classify.classifier import Classifier
+    from linkscent.classify.trainer import Training
+
+SHOWN_LABELS, FEW_PAGES = 20, 50
+
+
+class Rows(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+def classify(
+    labels: Annotated[
+        Path,
+        Argument(metavar="LABELS", help="A CSV or TSV table, a folder with a folder a class, or a saved classifier."),
+    ],
+    db: Annotated[Any, db_option("The pages to classify.  [default: linkscent.db]")] = None,
+    out: Annotated[Path | None, Option("--save", metavar="FOLDER", help="Save the classifier there.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Such as words, td-lsi+hidden or fisher.  [default: by validation]")
+    ] = None,
+    random_seed: RandomSeed = None,
+    format: Annotated[Rows, Option(metavar="csv|jsonl", case_sensitive=False, help="A row for each page.")] = Rows.CSV,
+) -> None:
+    """Learn from labelled pages, and label the others.
+
+    It says how well it does, and prints a row for every page of the database.
+
+    \b
+    Example: linkscent classify labels.csv --db site.db --save kinds > pages.csv
+    """
+    from linkscent.classify.storage import is_classifier, load_classifier
+    from linkscent.classify.trainer import train_classifier
+    from linkscent.corpus.page_names import check_has_pages
+
+    # Folders of pages can be learned from with no database.
+    alone = labels.is_dir() and not is_classifier(labels) and not db_if_any(db)
+    db = db or DEFAULT_DB
+    if not alone:
+        run(check_has_pages(db))  # so that a wrong one is named before the training, not after
+    if not is_classifier(labels):
+        with progress_bar() as progress:
+            training = run(
+                train_classifier(labels, db, method=method, out=out, random_seed=random_seed or 0, progress=progress)
+            )
+        _report(classifier := training.classifier, training, out)
+    elif out or method or random_seed is not None:
+        raise SettingsError(f"{labels} is a trained classifier, so --save, --method and --random-seed don't apply.")
+    else:
+        classifier = load_classifier(labels)
+    if alone:
+        say("No page was classified. Name a database with --db for that.")
+    else:
+        with progress_bar() as progress:
+            run(_print_rows(classifier, db, format, progress))
+
+
+def _report(classifier: "Classifier", training: "Training", out: Path | None) -> None:
+    say_skipped(training.skipped)
+    if training.tried:
+        ranked = sorted(training.tried.items(), key=lambda item: -item[1])
+        say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {merit:.3f}' for name, merit in ranked)}.")
+    quality = training.quality
+    say(f"{training.method} on {counted(classifier.facts['pages'], 'page')}, cross-validated:", "bold")
+    say("   pages  precision  recall     F1")
+    for label, own in sorted(quality.by_label.items(), key=lambda item: -item[1].pages)[:SHOWN_LABELS]:
+        say(f"{own.pages:8,}  {own.precision:9.3f}  {own.recall:6.3f}  {own.f1:5.3f}  {label}")
+    if len(quality.by_label) > SHOWN_LABELS:
+        say(f"...and {counted(len(quality.by_label) - SHOWN_LABELS, 'rarer label')}.")
+    say(f"Micro F1 {quality.micro_f1:.3f}, macro F1 {quality.macro_f1:.3f}, break-even {quality.break_even:.3f}.")
+    if training.unlabelled:
+        blanks = f"{counted(training.unlabelled, 'page')} with an empty label"
+        say(f"It learned that {blanks} had none. If they are only not labelled yet, delete their rows.", "yellow")
+    if training.tried and sum(it.pages for it in quality.by_label.values()) < FEW_PAGES:
+        say("With so few pages, the best of many methods looks better than it is.", "yellow")
+    if out:
+        say(f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}")
+
+
+async def _print_rows(classifier: "Classifier", db: Location, format: Rows, progress: OnProgress) -> None:
+    from linkscent.classify.trainer import classify
+    from linkscent.export.rows import as_text
+
+    table = csv.writer(sys.stdout)
+    if format is Rows.CSV:
+        table.writerow(["url", "label", "chance", "title"])
+    async for page in classify(classifier, db, progress):
+        if format is Rows.JSONL:
+            print_row(vars(page))
+            continue
+        for label in page.labels or [""]:
+            chance = f"{page.chances[label]:.3f}" if label else ""
+            table.writerow([as_text(page.url), as_text(label), chance, as_text(page.title)])

@@ -1,0 +1,128 @@
+"""`crawl`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelPlace, NoEncoder, encoder_setting
+from linkscent.cli.terminal import command, counted, run, say, say_some
+from linkscent.core.database_url import Location
+
+if TYPE_CHECKING:
+    from linkscent.crawl.status import Status
+
+MAX_PROBLEMS_SHOWN = 5
+INTERRUPTED = 130
+
+
+def _section(title: str) -> Callable[..., Any]:
+    def option(metavar: str | None, help: str, *names: str) -> Any:
+        return Option(*names, metavar=metavar, help=help, rich_help_panel=title)
+
+    return option
+
+
+_start, _wanted, _scope = map(_section, ("Where to start", "What is wanted", "Where to go"))
+_stop, _requests = map(_section, ("When to stop", "Requests"))
+Texts = list[str] | None
+
+
+def crawl(
+    phrase: Annotated[str | None, Argument(metavar="[PHRASE]", help="What the pages should be about.")] = None,
+    seeds: Annotated[Texts, _start("URL", "A start page. Repeat for more.", "--seed")] = None,
+    sitemaps: Annotated[Texts, _start("URL", "A sitemap. Repeat for more.", "--sitemap")] = None,
+    seeds_file: Annotated[Path | None, _start("FILE", "Start pages, a URL a line.")] = None,
+    like: Annotated[Texts, _wanted("FILE|URL", "A page like those wanted, or a folder. Repeat for more.")] = None,
+    unlike: Annotated[Texts, _wanted("FILE|URL", "A page unlike those wanted. Repeat for more.")] = None,
+    classifier: Annotated[Path | None, _wanted("FOLDER", "One from `classify`.")] = None,
+    label: Annotated[str | None, _wanted("NAME", "The classifier's label to look for.")] = None,
+    same_site: Annotated[bool | None, _scope(None, "Stay on the seeds' sites.", "--same-site/--any-site")] = None,
+    include: Annotated[Texts, _scope("REGEX", "Follow only links whose URL matches. Repeat for more.")] = None,
+    exclude: Annotated[Texts, _scope("REGEX", "Follow no link whose URL matches. Repeat for more.")] = None,
+    max_depth: Annotated[int | None, _scope("N", "The most links from a seed.")] = None,
+    max_per_host: Annotated[int | None, _scope("N", "The most requests to one host.")] = None,
+    allow_private: Annotated[
+        bool | None, _scope(None, "Follow links to non-public addresses.", "--allow-private/--public-only")
+    ] = None,
+    max_pages: Annotated[int | None, _stop("N", "The most requests, earlier runs included.  [default: 100]")] = None,
+    max_minutes: Annotated[float | None, _stop("N", "After this long.")] = None,
+    enough: Annotated[int | None, _stop("N", "Once this many on-topic pages are stored.")] = None,
+    patience: Annotated[int | None, _stop("N", "After this many requests in a row find nothing on topic.")] = None,
+    delay: Annotated[float | None, _requests("SECONDS", "The least gap between two to one host.  [default: 1]")] = None,
+    concurrency: Annotated[int | None, _requests("N", "How many at once.  [default: by the budget]")] = None,
+    contact: Annotated[str | None, _requests("TEXT", "Your address, for the User-Agent.")] = None,
+    headers: Annotated[Texts, _requests("'NAME: VALUE'", "For the seed's site. Repeat for more.", "--header")] = None,
+    proxy: Annotated[str | None, _requests("URL", "An HTTP proxy for all of them.")] = None,
+    lease: Annotated[
+        float | None, _requests("SECONDS", "On PostgreSQL, how soon a silent worker is replaced.  [default: 30]")
+    ] = None,
+    db: Db = DEFAULT_DB,
+    config: Config = None,
+    clear: Annotated[
+        Texts, Option(metavar="OPTION|all", help="Don't keep this option from the last run. Repeat for more.")
+    ] = None,
+    refresh: Annotated[bool | None, Option("--refresh", help="Check the stored pages again, on a new budget.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="NAME", help="How links are ranked: default, greedy, mdp or breadth.")
+    ] = None,
+    model: ModelPlace = None,
+    encoder: EncoderFolder = None,
+    no_encoder: NoEncoder = False,
+    mock: Mock = None,
+) -> None:
+    """Fetch the pages on a topic, or like some examples.
+
+    With only --db, it goes on with the latest crawl. Options stay as they were until you change or clear them.
+
+    \b
+    Example: linkscent crawl "birds of prey" --seed example.org --max-pages 200 --db birds.db
+    """
+    arguments = dict(locals())
+    from linkscent.cli.crawl_display import CrawlDisplay
+    from linkscent.crawl.crawler import crawl
+    from linkscent.mockweb.generator import mock_web
+
+    arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))
+    if arguments.pop("mock") is not None:
+        arguments["transport"] = mock_web(str(mock))
+    display = CrawlDisplay()
+    crawling = crawl(**arguments, progress=display.show_stage)
+    settings = run(crawling.check())
+    try:
+        run(display.follow(crawling))
+    except KeyboardInterrupt:
+        onward = command("crawl", "--db", db) if crawling.status.under_way else "run the same command again"
+        say(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
+        raise Exit(INTERRUPTED) from None
+    _conclude(crawling.status, db, display.best_url, settings.refresh)
+
+
+def _tally(status: "Status") -> str:
+    return (
+        f"{counted(status.requests, 'request')}: {counted(status.pages, 'page')} stored, {status.on_topic:,} on topic"
+    )
+
+
+def _conclude(status: "Status", db: Location, best_url: str | None, refreshed: bool) -> None:
+    from linkscent.crawl.status import Stop
+
+    say_some([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
+    if (refreshed and status.unchanged) or status.changed or status.dropped:
+        say(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
+    if status.dropped:
+        say(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
+    say(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
+    say(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
+    if best_url:
+        say(f"  Explain one:     {command('why', best_url, '--db', db)}")
+    further = {
+        Stop.BUDGET: f" --max-pages {2 * status.requests}",
+        Stop.FRONTIER: " --seed ANOTHER_URL",
+        Stop.ENOUGH: f" --enough {2 * status.on_topic}",
+    }
+    if status.requests >= status.max_pages:
+        further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
+    label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
+    say(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}")

@@ -1,0 +1,80 @@
+"""`export`, `prune` and `copy`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from linkscent.cli.options import DEFAULT_DB, Db
+from linkscent.cli.terminal import counted, progress_bar, run, say
+from linkscent.core.database_url import locate_database
+from linkscent.core.errors import SettingsError
+from linkscent.core.records import ON_TOPIC
+
+
+def export(
+    db: Db = DEFAULT_DB,
+    all_pages: Annotated[bool, Option("--all", help="Every stored page, on topic or not.")] = False,
+    format: Annotated[
+        str | None, Option(metavar="jsonl|csv|markdown|warc", help="[default: by --out, or jsonl]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A new file, or a folder for Markdown.  [default: standard output]")
+    ] = None,
+    min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
+    gone: Annotated[bool, Option("--gone", help="The last good copies of pages that a refresh found gone.")] = False,
+) -> None:
+    """Write out the on-topic pages, best first, without duplicates.
+
+    \b
+    Example: linkscent export --db owls.db --format csv > owls.csv
+    """
+    from linkscent.export.exporter import export, format_for
+
+    if all_pages + gone + (min_score != ON_TOPIC) > 1:
+        raise SettingsError("Give only one of --all, --min-score and --gone.")
+    out = None if out == Path("-") else out
+    format = format_for(out, format)
+    if format == "markdown":
+        out = out or Path(f"{Path(str(db).partition('?')[0]).stem}-pages")
+    elif format == "warc" and not out and sys.stdout.isatty():
+        raise SettingsError("WARC is not for a terminal. Name a file, as in --out pages.warc.gz.")
+    stream = sys.stdout.buffer if format == "warc" else sys.stdout
+    count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone))
+    if not count and gone:
+        say("No page has gone.")
+    elif not count and not all_pages:
+        say(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
+    elif out:
+        say(f"Wrote {counted(count, 'page')} to {out}.")
+
+
+def prune(db: Db = DEFAULT_DB) -> None:
+    """Delete the kept copies of pages that have gone.
+
+    `export --gone` lists them.
+
+    \b
+    Example: linkscent prune --db birds.db
+    """
+    from linkscent.corpus.results import prune
+
+    say(f"Removed {counted(run(prune(db)), 'page')} that had gone.")
+
+
+def copy(
+    source: Annotated[str, Argument(metavar="FROM", help="A file, or postgresql://...")],
+    target: Annotated[str, Argument(metavar="TO", help="A new file, or an empty PostgreSQL database.")],
+) -> None:
+    """Copy a database, to or from a file or PostgreSQL.
+
+    \b
+    Example: linkscent copy birds.db postgresql://me@localhost/birds
+    """
+    from linkscent.corpus.copy import copy_database
+
+    with progress_bar() as progress:
+        rows = run(copy_database(source, target, progress))
+    shown = locate_database(target)
+    say(f"Copied {counted(rows['pages'], 'page')} and {counted(rows['frontier'], 'known URL')} to {shown}.")

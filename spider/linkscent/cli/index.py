@@ -1,0 +1,123 @@
+"""`index` and `train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from linkscent.cli.options import DEFAULT_DB, Config, Db, DbOrSources, RandomSeed, Sources, db_unless_sources
+from linkscent.cli.terminal import command, counted, progress_bar, run, say, say_skipped
+
+if TYPE_CHECKING:
+    from linkscent.corpus.importer import IndexReport
+
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="Where a folder is published.  [default: as before]")]
+Factors = Annotated[int | None, Option(metavar="N", help="Topics in the model.  [default: by the number of pages]")]
+Alpha = Annotated[float | None, Option(metavar="0..1", help="Weight of content against links.  [default: 0.6]")]
+Temper = Annotated[float | None, Option(metavar="0.5..1", help="Lower gives smoother factors.  [default: 0.9]")]
+Iterations = Annotated[int | None, Option(metavar="N", help="The most rounds of EM.  [default: 40]")]
+Inlinks = Annotated[
+    bool | None, Option("--inlinks/--outlinks", help="Which of a page's links describe it.  [default: outlinks]")
+]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads for the fit.  [default: up to 8]")]
+
+
+def index(
+    sources: Sources = None,
+    db: Db = DEFAULT_DB,
+    base_url: BaseUrl = None,
+    forget: Annotated[
+        list[Path] | None, Option(metavar="SOURCE", help="Remove the pages that came from it. Repeat for more.")
+    ] = None,
+    config: Config = None,
+    factors: Factors = None,
+    alpha: Alpha = None,
+    temper: Temper = None,
+    iterations: Iterations = None,
+    inlinks: Inlinks = None,
+    random_seed: RandomSeed = None,
+    threads: Threads = None,
+) -> None:
+    """Load files into a database, and learn from its pages.
+
+    It fits their model and learns their links. With no source, it does so for the pages that are there.
+
+    \b
+    Example: linkscent index notes/ pages.jsonl --db corpus.db
+    """
+    arguments: dict[str, Any] = locals() | {"sources": sources or (), "forget": forget or ()}
+    from linkscent.index import index
+
+    with progress_bar() as progress:
+        report = run(index(**arguments, progress=progress))
+    for old, new in report.renamed.items():
+        say(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
+    _count(report)
+    if not report.model:
+        return
+    _describe(report)
+    if report.learned_links:
+        say("Learned from these links which words carry one.")
+    else:
+        say("Too few links on known phrases in running text, so titles, aliases and headings are the anchors.")
+    _say_omissions(report)
+    say(f"Link a document: {command('link', 'FILE', '--db', db)}")
+
+
+def train(
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where to write the model.")],
+    sources: Sources = None,
+    db: DbOrSources = None,
+    base_url: BaseUrl = None,
+    config: Config = None,
+    factors: Factors = None,
+    alpha: Alpha = None,
+    temper: Temper = None,
+    iterations: Iterations = None,
+    inlinks: Inlinks = None,
+    random_seed: RandomSeed = None,
+    threads: Threads = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")] = None,
+) -> None:
+    """Fit a model and write it to a folder, for --model.
+
+    \b
+    Example: linkscent train --db crawl.db --out my-model
+    """
+    arguments: dict[str, Any] = locals() | {"sources": sources or (), "db": db_unless_sources(db, sources)}
+    from linkscent.corpus.trainer import train
+
+    with progress_bar() as progress:
+        report = run(train(**arguments, progress=progress))
+    _describe(report)
+    _say_omissions(report)
+    say(f"Its topics are listed in {out / 'README.md'}.")
+    say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
+
+
+def _say_omissions(report: "IndexReport") -> None:
+    from linkscent.parse.omissions import summary
+
+    say_skipped(report.skipped)
+    if report.passed_over:
+        say(f"Passed over: {summary(report.passed_over)}.")
+
+
+def _count(report: "IndexReport") -> None:
+    counts = {
+        "added": report.added,
+        "changed": report.changed,
+        "unchanged": report.unchanged,
+        "removed": report.removed,
+        "skipped": len(report.skipped),
+        "replaced by a later page at the same URL": report.repeated,
+    }
+    if any(counts.values()):
+        say(f"Pages: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
+
+
+def _describe(report: "IndexReport") -> None:
+    factors, pages, terms, links = (
+        counted(report.model[f"{noun}s"], noun) for noun in ("factor", "page", "term", "link")
+    )
+    say(f"Fitted {factors} to {pages}, with {terms} and {links}.")

@@ -1,0 +1,175 @@
+"""Loads sources into a store."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
+from linkscent.core.progress import OnProgress
+from linkscent.core.records import RawPage
+from linkscent.corpus.relocation import Absences, Publisher, moved, renamed_folders
+from linkscent.parse.omissions import summary
+from linkscent.parse.sandbox import Parser
+from linkscent.parse.sources import SourceReader, file_url, path_of
+from linkscent.parse.warc import Revisit, payload_digests
+from linkscent.store import Store
+from linkscent.store.pages import Provenance, digest
+
+
+@dataclass
+class IndexReport:
+    added: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    repeated: int = 0  # URLs that came more than once; the last page is kept
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason for each URL
+    passed_over: dict[str, int] = field(default_factory=dict)  # files and records that are no pages, by kind
+    renamed: dict[Path, Path] = field(default_factory=dict)  # the new name of each folder that was taken for renamed
+    model: Mapping[str, object] = field(default_factory=dict)  # the facts on its card
+    learned_links: bool = False  # whether there were enough links to learn from; otherwise a prior stands in
+
+
+async def load_sources(
+    store: Store, paths: Sequence[Path], base_url: str | None, progress: OnProgress, forget: Sequence[Path] = ()
+) -> IndexReport:
+    """Without `base_url`, files keep the URLs that they had. An empty one gives them `file:` URLs again."""
+    if not paths and not forget:
+        return IndexReport()
+    names, forgotten = {path: _source_name(path) for path in paths}, {_source_name(path): path for path in forget}
+    folders = [name for path, name in names.items() if path.is_dir()]
+    reader, absences = SourceReader(base_url), await Absences.load(store)
+    with Parser() as parser:
+        loader = _Loader(store, parser, await store.pages.provenance(), absences)
+        report = loader.report
+        report.skipped = reader.omissions.skipped
+        renamed = await loader.follow_renames(folders, forgotten)
+        for name, path in forgotten.items():
+            if name not in renamed:
+                await loader.forget(path)
+        if base_url is not None:
+            absences.forget_urls({*names.values()})
+        back = await absences.returning(loader.stored, {*names.values()})
+        publisher = Publisher(loader.stored, back) if base_url is None else Publisher({}, {})
+        fruitful = set()
+        async for path, page in _pages(store, reader, paths):
+            fruitful.add(path)
+            await loader.add(publisher.published(page), names[path])
+            progress("Reading pages", len(loader.seen), None)
+    report.passed_over = dict(reader.omissions.passed_over)
+    # An empty folder may be a drive that isn't mounted. An archive may rightly add nothing to the others.
+    for path in (path for path in paths if path not in fruitful):
+        if names[path] in folders or not (report.skipped or (fruitful and report.passed_over)):
+            others = f" Passed over: {summary(report.passed_over)}." * bool(report.passed_over and len(paths) == 1)
+            advice = " --forget removes those that it had." * bool(loader.pages_of(names[path]))
+            raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {path}.{others}{advice}")
+    # A folder shows what no longer exists. A file of rows may be just the latest batch, so it only adds.
+    await loader.remove_unseen(folders)
+    await absences.restore(back, loader.url_of, loader.stored)
+    if report.skipped and not loader.stored:
+        url, reason = next(iter(report.skipped.items()))
+        raise SourceError(f"No page could be read. {url}: {reason}.")
+    if not loader.stored:
+        await store.models.clear()
+    await absences.save()
+    return report
+
+
+async def _pages(store: Store, reader: SourceReader, paths: Sequence[Path]) -> AsyncIterator[tuple[Path, RawPage]]:
+    """Those of the sources, and then the revisits whose payload only the database has."""
+    for found in reader.read_all(paths):
+        yield found
+    by_digest: dict[str, list[Revisit]] = defaultdict(list)
+    for revisit in reader.revisits.values():
+        # The digest of a compressed payload can't be checked, since pages are stored decoded.
+        received = await store.pages.received(revisit.original_url)
+        if received and (not revisit.is_verbatim or revisit.digest in payload_digests(received[0].body)):
+            yield revisit.source, revisit.page(received[0])
+        else:
+            by_digest[revisit.digest].append(revisit)
+    for url in await store.pages.urls() if any(by_digest) else ():
+        if by_digest and (received := await store.pages.received(url)):
+            for revisit in (it for key in payload_digests(received[0].body) for it in by_digest.pop(key, ())):
+                yield revisit.source, revisit.page(received[0])
+    for revisit in (it for revisits in by_digest.values() for it in revisits):
+        of = "" if revisit.original_url == revisit.url else f" of {revisit.original_url}"
+        reader.omissions.skipped[revisit.url] = f"it is a revisit{of}; add the WARC that has its content"
+
+
+def _source_name(path: Path) -> str:
+    return file_url(path.resolve())
+
+
+class _Loader:
+    def __init__(self, store: Store, parser: Parser, stored: dict[str, Provenance], absences: Absences) -> None:
+        self.report = IndexReport()
+        self.stored = stored
+        self.seen: set[str] = set()
+        self.url_of: dict[str, str] = {}  # for each file that has just been read
+        self._store, self._parser, self._absences = store, parser, absences
+
+    async def add(self, page: RawPage, source: str) -> None:
+        old, new = self.stored.get(page.url), Provenance(source, page.file, digest(page))
+        if old and old.source is None:
+            self.report.skipped[page.url] = "the crawled copy is kept"
+            return
+        repeated = page.url in self.seen
+        self.seen.add(page.url)
+        if page.file:
+            self.url_of[page.file] = page.url
+        if old != new:
+            try:
+                await self._store.pages.put(page, self._parser.parse(page), source)
+            except UnreadablePageError as error:
+                self.report.skipped[page.url] = f"{error}; its earlier text is kept" if old else str(error)
+                return
+            self.stored[page.url] = new
+            if old and page.file:
+                self._absences.note_replacement(page.url, old, page.file)
+        if repeated:
+            self.report.repeated += 1
+        elif not old:
+            self.report.added += 1
+        elif old.digest == new.digest:
+            self.report.unchanged += 1
+        else:
+            self.report.changed += 1
+
+    def pages_of(self, source: str) -> list[str]:
+        return [url for url, page in self.stored.items() if page.source == source]
+
+    async def follow_renames(self, folders: Sequence[str], forgotten: Collection[str]) -> dict[str, str]:
+        """Take a renamed folder's pages to be from where it is now. Returns each one's old name and new."""
+        renamed, files = await renamed_folders(self._store, self.stored, folders, forgotten), {}
+        self._absences.note_renames(self.stored, renamed)
+        for url, page in self.stored.items():
+            if page.source in renamed:
+                files[page.file] = moved(page.file, page.source, renamed[page.source])
+                self.stored[url] = Provenance(renamed[page.source], files[page.file], page.digest)
+        await self._store.rejections.move(files=files)
+        self._absences.follow(files=files)
+        self.report.renamed = {path_of(old): path_of(new) for old, new in renamed.items()}
+        return renamed
+
+    async def forget(self, path: Path) -> None:
+        if not (urls := self.pages_of(_source_name(path))):
+            raise SettingsError(f"No page in {self._store.location} was indexed from {path}.")
+        await self._remove(urls)
+
+    async def remove_unseen(self, folders: Sequence[str]) -> None:
+        """What the user has said of a page follows its file to a new URL."""
+        unseen = {url: page for url, page in self.stored.items() if url not in self.seen}
+        moves = {url: self.url_of[page.file] for url, page in unseen.items() if page.file in self.url_of}
+        await self._store.feedback.move(moves)
+        await self._store.rejections.move(targets=moves)
+        self._absences.follow(urls=moves)
+        missing = {url: page for url, page in unseen.items() if url not in moves and page.source in folders}
+        await self._absences.note_missing(missing)
+        await self._remove([*moves, *missing])
+
+    async def _remove(self, urls: Sequence[str]) -> None:
+        await self._store.pages.remove(urls)
+        self.report.removed += len(urls)
+        for url in urls:
+            del self.stored[url]

@@ -1,0 +1,183 @@
+"""Fits the joint model to the words and links of a store's pages, and `train`, which writes it to a folder."""
+
+import asyncio
+import math
+from array import array
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from linkscent.core.arrays import Floats, Sparse
+from linkscent.core.database_url import Db
+from linkscent.core.errors import ModelError, SettingsError
+from linkscent.core.outputs import scratch_folder
+from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import Document
+from linkscent.core.settings import FitSettings, fit_settings
+from linkscent.core.urls import UrlLookup
+from linkscent.corpus.importer import IndexReport, load_sources
+from linkscent.model import storage
+from linkscent.model.dask_em import ShardedEM, cluster
+from linkscent.model.em import Factors, Iterating, JointEM, starting_factors
+from linkscent.model.factor_model import Model
+from linkscent.model.flow import Sample, reference_flow
+from linkscent.model.fold_in import fold_in_links, link_terms, page_text
+from linkscent.model.kernels import FLOOR
+from linkscent.model.points import truncate
+from linkscent.parse.sources import Sources, source_paths
+from linkscent.store import Store
+from linkscent.text.tfidf import TermCounter, Vocabulary
+
+MAX_TARGETS = 100_000
+
+
+class Citations:
+    """Collects the link matrix a page at a time. Links in boilerplate and to the page itself don't count."""
+
+    def __init__(self, urls: Sequence[str]) -> None:
+        self.urls = urls
+        self.pages = UrlLookup({url: number for number, url in enumerate(urls)})
+        self._columns_by_url: dict[str, int] = {}
+        self._outside: list[str] = []
+        self._columns, self._ends = array("i"), [0]
+
+    def add(self, document: Document) -> None:
+        cited = {self._column(link.url) for link in document.links if link.start is not None}
+        self._columns.extend(sorted(cited - {len(self._ends) - 1}))
+        self._ends.append(len(self._columns))
+
+    def _column(self, url: str) -> int:
+        if url not in self._columns_by_url:
+            page = self.pages.get(url)
+            self._columns_by_url[url] = len(self.urls) + len(self._outside) if page is None else page
+            if page is None:
+                self._outside.append(url)
+        return self._columns_by_url[url]
+
+    def finish(self, inlinks: bool) -> tuple[list[str], Sparse]:
+        """The URLs that the columns stand for, and the (pages, those URLs) matrix."""
+        pages, names = len(self.urls), [*self.urls, *self._outside]
+        parts = np.ones(len(self._columns), np.float32), np.frombuffer(self._columns, np.int32), self._ends
+        links = csr_array(parts, shape=(pages, len(names)))
+        if inlinks:
+            links = csr_array(links[:, :pages].T)
+        uses = np.bincount(links.indices, minlength=links.shape[1])
+        # An outside URL says something only once two pages share it.
+        usable = np.flatnonzero(uses >= np.where(np.arange(len(uses)) < pages, 1, 2))
+        kept = np.sort(usable[np.argsort(-uses[usable], kind="stable")][:MAX_TARGETS])
+        return [names[column] for column in kept], links[:, kept]
+
+
+MAX_DEFAULT_FACTORS = 256
+SAMPLE_PAGES = 3000
+SAMPLE_LINKS_PER_PAGE = 50
+TOLERANCE = 1e-4
+NEGLIGIBLE_SHARE = 0.004
+
+
+def default_factors(pages: int) -> int:
+    return max(1, min(round(2.5 * math.sqrt(pages)), (pages + 1) // 2, MAX_DEFAULT_FACTORS))
+
+
+async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, client: Any = None) -> Model:
+    """`client` is a Dask cluster's."""
+    urls = await store.pages.urls()
+    if not urls:
+        raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
+    vocabulary, content, citations = await count_corpus(store, urls, progress)
+    target_urls, links = citations.finish(settings.inlinks)
+    fitted = await fit_factors(content, links, settings, progress, client)
+    factors = fitted.pages.shape[1]
+    sizes = {"pages": len(urls), "links": links.nnz, "terms": len(vocabulary), "factors": factors}
+    facts = sizes | settings.model_dump(exclude={"factors", "threads"})
+    no_flow = np.zeros((factors, factors), np.float32)
+    no_links = Sample(no_flow[:0], csr_array(no_flow[:0]), np.zeros(0, np.int32))
+    model = Model(vocabulary, _pruned(fitted.terms), target_urls, _pruned(fitted.targets), no_flow, no_links, facts)
+    return await _with_flow(model, store, citations, fitted.pages, settings.random_seed, progress)
+
+
+async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> tuple[Vocabulary, Sparse, Citations]:
+    counter, citations, done = TermCounter(), Citations(urls), count(1)
+    async for document in store.pages.documents(urls):
+        counter.add(page_text(document))
+        citations.add(document)
+        progress("Counting words", next(done), len(urls))
+    vocabulary, content = counter.finish()
+    if not len(vocabulary):
+        raise ModelError("The pages have no words to learn from.")
+    return vocabulary, content, citations
+
+
+async def fit_factors(
+    content: Sparse, links: Sparse, settings: FitSettings, progress: OnProgress = silent, client: Any = None
+) -> Factors:
+    progress("Fitting", 0, settings.iterations)
+    factors = settings.factors or default_factors(content.shape[0])
+    start = starting_factors(content, links, factors, settings.random_seed)
+    em: Iterating
+    if client:
+        em = ShardedEM(client, content, links, start, settings.alpha, settings.temper)
+    else:
+        em = JointEM(content, links, start, alpha=settings.alpha, temper=settings.temper, threads=settings.threads)
+    for iteration, _ in enumerate(em.steps(settings.iterations, TOLERANCE), 1):
+        progress("Fitting", iteration, settings.iterations)
+        await asyncio.sleep(0)  # lets Ctrl-C in
+    progress("Fitting", settings.iterations, settings.iterations)
+    return em.factors
+
+
+def _pruned(features: Floats) -> Floats:
+    """Drop each feature's negligible factors, which leaves a model that compresses well."""
+    return np.where(features < NEGLIGIBLE_SHARE * features.sum(axis=1, keepdims=True), FLOOR, features)
+
+
+async def _with_flow(
+    model: Model, store: Store, citations: Citations, points: Floats, seed: int, progress: OnProgress
+) -> Model:
+    """Place a sample of the links, and note where each one lands."""
+    rng = np.random.default_rng(seed)
+    chosen = np.sort(rng.permutation(len(points))[:SAMPLE_PAGES])
+    flow = model.flow.copy()
+    placed: list[Sparse] = []
+    async for document in store.pages.documents([citations.urls[page] for page in chosen]):
+        page = chosen[len(placed)]
+        landings = ((link, citations.pages.get(link.url)) for link in document.links if link.start is not None)
+        inside = [(link, landing) for link, landing in landings if landing is not None and landing != page]
+        inside = [inside[at] for at in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
+        sources = truncate(fold_in_links(model, [link_terms(document, link) for link, _ in inside], points[page]))
+        placed.append(csr_array(sources))
+        flow += reference_flow(placed[-1], points[[landing for _, landing in inside]])
+        progress("Following links", len(placed), len(chosen))
+    owners = np.repeat(np.arange(len(placed), dtype=np.int32), [links.shape[0] for links in placed])
+    return replace(model, flow=flow, sample=Sample(truncate(points[chosen]), vstack(placed, "csr"), owners))
+
+
+async def train(
+    sources: Sources = (),
+    *,
+    out: str | Path,
+    db: Db | None = None,
+    base_url: str | None = None,
+    config: str | Path | None = None,
+    scheduler: str | None = None,
+    progress: OnProgress = silent,
+    **options: object,
+) -> IndexReport:
+    """Fit a model to the sources, or else to the pages of `db`, and write it to the folder `out`."""
+    settings, paths = fit_settings(config, options), source_paths(sources)
+    if bool(paths) == bool(db):
+        raise SettingsError("Give either sources to train on, or a database with --db.")
+    storage.check_destination(Path(out))
+    with scratch_folder() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
+        async with Store(db or scratch / "corpus.db", write=not db) as store, store.transaction():
+            report = await load_sources(store, paths, base_url, progress)
+            model = await fit_model(store, settings, progress, client)
+    storage.write_folder(storage.to_files(model), Path(out))
+    report.model = model.facts
+    return report

@@ -1,0 +1,102 @@
+"""Reads a query. Plain words rank pages; quotes and AND, OR and NOT also say which pages may be listed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from linkscent.core.errors import SettingsError
+from linkscent.text.tokens import stems, terms
+
+MAX_CHARACTERS, MAX_NESTING = 2000, 20
+_QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb'
+_TOKEN = re.compile(rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]|[()]|[^\s(){_QUOTES}]+")
+
+
+class Phrase(NamedTuple):
+    stems: tuple[str, ...]
+    terms: tuple[str, ...]  # the stems that are not stop words
+
+
+class Operation(NamedTuple):
+    operator: str
+    operands: "list[Condition]"
+
+
+Condition: TypeAlias = Phrase | Operation
+
+
+@dataclass(frozen=True)
+class SearchQuery:
+    phrases: list[Phrase]  # those that a page gains by having
+    condition: Condition | None  # what a page must meet; None for plain words
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for phrase in self.phrases for term in phrase.terms]
+
+
+def parse_query(text: str) -> SearchQuery:
+    """No text is a syntax error. A quote, bracket or operator that makes no sense is passed over."""
+    if len(text) > MAX_CHARACTERS:
+        raise SettingsError(f"The query is over the limit of {MAX_CHARACTERS:,} characters.")
+    tokens = [token for token in _TOKEN.findall(text) if token in ("(", ")") or stems(token)]
+    words = [token for token in tokens if token not in ("(", ")")]
+    is_exact = any(word[0] in _QUOTES for word in words) or "NOT" in words[:-1] or {"AND", "OR"} & {*words[1:-1]}
+    if is_exact and (condition := _Reader(tokens).whole()):
+        return SearchQuery(list(dict.fromkeys(_wanted(condition, True))), condition)
+    if found := terms(text):
+        return SearchQuery([Phrase((term,), (term,)) for term in dict.fromkeys(found)], None)
+    # Nothing but stop words, as in "to be or not to be".
+    return SearchQuery([_phrase(text)] if stems(text) else [], None)
+
+
+def _phrase(text: str) -> Phrase:
+    return Phrase(tuple(stems(text)), tuple(terms(text)))
+
+
+def _wanted(condition: Condition, positive: bool) -> Iterator[Phrase]:
+    if isinstance(condition, Operation):
+        for operand in condition.operands:
+            yield from _wanted(operand, positive != (condition.operator == "NOT"))
+    elif positive:
+        yield condition
+
+
+def _joined(operator: str, operands: list[Condition | None]) -> Condition | None:
+    found = [operand for operand in operands if operand]
+    return Operation(operator, found) if len(found) > 1 else next(iter(found), None)
+
+
+class _Reader:
+    """NOT binds tightest, then AND, then OR. Parts with nothing between them are joined by AND."""
+
+    def __init__(self, tokens: list[str]) -> None:
+        self._tokens = tokens[::-1]
+
+    def whole(self) -> Condition | None:
+        parts = []
+        while self._tokens:
+            parts.append(self._alternatives(0))
+        return _joined("AND", parts)
+
+    def _alternatives(self, depth: int) -> Condition | None:
+        """Reads up to and including a closing bracket."""
+        if depth > MAX_NESTING:
+            raise SettingsError(f"The query's brackets nest deeper than the limit of {MAX_NESTING}.")
+        choices: list[list[Condition | None]] = [[]]
+        negated, previous = False, ""
+        while self._tokens and (token := self._tokens.pop()) != ")":
+            if token == "NOT":
+                negated = not negated
+            elif token == "OR":
+                choices.append([])
+            elif token != "AND":
+                part = self._alternatives(depth + 1) if token == "(" else _phrase(token)
+                # A stop word counts only where it is quoted or is an operand.
+                is_filler = isinstance(part, Phrase) and not part.terms and token[0] not in _QUOTES + "("
+                if part and (not is_filler or negated or {previous, *self._tokens[-1:]} & {"AND", "OR"}):
+                    choices[-1].append(Operation("NOT", [part]) if negated else part)
+                negated = False
+            previous = token
+        return _joined("OR", [_joined("AND", choice) for choice in choices])

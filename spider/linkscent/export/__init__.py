@@ -1,0 +1,1 @@
+"""Writes the results out, with one writer for each format."""

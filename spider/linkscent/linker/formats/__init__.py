@@ -1,0 +1,1 @@
+"""What is prose in each kind of file."""

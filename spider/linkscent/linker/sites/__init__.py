@@ -1,0 +1,1 @@
+"""How a site names its pages, and which of them are published."""

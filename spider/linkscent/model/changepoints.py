@@ -1,0 +1,57 @@
+"""Cuts a sequence of sentences where its path through factor space jumps and its words change."""
+
+import numpy as np
+
+from linkscent.core.arrays import Floats, Ints
+from linkscent.model.kernels import compiled
+
+MAX_SENTENCES = 80  # in a segment; this keeps the search linear
+IMAGINED_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly
+MAX_KINDS = 1000  # so that a long document is cut as finely as a short one
+
+
+@compiled(fastmath=True)
+def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_costs: Floats) -> Ints:
+    """The first sentence of each segment, in the segmentation of least total cost, by dynamic programming.
+
+    A window slides over the sentences, at every width. As a segment it costs `cut_costs` of its first sentence,
+    plus the weighted squared distance of its points of `path`, (sentences, factors), from their mean, plus the
+    surprise of its words when each is predicted from those before it. Sentence i has the words numbered
+    `terms[starts[i] : starts[i + 1]]`, counting from 0.
+    """
+    kinds = terms.max() + 1 if len(terms) else 1
+    imagined = IMAGINED_WORDS / min(kinds, MAX_KINDS)
+    log_seen = np.log(np.arange(len(terms) + 1) + imagined)
+    log_length = np.log(np.arange(len(terms) + 1) + IMAGINED_WORDS)
+    count, factors = path.shape
+    best = np.full(count + 1, 1e300)
+    best[0] = 0
+    came_from = np.zeros(count + 1, np.int32)
+    seen = np.zeros(kinds, np.int32)
+    total = np.empty(factors, np.float32)
+    for first in range(count):
+        stop = min(first + MAX_SENTENCES, count)
+        total[:] = 0
+        mass, surprise, length = 1e-9, 0.0, 0
+        for last in range(first, stop):
+            for at in range(starts[last], starts[last + 1]):
+                term = terms[at]
+                surprise += log_length[length] - log_seen[seen[term]]
+                seen[term] += 1
+                length += 1
+            mass += weights[last]
+            squared = np.float32(0)
+            for z in range(factors):
+                total[z] += weights[last] * path[last, z]
+                squared += total[z] * total[z]
+            # The points' own squares add up alike in every segmentation, so only the mean's is counted.
+            cost = best[first] + cut_costs[first] + surprise - squared / mass
+            if cost < best[last + 1]:
+                best[last + 1], came_from[last + 1] = cost, first
+        seen[terms[starts[first] : starts[stop]]] = 0
+    firsts = np.empty(count, np.int32)
+    found, end = 0, count
+    while end > 0:
+        end = firsts[found] = came_from[end]
+        found += 1
+    return firsts[:found][::-1].copy()

@@ -1,0 +1,129 @@
+"""The compiled inner loops. They release the interpreter lock, and never hold a non-zeros x factors array."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from linkscent.core.arrays import Floats, Ints
+from linkscent.core.folders import cache_folder
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_config: Any = numba.config
+
+
+@cache
+def _folder() -> Path | None:
+    chosen = [Path(_config.CACHE_DIR, "linkscent").absolute()] if _config.CACHE_DIR else []
+    return cache_folder(*chosen, Path(__file__).with_name("__pycache__") / "numba")
+
+
+def compiled(*, fastmath: bool) -> Callable[[F], F]:
+    """The function releases the interpreter lock. With nowhere to cache it, each process compiles it again."""
+
+    def decorate(function: F) -> F:
+        # numba has no option for the folder, but reads this setting as it decorates. The program's own is put back.
+        folder, theirs = _folder(), _config.CACHE_DIR
+        _config.CACHE_DIR = str(folder or "")
+        try:
+            return cast(F, numba.njit(nogil=True, fastmath=fastmath, cache=bool(folder), error_model="numpy")(function))
+        finally:
+            _config.CACHE_DIR = theirs
+
+    return decorate
+
+
+# Probabilities stop here: a product of two stays clear of float32's slow subnormal range, and EM can revive them.
+FLOOR = np.float32(1e-15)
+_ZERO = np.float32(0)
+_kernel = compiled(fastmath=True)
+
+
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """Zeros that start on a cache line, which makes `expected_counts` a sixth faster."""
+    buffer = np.zeros(rows * columns + 16, np.float32)
+    skip = -buffer.ctypes.data % 64 // 4
+    return buffer[skip : skip + rows * columns].reshape(rows, columns)
+
+
+@_kernel
+def expected_counts(
+    starts: Ints,
+    pages: NDArray[np.uint32],
+    weights: Floats,
+    features: Floats,
+    points: Floats,
+    page_sums: Floats,
+    measure: bool,
+) -> float:
+    """One fused E and M pass over a CSR (features, pages) matrix. Shards of it add up.
+
+    Overwrites `features`, P(f|z) of shape (features, factors), with the sums over d of w(f,d) P(z|f,d).
+    Adds to `page_sums` the sums over f, short of the factor P(z|d) that `points` holds.
+    Returns the log-likelihood if `measure` is set.
+    """
+    factors = features.shape[1]
+    sums = np.empty(factors, np.float32)
+    likelihood = 0.0
+    for feature in range(len(starts) - 1):
+        row, last = features[feature], starts[feature + 1] - 1
+        sums[:] = 0
+        # Four pages at a time keep the processor busy while each division completes. Spare places weigh nothing.
+        for at in range(starts[feature], last + 1, 4):
+            a, b, c, d = pages[at], pages[min(at + 1, last)], pages[min(at + 2, last)], pages[min(at + 3, last)]
+            wa = weights[at]
+            wb = weights[at + 1] if at + 1 <= last else _ZERO
+            wc = weights[at + 2] if at + 2 <= last else _ZERO
+            wd = weights[at + 3] if at + 3 <= last else _ZERO
+            pa = pb = pc = pd = _ZERO
+            for z in range(factors):
+                pa += row[z] * points[a, z]
+                pb += row[z] * points[b, z]
+                pc += row[z] * points[c, z]
+                pd += row[z] * points[d, z]
+            if measure:
+                likelihood += wa * np.log(pa) + wb * np.log(pb) + wc * np.log(pc) + wd * np.log(pd)
+            wa, wb, wc, wd = wa / pa, wb / pb, wc / pc, wd / pd
+            for z in range(factors):
+                sums[z] += wa * points[a, z] + wb * points[b, z] + wc * points[c, z] + wd * points[d, z]
+            for page, share in ((a, wa), (b, wb), (c, wc), (d, wd)):
+                for z in range(factors):
+                    page_sums[page, z] += share * row[z]
+        for z in range(factors):
+            row[z] *= sums[z]
+    return likelihood
+
+
+@_kernel
+def scale_columns(matrix: Floats, scales: Floats) -> None:
+    for row in range(matrix.shape[0]):
+        for z in range(matrix.shape[1]):
+            matrix[row, z] = max(matrix[row, z] * scales[z], FLOOR)
+
+
+@_kernel
+def fold_rows(starts: Ints, columns: Ints, weights: Floats, features: Floats, points: Floats, iterations: int) -> None:
+    """EM on `points`, in place, for the rows of a CSR (texts, features) matrix. An empty row becomes zeros."""
+    factors = features.shape[1]
+    sums = np.empty(factors, np.float32)
+    for text in range(len(starts) - 1):
+        point = points[text]
+        for _ in range(iterations):
+            sums[:] = 0
+            for at in range(starts[text], starts[text + 1]):
+                row, chance = features[columns[at]], _ZERO
+                for z in range(factors):
+                    chance += row[z] * point[z]
+                share = weights[at] / chance
+                for z in range(factors):
+                    sums[z] += share * row[z]
+            total = _ZERO
+            for z in range(factors):
+                total += sums[z] * point[z]
+            for z in range(factors):
+                point[z] = max(sums[z] * point[z] / total, FLOOR) if total > 0 else _ZERO

@@ -1,0 +1,88 @@
+"""A stored page as clean Markdown: its main content, with absolute links, and nothing that a viewer would run."""
+
+import re
+
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+from selectolax.lexbor import LexborNode
+
+from linkscent.core.records import HTML, MARKDOWN, RawPage
+from linkscent.core.urls import without_trackers
+from linkscent.parse.document import decode, kind_of
+from linkscent.parse.html import Markup, read_content
+from linkscent.parse.main_content import MARK
+from linkscent.parse.markdown import has_raw_html, markdown_as_html
+from linkscent.text.cleanup import without_controls
+
+_MARKS = re.compile(f"{MARK}.")
+_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~]|^(?:[#+=-]|\d+(?=[.)]))", re.MULTILINE)
+# The converter escapes these wherever they stand. Inside words and numbers they mean nothing, so they hide from it.
+_SIGNS, _STAND_INS = "-._=+", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
+_HARMLESS = re.compile(r"(?<=[^\W_])(?:[-=+]|[._](?=[^\W_]))|(?<=[\w,] )[-=+](?= )|(?:(?<=[a-z,] )|(?<=\d\.))\d+\.")
+_HIDE, _SHOW = str.maketrans(_SIGNS, _STAND_INS), str.maketrans(_STAND_INS, _SIGNS)
+_LAYOUT_TABLE, _TABLE_TAG = "td :is(h1, h2, h3, table)", re.compile(r"<(/?)(?:table|tbody|thead|tr|td|th)\b")
+_TEXT = re.compile(">[^<]+")
+_DROPPED = ["audio", "video", "object", "embed", "canvas", "input", "base", "meta", "link"]
+_OPTIONS = ConversionOptions(
+    escape_asterisks=True,
+    escape_underscores=True,
+    escape_misc=True,
+    extract_metadata=False,
+    compact_tables=True,
+    preprocessing=PreprocessingOptions(enabled=False),
+)
+
+
+def as_markdown(page: RawPage) -> str:
+    """Empty for a page that has no markup to keep, or whose text the converter would let out as HTML."""
+    if (kind := kind_of(page)) not in (HTML, MARKDOWN):
+        return ""
+    encoding, text = decode(page)
+    markup = Markup(markdown_as_html(text) if kind == MARKDOWN else text, page.url, encoding=encoding)
+    reader = read_content(markup)
+    for node in reader.set_aside:
+        node.decompose(recursive=False)
+    for name, selector in (("href", "[href]"), ("src", "[src]")):
+        for node in markup.tree.css(selector):
+            _make_absolute(node, name, markup)
+    for node in markup.tree.css("[alt]"):
+        node.attrs["alt"] = " ".join(_SYNTAX.sub(" ", node.attributes["alt"] or "").split())
+    for node in markup.tree.css("[title]"):
+        del node.attrs["title"]
+    markup.tree.unwrap_tags(["button"])
+    markup.tree.strip_tags(_DROPPED)
+    main = [markup.spans[at][0] for at in sorted(reader.main)]
+    outermost = [node for node in main if not _is_within(node, main)]
+    html = "".join(node.html or "" for node in outermost or filter(None, [markup.tree.body]))
+    if markup.tree.css_first(_LAYOUT_TABLE):  # a row of Markdown can't hold such things
+        html = _TABLE_TAG.sub(r"<\1div", html)
+    html = _TEXT.sub(_with_signs_hidden, re.sub(f"[{_STAND_INS}]", "", _MARKS.sub("", html)))
+    markdown = without_controls(convert(html, _OPTIONS).content or "").translate(_SHOW).strip()
+    return "" if has_raw_html(markdown) else markdown
+
+
+def escaped(text: str) -> str:
+    """Plain text that Markdown shows as it is."""
+    return _SYNTAX.sub(lambda found: f"{found[0]}\\" if found[0].isdigit() else f"\\{found[0]}", text)
+
+
+def _with_signs_hidden(text: re.Match[str]) -> str:
+    return _HARMLESS.sub(lambda found: found[0].translate(_HIDE), text[0])
+
+
+def _make_absolute(node: LexborNode, name: str, markup: Markup) -> None:
+    target = markup.resolve(node.attributes.get(name) or "")
+    if node.tag == "a" and _MARKS.sub("", node.text()).strip() in ("¶", "#", "§"):
+        node.decompose(recursive=False)
+    elif target:
+        node.attrs[name] = without_trackers(target[0]) + (f"#{target[1]}" if target[1] else "")
+    elif node.tag == "a":
+        node.unwrap()
+    else:
+        del node.attrs[name]
+
+
+def _is_within(node: LexborNode, others: list[LexborNode]) -> bool:
+    outer, parent = {other.mem_id for other in others}, node.parent
+    while parent and parent.mem_id not in outer:
+        parent = parent.parent
+    return parent is not None

@@ -1,0 +1,241 @@
+"""Reads raw pages from folders, single documents, JSONL and WARC."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import Any
+from urllib.parse import quote, unquote_to_bytes
+
+from w3lib.encoding import read_bom
+from warcio.exceptions import ArchiveLoadFailed
+
+from linkscent.core.errors import SettingsError, SourceError
+from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
+from linkscent.core.urls import resolve, typed_url
+from linkscent.parse.omissions import Omissions, kind_of_file
+from linkscent.parse.warc import WarcReader
+
+DOCUMENT_TYPES = {
+    ".html": HTML,
+    ".htm": HTML,
+    ".xhtml": XHTML,
+    ".md": MARKDOWN,
+    ".markdown": MARKDOWN,
+    ".mdx": MARKDOWN,
+    ".txt": PLAIN,
+}
+_SOURCE_TYPES = DOCUMENT_TYPES | {".pdf": PDF}  # a PDF can be a link's target, but can't be given links
+MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_KINDS = "a folder, an .html, .md, .mdx, .txt or .pdf file, a .jsonl file or a .warc file"
+_WARC_SUFFIXES = (".warc", ".wet")
+# A server's name that a URL keeps as it is. Any other goes into the URL's path, after two more slashes.
+_PLAIN_HOST = re.compile(r"(?!localhost$)(?:(?:[a-z0-9_$-]+\.)*[a-z][a-z0-9_$-]*|\d+\.\d+\.\d+\.\d+)")
+
+Sources = str | Path | Iterable[str | Path]
+
+
+def as_paths(sources: Sources) -> list[Path]:
+    return [Path(sources)] if isinstance(sources, str | Path) else [Path(source) for source in sources]
+
+
+def source_paths(sources: Sources) -> list[Path]:
+    """Each of them must exist."""
+    paths = as_paths(sources)
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on names that are too long
+            raise SourceError(f"There is no file or folder {path}.")
+    return paths
+
+
+class SourceReader:
+    """Reads sources one after another, and notes what gives no page.
+
+    Files get `file:` URLs, or their path under `base_url`. With `redirects`, a WARC's are there too, as empty pages
+    with a location header.
+    """
+
+    def __init__(self, base_url: str | None = None, *, redirects: bool = False) -> None:
+        self.omissions = Omissions()
+        self._base_url = typed_url(base_url).rstrip("/") + "/" if base_url else None
+        self._redirects, self._warc = redirects, WarcReader(self.omissions)
+        self._archives: list[Path] = []
+        self.revisits = self._warc.revisits
+
+    def read_all(self, paths: Iterable[Path]) -> Iterator[tuple[Path, RawPage]]:
+        """Every page with its source. Afterwards `revisits` has those whose payload is in none of them."""
+        for path in paths:
+            with _reading(path):
+                for page in self._read(path):
+                    if self._redirects or "location" not in dict(page.headers):
+                        yield path, page
+                    else:
+                        self.omissions.passed_over["redirects"] += 1
+        self._warc.note_missing_segments()
+        for path in self._archives:
+            if self.revisits:
+                with _reading(path), _opened(path) as stream:
+                    yield from self._warc.originals(stream)
+
+    def _read(self, path: Path) -> Iterator[RawPage]:
+        if path.is_dir():
+            files = documents_in(path, _SOURCE_TYPES, self.omissions.passed_over)
+            yield from (_read_document(file, path, self._base_url) for file in files)
+        elif path.suffix.lower() in _SOURCE_TYPES:
+            yield _read_document(path, path.parent, self._base_url)
+        elif inner_suffix(path) in _WARC_SUFFIXES:
+            self._archives += [path] * path.is_file()  # a pipe can't be read again
+            with _opened(path) as stream:
+                yield from self._warc.read(stream, path)
+        elif inner_suffix(path) in (".jsonl", ".ndjson"):
+            with _opened(path) as stream:
+                yield from _read_jsonl(stream, path)
+        else:
+            raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
+
+
+def read_source(path: Path, base_url: str | None = None, *, redirects: bool = False) -> Iterator[RawPage]:
+    """Every page of one source, as `SourceReader` gives them."""
+    yield from (page for _, page in SourceReader(base_url, redirects=redirects).read_all([path]))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SourceError(f"Can't read {error.filename or path}: {error.strerror or error}.") from error
+    except (EOFError, lzma.LZMAError, zlib.error, ArchiveLoadFailed) as error:
+        raise SourceError(f"{path} is damaged or cut short.") from error
+
+
+def _opened(path: Path) -> Any:
+    return OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def documents_in(
+    folder: Path, suffixes: Container[str] = DOCUMENT_TYPES, passed_over: Counter[str] | None = None
+) -> Iterator[Path]:
+    """The files of these types under a folder, in a fixed order. All else is counted in `passed_over`, by kind."""
+    counts = Counter[str]() if passed_over is None else passed_over
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    def is_read(path: Path, is_folder: bool) -> bool:
+        if path.name.startswith("."):
+            kind = "hidden files and folders"
+        elif is_folder:
+            kind = "node_modules" if path.name == "node_modules" else "symlinked folders" * path.is_symlink()
+        elif path.suffix.lower() in suffixes:
+            kind = "" if path.is_file() else "broken symlinks and special files"
+        else:
+            kind = kind_of_file(_valid(path.suffix))
+        if kind:
+            counts[kind] += 1
+        return not kind
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if is_read(Path(parent, name), True))
+        yield from (path for name in sorted(names) if is_read(path := Path(parent, name), False))
+
+
+def inner_suffix(path: Path) -> str:
+    """The suffix that the file would have if it weren't compressed."""
+    return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def file_url(path: Path) -> str:
+    """The `file:` URL of a file, in its folder's real place."""
+    return url_of_absolute(path.parent.resolve() / path.name)
+
+
+def url_of_absolute(path: PurePath) -> str:
+    text = path.as_posix()
+    if isinstance(path, PureWindowsPath):
+        # The prefix that lifts the limit on a path's length names the same file.
+        text = re.sub(r"^//[?.]/(?=[a-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", text), flags=re.IGNORECASE)
+        if text.startswith("//"):
+            server, _, rest = text[2:].partition("/")
+            host = server.lower() if _PLAIN_HOST.fullmatch(server.lower()) else f"//{_url_path(server)}"
+            return f"file://{host}/{_url_path(rest)}"
+    return "file:///" + _url_path(text.lstrip("/"))
+
+
+def path_of(url: str) -> Path:
+    return Path(path_text(url, windows=os.name == "nt"))
+
+
+def path_text(url: str, *, windows: bool) -> str:
+    """The path that a `file:` URL names, with forward slashes."""
+    text = os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))
+    if not text.startswith("/"):
+        return f"//{text}"
+    return text[1:] if windows and re.match("/[A-Za-z]:", text) else text
+
+
+def _url_path(path: str) -> str:
+    # The characters that browsers leave as they are, so that a link to the file spells its URL alike.
+    return quote(os.fsencode(path), safe="/!$&'()*+,;=:@[]")
+
+
+def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
+    root = base_url or file_url(folder / "x").removesuffix("x")
+    address = root + _url_path(path.relative_to(folder).as_posix())
+    with path.open("rb") as file:
+        body = file.read(MAX_PAGE_BYTES + 1)
+    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], _valid(path.stem), root, file_url(path))
+
+
+def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
+    encoding = read_bom(stream.peek(4))[0] or "utf-8"
+    with io.TextIOWrapper(stream, encoding, "surrogateescape") as text:
+        for number, line in enumerate(iter(partial(text.readline, MAX_ROW_LENGTH), ""), 1):
+            try:
+                if row := line.lstrip("\ufeff").strip():
+                    yield _page_of_row(row, whole=len(line) < MAX_ROW_LENGTH)
+            except (ValueError, SettingsError) as error:
+                raise SourceError(f"{path}, line {number}: {error}") from None
+
+
+def _page_of_row(line: str, whole: bool) -> RawPage:
+    if not whole:
+        raise ValueError(f"the row is over the limit of {MAX_ROW_LENGTH >> 20} MB.")
+    try:
+        row = json.loads(line.encode(), strict=False)
+    except UnicodeError:
+        raise ValueError("the row is not UTF-8. Save the file as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON at column {error.colno} ({error.msg})"
+        raise ValueError(
+            f"{'a JSON array starts here' if line[0] == '[' else cause}. Put one object on a line."
+        ) from None
+    except RecursionError:
+        raise ValueError("the row is nested too deeply.") from None
+    items = row.items() if isinstance(row, dict) else ()
+    fields = {key.strip().lower(): _valid(value) for key, value in items if isinstance(value, str)}
+    if "url" not in fields or not fields.keys() & {"html", "text"}:
+        raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
+    url = fields["url"].strip()
+    if not re.search("://|[a-z][.]", url, re.IGNORECASE):
+        raise ValueError(f"'{url}' is not a URL. Write it like https://example.org/page.")
+    local = resolve(url, url) if url.startswith("file:") else None
+    body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
+    return RawPage(
+        local[0] if local else typed_url(url), body.encode(), f"{kind}; charset=utf-8", fields.get("title", "")
+    )
+
+
+def _valid(text: str) -> str:
+    """Text without lone surrogates, which JSON and file names allow and UTF-8 doesn't."""
+    return text.encode(errors="replace").decode()

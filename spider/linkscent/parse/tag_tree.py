@@ -1,0 +1,104 @@
+"""What a classifier sees of a page: its terms, and its tag tree with the words under each tag."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from linkscent.core.records import HTML, MARKDOWN, Document, RawPage
+from linkscent.parse.document import decode, kind_of, parse
+from linkscent.text.tokens import stems, term_counts, term_of, words
+
+MAX_NODES, MAX_CHARACTERS = 20_000, 200_000
+OPENING_CHARACTERS = 300
+PHRASE_WORDS, MAX_RARITY = 4, 3
+ANY_TAG = "*"
+_UNSEEN = frozenset({"script", "style", "template", "svg", "noscript"})
+# Tags with one meaning share a word model. Those that only wrap or style text leave it to their parent.
+_WORD_MODELS = {
+    **{tag: tag for tag in ("title", "h1", "a", "address", "nav", "footer")},
+    **dict.fromkeys(("h2", "h3", "h4", "h5", "h6", "dt", "th", "caption", "summary"), "heading"),
+    **dict.fromkeys(("li", "dd", "td"), "item"),
+    **dict.fromkeys(("pre", "code", "tt"), "code"),
+}
+_DIGIT = re.compile(r"\d")
+
+
+class PageCounts(NamedTuple):
+    """Counts. In `tree`, a key is a context and an outcome, with a space between.
+
+    The context "title" has the title's words for outcomes, and the context "ul>li" the tag that comes after an
+    `li` in a `ul`. The context ANY_TAG has every word once more.
+    """
+
+    words: dict[str, int]
+    tree: dict[str, int]
+
+
+class Described(NamedTuple):
+    document: Document  # without its links
+    traits: PageCounts
+
+
+def describe_page(page: RawPage) -> Described:
+    """It can exhaust the parser as `parse` can, so it belongs in the sandbox."""
+    document = parse(page)
+    return Described(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), page_counts_of(page, document))
+
+
+def shared_words(documents: Sequence[Document], rarity: Callable[[str], float]) -> str:
+    """A phrase of the telling words that most of the documents use."""
+    uses, spellings = Counter[str](), Counter[str]()
+    for document in documents:
+        found = Counter(word for word in words(f"{document.title} " * 3 + document.text[:5000]) if word.isalpha())
+        spellings.update(found.keys())
+        for word, count in found.items():
+            uses[term_of(word)] += min(count, 4)
+    spelling = {term_of(word): word for word, _ in reversed(spellings.most_common())}
+    pages = {term: spellings[word] for term, word in spelling.items() if term and len(word) > 1 + word.isascii()}
+    best = sorted(pages, key=lambda term: (-pages[term] * uses[term] * min(rarity(term), MAX_RARITY), term))
+    return " ".join(spelling[term] for term in best[:PHRASE_WORDS])
+
+
+def page_counts_of(page: RawPage, document: Document) -> PageCounts:
+    found = term_counts(f"{document.title}\n{document.text[:MAX_CHARACTERS]}")
+    root = LexborHTMLParser(_as_html(page, document)).root
+    tree = _count_tree(root) if root else Counter()
+    # A page says early on what it is, whatever its tags are.
+    tree.update(f"opening {stem}" for stem in stems(_DIGIT.sub("0", document.text[:OPENING_CHARACTERS])))
+    return PageCounts(dict(found), dict(tree))
+
+
+def _as_html(page: RawPage, document: Document) -> str:
+    if (kind := kind_of(page)) == HTML:
+        return decode(page)[1]
+    if kind == MARKDOWN:
+        from linkscent.parse.markdown import markdown_as_html
+
+        return f"<title>{escape(document.title)}</title>{markdown_as_html(decode(page)[1])}"
+    return f"<title>{escape(document.title)}</title><p>{escape(document.text[:MAX_CHARACTERS])}"
+
+
+def _count_tree(root: LexborNode) -> Counter[str]:
+    counts, texts = Counter[str](), dict[str, list[str]]()
+    waiting, room = [(root, "body")], MAX_NODES
+    while waiting and room > 0:
+        (node, model), previous, children = waiting.pop(), "", []
+        for child in node.iter(include_text=True):
+            tag, room = (child.tag or "")[:20], room - 1
+            if tag == "-text":
+                texts.setdefault(model, []).append(child.text_content or "")
+            elif tag[:1].isalpha() and tag not in _UNSEEN:
+                counts[f"{node.tag}>{previous} {tag}"] += 1
+                children.append((child, _WORD_MODELS.get(tag, model)))
+                previous = tag
+        waiting += reversed(children)
+    for model, pieces in texts.items():
+        # Stop words stay, and numbers keep their shape: "my" and "cs000" tell kinds of page apart.
+        for stem, count in Counter(stems(_DIGIT.sub("0", " ".join(pieces)[:MAX_CHARACTERS]))).items():
+            counts[f"{model} {stem}"] += count
+            counts[f"{ANY_TAG} {stem}"] += count
+    return counts

@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from linkscent.model.regression import fit_conditional_logit
+
+
+def test_recovers_planted_weights_and_holds_helpful_ones_at_zero_or_more():
+    rng = np.random.default_rng(0)
+    features = (rng.normal(size=(6000, 3, 2)) * [1, 10]).astype(np.float32)
+    utilities = np.pad(features @ [1.5, -0.1] - 1, ((0, 0), (0, 1)))  # the fourth choice is none
+    chosen = (utilities + rng.gumbel(size=utilities.shape)).argmax(axis=1)[:, None] == np.arange(3)
+    arguments = features.reshape(-1, 2), np.repeat(np.arange(6000, dtype=np.int32), 3), chosen.ravel()
+    choice = fit_conditional_logit(*arguments, [False, False])
+    assert choice.weights == pytest.approx([1.5, -0.1, -1], rel=0.1)
+    assert choice.probabilities(*arguments[:2]).sum() == pytest.approx(chosen.sum(), rel=0.01)
+    assert fit_conditional_logit(*arguments, [True, True]).weights[1] == 0
