@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from linkscent.core.database_url import Db, locate_database
-from linkscent.core.errors import StoreError
+from linkscent.core.errors import MissingStoreError, StoreError
 from linkscent.core.progress import OnProgress
 from linkscent.store.copy import copy_rows
 from linkscent.store.crawls import Crawls
@@ -76,6 +76,15 @@ class Store:
 
     async def copy_to(self, target: "Store", progress: OnProgress) -> dict[str, int]:
         return await copy_rows(self._database, target._database, progress)
+
+
+async def database_exists(db: Db) -> bool:
+    """Raises if something is there that isn't a database which can be read."""
+    try:
+        async with Store(db):
+            return True
+    except MissingStoreError:
+        return False
 
 
 def _database(db: Db, access: Access) -> Database:
