@@ -1,7 +1,5 @@
-"""Finds a model: the bundled one, a folder, or the one inside a database. Also saves those that are only caches."""
+"""Finds a model: the bundled one, a folder, or the one inside a database."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +9,6 @@ from linkscent.core.folders import bundled
 from linkscent.model import storage
 from linkscent.model.factor_model import Model
 from linkscent.store import Store
-from linkscent.store.models import ModelName
 
 
 async def load_model(path: Db | None = None) -> Model:
@@ -39,13 +36,3 @@ def _bundled_model() -> Model:
 
 def _from_folder(folder: Path) -> Model:
     return storage.from_files(storage.read_folder(folder), str(folder))
-
-
-async def save_if_free(db: Db, model: ModelName, contents: Mapping[str, bytes]) -> None:
-    """Saving only spares the next run the work, so a crawl that holds the database is no reason to wait or fail."""
-    with suppress(StoreError):
-        async with Store(db) as store:
-            is_free = await store.could_write()
-        if is_free:
-            async with Store(db, write=True) as store, store.transaction():
-                await store.models.save(model, contents)

@@ -7,7 +7,7 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.folders import bundled
 from linkscent.core.progress import OnProgress, silent
-from linkscent.corpus.models import save_if_free
+from linkscent.corpus.cache import save_if_free
 from linkscent.keyphrases.network import ARRAYS, FORMAT, NAMES, Keyphrases
 from linkscent.store import Store
 

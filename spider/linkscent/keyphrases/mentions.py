@@ -14,7 +14,7 @@ BREAK = ""
 _TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}][{MARKS}]*)+|\n\n|[^\s-]|\s-")
 
 
-class Tokens(NamedTuple):
+class Stems(NamedTuple):
     stems: list[str]  # BREAK for punctuation
     spans: list[tuple[int, int]]
 
@@ -24,9 +24,9 @@ def _stem(token: str) -> str:
     return "".join(stems(token))
 
 
-def tokenise(text: str) -> Tokens:
+def tokenise(text: str) -> Stems:
     found = list(_TOKEN.finditer(text))
-    return Tokens([_stem(token[0]) for token in found], [token.span() for token in found])
+    return Stems([_stem(token[0]) for token in found], [token.span() for token in found])
 
 
 def key_of(phrase: str) -> str:

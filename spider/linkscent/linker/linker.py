@@ -17,7 +17,8 @@ from linkscent.core.errors import EmptyStoreError
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import resolve
-from linkscent.corpus.models import load_model, save_if_free
+from linkscent.corpus.cache import save_if_free
+from linkscent.corpus.models import load_model
 from linkscent.linker import storage
 from linkscent.linker.anchor_index import AnchorIndex, Reading, read_text
 from linkscent.linker.candidates import Candidates, find_candidates

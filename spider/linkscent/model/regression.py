@@ -1,57 +1,120 @@
-"""A conditional logit: of a group of rival candidates, one is chosen, or none."""
+"""Regression solvers: ridge regression, a conditional logit, and the calibration of log odds.
 
-from collections.abc import Sequence
+They don't use scikit-learn, whose import would add about a second to the start of every crawl.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Flags, Floats, Ints
 
-RIDGE = 3.0
+Doubles: TypeAlias = NDArray[np.float64]
+
+LOGIT_PENALTY = 3.0
+LOGIT_ITERATIONS = 300
+OFFSET_PENALTY = 1
+MIN_SLOPE = 0.1
+
+
+def ridge(inputs: NDArray[Any], targets: NDArray[Any], penalty: float) -> Floats:
+    """Return the (columns,) weights w that minimise |inputs w - targets|^2 + penalty |w|^2, with no intercept.
+
+    It is solved over the rows or the columns of `inputs`, whichever are fewer.
+    """
+    rows, columns = inputs.shape
+    if rows < columns:
+        return np.asarray(kernel_ridge(inputs @ inputs.T, targets, penalty) @ inputs, np.float32)
+    return np.asarray(kernel_ridge(inputs.T @ inputs, targets @ inputs, penalty), np.float32)
+
+
+def kernel_ridge(kernel: NDArray[Any], targets: NDArray[Any], penalty: float) -> Doubles:
+    """Return the (rows,) dual weights for a (rows, rows) kernel matrix. They give a Gaussian process's mean too."""
+    return np.asarray(np.linalg.solve(kernel + penalty * np.eye(len(kernel)), targets), np.float64)
 
 
 @dataclass(frozen=True)
 class ConditionalLogit:
+    """A model of choice: of each group of candidates, one is chosen, or none."""
+
     weights: Floats  # (features + 1,), the intercept last
-    # Features are held to the range that was learned from, so an odd document can't push the score off scale.
+    # Features are clipped to their range in training, so an odd document can't push the score off scale.
     lowest: Floats
     highest: Floats
 
     def probabilities(self, features: Floats, groups: Ints) -> Floats:
-        """The probability of each row of (candidates, features). A group's sum to less than 1."""
+        """Return the probability of each row of (candidates, features). Those of a group sum to less than 1."""
         utilities = np.clip(features, self.lowest, self.highest) @ self.weights[:-1] + self.weights[-1]
-        return _chances(utilities, groups)[0].astype(np.float32)
+        probabilities, _ = _group_softmax(utilities, groups)
+        return probabilities.astype(np.float32)
 
 
-def fit_conditional_logit(features: Floats, groups: Ints, chosen: Flags, helpful: Sequence[bool]) -> ConditionalLogit:
-    """Maximum likelihood with a ridge. Where several of a group were chosen, they share the credit.
+def fit_conditional_logit(features: Floats, groups: Ints, chosen: Flags, positive: Sequence[bool]) -> ConditionalLogit:
+    """Fit by maximum likelihood with a ridge penalty. Where several of a group were chosen, they share the credit.
 
-    The features marked `helpful` get no negative weight.
+    The features marked `positive` get no negative weight.
     """
-    from scipy.optimize import minimize
-
     mean, scale = features.mean(axis=0), np.maximum(features.std(axis=0), np.float32(1e-3))
     standard = np.column_stack([(features - mean) / scale, np.ones(len(features), np.float32)])
     credit = chosen / np.maximum(np.bincount(groups, chosen), 1)[groups]
 
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+    def loss(weights: Doubles) -> tuple[float, Doubles]:
         utilities = standard @ weights.astype(np.float32)
-        chances, totals = _chances(utilities, groups)
+        probabilities, totals = _group_softmax(utilities, groups)
         slopes = np.append(weights[:-1], 0)
-        gradient = (chances - credit).astype(np.float32) @ standard + RIDGE * slopes
-        return float(np.log(totals).sum() - credit @ utilities + RIDGE * slopes @ slopes / 2), gradient
+        gradient = (probabilities - credit).astype(np.float32) @ standard + LOGIT_PENALTY * slopes
+        return float(np.log(totals).sum() - credit @ utilities + LOGIT_PENALTY * slopes @ slopes / 2), gradient
 
-    bounds = [(0.0 if positive else None, None) for positive in [*helpful, False]]
-    fitted = minimize(
-        loss, np.zeros(standard.shape[1]), jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": 300}
-    ).x
+    fitted = _minimize(loss, [0.0 if bounded else None for bounded in [*positive, False]], LOGIT_ITERATIONS)
     slopes = fitted[:-1] / scale
     weights = np.append(slopes, fitted[-1] - slopes @ mean).astype(np.float32)
     return ConditionalLogit(weights, features.min(axis=0), features.max(axis=0))
 
 
-def _chances(utilities: Floats, groups: Ints) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _group_softmax(utilities: Floats, groups: Ints) -> tuple[Doubles, Doubles]:
+    """Return each row's probability and each group's normaliser. Choosing none has a utility of 0."""
     odds = np.exp(np.minimum(utilities.astype(np.float64), 500))
     totals = 1 + np.bincount(groups, odds).astype(np.float64)
     return odds / totals[groups], totals
+
+
+def fit_calibration(log_odds: Floats, truth: Flags, exclusive: bool) -> Floats:
+    """Platt scaling of held-out (rows, labels) log odds, with one slope for all labels and an offset for each.
+
+    Returns (2, labels): the slopes and the offsets. With `exclusive`, each row has exactly one label.
+    """
+    from scipy.special import log_expit, log_softmax
+
+    labels = truth.shape[1]
+    mean, scale = float(log_odds.mean()), max(float(log_odds.std()), 1e-6)
+    standard = (log_odds.astype(float) - mean) / scale
+    # Smoothed targets, so that a few rows that are all classified rightly don't make it certain.
+    smoothing = 1 / (truth.sum() + 2)
+    targets = np.where(truth, 1 - smoothing, smoothing / max(labels - 1, 1))
+
+    def loss(values: Doubles) -> tuple[float, Doubles]:
+        slope, intercept, offsets = values[0], values[1], values[2:]
+        scaled = slope * standard + intercept + offsets
+        logs = log_softmax(scaled, axis=1) if exclusive else log_expit(scaled)
+        likelihood = (targets * logs).sum()
+        if not exclusive:
+            likelihood += ((1 - targets) * (logs - scaled)).sum()
+        errors = np.exp(logs) - targets
+        gradient = np.array([(errors * standard).sum(), errors.sum(), *errors.sum(axis=0) + OFFSET_PENALTY * offsets])
+        return float(OFFSET_PENALTY * offsets @ offsets / 2 - likelihood), gradient
+
+    slope, intercept, *offsets = _minimize(loss, [MIN_SLOPE] + [None] * (1 + labels))
+    return np.array([[slope / scale] * labels, np.add(offsets, intercept - slope * mean / scale)], np.float32)
+
+
+def _minimize(
+    loss: Callable[[Doubles], tuple[float, Doubles]], lower_bounds: Sequence[float | None], iterations: int = 15_000
+) -> Doubles:
+    """L-BFGS-B from zero. `loss` returns its value and its gradient."""
+    from scipy.optimize import minimize
+
+    start, bounds = np.zeros(len(lower_bounds)), [(bound, None) for bound in lower_bounds]
+    return minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": iterations}).x

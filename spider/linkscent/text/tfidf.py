@@ -1,89 +1,143 @@
-"""The terms that a model knows, and the weighted term matrices made with them."""
+"""Count matrices, their tf-idf weighting, and the vocabulary of a model."""
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Ints, Sparse
+from linkscent.core.arrays import Floats, Ints, Sparse, largest
 from linkscent.text.tokens import term_of, words
 
 MAX_TERMS = 50_000
 SMALL_CORPUS = 50  # up to this many pages, a term that only one of them uses is kept
 
 
+def tfidf(counts: NDArray[Any], idf: NDArray[Any]) -> Floats:
+    """Return log(1 + count) x idf, element by element. This is the one weighting of terms."""
+    return np.asarray(np.log1p(counts) * idf, np.float32)
+
+
+def inverse_document_frequency(frequencies: NDArray[Any], documents: int) -> Floats:
+    """Return log((documents + 1) / frequency), never below 0, for the number of documents that have each term."""
+    return np.asarray(np.log((documents + 1) / np.clip(frequencies, 1, documents + 1)), np.float32)
+
+
+def document_frequencies(matrix: Sparse) -> NDArray[np.intp]:
+    """Return the number of rows that have each column."""
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def usable_frequencies(counts: Sparse) -> NDArray[np.intp]:
+    """Return the document frequencies, with 0 for a term that only one page of a large corpus has."""
+    frequencies = document_frequencies(counts)
+    if counts.shape[0] > SMALL_CORPUS:
+        frequencies[frequencies < 2] = 0
+    return frequencies
+
+
+class CountMatrix:
+    """Builds a (rows, names) matrix a row at a time, so that the documents need not stay in memory."""
+
+    def __init__(self, columns: Mapping[str, int] | None = None) -> None:
+        """With `columns`, other names are left out. Without, each new name gets the next column."""
+        self._fixed = columns
+        self._seen: dict[str, int] = {}
+        self._columns, self._counts, self._ends = array("i"), array("f"), [0]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._seen if self._fixed is None else self._fixed)
+
+    def add(self, counts: Mapping[str, float]) -> None:
+        if self._fixed is None:
+            self._columns.extend([self._seen.setdefault(name, len(self._seen)) for name in counts])
+            self._counts.extend(counts.values())
+        else:
+            known = [name for name in counts if name in self._fixed]
+            self._columns.extend(map(self._fixed.__getitem__, known))
+            self._counts.extend(map(counts.__getitem__, known))
+        self._ends.append(len(self._columns))
+
+    def matrix(self) -> Sparse:
+        """Return the rows added. It shares their memory, so no more can be added while it is in use."""
+        counts, columns = np.frombuffer(self._counts, np.float32), np.frombuffer(self._columns, np.int32)
+        width = len(self._seen if self._fixed is None else self._fixed)
+        return csr_array((counts, columns, np.array(self._ends, np.int32)), shape=(len(self._ends) - 1, width))
+
+
 class Vocabulary:
+    """The terms that a model knows. An unknown term has the idf of the rarest known one."""
+
     def __init__(self, terms: Sequence[str], spellings: Sequence[str], idf: Floats) -> None:
         self.terms = list(terms)
         self.spellings = list(spellings)  # each term's commonest word, to show to people
         self.idf = idf
-        self.index = {term: number for number, term in enumerate(terms)}
-        self._rarities = np.append(idf, idf.max(initial=1))
-        self._rarity_of: dict[str, float] = dict(zip(terms, idf.tolist(), strict=True))
-        self._unknown_idf = float(self._rarities[-1])
+        self.index = {term: column for column, term in enumerate(terms)}
+        self._idf_by_column = np.append(idf, idf.max(initial=1))
+        self._idf_by_term: dict[str, float] = dict(zip(terms, idf.tolist(), strict=True))
+        self._unknown_idf = float(self._idf_by_column[-1])
 
     def __len__(self) -> int:
         return len(self.terms)
 
     def idf_of(self, term: str) -> float:
-        """The term's idf. An unknown term is as rare as the rarest known one."""
-        return self._rarity_of.get(term, self._unknown_idf)
+        return self._idf_by_term.get(term, self._unknown_idf)
 
     def idf_at(self, columns: Ints) -> Floats:
-        """Column -1 stands for an unknown term."""
-        return self._rarities[columns]
+        """Return the idf of each column, where -1 stands for an unknown term."""
+        return self._idf_by_column[columns]
+
+    def weights(self, counts: Mapping[str, int]) -> Floats:
+        """Return the tf-idf of each term in order, unknown ones too."""
+        idf = np.fromiter(map(self._idf_by_term.get, counts, repeat(self._unknown_idf)), np.float32, len(counts))
+        return tfidf(np.fromiter(counts.values(), np.float32, len(counts)), idf)
 
     def matrix(self, texts: Iterable[Iterable[str]]) -> Sparse:
-        """(texts, terms) weights for lists of terms. Unknown terms are left out."""
-        found: list[str] = []
+        """Return the (texts, terms) tf-idf of lists of terms. Unknown terms are left out."""
+        # One look-up over all the texts, since a crawl calls this with the anchors of thousands of links.
+        all_terms: list[str] = []
         ends = [0]
         for text in texts:
-            found += text
-            ends.append(len(found))
-        columns = np.fromiter(map(self.index.get, found, repeat(-1)), np.int32, len(found))
-        starts, columns = np.append(0, np.cumsum(columns >= 0))[ends], columns[columns >= 0]
-        counts = csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(ends) - 1, len(self)))
-        counts.sum_duplicates()
-        return self.weigh(counts)
-
-    def weigh(self, counts: Sparse) -> Sparse:
-        """Turn counts into log(1 + count) x idf, in place."""
-        counts.data = np.log1p(counts.data) * self.idf[counts.indices]
-        return counts
+            all_terms += text
+            ends.append(len(all_terms))
+        columns = np.fromiter(map(self.index.get, all_terms, repeat(-1)), np.int32, len(all_terms))
+        known = columns >= 0
+        indptr = np.append(0, np.cumsum(known))[ends]
+        ones = np.ones(indptr[-1], np.float32)
+        matrix = csr_array((ones, columns[known], indptr), shape=(len(ends) - 1, len(self)))
+        matrix.sum_duplicates()
+        matrix.data = tfidf(matrix.data, self.idf[matrix.indices])
+        return matrix
 
 
 class TermCounter:
-    """Counts a corpus one text at a time, so that the texts need not stay in memory."""
+    """Builds the vocabulary and the tf-idf matrix of a corpus, one text at a time."""
 
     def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
+        self._counts = CountMatrix()
         self._pages_with_word: Counter[str] = Counter()
-        self._columns, self._counts, self._ends = array("i"), array("f"), [0]
 
     def add(self, text: str) -> None:
-        found = words(text)
-        self._pages_with_word.update(set(found))
-        counts = Counter(filter(None, map(term_of, found)))
-        self._columns.extend([self._numbers.setdefault(term, len(self._numbers)) for term in counts])
-        self._counts.extend(counts.values())
-        self._ends.append(len(self._columns))
+        text_words = words(text)
+        self._pages_with_word.update(set(text_words))
+        self._counts.add(Counter(filter(None, map(term_of, text_words))))
 
     def finish(self) -> tuple[Vocabulary, Sparse]:
-        """The vocabulary, and the (texts, terms) weights of the texts added."""
-        pages, seen = len(self._ends) - 1, list(self._numbers)
-        columns = np.frombuffer(self._columns, np.int32)
-        pages_with = np.bincount(columns, minlength=len(seen))
-        commonest = np.argsort(-pages_with, kind="stable")
-        usable = (pages_with >= (1 if pages <= SMALL_CORPUS else 2)) & ~np.array([*map(str.isdigit, seen)], bool)
-        kept = commonest[usable[commonest]][:MAX_TERMS]
+        """Return the vocabulary, and the (texts, terms) tf-idf of the texts added."""
+        names, counts = self._counts.names, self._counts.matrix()
+        frequencies = usable_frequencies(counts)
+        frequencies[[column for column, name in enumerate(names) if name.isdigit()]] = 0
+        kept = largest(frequencies, MAX_TERMS)
+        terms = [names[column] for column in kept]
+        idf = inverse_document_frequency(frequencies[kept], counts.shape[0])
+        matrix = counts[:, kept]
+        matrix.data = tfidf(matrix.data, idf[matrix.indices])
+        # Of a term's words, the commonest and then the shortest comes last, and so wins.
         by_rising_use = sorted(self._pages_with_word.items(), key=lambda item: (item[1], -len(item[0]), item[0]))
-        spelling = {term_of(word): word for word, _ in by_rising_use}
-        terms = [seen[number] for number in kept]
-        idf = np.log((pages + 1) / pages_with[kept]).astype(np.float32)
-        vocabulary = Vocabulary(terms, [spelling[term] for term in terms], idf)
-        ends = np.array(self._ends, np.int32)
-        counts: Sparse = csr_array((np.frombuffer(self._counts, np.float32), columns, ends), shape=(pages, len(seen)))
-        return vocabulary, vocabulary.weigh(counts[:, kept])
+        spellings = {term_of(word): word for word, _ in by_rising_use}
+        return Vocabulary(terms, [spellings[term] for term in terms], idf), matrix

@@ -1,4 +1,4 @@
-"""Text to terms: lower-cased, stemmed words, without stop words."""
+"""The tokeniser: text as lower-case words, as stemmed terms without stop words, or as tokens with their offsets."""
 
 import re
 import threading
@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container
 from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
 
 import Stemmer
 
@@ -29,9 +31,29 @@ _UNSPACED = re.compile(f"[{UNSPACED}]+")
 # Vowel signs and accents, which `\w` leaves out although words of many scripts are full of them.
 MARKS = "".join(char for char in map(chr, range(0x300, 0x2000)) if unicodedata.category(char).startswith("M"))
 _WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
+# A token is a character of an unspaced script, a word, a blank line, or a mark of punctuation. A hyphen is none, so
+# that it equals a space. In plain prose a dash is one, and so ends a phrase.
+_TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W_{UNSPACED}][{MARKS}]*)+|\n\n|[^\s-]|\s-)")
+_IDENTIFIER_TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+(?:\(\)|\+\+|#(?!\w))?|\n\n|[^\s-])")
 _ASCII_TO_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
+
+
+class Tokens(NamedTuple):
+    texts: list[str]
+    starts: list[int]
+    ends: list[int]
+
+
+def tokenize(text: str, *, identifiers: bool = False) -> Tokens:
+    """Split a text into words and punctuation as they are written, for matching phrases.
+
+    With `identifiers`, a word keeps the marks that change what it names, as in read_csv, open(), C++ and C#.
+    """
+    pieces = (_IDENTIFIER_TOKEN if identifiers else _TOKEN).split(text)  # gaps and tokens in turn
+    edges = list(accumulate(map(len, pieces)))
+    return Tokens(pieces[1::2], edges[:-1:2], edges[1::2])
 
 
 def _spaced(text: str) -> bytes:
