@@ -21,7 +21,7 @@ from linkscent.core.records import HTML, RawPage
 from linkscent.core.urls import is_web, resolve
 from linkscent.fetch.client import Client
 from linkscent.fetch.robots import Rules
-from linkscent.parse.document import decode, parse
+from linkscent.parse.document import decode_text, parse
 
 Case = tuple[str, object, object]  # what it is, what is expected, and what we give
 STRINGS = r'(?:\s*"(?:[^"\\]|\\.)*")+'
@@ -89,7 +89,7 @@ def encoding_cases(files: dict[str, bytes]) -> Iterator[Case]:
             expected = label.split()[0].decode()
             # Undeclared ASCII reads alike in every encoding, so words are added that show which one is used.
             probe = " café crème brûlée".encode("cp1252") * (body.isascii() and expected.lower() == "windows-1252")
-            found = decode(RawPage("", body + probe, HTML))[0]
+            found = decode_text(body + probe, HTML).encoding
             yield f"{name}: {body[:150]!r}", codecs.lookup(expected).name, codecs.lookup(found).name
 
 

@@ -1,18 +1,23 @@
 import asyncio
+import compileall
 import gc
 import os
 import shutil
 import signal
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import linkscent
 import postgres_server
-from helpers import Server, finish
+from helpers import CRAWL_OPTIONS, Server, finish
 from linkscent.api import load_model
+from linkscent.core.errors import EncoderError
 from linkscent.crawl import politeness
+from linkscent.text.encoder_download import default_folder, snapshot_folder
 
 # A shell ignores Ctrl-C in its background jobs, and the crawls that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -20,21 +25,43 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_configure():
-    """As the command line does, since idle threads spin and pages make many objects."""
+def pytest_configure(config):
+    # As the command line does, since idle threads spin and pages make many objects.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # for the workers, which start later
     gc.set_threshold(100_000)
+    if not hasattr(config, "workerinput"):
+        # Where PYTHONDONTWRITEBYTECODE is set, every child process would compile the package again.
+        compileall.compile_dir(Path(linkscent.__file__).parent, quiet=2)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def real_environment():
-    """Hides the model hub and its cache from every test. The encoder's own tests ask for what was there."""
-    before = dict(os.environ)
-    with tempfile.TemporaryDirectory() as empty, pytest.MonkeyPatch.context() as patch:
+def encoder_error():
+    """Gives the tests a private cache that holds the default encoder, and hides the model hub from them.
+
+    The encoder is downloaded once, into the user's own cache. If that fails, this is the reason, and `finish`
+    crawls without an encoder.
+    """
+    try:
+        downloaded, error = asyncio.run(default_folder()), None
+    except EncoderError as failure:
+        downloaded, error = None, str(failure)
+    with tempfile.TemporaryDirectory() as cache, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HUB_OFFLINE", "1")
-        patch.setenv("HF_HUB_CACHE", empty)
-        patch.setenv("XDG_CACHE_HOME", empty)
-        yield before
+        patch.setenv("HF_HUB_CACHE", cache)
+        patch.setenv("XDG_CACHE_HOME", cache)
+        if downloaded:
+            shutil.copytree(downloaded, snapshot_folder())
+        else:
+            patch.setitem(CRAWL_OPTIONS, "encoder", False)
+        yield error
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(encoder_error):
+    """For a test that is meaningless without the default encoder."""
+    if encoder_error:
+        skip_unless_ci(encoder_error)
+    return snapshot_folder()
 
 
 @pytest.fixture(scope="session")
@@ -47,10 +74,14 @@ def db(tmp_path):
     return tmp_path / "test.db"
 
 
+def skip_unless_ci(reason):
+    """In CI, a test that lacks what it needs fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def needs(program, found):
-    """In CI, a test that lacks its program fails."""
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+        skip_unless_ci(f"{program} is not installed")
 
 
 @pytest.fixture(scope="session")
@@ -72,10 +103,8 @@ def any_db(request):
 
 @pytest.fixture(scope="session")
 def chromium():
-    needs(
-        "Chromium",
-        program := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None),
-    )
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    needs("Chromium", program)
     return program
 
 

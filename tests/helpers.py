@@ -22,6 +22,9 @@ from linkscent.core.records import RawPage
 from linkscent.parse.document import parse
 from linkscent.store import Store
 
+# All else is the default, the encoder included. Where that can't be downloaded, conftest.py adds encoder=False.
+CRAWL_OPTIONS = {"delay": 0, "max_pages": 100}
+
 BIRDS = "Owls, hawks and eagles are birds of prey. They hunt with talons, nest in trees, and moult their plumage."
 TRAINS = "Steam locomotives pull freight trains along the railway, from the station through tunnels to the sidings."
 BREAD = "Bread is baked from flour, water and yeast. The dough is kneaded, and eaten with butter or cheese."
@@ -62,7 +65,7 @@ def finish(phrase="birds", seeds="https://a.example/", **options):
     """Run a crawl to its end, without delay unless one is given. Returns its pages and status."""
 
     async def run():
-        crawling = crawl(phrase, seeds, **{"delay": 0, "encoder": False, "max_pages": 100} | options)
+        crawling = crawl(phrase, seeds, **CRAWL_OPTIONS | options)
         return [page async for page in crawling], crawling.status
 
     return asyncio.run(run())
@@ -173,7 +176,8 @@ def indexed(source, db, **options):
 def pdf(lines, title="", link=None):
     """A one-page PDF. `link` covers the first line."""
     content = "BT /F1 12 Tf 14 TL 72 720 Td " + " ".join(f"({line}) Tj T*" for line in lines) + " ET"
-    annotation = f"/Annots [<< /Subtype /Link /Rect [70 718 500 732] /A << /S /URI /URI ({link}) >> >>]" * bool(link)
+    action = f"/A << /S /URI /URI ({link}) >>"
+    annotation = f"/Annots [<< /Subtype /Link /Rect [70 718 500 732] {action} >>]" if link else ""
     font = "/Resources << /Font << /F1 << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",

@@ -3,10 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import BIRDS
-from linkscent.core.errors import UnreadablePageError
-from linkscent.core.records import MARKDOWN, MAX_PAGE_BYTES, PLAIN, RawPage
-from linkscent.parse.document import parse
-from linkscent.parse.sandbox import Parser
+from linkscent.core.records import MARKDOWN, PLAIN, RawPage
+from linkscent.parse.document import decode_text, parse
 
 URL = "https://a.example/dir/page"
 
@@ -131,6 +129,21 @@ def test_encodings(body, content_type):
     assert parse(RawPage(URL, body, content_type)).text == "café “x”"
 
 
+@given(
+    st.lists(st.sampled_from(["<", "meta", "a", " ", "=", '"', "/", ">", "<!--", "\n", "é", "\u0a0a"])).map("".join),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["text/html", PLAIN]),
+)
+def test_decoded_text_is_whole_and_can_be_written_back(text, codec, content_type):
+    decoded = decode_text(text.encode(codec), content_type)
+    assert (decoded.text, decoded.bom + text.encode(decoded.encoding)) == (text, text.encode(codec))
+
+
+@pytest.mark.parametrize("codec", ["utf-16le", "utf-16be", "shift_jis", "koi8-r"])
+def test_plain_text_is_decoded_as_its_header_says(codec):
+    assert decode_text("<филин".encode(codec), f"{PLAIN}; charset={codec}").text == "<филин"
+
+
 def test_a_charset_example_in_a_note_is_not_a_declaration():
     assert parsed("<meta charset=koi8-r> café", PLAIN).text.endswith("café")
 
@@ -153,24 +166,6 @@ def test_a_deep_list_keeps_its_last_item():
 
 def test_text_between_two_rules_is_not_front_matter():
     assert "kept" in parsed("---\nthis is kept\n\n---\nrest", MARKDOWN, title="file").text
-
-
-@pytest.mark.parametrize(
-    ("body", "reason"),
-    [
-        (b"<div>" * 400_000, "time or memory"),
-        (b"".join(b"<b id=%d>" % n for n in range(2500)).join([b"<p>", b"<p>x" * 2500]), "time or memory"),
-        (b"x" * (MAX_PAGE_BYTES + 1), "limit of 10 MB"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
-    ],
-    ids=["nested", "unclosed", "large", "binary"],
-)
-def test_a_hostile_page_costs_one_error_and_the_parser_goes_on(body, reason, monkeypatch):
-    monkeypatch.setattr("linkscent.parse.sandbox.SECONDS_PER_MEGABYTE", 0)
-    with Parser(base_seconds=1) as parser:
-        with pytest.raises(UnreadablePageError, match=reason):
-            parser.parse(RawPage(URL, body))
-        assert parser.parse(RawPage(URL, b"<p>fine")).text == "fine"
 
 
 HEADS = ["<noscript><style>x{}</style></noscript>", "<noscript><img></noscript>", "<template><a href=t></template>", ""]

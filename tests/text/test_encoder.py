@@ -1,49 +1,55 @@
-"""The only tests that reach the model hub. Where it can't be reached they are skipped, or fail in CI."""
+"""The real default encoder. Where it can't be downloaded, the tests that need it are skipped, or fail in CI."""
 
 import asyncio
 import os
-import subprocess
-import sys
-from pathlib import Path
+import shutil
 
 import pytest
 
 from helpers import BIRDS, fan, html, linkscent, site
 from linkscent import api
-from linkscent.text.encoder import Encoder
-from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER
+from linkscent.text.encoder import Encoder, choose_encoder
+from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER, snapshot_folder
 
 A = "https://a.example"
 
 
-@pytest.fixture(scope="module")
-def folder(real_environment):
-    script = "import asyncio, linkscent.text.encoder_download as it; print(asyncio.run(it.default_folder()))"
-    done = subprocess.run([sys.executable, "-c", script], env=real_environment, capture_output=True, text=True)
-    if "can't be downloaded" in done.stderr:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(done.stderr.splitlines()[-1])
-    assert done.returncode == 0, done.stderr
-    return Path(done.stdout.strip())
-
-
-def test_vectors_are_of_unit_length_and_follow_meaning(folder):
-    encoder = Encoder(folder)
+def test_vectors_are_of_unit_length_and_follow_meaning(encoder_folder):
+    encoder = Encoder(encoder_folder)
     phrase, near, far, long = encoder.encode(["containers", "Docker images", "sourdough", "\0\ud800é " * 10**5])
     assert phrase @ near > phrase @ far + 0.15
     assert long @ long == pytest.approx(1)
 
 
-def test_it_steers_where_the_words_are_unknown_and_a_crawl_can_go_on_without_it(run, db, folder):
+def test_it_steers_where_the_words_are_unknown_and_a_crawl_can_go_on_without_it(run, db, encoder_folder):
     anchors = ["Sourdough", "Knitting", "Docker containers", "Badminton"]
     home = "".join(f'<p><a href="/{at}">{anchor}</a>{" The." * 60}' for at, anchor in enumerate(anchors))
     web = site({"/": home} | {f"/{at}": html(anchor) for at, anchor in enumerate(anchors)})
-    run("kubernetes", transport=web, encoder=folder, max_pages=2, concurrency=1)
+    run("kubernetes", transport=web, max_pages=2, concurrency=1)
     assert web.requests[1] == f"{A}/2"
     assert asyncio.run(api.why(f"{A}/2", db)).relevance.meaning > 0.2
-    assert run("kubernetes", transport=web)[1].pages == len(web.requests) == 5
+    assert run("kubernetes", transport=web, encoder=False)[1].pages == len(web.requests) == 5
 
 
-def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve):
+def test_the_default_is_loaded_once_and_its_users_share_no_vectors(encoder_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    shutil.copytree(encoder_folder, snapshot_folder())
+    first = asyncio.run(choose_encoder(True, "owls", pytest.fail))
+    shutil.rmtree(snapshot_folder())
+    second = asyncio.run(choose_encoder(True, "owls", pytest.fail))
+    in_a_batch = first.encode(["barn owl", "steam train", "rye bread"])[0]
+    alone = Encoder(encoder_folder).encode(["barn owl"])[0]
+    assert list(second.encode(["barn owl"])[0]) == list(alone) != list(in_a_batch)
+
+
+def test_a_named_folder_is_used(run, db, encoder_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    run(transport=site(fan(1)), encoder=encoder_folder)
+    assert asyncio.run(api.why(f"{A}/0", db)).relevance.meaning > 0.2
+
+
+def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     done = linkscent("crawl", "birds", "--seed", serve({"/": html("Home", BIRDS)}).url, "--delay", 0, cwd=tmp_path)
     assert done.returncode == 0
     assert [line for line in done.stderr.splitlines() if "encoder" in line] == [
@@ -52,11 +58,11 @@ def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve):
     ]
 
 
-def test_a_first_crawl_leaves_only_the_encoder_in_the_home_folder(tmp_path, serve, folder):
+def test_a_first_crawl_leaves_only_the_encoder_in_the_home_folder(tmp_path, serve, encoder_folder):
     home, temporary = tmp_path / "home", tmp_path / "tmp"
     home.mkdir()
     temporary.mkdir()
-    paths = {f"/{REPOSITORY}/resolve/{REVISION}/{name}": folder / name for name in (TOKENIZER, NETWORK)}
+    paths = {f"/{REPOSITORY}/resolve/{REVISION}/{name}": encoder_folder / name for name in (TOKENIZER, NETWORK)}
     hub = serve({path: (200, {}, file.read_bytes()) for path, file in paths.items()})
     # Little is inherited, since a variable such as CI may itself turn a library's telemetry off.
     environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}

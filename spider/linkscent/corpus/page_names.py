@@ -44,6 +44,13 @@ class PageNames:
         inside = set() if found or "://" in name else {self._file(folder, name) for folder in self._folders} - {None}
         return inside.pop() if len(inside) == 1 else found
 
+    def url_or_itself(self, name: str) -> str:
+        """Like `url`, but a name that could be the URL of a page that isn't stored is returned as it is."""
+        if "://" in name:
+            return name
+        can_only_be_a_title = " " in name.strip() or name.isalnum()
+        return self.url(name) if can_only_be_a_title else self.find(name) or name
+
     def _file(self, folder: Path, name: str) -> str | None:
         with suppress(OSError, ValueError):
             return self._by_url.get(file_url((folder / name.replace("\\", "/")).resolve()))

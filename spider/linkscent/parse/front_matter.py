@@ -32,7 +32,7 @@ class FrontMatter:
     end: int = 0  # some tool takes all before this for front matter, so it must not be edited
     text_start: int = 0  # 0 if it may as well be text, such as a paragraph between two rules
 
-    def name(self, document: Document) -> Document:
+    def applied_to(self, document: Document) -> Document:
         """The document, with the title and aliases that are given here."""
         fields = self.fields if self.text_start else {}
         title = next(iter(_strings(fields.get("title"))), document.title)

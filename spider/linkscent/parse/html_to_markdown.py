@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.core.urls import without_trackers
-from linkscent.parse.document import decode, kind_of
+from linkscent.parse.document import kind_of, page_source
 from linkscent.parse.html import Markup, read_content
 from linkscent.parse.main_content import MARK
 from linkscent.parse.markdown import has_raw_html, markdown_as_html
@@ -36,7 +36,7 @@ def as_markdown(page: RawPage) -> str:
     """Empty for a page that has no markup to keep, or whose text the converter would let out as HTML."""
     if (kind := kind_of(page)) not in (HTML, MARKDOWN):
         return ""
-    encoding, text = decode(page)
+    text, encoding, _ = page_source(page)
     markup = Markup(markdown_as_html(text) if kind == MARKDOWN else text, page.url, encoding=encoding)
     reader = read_content(markup)
     for node in reader.set_aside:

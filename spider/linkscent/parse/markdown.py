@@ -27,7 +27,7 @@ def markdown_as_html(text: str) -> str:
 
 
 def parse_markdown(text: str, url: str, root: str = "") -> Document:
-    return front_matter(text).name(parse_html(markdown_as_html(text), url, root, boilerplate=False))
+    return front_matter(text).applied_to(parse_html(markdown_as_html(text), url, root, boilerplate=False))
 
 
 def has_raw_html(markdown: str) -> bool:

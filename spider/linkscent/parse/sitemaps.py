@@ -12,6 +12,7 @@ from xml.etree.ElementTree import ParseError, iterparse
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import MAX_SITEMAP_BYTES, SITEMAP_ANCHOR, Document, Link, RawPage
 from linkscent.core.urls import is_web, resolve
+from linkscent.parse.document import decode_text
 from linkscent.text.cleanup import one_line
 
 MAX_URLS = 50_000  # the protocol's own limit
@@ -42,7 +43,7 @@ def _inflated(body: bytes) -> bytes:
 
 
 def _lines(body: bytes) -> Iterator[tuple[str, str]]:
-    return ((line, "") for line in map(str.strip, body.decode(errors="replace").splitlines()) if is_web(line))
+    return ((line, "") for line in map(str.strip, decode_text(body).text.splitlines()) if is_web(line))
 
 
 def _xml_entries(body: bytes) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import PLAIN, Document, Heading, RawPage
 from linkscent.core.urls import typed_url_with_login
-from linkscent.parse.document import decode
+from linkscent.parse.document import page_source
 from linkscent.parse.sandbox import Parser
 from linkscent.parse.sources import read_source, source_paths
 from linkscent.text.cleanup import one_line
@@ -33,7 +33,7 @@ def read_text(path: Path) -> str:
             body = file.read(MAX_BYTES + 1)
         if len(body) > MAX_BYTES:
             raise SourceError(f"{path} is over the limit of {MAX_BYTES >> 20} MB.")
-        return decode(RawPage("", body, PLAIN))[1]
+        return page_source(RawPage("", body, PLAIN))[0]
     except OSError as error:
         raise SourceError(f"Can't read {path}: {error.strerror}.") from None
     except UnreadablePageError:

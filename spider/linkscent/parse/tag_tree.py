@@ -9,7 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import HTML, MARKDOWN, Document, RawPage
-from linkscent.parse.document import decode, kind_of, parse
+from linkscent.parse.document import kind_of, page_source, parse
 from linkscent.text.tokens import stems, term_counts, term_of, words
 
 MAX_NODES, MAX_CHARACTERS = 20_000, 200_000
@@ -74,11 +74,11 @@ def page_counts_of(page: RawPage, document: Document) -> PageCounts:
 
 def _as_html(page: RawPage, document: Document) -> str:
     if (kind := kind_of(page)) == HTML:
-        return decode(page)[1]
+        return page_source(page)[0]
     if kind == MARKDOWN:
         from linkscent.parse.markdown import markdown_as_html
 
-        return f"<title>{escape(document.title)}</title>{markdown_as_html(decode(page)[1])}"
+        return f"<title>{escape(document.title)}</title>{markdown_as_html(page_source(page)[0])}"
     return f"<title>{escape(document.title)}</title><p>{escape(document.text[:MAX_CHARACTERS])}"
 
 

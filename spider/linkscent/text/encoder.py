@@ -1,20 +1,24 @@
-"""A sentence encoder, which knows what words mean before any page has shown it."""
+"""A pretrained sentence encoder, which maps texts of similar meaning to nearby vectors."""
 
+import copy
 import os
 import unicodedata
 import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import EncoderError
-from linkscent.text.encoder_download import NETWORK, TOKENIZER, default_folder
+from linkscent.text.encoder_download import NETWORK, TOKENIZER, default_folder, snapshot_folder
 
 MAX_TOKENS, BATCH = 32, 16
 CACHED_TEXTS = 20_000
+
+_default_encoders: dict[Path | None, "Encoder"] = {}  # loaded once a process, by the folder that caches it
 
 
 class Encoder:
@@ -44,8 +48,14 @@ class Encoder:
         self.fingerprint = zlib.crc32((folder / NETWORK).read_bytes())
         self._cache: OrderedDict[str, Floats] = OrderedDict()
 
+    def with_empty_cache(self) -> Self:
+        """Share the loaded network but not the cached vectors, so that no crawl's scores depend on an earlier crawl."""
+        encoder = copy.copy(self)
+        encoder._cache = OrderedDict()
+        return encoder
+
     def encode(self, texts: Sequence[str]) -> Floats:
-        """(texts, size) vectors of unit length. In a quantised network, a batch's texts sway each other a little."""
+        """(texts, size) vectors of unit length. In a quantised network, a batch's texts affect each other a little."""
         by_length = defaultdict(list)
         for text in dict.fromkeys(texts):
             if text in self._cache:
@@ -53,9 +63,9 @@ class Encoder:
             else:
                 ids = self._ids(text)
                 by_length[len(ids)].append((text, ids))
-        for alike in by_length.values():  # so that there is no padding to pay for
-            for first in range(0, len(alike), BATCH):
-                batch, ids_of_batch = zip(*alike[first : first + BATCH], strict=True)
+        for same_length in by_length.values():  # so that there is no padding to pay for
+            for first in range(0, len(same_length), BATCH):
+                batch, ids_of_batch = zip(*same_length[first : first + BATCH], strict=True)
                 self._cache.update(zip(batch, map(np.copy, self._run(ids_of_batch)), strict=True))
         vectors = np.array([self._cache[text] for text in texts], np.float32).reshape(-1, self.size)
         while len(self._cache) > CACHED_TEXTS:
@@ -77,16 +87,18 @@ def is_latin(phrase: str) -> bool:
 
 
 async def choose_encoder(
-    choice: bool | Path, phrase: str, tell: Callable[[str], None], proxy: str | None = None
+    choice: bool | Path, phrase: str, notify: Callable[[str], None], proxy: str | None = None
 ) -> Encoder | None:
-    """The one that a setting asks for. If the default one is of no use or can't be had, say so and do without."""
+    """Load the encoder that a setting asks for. If the default one is useless or unavailable, notify and give None."""
     if not isinstance(choice, bool):
         return Encoder(choice)
     if choice and not is_latin(phrase):
-        tell("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
+        notify("The sentence encoder reads only the Latin alphabet, so the crawl goes on without it.")
     elif choice:
         try:
-            return Encoder(await default_folder(tell, proxy))
+            if (key := snapshot_folder()) not in _default_encoders:
+                _default_encoders[key] = Encoder(await default_folder(notify, proxy))
+            return _default_encoders[key].with_empty_cache()
         except EncoderError as error:
-            tell(f"{error} The crawl goes on without it.")
+            notify(f"{error} The crawl goes on without it.")
     return None

@@ -40,22 +40,23 @@ SILENCE_SECONDS, TOTAL_SECONDS = 8, 300
 MAX_REDIRECTS = 5
 
 
-async def default_folder(tell: Callable[[str], None] = lambda _: None, proxy: str | None = None) -> Path:
+async def default_folder(notify: Callable[[str], None] = lambda _: None, proxy: str | None = None) -> Path:
     """A folder whose files match their checksums. Those that the cache lacks are downloaded."""
-    cache, files = _cache_folder(), {}
+    cache = snapshot_folder()
+    files = {}
     if cache:
-        files = _intact_files(cache, tell)
+        files = _intact_files(cache, notify)
         if len(files) == len(FILES):
             return cache
         with suppress(OSError):  # the hub's tools may have stored the same files under another revision
             for other in cache.parent.iterdir():
                 if len(_intact_files(other, lambda _: None)) == len(FILES):
                     return other
-    downloaded = await _download([name for name in FILES if name not in files], proxy, tell)
+    downloaded = await _download([name for name in FILES if name not in files], proxy, notify)
     if cache:
         with suppress(OSError):
             return _save(downloaded, cache)
-    tell("The sentence encoder can't be kept for the next run. Set HF_HOME to a folder that can be written.")
+    notify("The sentence encoder can't be kept for the next run. Set HF_HOME to a folder that can be written.")
     try:
         temporary = tempfile.mkdtemp(prefix="linkscent-")
         atexit.register(shutil.rmtree, temporary, ignore_errors=True)
@@ -64,8 +65,8 @@ async def default_folder(tell: Callable[[str], None] = lambda _: None, proxy: st
         raise EncoderError(f"The sentence encoder can't be saved in a temporary folder: {error.strerror}.") from error
 
 
-def _cache_folder() -> Path | None:
-    """None for an account that has no home folder."""
+def snapshot_folder() -> Path | None:
+    """The default encoder's place in the hub's cache, or None for an account that has no home folder."""
     setting = os.environ.get
     home = setting("HF_HOME") or Path(setting("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     cache = setting("HF_HUB_CACHE") or setting("HUGGINGFACE_HUB_CACHE") or Path(home, "hub")
@@ -76,14 +77,14 @@ def _cache_folder() -> Path | None:
     return root / f"models--{REPOSITORY.replace('/', '--')}" / "snapshots" / REVISION
 
 
-def _intact_files(folder: Path, tell: Callable[[str], None]) -> dict[str, bytes]:
+def _intact_files(folder: Path, notify: Callable[[str], None]) -> dict[str, bytes]:
     files = {}
     for name, checksum in FILES.items():
         with suppress(OSError), (folder / name).open("rb") as file:
             if checksum.matches(content := file.read(checksum.size + 1)):
                 files[name] = content
             else:
-                tell(f"{folder / name} is damaged, and won't be used.")
+                notify(f"{folder / name} is damaged, and won't be used.")
     return files
 
 
@@ -97,17 +98,18 @@ def _save(files: Mapping[str, bytes], folder: Path) -> Path:
     return folder
 
 
-async def _download(names: list[str], proxy: str | None, tell: Callable[[str], None]) -> dict[str, bytes]:
+async def _download(names: list[str], proxy: str | None, notify: Callable[[str], None]) -> dict[str, bytes]:
     for variable in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
         if os.environ.get(variable, "").upper() in ("1", "ON", "YES", "TRUE"):
             raise _failure(f"{variable} is set")
-    hub, files = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/"), {}
+    hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    files = {}
     try:
         async with asyncio.timeout(TOTAL_SECONDS), _client(proxy) as client:
             for name in names:
                 async with aclosing(await _get(client, f"{hub}/{REPOSITORY}/resolve/{REVISION}/{name}")) as response:
                     if name == NETWORK:
-                        tell(f"Downloading the sentence encoder {REPOSITORY} (23 MB).")
+                        notify(f"Downloading the sentence encoder {REPOSITORY} (23 MB).")
                     files[name] = await _verified_body(response, name)
     except TimeoutError as error:
         raise _failure(f"it took over {TOTAL_SECONDS} s") from error
@@ -126,7 +128,8 @@ async def _download(names: list[str], proxy: str | None, tell: Callable[[str], N
 
 def _client(proxy: str | None) -> httpx2.AsyncClient:
     """Without a `proxy`, it follows the environment's proxy variables."""
-    tls, through = httpx2.create_ssl_context(), None
+    tls = httpx2.create_ssl_context()
+    through = None
     if proxy:
         url, login = typed_url_with_login(proxy)
         user, _, password = login.partition(":")
