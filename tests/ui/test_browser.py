@@ -1,4 +1,4 @@
-"""Few, long visits, since each start of Chromium and of a crawl takes seconds."""
+"""The web page in Chromium. The tests are few and long, since starting the browser or a crawl takes seconds."""
 
 from html import escape
 
@@ -20,9 +20,9 @@ def test_a_visit_by_keyboard(served, db, request):
         "/r": html("Rye loaf", BREAD),
     }
     web = site(pages | {"/": html("Home", "", [(path, escape(MARKUP)) for path in pages])})
-    url, asked = served(web).url, []
+    url, requested = served(web).url, []
     tab = request.getfixturevalue("tab")  # only now, since it keeps this thread's event loop
-    tab.on("request", lambda request: asked.append(request.url))
+    tab.on("request", lambda request: requested.append(request.url))
     tab.goto(url)
     crawl(tab, web, db)
     search(tab)
@@ -33,7 +33,7 @@ def test_a_visit_by_keyboard(served, db, request):
     tab.get_by_role("button", name="Undo lift").press("Enter")
     expect(tab.locator("#remarks li")).to_have_count(3)
     assert query(db, "SELECT kind FROM feedback") == [("bad",), ("good",), ("apart",)]
-    assert all(request.startswith(url.partition("?")[0]) for request in asked)
+    assert all(request.startswith(url.partition("?")[0]) for request in requested)
     assert tab.locator("main img, main b, dialog img").count() == 0
 
 
@@ -43,21 +43,21 @@ def test_the_token_is_needed_once_in_a_browser_and_goes_to_no_other_port(served,
     bare, _, token = server.url.partition("?token=")
     tab = request.getfixturevalue("tab")
 
-    def is_let_in(page):
+    def expect_logged_in(page):
         expect(page.locator("#database")).to_contain_text("1 page")
 
     for address in (bare, f"{bare}?token=é%0A"):
         tab.goto(address)
         expect(tab.locator("main")).to_contain_text("open the whole address that `linkscent serve` printed")
     tab.goto(f"{server.launch_url}#search")
-    is_let_in(tab)
+    expect_logged_in(tab)
     assert tab.url == f"{bare}#search"
     second = tab.context.new_page()
     for address in (bare, server.launch_url, f"{bare}?token=stale"):
         second.goto(address)
-        is_let_in(second)
+        expect_logged_in(second)
     tab.reload()
-    is_let_in(tab)
+    expect_logged_in(tab)
     tab.goto(neighbour.url)
     assert (tab.evaluate("localStorage.length"), tab.context.cookies()) == (0, [])
     assert not any(token in str(headers) for *_, headers in neighbour.log)
@@ -65,9 +65,9 @@ def test_the_token_is_needed_once_in_a_browser_and_goes_to_no_other_port(served,
     blocked = tab.context.browser.new_page()
     blocked.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error('blocked') } })")
     blocked.goto(server.url)
-    is_let_in(blocked)
+    expect_logged_in(blocked)
     blocked.reload()
-    is_let_in(blocked)
+    expect_logged_in(blocked)
 
 
 def crawl(tab, web, db):
@@ -127,22 +127,23 @@ def map_and_clusters(tab):
     assert picture() == whole
     tab.locator("#topics button").first.press("Enter")
     expect(tab.get_by_role("button", name="All topics")).to_be_focused()
+    with tab.expect_response("**/api/authorities") as authorities:
+        tab.get_by_label("As seen from").select_option(index=1)
+    assert authorities.value.ok
     title = tab.locator("#topics button").last.inner_text()
     tab.locator("#topics button").last.press("Enter")
     press(tab, "Lift as an authority")
     expect(tab.locator("#topics ol button").first).to_have_text(title)
 
     press(tab, "Clusters", "link")
-    picks = [box.get_attribute("aria-label") for box in (tab.locator("#cluster-list input").nth(at) for at in (0, 1))]
-    for name in picks:
+    first, second = (tab.locator("#cluster-list input").nth(index).get_attribute("aria-label") for index in (0, 1))
+    for name in (first, second):
         press(tab, name, "checkbox", "Space")
     press(tab, "These belong apart")
     expect(tab.get_by_role("alert")).to_contain_text("now apart")
-    expect(
-        tab.locator("#cluster-list .card", has=tab.get_by_label(picks[0], exact=True)).get_by_label(
-            picks[1], exact=True
-        )
-    ).to_have_count(0)
+    cluster_of_first = tab.locator("#cluster-list .card", has=tab.get_by_label(first, exact=True))
+    expect(cluster_of_first).to_have_count(1)
+    expect(cluster_of_first.get_by_label(second, exact=True)).to_have_count(0)
 
 
 def link(tab):

@@ -41,8 +41,8 @@ def test_every_action_needs_this_runs_token(served, db):
         ]
         for headers in [{}, {"Cookie": f"token={token}"}, *({"Authorization": it} for it in wrong)]:
             for action in [*ACTIONS, "login"]:
-                answer = client.post(f"api/{action}", json=MARK, headers=headers)
-                assert (answer.status_code, "open the whole address" in answer.text) == (403, True)
+                response = client.post(f"api/{action}", json=MARK, headers=headers)
+                assert (response.status_code, "open the whole address" in response.text) == (403, True)
         for action in [*ACTIONS, "login"]:
             assert client.get(f"api/{action}").status_code == 404
     assert query(db, "SELECT * FROM feedback") == []
@@ -53,7 +53,7 @@ def test_the_launch_token_is_only_good_for_one_login(served):
     assert [status_of(server.launch_url, it) for it in ("status", "login", "login", "status")] == [403, 200, 403, 403]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who owns a connection")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who owns a connection")
 def test_another_account_can_neither_use_nor_spend_the_launch_token(served, monkeypatch):
     server, other = served(), os.geteuid() + 1
     with monkeypatch.context() as patch:
@@ -74,7 +74,7 @@ def test_the_command_prints_one_token_and_gives_the_browser_another(db):
             process.kill()
 
 
-def test_only_its_own_page_may_ask_anything(served, db):
+def test_requests_from_other_sites_are_refused(served, db):
     store_pages(db, {"/": html("Owl", "An owl.")})
     with client_of(served().url) as client:
         port = client.base_url.port

@@ -1,1 +1,1 @@
-"""The web page of `serve`: it reads requests, calls the API and answers in JSON."""
+"""The web page of `serve`: a local server that calls the API, and the static files of its front end."""

@@ -1,8 +1,7 @@
-"""The page's actions on one database."""
+"""The handler of each action that the web page can request. `ACTIONS`, at the end, lists them."""
 
 import threading
-from collections.abc import Callable, Coroutine, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,125 +9,93 @@ import httpx2
 
 from linkscent import api
 from linkscent.core.database_url import Location
-from linkscent.core.errors import MissingStoreError
 from linkscent.core.settings import Validated, crawl_settings
-from linkscent.store import Store
-from linkscent.ui import forms, views
-from linkscent.ui.runner import Runner
+from linkscent.store import Store, database_exists
+from linkscent.ui import schemas
+from linkscent.ui.crawl_thread import CrawlThread
 
 MAX_SHOWN_CHARACTERS = 50_000
 
 
 class Handlers:
+    """The state that the actions on one database share. Each request runs in a thread of its own."""
+
     def __init__(
         self,
         db: Location,
         config: str | None,
         transport: httpx2.AsyncBaseTransport | None,
-        example: Mapping[str, object],
+        form_defaults: Mapping[str, object],
     ) -> None:
-        self._db, self._config, self._transport = db, config, transport
-        self._configured = crawl_settings(config, {})
-        on_the_form = forms.Start.model_fields.keys() - {"delay"}
-        self._example = self._configured.model_dump(include=on_the_form, mode="json") | dict(example)
+        self._db = db
+        self._config = config
+        self._transport = transport
+        self._settings = crawl_settings(config, {})
+        prefilled = schemas.CrawlForm.model_fields.keys() - {"delay"}
+        self._form_defaults = self._settings.model_dump(include=prefilled, mode="json") | dict(form_defaults)
         self._stage: tuple[str, int, int | None] | None = None
-        self._closing = self._creating = self._exists = False
-        self._turn = threading.Lock()
-        self._runner, self._collection = Runner(self._turn), api.Collection(db, self._note_stage)
-        self._linker: tuple[object, api.Linker] | None = None
+        self._closing = self._creating_database = self._found_database = False
+        self._write_lock = threading.Lock()
+        self._crawl_thread = CrawlThread(self._write_lock)
+        self._collection = api.Collection(db, self._set_stage)
+        self._linker: tuple[object, api.Linker] | None = None  # with the version of the pages that it was loaded for
 
-    async def check(self) -> None:
-        """A database may be missing, since a crawl will make it; but it must be one that could be used."""
+    async def check_database(self) -> None:
+        """Raise unless the database can be opened, or a crawl could create it."""
         if not await self._has_database() and isinstance(self._db, Path) and not self._db.parent.is_dir():
             raise api.StoreError(f"Can't create {self._db}: there is no folder {self._db.parent}.")
 
-    async def _has_database(self) -> bool:
-        if not self._exists and not self._creating:
-            with suppress(MissingStoreError):
-                async with Store(self._db):
-                    self._exists = True
-        return self._exists
-
     def close(self) -> None:
         self._closing = True
-        self._runner.close()
+        self._crawl_thread.close()
 
-    async def do(self, name: str, given: Any) -> object:
+    async def dispatch(self, name: str, body: Any) -> object:
+        """Validate a request's body, and return what the action's handler gives for it."""
         action = ACTIONS[name]
-        form = action.form.check(given)
-        with self._turn if action.takes_turn else nullcontext():
-            if action.takes_turn and not await self._has_database():
+        form = action.form.check(body)
+        if not action.fits_models:
+            return await action.handler(self, form)
+        with self._write_lock:
+            if not await self._has_database():
                 raise api.StoreError("There are no pages yet. Start a crawl first.")
             try:
-                return await action.run(self, form)
+                return await action.handler(self, form)
             finally:
-                self._stage = None if action.takes_turn else self._stage
+                self._stage = None
 
-    def _note_stage(self, stage: str, done: int, total: int | None) -> None:
-        if self._closing:  # or Ctrl-C would wait for the end of a long fit
-            raise api.LinkscentError("The server has stopped.")
-        self._stage = None if done == total else (stage, done, total)
-
-    async def progress(self, _: forms.Nothing) -> object:
+    async def progress(self, _: Validated) -> object:
         return {"stage": self._stage}
 
-    async def status(self, form: forms.Listing) -> object:
-        report = self._runner.report()  # first, so that a finished crawl is reported with all its pages
-        found = await api.overview(self._db, **form.model_dump()) if await self._has_database() else api.Overview(0)
-        return (
-            views.overview(found)
-            | report
-            | {"db": str(self._db).rpartition("/")[2], "options": self._example | found.options}
-        )
+    async def status(self, form: schemas.StatusForm) -> object:
+        crawl_status = self._crawl_thread.status_json()  # first, so that a finished crawl is shown with all its pages
+        overview = await self._overview(form.limit, form.all_pages)
+        header = {"db": str(self._db).rpartition("/")[2], "options": self._form_defaults | overview.options}
+        return schemas.overview_json(overview) | crawl_status | header
 
-    async def start(self, form: forms.Start) -> object:
+    async def start(self, form: schemas.CrawlForm) -> object:
         options = form.model_dump()
-        # No form can name a file, so the encoder's folder comes from the settings file or from the last run.
-        earlier = (await api.overview(self._db, limit=0)).options if await self._has_database() else {}
-        folders = (it for it in (self._configured.encoder, earlier.get("encoder")) if not isinstance(it, bool | None))
-        options["encoder"] = form.encoder and next(folders, True)
+        options["encoder"] = form.encoder and (await self._encoder_folder() or True)
         options["clear"] = [name for name in ("max_depth", "delay") if options[name] is None]
-        shared: dict[str, Any] = {"config": self._config, "transport": self._transport, "progress": self._note_stage}
-        crawl = api.crawl(db=self._db, **shared, **options)
-        if self._runner.running:
-            raise api.SettingsError("A crawl is running. Stop it first.")
-        with self._turn:
+        crawl = api.crawl(
+            db=self._db, config=self._config, transport=self._transport, progress=self._set_stage, **options
+        )
+        self._crawl_thread.check_idle()
+        with self._write_lock:
             await crawl.check()
         if not await self._has_database():
-            self._creating = True
-            try:
-                async with Store(self._db, write=True):
-                    pass
-            finally:
-                self._creating = False
-        self._runner.start(crawl)
+            await self._create_database()
+        self._crawl_thread.start(crawl)
         return {}
 
-    async def stop(self, _: forms.Nothing) -> object:
-        self._runner.stop()
+    async def stop(self, _: Validated) -> object:
+        self._crawl_thread.stop()
         return {}
 
-    async def search(self, form: forms.Search) -> object:
-        hits = await self._collection.search(**form.model_dump())
-        return {"hits": list(map(views.hit, hits)), "left_out": self._collection.pages_left_out}
-
-    async def map(self, form: forms.Division) -> object:
-        topics = await self._collection.topics(**form.model_dump())
-        return views.page_map(api.draw_map(topics), topics)
-
-    async def seen_from(self, form: forms.SeenFrom) -> object:
-        topics = await self._collection.topics(form.query, method=form.method, count=form.count)
-        return [page._asdict() for page in topics.authorities(form.topic, form.seen_from)]
-
-    async def clusters(self, form: forms.Division) -> object:
-        corrected = {url for it in await api.list_feedback(self._db) if it.other for url in (it.url, it.other)}
-        return views.cluster(await self._collection.cluster_tree(**form.model_dump()), corrected)
-
-    async def page(self, form: forms.OnePage) -> object:
+    async def page(self, form: schemas.PageForm) -> object:
         url, text, good = await self._collection.read(form.url)
         return {"url": url, "text": text[:MAX_SHOWN_CHARACTERS], "cut": len(text) > MAX_SHOWN_CHARACTERS, "good": good}
 
-    async def feedback(self, form: forms.Feedback) -> object:
+    async def feedback(self, form: schemas.FeedbackForm) -> object:
         if not await self._has_database():
             return {"remarks": []}
         if form.kind == "unmarked":
@@ -140,39 +107,86 @@ class Handlers:
             await api.undo_feedback(self._db, form.undo)
         return {"remarks": [remark._asdict() for remark in await api.list_feedback(self._db)]}
 
-    async def link(self, form: forms.Draft) -> object:
-        async with Store(self._db) as store:
-            edition = await store.pages.edition()
-        if not self._linker or (self._linker[0] != edition and not self._runner.running):
-            self._linker = edition, await api.load_linker(self._db, self._note_stage)
-        linker, draft = self._linker[1], api.Draft.decode(form.text.encode())
-        links = linker.suggest(draft, **({} if form.threshold is None else {"threshold": form.threshold}))
+    async def search(self, form: schemas.SearchForm) -> object:
+        hits = await self._collection.search(**form.model_dump())
+        return {"hits": list(map(schemas.hit_json, hits)), "left_out": self._collection.pages_left_out}
+
+    async def map(self, form: schemas.TopicsForm) -> object:
+        topics = await self._collection.topics(**form.model_dump())
+        return schemas.map_json(api.draw_map(topics), topics)
+
+    async def authorities(self, form: schemas.AuthoritiesForm) -> object:
+        topics = await self._collection.topics(form.query, method=form.method, count=form.count)
+        return [page._asdict() for page in topics.authorities(form.topic, form.seen_from)]
+
+    async def clusters(self, form: schemas.TopicsForm) -> object:
+        pairs = [remark for remark in await api.list_feedback(self._db) if remark.other]
+        corrected = {url for pair in pairs for url in (pair.url, pair.other)}
+        return schemas.cluster_json(await self._collection.cluster_tree(**form.model_dump()), corrected)
+
+    async def link(self, form: schemas.LinkForm) -> object:
+        linker = await self._current_linker()
+        draft = api.Draft.decode(form.text.encode())
+        links = linker.suggest(draft, **form.model_dump(include={"threshold"}, exclude_none=True))
         rejected = set(form.rejected)
         result = api.add_links(draft, [link for link in links if link.start not in rejected])
-        return {
-            "segments": views.segments(
-                draft, api.segment(draft, linker.model, await self._collection.keyphrases()), links
-            ),
-            "result": result,
-        }
+        segments = api.segment(draft, linker.model, await self._collection.keyphrases())
+        return {"segments": schemas.segments_json(draft.text, segments, links), "result": result}
+
+    async def _has_database(self) -> bool:
+        if not self._found_database and not self._creating_database and await database_exists(self._db):
+            self._found_database = True
+        return self._found_database
+
+    async def _create_database(self) -> None:
+        """Other requests don't open it meanwhile, since they might find it half made."""
+        self._creating_database = True
+        try:
+            async with Store(self._db, write=True):
+                pass
+        finally:
+            self._creating_database = False
+
+    async def _overview(self, limit: int, all_pages: bool = False) -> api.Overview:
+        if not await self._has_database():
+            return api.Overview(0)
+        return await api.overview(self._db, limit=limit, all_pages=all_pages)
+
+    async def _encoder_folder(self) -> object:
+        """No form can name a file, so the folder comes from the settings file or from the last run, if at all."""
+        choices = self._settings.encoder, (await self._overview(0)).options.get("encoder")
+        return next((choice for choice in choices if isinstance(choice, str | Path)), None)
+
+    async def _current_linker(self) -> api.Linker:
+        """It is loaded again when the pages have changed, except while a crawl keeps changing them."""
+        async with Store(self._db) as store:
+            version = await store.pages.edition()
+        if not self._linker or (self._linker[0] != version and not self._crawl_thread.running):
+            self._linker = version, await api.load_linker(self._db, self._set_stage)
+        return self._linker[1]
+
+    def _set_stage(self, stage: str, done: int, total: int | None) -> None:
+        if self._closing:  # or Ctrl-C would wait for the end of a long fit
+            raise api.LinkscentError("The server has stopped.")
+        self._stage = None if done == total else (stage, done, total)
 
 
 class Action(NamedTuple):
     form: type[Validated]
-    run: Callable[[Handlers, Any], Coroutine[Any, Any, object]]
-    takes_turn: bool = False  # it may fit something, and save it
+    handler: Callable[[Handlers, Any], Awaitable[object]]
+    fits_models: bool = False  # such an action may save them too, so it holds the write lock
 
 
 ACTIONS = {
-    "progress": Action(forms.Nothing, Handlers.progress),
-    "status": Action(forms.Listing, Handlers.status),
-    "start": Action(forms.Start, Handlers.start),
-    "stop": Action(forms.Nothing, Handlers.stop),
-    "page": Action(forms.OnePage, Handlers.page),
-    "feedback": Action(forms.Feedback, Handlers.feedback),
-    "search": Action(forms.Search, Handlers.search, True),
-    "map": Action(forms.Division, Handlers.map, True),
-    "seen-from": Action(forms.SeenFrom, Handlers.seen_from, True),
-    "clusters": Action(forms.Division, Handlers.clusters, True),
-    "link": Action(forms.Draft, Handlers.link, True),
+    "progress": Action(Validated, Handlers.progress),
+    "status": Action(schemas.StatusForm, Handlers.status),
+    "start": Action(schemas.CrawlForm, Handlers.start),
+    "stop": Action(Validated, Handlers.stop),
+    "page": Action(schemas.PageForm, Handlers.page),
+    "feedback": Action(schemas.FeedbackForm, Handlers.feedback),
+    "search": Action(schemas.SearchForm, Handlers.search, fits_models=True),
+    "map": Action(schemas.TopicsForm, Handlers.map, fits_models=True),
+    "authorities": Action(schemas.AuthoritiesForm, Handlers.authorities, fits_models=True),
+    "clusters": Action(schemas.TopicsForm, Handlers.clusters, fits_models=True),
+    "link": Action(schemas.LinkForm, Handlers.link, fits_models=True),
 }

@@ -1,4 +1,4 @@
-"""Listens on loopback, and hands each request to the `Handlers` method of its name."""
+"""The HTTP server: it listens on loopback, serves the static files, and passes each action to its handler."""
 
 import asyncio
 import json
@@ -19,16 +19,16 @@ from starlette.staticfiles import StaticFiles
 
 from linkscent.api import LinkscentError, SettingsError
 from linkscent.core.database_url import Location
-from linkscent.ui.guard import LOGIN_PATH, Guard, Tokens
+from linkscent.ui.guard import LOGIN_PATH, AccessGuard
 from linkscent.ui.handlers import ACTIONS, Handlers
 
-USUAL_PORT = 8765
+DEFAULT_PORT = 8765
 # Windows takes these from its registry, where other programs leave types that a browser refuses.
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class Server:
-    """`example` fills in the crawl's form while the database has no crawl of its own.
+    """`form_defaults` fills in the crawl's form while the database has no crawl of its own.
 
     `url` is the address to show the user, and `launch_url` the one to pass to a browser that is being started.
     """
@@ -39,57 +39,59 @@ class Server:
         port: int | None = None,
         config: str | None = None,
         transport: httpx2.AsyncBaseTransport | None = None,
-        example: Mapping[str, object] | None = None,
+        form_defaults: Mapping[str, object] | None = None,
     ) -> None:
-        self._desk = Handlers(db, config, transport, example or {})
-        asyncio.run(self._desk.check())
+        self._handlers = Handlers(db, config, transport, form_defaults or {})
+        asyncio.run(self._handlers.check_database())
         self._socket = _listen(port)
-        self._tokens = Tokens()
-        page = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
-        self.url, self.launch_url = f"{page}?token={self._tokens.access}", f"{page}?token={self._tokens.launch}"
-        for suffix, kind in _MEDIA_TYPES.items():
-            mimetypes.add_type(kind, suffix)
-        files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
+        # asyncio doesn't set this for a socket from `create_server`, and each response would wait for a delayed ACK.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for suffix, media_type in MEDIA_TYPES.items():
+            mimetypes.add_type(media_type, suffix)
         routes = [
             Route(LOGIN_PATH, self._log_in, methods=["POST"]),
-            Route("/api/{action}", self._answer, methods=["POST"]),
-            Mount("/", files),
+            Route("/api/{action}", self._run_action, methods=["POST"]),
+            Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
         ]
+        self._guard = AccessGuard(Starlette(routes=routes))
+        page = f"http://127.0.0.1:{self._socket.getsockname()[1]}/"
+        self.url = f"{page}?token={self._guard.access_token}"
+        self.launch_url = f"{page}?token={self._guard.launch_token}"
         options = uvicorn.Config(
-            Guard(Starlette(routes=routes), self._tokens),
+            self._guard,
             log_level="error",
             lifespan="off",
             ws="none",
-            proxy_headers=False,  # or a client could say that it is another
+            proxy_headers=False,  # or a client could claim another address
             timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(options)
 
     def run(self) -> None:
-        """Until Ctrl-C or `stop`."""
+        """Serve until Ctrl-C or `stop`."""
         with self._socket, suppress(KeyboardInterrupt):
             try:
                 self._server.run([self._socket])
             finally:
-                self._desk.close()
+                self._handlers.close()
 
     def stop(self) -> None:
         self._server.should_exit = True
 
     async def _log_in(self, _: Request) -> Response:
         """The guard has accepted one of the two tokens."""
-        return _json({"token": self._tokens.access})
+        return _json({"token": self._guard.access_token})
 
-    async def _answer(self, request: Request) -> Response:
+    async def _run_action(self, request: Request) -> Response:
         if (name := request.path_params["action"]) not in ACTIONS:
             return _json({"error": "There is no such action."}, 404)
         try:
-            given = json.loads(await request.body())
+            body = json.loads(await request.body())
         except (ValueError, RecursionError):
             return _json({"error": "The request is not valid JSON."}, 400)
         try:
-            # In a thread with a loop of its own, so that progress can be asked for meanwhile.
-            return _json(await run_in_threadpool(lambda: asyncio.run(self._desk.do(name, given))))
+            # In a thread with a loop of its own, so that the page can poll for progress meanwhile.
+            return _json(await run_in_threadpool(lambda: asyncio.run(self._handlers.dispatch(name, body))))
         except LinkscentError as error:
             return _json({"error": str(error)}, 400)
 
@@ -102,7 +104,7 @@ def _listen(port: int | None) -> socket.socket:
     if not 0 <= (port or 0) <= 65535:
         raise SettingsError("--port must be from 0 to 65535.")
     try:
-        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+        return socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listen(0)

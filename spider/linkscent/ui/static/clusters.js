@@ -1,13 +1,13 @@
-// The Clusters view, where pages are picked to say that they belong together or apart.
+// The Clusters view, where pages are selected and then marked as belonging together or apart.
 
-import { button, byId, counted, el, name, onSubmit, values } from "./dom.js";
+import { button, byId, countOf, el, labelOf, onSubmit, values } from "./dom.js";
 import { changes, giveFeedback, pageButton } from "./pages.js";
-import { latestOnly, tell } from "./server.js";
+import { latestOnly, showMessage } from "./server.js";
 
 const FIRST_SHOWN = 6;
 const MORE_SHOWN = 30;
 const form = byId("clusters-form");
-const askClusters = latestOnly("clusters");
+const fetchClusters = latestOnly("clusters");
 const picked = new Set();
 let root = null;
 let stale = true;
@@ -15,7 +15,7 @@ let stale = true;
 export const show = () => stale && load();
 
 async function load() {
-  root = await askClusters(values(form));
+  root = await fetchClusters(values(form));
   stale = false;
   picked.clear();
   draw();
@@ -27,14 +27,14 @@ function draw() {
   if (!root) return;
   const asTree = byId("as-tree").checked;
   const card = (cluster) =>
-    el("div", { class: "card" }, el("h3", {}, name(cluster)), el("p", { class: "quiet" }, `${counted(cluster.size, "page")}: ${cluster.words.slice(0, 5).join(", ")}`), members(cluster));
+    el("div", { class: "card" }, el("h3", {}, labelOf(cluster)), el("p", { class: "quiet" }, `${countOf(cluster.size, "page")}: ${cluster.words.slice(0, 5).join(", ")}`), members(cluster));
   byId("cluster-list").className = asTree ? "tree" : "";
   byId("cluster-list").replaceChildren(...(asTree ? [branch(root)] : leaves(root).sort((a, b) => a.number - b.number).map(card)));
   showPicked();
 }
 
 function branch(cluster) {
-  const summary = el("summary", {}, `${cluster === root ? "All pages" : name(cluster)} (${cluster.size.toLocaleString("en")})`);
+  const summary = el("summary", {}, `${cluster === root ? "All pages" : labelOf(cluster)} (${cluster.size.toLocaleString("en")})`);
   if (!cluster.parts.length) return el("details", { class: "card" }, summary, members(cluster));
   return el("details", { class: "branch", open: "" }, summary, el("div", {}, cluster.parts.map(branch)));
 }
@@ -42,7 +42,8 @@ function branch(cluster) {
 function members({ pages, size }) {
   const row = (page) => {
     const onchange = ({ target }) => {
-      picked[target.checked ? "add" : "delete"](page.url);
+      if (target.checked) picked.add(page.url);
+      else picked.delete(page.url);
       showPicked();
     };
     return el("li", { class: "row" }, el("input", { type: "checkbox", checked: picked.has(page.url) && "", "aria-label": `Pick ${page.title || page.url}`, onchange }), pageButton(page));
@@ -59,7 +60,7 @@ function members({ pages, size }) {
 }
 
 function showPicked() {
-  byId("picked").textContent = picked.size ? `${counted(picked.size, "page")} picked.` : "Pick two pages to correct the clusters.";
+  byId("picked").textContent = picked.size ? `${countOf(picked.size, "page")} picked.` : "Pick two pages to correct the clusters.";
   byId("together").disabled = picked.size < 2;
   byId("apart").disabled = picked.size !== 2;
 }
@@ -69,7 +70,7 @@ for (const kind of ["together", "apart"]) {
     await giveFeedback({ kind, pages: [...picked] });
     await load();
     byId("cluster-list").querySelector("input, summary").focus({ preventScroll: true });
-    tell(`Those pages are now ${kind}. You can undo it under Feedback.`);
+    showMessage(`Those pages are now ${kind}. You can undo it under Feedback.`);
   };
 }
 onSubmit(form, load);

@@ -1,14 +1,14 @@
-// Building blocks. Text reaches the page only as text nodes and attribute values, never as markup.
+// Helpers that build elements. Text reaches the page only as text nodes and attribute values, never as markup.
 
 export const byId = (id) => document.getElementById(id);
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const countOf = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
 
-// For a topic, a cluster or a segment.
-export const namesOf = ({ keyphrases, words }) => (keyphrases.length ? keyphrases : words.slice(0, 4));
-export const name = (group) => namesOf(group).join(", ");
+// The label of a topic, a cluster or a segment.
+export const labelTerms = ({ keyphrases, words }) => (keyphrases.length ? keyphrases : words.slice(0, 4));
+export const labelOf = (group) => labelTerms(group).join(", ");
 
-function filled(node, attributes, children) {
+function populate(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node[name] = value;
     else if (value !== false) node.setAttribute(name, value);
@@ -17,19 +17,19 @@ function filled(node, attributes, children) {
   return node;
 }
 
-export const el = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+export const el = (tag, attributes = {}, ...children) => populate(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const button = (label, style, onclick, more = {}) => el("button", { type: "button", class: style, onclick, ...more }, label);
+export const button = (label, style, onclick, attributes = {}) => el("button", { type: "button", class: style, onclick, ...attributes }, label);
 
 export function address(url) {
   const isWeb = /^https?:\/\//.test(url);
   return el("p", { class: "address" }, isWeb ? el("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : url);
 }
 
-// A form's fields: a number or a text that is left empty is null.
+// A form's fields: an empty number or selection is null.
 export function values(form) {
   const value = (field) => {
     if (field.type === "checkbox") return field.checked;

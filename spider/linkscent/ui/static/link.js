@@ -1,10 +1,10 @@
 // The Link view: a pasted text, its segments, and links to accept or reject.
 
-import { byId, counted, el, name, onSubmit, percent, values } from "./dom.js";
-import { latestOnly, tell } from "./server.js";
+import { byId, countOf, el, labelOf, onSubmit, percent, values } from "./dom.js";
+import { latestOnly, showMessage } from "./server.js";
 
 const form = byId("link-form");
-const askLinks = latestOnly("link");
+const fetchLinks = latestOnly("link");
 const rejected = new Set();
 let draft = null;
 
@@ -12,10 +12,10 @@ export function show() {}
 
 async function update() {
   byId("copy").disabled = true;
-  const answer = await askLinks({ ...draft, rejected: [...rejected] });
-  byId("linked").value = answer.result;
+  const response = await fetchLinks({ ...draft, rejected: [...rejected] });
+  byId("linked").value = response.result;
   byId("copy").disabled = false;
-  return answer.segments;
+  return response.segments;
 }
 
 function segment({ pieces, ...labels }) {
@@ -24,7 +24,8 @@ function segment({ pieces, ...labels }) {
     if (!piece.url) return piece.text;
     const anchor = el("mark", { title: piece.url }, piece.text);
     const onchange = ({ target }) => {
-      rejected[target.checked ? "delete" : "add"](piece.start);
+      if (target.checked) rejected.delete(piece.start);
+      else rejected.add(piece.start);
       anchor.className = target.checked ? "" : "rejected";
       return update();
     };
@@ -33,7 +34,7 @@ function segment({ pieces, ...labels }) {
     return anchor;
   });
   prose.push(prose.pop().trimEnd());
-  return el("div", { class: "card segment" }, el("h3", {}, name(labels)), el("p", { class: "prose" }, prose), choices);
+  return el("div", { class: "card segment" }, el("h3", {}, labelOf(labels)), el("p", { class: "prose" }, prose), choices);
 }
 
 onSubmit(form, async () => {
@@ -45,9 +46,9 @@ onSubmit(form, async () => {
   const links = segments.flatMap(({ pieces }) => pieces).filter((piece) => piece.url).length;
   const advice = links ? "Untick a link to leave it out." : "A lower probability may find some.";
   byId("segments").replaceChildren(...segments.map(segment));
-  byId("link-state").textContent = `${counted(segments.length, "segment")} and ${counted(links, "link")}. ${advice}`;
+  byId("link-state").textContent = `${countOf(segments.length, "segment")} and ${countOf(links, "link")}. ${advice}`;
 });
 byId("copy").onclick = async () => {
   await navigator.clipboard.writeText(byId("linked").value);
-  tell("Copied.");
+  showMessage("Copied.");
 };

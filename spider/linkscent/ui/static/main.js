@@ -34,9 +34,9 @@ function start() {
   route();
 }
 
-function refuse({ message }) {
+function showLoginError({ message }) {
   document.querySelector("nav").style.visibility = "hidden";
   document.querySelector("main").replaceChildren(el("p", { class: "card narrow" }, message));
 }
 
-logIn().then(start, refuse);
+logIn().then(start, showLoginError);

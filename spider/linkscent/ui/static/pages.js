@@ -1,18 +1,18 @@
 // A page wherever it is listed: its title, its marks, and the dialog that shows its text.
 
 import { address, button, byId, el } from "./dom.js";
-import { ask, tell } from "./server.js";
+import { postWithProgress, showMessage } from "./server.js";
 
 export const changes = new EventTarget(); // "change" of pages or feedback; "remark", "undo" and "like" by the user
 
 export async function giveFeedback(request) {
-  const answer = await ask("feedback", request);
+  const response = await postWithProgress("feedback", request);
   changes.dispatchEvent(new Event("change"));
   changes.dispatchEvent(new Event(request.undo ? "undo" : "remark"));
-  return answer;
+  return response;
 }
 
-export const pageButton = (page, query = "") => button(page.title || page.url, "plain", () => read(page, query), { "data-key": `read ${page.url}` });
+export const pageButton = (page, query = "") => button(page.title || page.url, "plain", () => openReader(page, query), { "data-key": `read ${page.url}` });
 
 export const moreLike = (page) =>
   button("More like this", "small", () => {
@@ -22,38 +22,44 @@ export const moreLike = (page) =>
 
 // `query` is the search that a mark is for; without one it is for the crawl. Pressing a mark again takes it back.
 export function markButtons(page, query = "") {
-  const show = () => pair.forEach((node, at) => node.setAttribute("aria-pressed", page.good === !at));
+  const update = () => {
+    goodButton.setAttribute("aria-pressed", page.good === true);
+    badButton.setAttribute("aria-pressed", page.good === false);
+  };
   const press = async (good) => {
     const mark = page.good === good ? null : good;
-    await giveFeedback({ kind: { true: "good", false: "bad" }[mark] ?? "unmarked", pages: [page.url], query });
+    const kind = good ? "good" : "bad";
+    await giveFeedback({ kind: mark === null ? "unmarked" : kind, pages: [page.url], query });
     page.good = mark;
-    show();
-    page.shown?.();
+    update();
+    page.updateListButtons();
   };
-  const pair = ["Good", "Bad"].map((label, at) =>
-    button(label, `small ${label.toLowerCase()}`, () => press(!at), {
+  const markButton = (label, good) =>
+    button(label, `small ${label.toLowerCase()}`, () => press(good), {
       "aria-label": `${label}: ${page.title || page.url}`,
       "data-key": `${label} ${page.url}`,
-    }));
-  page.shown ??= show; // the list's buttons follow the dialog's
-  show();
-  return pair;
+    });
+  const goodButton = markButton("Good", true);
+  const badButton = markButton("Bad", false);
+  page.updateListButtons ??= update; // the list's buttons are made first, and follow the dialog's
+  update();
+  return [goodButton, badButton];
 }
 
-export function result(page, query, ...details) {
+export function resultCard(page, query, ...details) {
   const score = page.score !== null && el("span", { class: "score" }, page.score.toFixed(2));
   const actions = el("div", { class: "actions" }, score, markButtons(page, query), moreLike(page));
   return el("li", { class: "card" }, el("h3", {}, pageButton(page, query)), actions, address(page.url), details);
 }
 
-async function read(page, query) {
-  const { url, text, cut, good } = await ask("page", { url: page.url });
+async function openReader(page, query) {
+  const { url, text, cut, good } = await postWithProgress("page", { url: page.url });
   if (!query) page.good = good;
   const scope = el("span", { class: "quiet" }, query ? `For “${query}”:` : "For the whole collection:");
   const lift = button("Lift as an authority", "small", async () => {
     await giveFeedback({ kind: "lift", pages: [url] });
     byId("reader").close();
-    tell("Lifted. It now leads the authorities of its topic.");
+    showMessage("Lifted. It now leads the authorities of its topic.");
   });
   const actions = el("div", { class: "actions" }, scope, markButtons(page, query), lift, moreLike(page));
   byId("reader-title").textContent = page.title || url;

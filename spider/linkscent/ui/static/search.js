@@ -1,15 +1,15 @@
 // The Search view.
 
-import { byId, counted, el, onSubmit, redraw, values } from "./dom.js";
-import { changes, result } from "./pages.js";
+import { byId, countOf, el, onSubmit, redraw, values } from "./dom.js";
+import { changes, resultCard } from "./pages.js";
 import { latestOnly } from "./server.js";
 
-const LISTED = 20;
+const PAGE_SIZE = 20;
 const form = byId("search-form");
-const askSearch = latestOnly("search");
+const fetchHits = latestOnly("search");
 let like = null;
 let stale = false;
-let limit = LISTED;
+let limit = PAGE_SIZE;
 
 export const show = () => stale && search();
 
@@ -22,22 +22,22 @@ async function search() {
   const { query, method } = values(form);
   stale = false;
   if (!query.trim() && !like) return;
-  const { hits, left_out } = await askSearch({ query, method, limit, like: like ? [like.url] : [] });
-  const snippet = (hit) => el("p", {}, hit.pieces.map((piece, at) => (at % 2 ? el("mark", {}, piece) : piece)));
+  const { hits, left_out } = await fetchHits({ query, method, limit, like: like ? [like.url] : [] });
+  const snippet = (hit) => el("p", {}, hit.pieces.map((piece, index) => (index % 2 ? el("mark", {}, piece) : piece)));
   const verdict = (hit) => hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
-  redraw(byId("hits"), hits.map((hit) => result(hit, query, snippet(hit), !like && verdict(hit))));
+  redraw(byId("hits"), hits.map((hit) => resultCard(hit, query, snippet(hit), !like && verdict(hit))));
   byId("more-hits").hidden = hits.length < limit || limit >= 1000;
   const which = like ? `like “${like.title || like.url}”` : `for “${query}”`;
   byId("search-state").textContent = [
-    hits.length ? `The best ${counted(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
+    hits.length ? `The best ${countOf(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
     hits.length ? (like ? "Marks here are for the whole collection." : "Mark some for this query, and search again.") : "",
-    left_out ? `The running crawl's latest ${counted(left_out, "page")} will be covered later.` : "",
+    left_out ? `The running crawl's latest ${countOf(left_out, "page")} will be covered later.` : "",
   ].join(" ");
 }
 
 onSubmit(form, () => {
   if (form.elements.query.value.trim()) like = null;
-  limit = LISTED;
+  limit = PAGE_SIZE;
   return search();
 });
 form.elements.method.onchange = search;
@@ -47,6 +47,9 @@ byId("more-hits").onclick = () => {
   return search();
 };
 changes.addEventListener("like", ({ detail }) => {
-  [like, limit, form.elements.query.value, location.hash] = [detail, LISTED, "", "search"];
+  like = detail;
+  limit = PAGE_SIZE;
+  form.elements.query.value = "";
+  location.hash = "search";
   search().then(() => byId("hits").querySelector("button")?.focus());
 });

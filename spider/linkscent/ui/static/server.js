@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 const POLL_MS = 400;
 const MESSAGE_MS = 5000;
-let waiting = 0;
+let pending = 0;
 let messageTimer;
 
 // Local storage is for this port alone, unlike a cookie. A browser that blocks site data has none.
@@ -16,9 +16,9 @@ const storage = (() => {
   }
 })();
 
-export class Refusal extends Error {}
+class RequestError extends Error {}
 
-export function tell(text, isError = false) {
+export function showMessage(text, isError = false) {
   const message = byId("message");
   Object.assign(message, { textContent: text, hidden: !text, className: isError ? "error" : "" });
   clearTimeout(messageTimer);
@@ -29,42 +29,43 @@ export function tell(text, isError = false) {
 export async function logIn() {
   const address = new URL(location);
   const given = address.searchParams.get("token") ?? "";
-  const { token } = await askQuietly("login", {}, encodeURIComponent(given)).catch(() => askQuietly("login"));
+  const { token } = await post("login", {}, encodeURIComponent(given)).catch(() => post("login"));
   storage.token = token;
   address.search = storage instanceof Storage ? "" : `token=${token}`; // without storage, a reload needs it there
   history.replaceState(null, "", address);
 }
 
-export async function askQuietly(action, request = {}, token = storage.token ?? "") {
+export async function post(action, request = {}, token = storage.token ?? "") {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
   const options = { method: "POST", headers, body: JSON.stringify(request) };
   const response = await fetch(`api/${action}`, options).catch(() => {
-    throw new Refusal("linkscent doesn't answer. Is `linkscent serve` still running?");
+    throw new RequestError("linkscent doesn't answer. Is `linkscent serve` still running?");
   });
   if (response.ok) return response.json();
-  throw new Refusal(response.status === 400 ? (await response.json()).error : await response.text());
+  throw new RequestError(response.status === 400 ? (await response.json()).error : await response.text());
 }
 
-export async function ask(action, request) {
-  if (byId("message").className) tell("");
-  waiting += 1;
+export async function postWithProgress(action, request) {
+  if (byId("message").className) showMessage("");
+  pending += 1;
   const timer = setInterval(showProgress, POLL_MS);
   try {
-    return await askQuietly(action, request);
+    return await post(action, request);
   } finally {
     clearInterval(timer);
-    waiting -= 1;
-    if (!waiting) byId("busy").hidden = true;
+    pending -= 1;
+    if (!pending) byId("busy").hidden = true;
   }
 }
 
-// For a view that shows one answer: a slow one is dropped if the user has asked again since.
+// For a view that shows one response: a slow one never resolves if a newer request has been sent since.
 export function latestOnly(action) {
   let latest;
   return async (request) => {
-    const own = (latest = ask(action, request));
-    const answer = await own;
-    return own === latest ? answer : new Promise(() => {});
+    const current = postWithProgress(action, request);
+    latest = current;
+    const response = await current;
+    return current === latest ? response : new Promise(() => {});
   };
 }
 
@@ -73,12 +74,12 @@ export function describeStage([stage, done, total]) {
 }
 
 async function showProgress() {
-  const { stage } = await askQuietly("progress").catch(() => ({}));
-  Object.assign(byId("busy"), { textContent: stage ? describeStage(stage) : "Working…", hidden: !waiting });
+  const { stage } = await post("progress").catch(() => ({}));
+  Object.assign(byId("busy"), { textContent: stage ? describeStage(stage) : "Working…", hidden: !pending });
 }
 
 addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof Refusal)) return;
+  if (!(event.reason instanceof RequestError)) return;
   event.preventDefault();
-  tell(event.reason.message, true);
+  showMessage(event.reason.message, true);
 });

@@ -1,18 +1,20 @@
-"""Runs one crawl at a time, in a thread of its own."""
+"""Runs the web page's crawls in the background, one at a time."""
 
 import asyncio
 import threading
 
 from linkscent.api import Crawl, LinkscentError, SettingsError
 
-CLOSING_SECONDS = 3
+SHUTDOWN_SECONDS = 3
+MAX_PROBLEMS_SHOWN = 5
 
 
-class Runner:
-    """It holds `turn` until its crawl has the database, since other work may need to write there too."""
+class CrawlThread:
+    """Holds `write_lock` while a crawl starts, so that no other action writes before the crawl has the database."""
 
-    def __init__(self, turn: threading.Lock) -> None:
-        self._turn, self._starting = turn, threading.Lock()
+    def __init__(self, write_lock: threading.Lock) -> None:
+        self._write_lock = write_lock
+        self._start_lock = threading.Lock()
         self._crawl: Crawl | None = None
         self._thread = threading.Thread()
         self._error = ""
@@ -21,11 +23,15 @@ class Runner:
     def running(self) -> bool:
         return self._thread.is_alive()
 
+    def check_idle(self) -> None:
+        if self.running:
+            raise SettingsError("A crawl is running. Stop it first.")
+
     def start(self, crawl: Crawl) -> None:
-        with self._starting:
-            if self.running:
-                raise SettingsError("A crawl is running. Stop it first.")
-            self._crawl, self._error = crawl, ""
+        with self._start_lock:
+            self.check_idle()
+            self._crawl = crawl
+            self._error = ""
             self._thread = threading.Thread(target=self._run, args=[crawl], daemon=True)
             self._thread.start()
 
@@ -34,43 +40,43 @@ class Runner:
             self._crawl.stop()
 
     def close(self) -> None:
-        """A crawl that takes longer is cut off, which loses only its requests in flight."""
+        """Stop the crawl and wait briefly. One that takes longer loses only its requests in flight."""
         if self.running:
             self.stop()
-            self._thread.join(CLOSING_SECONDS)
+            self._thread.join(SHUTDOWN_SECONDS)
 
-    def report(self) -> dict[str, object]:
+    def status_json(self) -> dict[str, object]:
         running = self.running
         if not self._crawl:
             return {"running": False, "notes": []}
         status = self._crawl.status
-        troubles = (status.failing if running else status.problems).copy()
+        problems = list((status.failing if running else status.problems).copy().items())
         return {
             "running": running,
             "stopping": running and status.asked_to_stop,
             "max_pages": status.max_pages,
             "stop": status.stop,
             "error": self._error,
-            "notes": [*status.notes, *[f"{where}: {what}." for where, what in troubles.items()][:5]],
+            "notes": [*status.notes, *(f"{where}: {cause}." for where, cause in problems[:MAX_PROBLEMS_SHOWN])],
         }
 
     def _run(self, crawl: Crawl) -> None:
         try:
-            asyncio.run(self._follow(crawl))
+            asyncio.run(self._start_and_finish(crawl))
         except LinkscentError as error:
             self._error = str(error)
         except Exception:
             self._error = "The crawl failed. The terminal has the details, and what was stored is safe."
             raise
 
-    async def _follow(self, crawl: Crawl) -> None:
+    async def _start_and_finish(self, crawl: Crawl) -> None:
         async def drain() -> None:
             async with crawl:
                 async for _ in crawl:
                     pass
 
-        with self._turn:
-            crawling = asyncio.create_task(drain())
-            while not crawl.status.under_way and not crawling.done():
-                await asyncio.wait([crawling], timeout=0.02)
-        await crawling
+        with self._write_lock:
+            task = asyncio.create_task(drain())
+            while not crawl.status.under_way and not task.done():
+                await asyncio.wait([task], timeout=0.02)
+        await task
