@@ -1,4 +1,4 @@
-"""The public Python API, which docs/python.md describes. Every other module may change freely."""
+"""The public Python API, which is every name in `__all__`. Other modules may change between releases."""
 
 from linkscent.classify.classifier import Classifier
 from linkscent.classify.storage import load_classifier

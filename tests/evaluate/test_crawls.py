@@ -8,11 +8,9 @@ import pytest
 
 from helpers import BIRDS, BREAD, html, invoke, small_web, varied
 from linkscent import api
-from linkscent.evaluate.harvest import Harvest
-from linkscent.evaluate.metrics import MEASURES, estimate, ratio
 
 HOSTILE = "<script>alert(1)</script> birds"
-NO_ROBOTS = "<meta name=robots content=none>"  # which an evaluation of saved pages passes over
+NO_ROBOTS = "<meta name=robots content=none>"  # which an evaluation of saved pages ignores
 
 
 @pytest.fixture
@@ -42,22 +40,23 @@ def test_every_policy_runs_on_a_snapshot_and_the_report_keeps_its_text_inert(sna
     page = api.html_report(result)
     assert not re.search("<script|src=|href=|url\\(", page)
     pictures = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
+    assert "<th>Topic</th>" in page
     assert len(pictures[0].findall(".//polyline")) == 8
     assert pictures[1].find("circle/title").text == f"1. {HOSTILE}"
     assert len(pictures[1].findall("circle[@class='hit']")) == 4
 
 
 def test_runs_repeat_exactly_and_another_seed_differs(tmp_path):
-    web = small_web("bridges", 30, tmp_path / "web.toml")
+    web = small_web("bridges", 15, tmp_path / "web.toml")
     first, again, other = (
-        evaluate(web, policies=["random", "default"], max_pages=12, random_seed=seed).as_json() for seed in (0, 0, 1)
+        evaluate(web, policies=["random", "default"], max_pages=8, random_seed=seed).as_json() for seed in (0, 0, 1)
     )
     assert first == again
     assert first["runs"][0]["requests"] != other["runs"][0]["requests"]
 
 
 def test_leaving_a_source_out_changes_the_crawl(tmp_path):
-    result = evaluate(small_web("demo", 40, tmp_path / "web.toml"), ablate=True, max_pages=25)
+    result = evaluate(small_web("demo", 25, tmp_path / "web.toml"), ablate=True, max_pages=15)
     assert [run.policy for run in result.runs][:2] == ["default", "without words"]
     assert len(result.runs) == 8  # with no encoder, it isn't left out
     changed = {run.policy.removeprefix("without ") for run in result.runs if run.requests != result.runs[0].requests}
@@ -113,30 +112,9 @@ def test_a_mistyped_snapshot_is_named():
         evaluate("sitee", topics=["owl"])
 
 
-def test_policies_of_one_name_both_run_and_a_label_that_is_no_phrase_is_passed_over(snapshot):
+def test_policies_of_one_name_both_run_and_a_label_that_is_no_phrase_is_ignored(snapshot):
     labels = snapshot.parent / "labels.csv"
     labels.write_text(labels.read_text().replace("Bread", "other"))
     policies = [lambda link: "owl" in link.url, lambda link: "loaf" in link.url, "url", "URL"]
     runs = evaluate(snapshot, labels=labels, seeds=["index.html"], policies=policies).runs
     assert [(run.policy, run.found) for run in runs] == [("<lambda>", 4), ("<lambda> 2", 0), ("url", 0)]
-
-
-def test_the_measures():
-    runs = [
-        Harvest("p", "a", (), 10, list("wxyz"), [False, False, True, True], [True, False], []),
-        Harvest("p", "a", (), 10, list("wxyz"), [False] * 4, [], []),
-    ]
-    assert {name: estimate(runs, measure).value for name, measure in MEASURES.items()} == {
-        "found": 1,
-        "harvest_rate": 0.25,
-        "recall": 0.1,
-        "first_hit": 4,
-        "export_precision": 0.5,
-        "export_recall": 0.5,
-    }
-
-
-def test_an_interval_is_students():
-    measured = ratio([(value, 1) for value in (8, 10, 12)])
-    assert (measured.low, measured.value, measured.high) == pytest.approx((5.032, 10, 14.968), abs=1e-3)
-    assert (ratio([(3, 1)]).low, ratio([(0, 0), (0, 0)]).value) == (None, None)

@@ -31,31 +31,22 @@ from linkscent.cli.help import Command, group
 from linkscent.cli.terminal import say
 from linkscent.core.errors import LinkscentError, SettingsError
 
-COLLECT, EXPLORE, WRITE, TRY = "Collect pages", "Explore them", "Write", "Try and measure"
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    COLLECT: [
-        crawl.crawl,
-        export.export,
-        why.why,
-        index.index,
-        index.train,
-        export.copy,
-        export.prune,
-    ],
-    EXPLORE: [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
-    WRITE: [link.link, segment.segment, keyphrases.keyphrases],
-    TRY: [demo.demo, demo.generate],
+_SECTIONS: dict[str, list[Callable[..., None]]] = {
+    "Collect pages": [crawl.crawl, export.export, why.why, index.index, index.train, export.copy, export.prune],
+    "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
+    "Write": [link.link, segment.segment, keyphrases.keyphrases],
+    "Try and measure": [demo.demo, demo.generate],
 }
 app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
-for section, commands in _COMMANDS.items():
+for section, commands in _SECTIONS.items():
     for command in commands:
         app.command(cls=Command, rich_help_panel=section)(command)
-app.add_typer(feedback.app, name="feedback", rich_help_panel=EXPLORE)
-app.add_typer(evaluate.app, name="eval", rich_help_panel=TRY)
+app.add_typer(feedback.app, name="feedback", rich_help_panel="Explore them")
+app.add_typer(evaluate.app, name="eval", rich_help_panel="Try and measure")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"linkscent {version('linkscent')}")
@@ -70,6 +61,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line. The exit code is 2 for a mistake in the options, and 1 for any other error."""
     # Our matrices are small, and idle BLAS threads spin. Fitting has threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports and pages make many objects and few cycles

@@ -1,4 +1,4 @@
-"""`demo` and `generate`."""
+"""The `demo` and `generate` commands, which work on synthetic webs."""
 
 import textwrap
 from typing import Annotated, Any
@@ -11,6 +11,8 @@ from linkscent.cli.terminal import command, counted, print_row, run, say
 
 def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] = None) -> None:
     """Crawl a synthetic web offline, and link a text to it.
+
+    It compares the default policy with a breadth-first crawl. Nothing is saved unless you give --db.
 
     \b
     Example: linkscent demo --db demo.db
@@ -26,8 +28,8 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
     )
     print("On-topic pages in 100 requests, from the same off-topic start page:\n")
     for name, harvest in (("linkscent", result.focused), ("breadth-first", result.breadth_first)):
-        pairs = (sum(harvest.hits[at : at + 2]) for at in range(0, len(harvest.hits), 2))
-        print(f"  {name:14}{harvest.found:3}  {''.join('·▄█'[hits] for hits in pairs)}")
+        hits_per_pair = (sum(harvest.hits[start : start + 2]) for start in range(0, len(harvest.hits), 2))
+        print(f"  {name:14}{harvest.found:3}  {''.join('·▄█'[hits] for hits in hits_per_pair)}")
     print("\nIts best finds:\n")
     for page in sorted(result.focused.pages, key=lambda page: -(page.score or 0))[:5]:
         print(f"  {page.score:.2f}  {page.title}")
@@ -39,10 +41,12 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
 
 
 def generate(
-    spec: Annotated[str, Argument(metavar="WEB", help="demo, bridges, or a TOML specification.")],
-    random_seed: Annotated[int | None, Option(metavar="N", help="Gives another web of the same kind.")] = None,
+    spec: Annotated[str, Argument(metavar="WEB", help="The web to generate: demo, bridges, or a TOML specification.")],
+    random_seed: Annotated[int | None, Option(metavar="N", help="Generate another web of the same kind.")] = None,
 ) -> None:
     """Print a synthetic web as JSONL, to index or replay.
+
+    Each line has a page's url, topic and html.
 
     \b
     Example: linkscent generate bridges --random-seed 7 > web.jsonl

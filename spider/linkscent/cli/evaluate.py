@@ -1,8 +1,8 @@
-"""`eval crawl`, `eval link` and `eval segment`."""
+"""The `eval crawl`, `eval link` and `eval segment` commands."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -28,28 +28,41 @@ if TYPE_CHECKING:
 app = group("Measure crawling, linking or segmenting offline.")
 
 FEW_LINKS = 30
-Output = Annotated[Format, format_option("it all")]
+Output = Annotated[Format, format_option("the whole result")]
 
 
 @app.command(cls=Command)
 def crawl(
-    web: Annotated[str, Argument(metavar="[WEB]", help="A specification, or a source to replay.")] = "demo",
+    web: Annotated[str, Argument(metavar="[WEB]", help="A generated web, or saved pages to replay.")] = "demo",
     labels: Annotated[
-        Path | None, Option(metavar="FILE", help="CSV or TSV of page and label.  [default: URLs]")
+        Path | None, Option(metavar="FILE", help="A CSV or TSV file of pages and labels.  [default: their URLs]")
     ] = None,
     topics: Annotated[
-        list[str] | None, Option("--topic", metavar="PHRASE[=PATTERN]", help="A phrase, and its pages' labels.")
+        list[str] | None,
+        Option(
+            "--topic",
+            metavar="PHRASE[=PATTERN]",
+            help="A phrase to crawl for, and a pattern for its pages' labels. Repeat for more.",
+        ),
     ] = None,
-    topics_file: Annotated[Path | None, Option(metavar="FILE", help='TOML lines of "phrase" = "pattern".')] = None,
+    topics_file: Annotated[
+        Path | None, Option(metavar="FILE", help='Read topics from TOML lines of "phrase" = "pattern".')
+    ] = None,
     seeds: Annotated[
-        list[str] | None, Option("--seed", metavar="URL", help="A start page.  [default: 3 drawn off topic]")
+        list[str] | None,
+        Option("--seed", metavar="URL", help="A start page. Repeat for more.  [default: 3 random off-topic pages]"),
     ] = None,
     policies: Annotated[
-        list[str] | None, Option("--policy", metavar="NAME|FILE.py:FUNCTION", help="Repeat for more.  [default: all]")
+        list[str] | None,
+        Option(
+            "--policy", metavar="NAME|FILE.py:FUNCTION", help="A policy to compare. Repeat for more.  [default: all]"
+        ),
     ] = None,
     ablate: Annotated[bool, Option("--ablate", help="Leave out each source of evidence in turn.")] = False,
-    runs: Annotated[int, Option(metavar="N", help="Runs a topic, from different start pages.")] = 3,
-    max_pages: Annotated[int, Option(metavar="N", help="Requests a run.")] = 100,
+    runs: Annotated[
+        int, Option(metavar="N", help="How many times to crawl for each topic, from different start pages.")
+    ] = 3,
+    max_pages: Annotated[int, Option(metavar="N", help="The most requests that each run may make.")] = 100,
     random_seed: RandomSeed = None,
     model: ModelPlace = None,
     encoder: EncoderFolder = None,
@@ -59,28 +72,43 @@ def crawl(
 ) -> None:
     """Compare link policies on a mock web.
 
+    It runs the real crawler with each policy, and prints the means of their measures with 95% intervals.
+
     \b
     Example: linkscent eval crawl pages.jsonl --labels labels.csv --topic birds --report report.html
     """
-    arguments: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
     from linkscent.core.outputs import whole_file
     from linkscent.evaluate.crawls import evaluate_crawls
     from linkscent.evaluate.metrics import MEASURES
-    from linkscent.evaluate.report import MARK, description, html_report
+    from linkscent.evaluate.report import REPORT_SIGNATURE, describe_evaluation, html_report
 
-    del arguments["format"]
-    arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder")) or not no_encoder
-    if arguments.pop("report", None) and report:
-        check_picture(report, "--report", [".html", ".htm"], MARK)
+    encoder_choice = encoder_setting(encoder, no_encoder) or not no_encoder
+    if report:
+        check_picture(report, "--report", [".html", ".htm"], REPORT_SIGNATURE)
     with progress_bar() as progress:
-        result = run(evaluate_crawls(**arguments, progress=progress))
-    for note in [*result.notes, description(result)]:
+        evaluation = evaluate_crawls(
+            web,
+            labels=labels,
+            topics=topics or (),
+            topics_file=topics_file,
+            seeds=seeds or (),
+            policies=policies or (),
+            ablate=ablate,
+            runs=runs,
+            max_pages=max_pages,
+            random_seed=random_seed or 0,
+            model=model,
+            encoder=encoder_choice,
+            progress=progress,
+        )
+        result = run(evaluation)
+    for note in [*result.notes, describe_evaluation(result)]:
         say(note)
     if format is Format.JSONL:
         print_row(result.as_json())
     else:
-        titles, styles = zip(*((measure.title, measure.style) for measure in MEASURES.values()), strict=True)
-        _print_table(["Policy", *titles], result.summary(), styles)
+        titles = ["Policy", *(measure.title for measure in MEASURES.values())]
+        _print_table(titles, result.summary(), [measure.format_spec for measure in MEASURES.values()])
     if report:
         with whole_file(report) as draft:
             draft.write_text(html_report(result), "utf-8", "replace")
@@ -91,7 +119,9 @@ def crawl(
 def link(
     sources: Sources = None, db: DbOrSources = None, random_seed: RandomSeed = None, format: Output = Format.TEXT
 ) -> None:
-    """Link held-out pages, and compare with their authors' links.
+    """Measure the linker against the links that authors made.
+
+    It learns from most of the pages and links the rest. Use its table to choose a --threshold for `link`.
 
     \b
     Example: linkscent eval link docs/
@@ -120,7 +150,9 @@ def segment(
     random_seed: RandomSeed = None,
     format: Output = Format.TEXT,
 ) -> None:
-    """Segment pages without their headings, and compare with those.
+    """Measure the segmenter against the sections that authors made.
+
+    It removes each page's headings, segments the text, and compares the cuts with where the headings were.
 
     \b
     Example: linkscent eval segment docs/
@@ -139,11 +171,13 @@ def segment(
         _print_table(["Method", "Pk", "WindowDiff"], result.methods, [".3f"] * 2)
 
 
-def _print_table(titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], styles: Sequence[str]) -> None:
-    """Each value with its 95% interval."""
+def _print_table(
+    titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], format_specs: Sequence[str]
+) -> None:
+    """Print a row for each name, with every value followed by its 95% interval."""
     rows = [titles]
     for name, row in estimates.items():
-        cells = (estimate.shown(style) for estimate, style in zip(row.values(), styles, strict=True))
+        cells = (estimate.formatted(spec) for estimate, spec in zip(row.values(), format_specs, strict=True))
         rows.append([name, *(f"{value} ({interval})" if interval else value for value, interval in cells)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for texts in rows:

@@ -1,4 +1,8 @@
-"""`--help` in sections. Typer makes those only with rich, which would double the time that it takes."""
+"""Prints `--help` as plain text in sections.
+
+Typer makes sections only through rich. That takes 1.8 times the CPU time for `linkscent --help`, and it reads the
+"[default: ...]" in an option's help as markup and drops it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,7 +11,7 @@ from typing import Any
 from typer import Typer
 from typer.core import TyperCommand, TyperGroup
 
-Entry = tuple[str, str, str]  # its section, its name and its help
+HelpEntry = tuple[str, str, str]  # its section, its name and its help
 
 
 class Command(TyperCommand):
@@ -22,21 +26,25 @@ class Command(TyperCommand):
                 entries.append(("Arguments", parameter.metavar or name, help.removesuffix("  [required]")))
             else:
                 entries.append((getattr(parameter, "rich_help_panel", None) or "Options", name, help))
-        _write(entries, formatter)
+        _write_sections(entries, formatter)
 
 
 class Group(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        sections = ((getattr(it, "rich_help_panel", None), name, it) for name, it in self.commands.items())
-        _write(((section or "Commands", name, it.get_short_help_str(200)) for section, name, it in sections), formatter)
+        entries = [
+            (getattr(command, "rich_help_panel", None) or "Commands", name, command.get_short_help_str(200))
+            for name, command in self.commands.items()
+        ]
+        _write_sections(entries, formatter)
 
 
 def group(help: str) -> Typer:
+    """Make a group of commands. Register each of them with `cls=Command`."""
     plain: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
     return Typer(cls=Group, help=help, no_args_is_help=True, **plain)
 
 
-def _write(entries: Iterable[Entry], formatter: Any) -> None:
+def _write_sections(entries: Iterable[HelpEntry], formatter: Any) -> None:
     sections = defaultdict(list)
     for section, name, help in entries:
         sections[section].append((name, help))

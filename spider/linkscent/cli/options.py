@@ -19,36 +19,47 @@ class Format(StrEnum):
 
 
 def db_option(help: str) -> Any:
-    """Its value is a `Location`, which typer can't be told."""
+    """The value is a `Location`. Parameters are annotated with `Any`, since typer doesn't support unions."""
     return Option(metavar="FILE|URL", parser=locate_database, help=help)
 
 
 def format_option(row: str) -> Any:
-    return Option(metavar="text|jsonl", case_sensitive=False, help=f"For reading, or a row of JSON for {row}.")
+    return Option(
+        metavar="text|jsonl", case_sensitive=False, help=f"Print text for reading, or a line of JSON for {row}."
+    )
 
 
-Db = Annotated[Any, db_option("The database: a file, or postgresql://...")]
-DbOrSources = Annotated[Any, db_option("The database, if no source is given.  [default: linkscent.db]")]
-KeyphrasesDb = Annotated[Any, db_option("Whose keyphrases to use.  [default: linkscent.db, or general ones]")]
+Db = Annotated[Any, db_option("The database, as a file or a postgresql:// URL.")]
+DbOrSources = Annotated[Any, db_option("The database to use if no source is given.  [default: linkscent.db]")]
+KeyphrasesDb = Annotated[
+    Any, db_option("The database whose keyphrases to use.  [default: linkscent.db, or general ones]")
+]
 Sources = Annotated[
     list[Path] | None,
-    Argument(metavar="[SOURCE...]", help="Folders or files of HTML, Markdown, text or PDF; JSONL; WARC."),
+    Argument(metavar="[SOURCE...]", help="Folders, or files of HTML, Markdown, text, PDF, JSONL or WARC."),
 ]
-Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="TOML settings, which options override.")]
-RandomSeed = Annotated[int | None, Option(metavar="N", help="Changes what is drawn at random.  [default: 0]")]
-Mock = Annotated[str | None, Option(metavar="WEB", help="Crawl offline: demo, a specification, or a source to replay.")]
+Config = Annotated[
+    str | None, Option(metavar="FILE|PRESET", help="Read settings from a TOML file or a preset. Options override them.")
+]
+RandomSeed = Annotated[int | None, Option(metavar="N", help="The seed for every random choice.  [default: 0]")]
+Mock = Annotated[
+    str | None, Option(metavar="WEB", help="Crawl a mock web offline: demo, a TOML specification, or saved pages.")
+]
 ModelPlace = Annotated[
     Any,
     Option(
         metavar="FOLDER|DB",
         parser=locate_database,
-        help="From `train`, or a database from `index`.  [default: bundled]",
+        help="Use a model from `train`, or an indexed database's.  [default: the bundled model]",
     ),
 ]
 EncoderFolder = Annotated[
-    Path | None, Option(metavar="FOLDER", help="A sentence encoder.  [default: one that is downloaded once]")
+    Path | None,
+    Option(metavar="FOLDER", help="Use the sentence encoder in this folder.  [default: one downloaded once]"),
 ]
-NoEncoder = Annotated[bool, Option("--no-encoder", help="Leave the encoder out: faster, but it finds fewer pages.")]
+NoEncoder = Annotated[
+    bool, Option("--no-encoder", help="Don't use the sentence encoder. This is faster, but finds fewer pages.")
+]
 
 
 def db_unless_sources(db: Location | None, sources: Sequence[Path] | None) -> Location | None:
@@ -56,7 +67,7 @@ def db_unless_sources(db: Location | None, sources: Sequence[Path] | None) -> Lo
 
 
 def db_if_any(db: Location | None) -> Location | None:
-    """For a command that can do without one."""
+    """For a command that works without a database: the default one is used only if it exists."""
     return db or (DEFAULT_DB if DEFAULT_DB.exists() else None)
 
 
@@ -66,9 +77,9 @@ def encoder_setting(folder: Path | None, no_encoder: bool) -> Path | bool | None
     return False if no_encoder else folder
 
 
-def check_picture(path: Path, option: str, suffixes: Sequence[str], mark: str) -> None:
-    """Before the work, and so that a slip replaces nothing but an earlier one, which has `mark` near its start."""
+def check_picture(path: Path, option: str, suffixes: Sequence[str], signature: str) -> None:
+    """Refuse an output path, unless it is new or an earlier output, which has `signature` near its start."""
     if path.suffix.lower() not in suffixes or path.is_dir() or not path.parent.is_dir():
         raise SettingsError(f"{option} needs a name that ends in {suffixes[0]}, in a folder that exists.")
-    if path.exists() and mark.encode() not in path.read_bytes()[:1000]:
+    if path.exists() and signature.encode() not in path.read_bytes()[:1000]:
         raise SettingsError(f"{path} exists, and {option} didn't write it. Name a new file.")

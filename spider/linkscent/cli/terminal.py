@@ -1,4 +1,7 @@
-"""Rows on stdout; messages and progress on stderr. Text from users and the web is never markup or controls."""
+"""Output for the commands: results go to stdout, and messages and progress to stderr.
+
+Text from users and the web is never read as markup, and its control characters are replaced.
+"""
 
 import json
 import shlex
@@ -27,7 +30,7 @@ def console() -> "Console":
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    import asyncio
+    import asyncio  # here, to keep it out of --help
 
     return asyncio.run(work)
 
@@ -40,12 +43,12 @@ def say(message: str, style: str | None = None) -> None:
     console().print(printable(without_passwords(message)), style=style, soft_wrap=True)
 
 
-def say_some(lines: Sequence[str], most: int = 10) -> None:
-    """Warnings, of which there may be thousands."""
-    for line in lines[:most]:
+def say_some(lines: Sequence[str], limit: int = 10) -> None:
+    """Print the first few warnings, and count the rest."""
+    for line in lines[:limit]:
         say(line, "yellow")
-    if len(lines) > most:
-        say(f"...and {len(lines) - most:,} more.", "yellow")
+    if len(lines) > limit:
+        say(f"...and {len(lines) - limit:,} more.", "yellow")
 
 
 def say_skipped(reasons: Mapping[str, str]) -> None:
@@ -53,17 +56,19 @@ def say_skipped(reasons: Mapping[str, str]) -> None:
 
 
 def print_row(row: Mapping[str, Any]) -> None:
-    """A line of JSON on stdout, with its numbers to four places."""
-    print(json.dumps(_plain(row)))
+    """Print a line of JSON, with numbers rounded to four places."""
+    print(json.dumps(_jsonable(row)))
 
 
-def _plain(value: Any) -> Any:
-    if is_dataclass(value) or hasattr(value, "_asdict"):
-        value = {it.name: getattr(value, it.name) for it in fields(value)} if is_dataclass(value) else value._asdict()
+def _jsonable(value: Any) -> Any:
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_jsonable, value))
     return round(value, 4) if isinstance(value, float) else value
 
 
@@ -83,7 +88,7 @@ def counted(number: object, noun: str) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
-    """A bar for each stage on a terminal, and a line for each stage in a log."""
+    """Yield a progress callback. Each stage gets a bar on a terminal, or one line if stderr is redirected."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()

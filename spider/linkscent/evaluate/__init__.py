@@ -1,1 +1,1 @@
-"""Measures the crawler on mock webs. The only code that sees a benchmark's answers."""
+"""Measures crawling, linking and segmenting offline. The only code that sees a benchmark's answers."""

@@ -1,4 +1,4 @@
-"""`evaluate_crawls`: every policy on every task."""
+"""Compares link policies, by running each of them on each task."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,16 +16,16 @@ from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import ABLATIONS, STANDARD, line_up
 from linkscent.evaluate.harvest import Harvest, harvest
 from linkscent.evaluate.metrics import MEASURES, Estimate, estimate
-from linkscent.evaluate.paths import Path2D, project
+from linkscent.evaluate.projection import Trajectory, project_runs
 from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
 from linkscent.mockweb.generator import names_a_spec, read_spec
 from linkscent.ranking.policies import Rule
 from linkscent.text.encoder import Encoder, choose_encoder, is_latin
 
-PICTURED_TOPICS = 12
+MAX_PLOTTED_TOPICS = 12
 
 
-class _Sizes(Validated):
+class _EvaluationLimits(Validated):
     runs: int = Field(ge=1, le=1000)
     max_pages: int = Field(ge=1, le=100_000)
     random_seed: int = Field(ge=0)
@@ -33,6 +33,13 @@ class _Sizes(Validated):
 
 @dataclass
 class CrawlEvaluation:
+    """The result of `evaluate_crawls`.
+
+    `runs` has one record for each crawl, with its `policy`, `phrase` and `seeds`, the URLs of its `requests`, whether
+    each was on topic (`hits`), and the number of on-topic pages that it `found` and that the web has (`wanted`).
+    `web` is the web's name, and `synthetic` is true if it was generated. `notes` has any warnings.
+    """
+
     web: str
     synthetic: bool
     max_pages: int
@@ -40,28 +47,31 @@ class CrawlEvaluation:
     with_encoder: bool = False
     notes: list[str] = field(default_factory=list)
     runs: list[Harvest] = field(default_factory=list, repr=False)
-    paths: list[Path2D] = field(default_factory=list, repr=False)
+    trajectories: list[Trajectory] = field(default_factory=list, repr=False)
 
     def by_policy(self) -> dict[str, list[Harvest]]:
+        """Return the runs of each policy, by the policy's name."""
         names = dict.fromkeys(run.policy for run in self.runs)
         return {name: [run for run in self.runs if run.policy == name] for name in names}
 
     def summary(self) -> dict[str, dict[str, Estimate]]:
-        """Each policy's measures."""
+        """Return each policy's measures by name. Each has a `value`, and a 95% interval from `low` to `high`.
+
+        The measures are `found`, `harvest_rate`, `recall`, `first_hit`, `export_precision` and `export_recall`.
+        """
         return {
             policy: {name: estimate(runs, measure) for name, measure in MEASURES.items()}
             for policy, runs in self.by_policy().items()
         }
 
     def as_json(self) -> dict[str, Any]:
-        settings = {
-            name: getattr(self, name) for name in ("web", "synthetic", "max_pages", "random_seed", "with_encoder")
-        }
+        """Return the settings, the summary and the runs, as values that `json.dumps` accepts."""
+        settings = ("web", "synthetic", "max_pages", "random_seed", "with_encoder")
         summary = {policy: {name: asdict(it) for name, it in row.items()} for policy, row in self.summary().items()}
-        kept = ("policy", "phrase", "seeds", "wanted", "found", "requests", "hits")
-        return settings | {
+        run_fields = ("policy", "phrase", "seeds", "wanted", "found", "requests", "hits")
+        return {name: getattr(self, name) for name in settings} | {
             "policies": summary,
-            "runs": [{name: getattr(run, name) for name in kept} for run in self.runs],
+            "runs": [{name: getattr(run, name) for name in run_fields} for run in self.runs],
         }
 
 
@@ -81,42 +91,67 @@ async def evaluate_crawls(
     encoder: bool | str | Path = True,
     progress: OnProgress = silent,
 ) -> CrawlEvaluation:
-    """Compare policies on a generated web, or on a snapshot with labels. The same arguments give the same result."""
-    _Sizes.check({"runs": runs, "max_pages": max_pages, "random_seed": random_seed})
-    contenders = line_up([*policies, "default"] if ablate else policies or list(STANDARD))
-    contenders |= {one.name: one for one in ABLATIONS if ablate}
+    """Compare link policies by crawling a mock web with each. The same arguments give the same result.
+
+    Args:
+        web: A generated web (`"demo"`, `"bridges"` or a TOML file), or a source of saved pages to replay.
+        labels: A CSV or TSV file of the saved pages and their labels. Without it, a page's label is its URL.
+        topics: Texts of the form `PHRASE` or `PHRASE=PATTERN`. A page is on topic if its label contains the phrase,
+            or matches the regular expression. The default is the 10 commonest labels.
+        topics_file: A TOML file of more topics, as lines of `"phrase" = "pattern"`.
+        seeds: The start pages. Without them, each run draws three off-topic pages. With them, a topic has one run.
+        policies: Names of policies, `FILE.py:FUNCTION`, or functions from a link to its priority. The default is
+            every built-in policy.
+        ablate: Also run the default policy with each source of evidence left out in turn.
+        runs: The number of runs for each topic and policy.
+        max_pages: The number of requests that a run may make.
+        random_seed: Changes the generated webs and the drawn start pages.
+        model: A model's folder or an indexed database, to use in place of the bundled model.
+        encoder: Whether to use the sentence encoder, or the folder of one.
+        progress: Called with the stage's name, the runs done and the runs in all.
+
+    Returns:
+        A `CrawlEvaluation`, which `html_report` can draw.
+    """
+    _EvaluationLimits.check({"runs": runs, "max_pages": max_pages, "random_seed": random_seed})
+    if ablate:
+        contenders = line_up([*policies, "default"]) | {ablation.name: ablation for ablation in ABLATIONS}
+    else:
+        contenders = line_up(policies or list(STANDARD))
     result = CrawlEvaluation(Path(web).name or str(web), names_a_spec(web), max_pages, random_seed)
     with ExitStack() as stack:
         if not result.synthetic:
-            wanted = read_topics(Path(topics_file) if topics_file else None, topics)
+            patterns = read_topics(Path(topics_file) if topics_file else None, topics)
             snapshot = stack.enter_context(read_snapshot(web))
-            tasks = replayed_tasks(snapshot, Path(labels) if labels else None, wanted, seeds, runs, random_seed)
+            tasks = replayed_tasks(snapshot, Path(labels) if labels else None, patterns, seeds, runs, random_seed)
         elif labels or topics or topics_file or seeds:
-            read_spec(web)  # or was a snapshot's name mistyped?
+            read_spec(web)  # raises a better error if this is a mistyped snapshot
             raise SettingsError(
                 "A generated web has its own topic and start page. Labels, topics and seeds are for a snapshot."
             )
         else:
             tasks = generated_tasks(web, runs, random_seed, stack)
-        loaded, encoders = await load_model(model), await _encoders(encoder, tasks, result.notes)
+        factor_model = await load_model(model)
+        encoders = await _choose_encoders(encoder, tasks, result.notes)
         result.with_encoder = any(encoders)
         if not result.with_encoder:
             contenders.pop("without encoder", None)
         progress("Crawling", 0, len(tasks) * len(contenders))
-        for task, sentences in zip(tasks, encoders, strict=True):
+        for task, task_encoder in zip(tasks, encoders, strict=True):
             harvests = []
-            for one in contenders.values():
-                harvests.append(await harvest(task, one, loaded, sentences, max_pages))
+            for contender in contenders.values():
+                harvests.append(await harvest(task, contender, factor_model, task_encoder, max_pages))
                 progress("Crawling", len(result.runs) + len(harvests), len(tasks) * len(contenders))
-            pictured = {path.phrase for path in result.paths}
-            if task.phrase not in pictured and len(pictured) < PICTURED_TOPICS:
-                result.paths += project(loaded, harvests, task.wanted)
+            plotted = {trajectory.phrase for trajectory in result.trajectories}
+            if task.phrase not in plotted and len(plotted) < MAX_PLOTTED_TOPICS:
+                result.trajectories += project_runs(factor_model, harvests, task.wanted)
             result.runs += [replace(run, pages=[]) for run in harvests]
     return result
 
 
-async def _encoders(choice: bool | str | Path, tasks: Sequence[Task], notes: list[str]) -> list[Encoder | None]:
-    """For each task, the one that `crawl` would use. The choice depends only on the phrase's alphabet."""
-    setting, examples = choice if isinstance(choice, bool) else Path(choice), {is_latin(it.phrase): it for it in tasks}
-    chosen = {latin: await choose_encoder(setting, task.phrase, notes.append) for latin, task in examples.items()}
+async def _choose_encoders(choice: bool | str | Path, tasks: Sequence[Task], notes: list[str]) -> list[Encoder | None]:
+    """For each task, the encoder that `crawl` would use. The choice depends only on the phrase's alphabet."""
+    setting = choice if isinstance(choice, bool) else Path(choice)
+    phrases = {is_latin(task.phrase): task.phrase for task in tasks}
+    chosen = {latin: await choose_encoder(setting, phrase, notes.append) for latin, phrase in phrases.items()}
     return [chosen[is_latin(task.phrase)] for task in tasks]

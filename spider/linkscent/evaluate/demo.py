@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from linkscent.core.database_url import Db, locate_database
-from linkscent.core.errors import MissingStoreError, SettingsError
+from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import scratch_folder
 from linkscent.corpus.copy import copy_database
 from linkscent.corpus.models import load_model
@@ -15,7 +15,7 @@ from linkscent.linker.draft import Draft
 from linkscent.linker.edits import add_links
 from linkscent.linker.linker import load_linker
 from linkscent.mockweb.generator import GeneratedWeb
-from linkscent.store import Store
+from linkscent.store import Store, database_exists
 
 BUDGET = 100
 SAMPLE = """\
@@ -34,7 +34,17 @@ class Demo:
 
 
 async def demo(db: Db | None = None) -> Demo:
-    """Keeps the focused crawl in `db`, if one is named."""
+    """Crawl a synthetic web with the default policy and breadth-first, and link a sample text to the pages found.
+
+    It uses no network.
+
+    Args:
+        db: A new database in which to keep the default policy's crawl. Without it, nothing is kept.
+
+    Returns:
+        A record of the `web`, the two crawls (`focused` and `breadth_first`, each like one of the `runs` of a
+        `CrawlEvaluation`), and the text with its links (`linked_sample`).
+    """
     if db and await _has_pages(db):
         raise SettingsError(f"{locate_database(db)} exists, and the demo's pages are synthetic. Name a new database.")
     model = await load_model()
@@ -43,15 +53,16 @@ async def demo(db: Db | None = None) -> Demo:
         crawled = stack.enter_context(scratch_folder()) / "demo.db"
         focused = await harvest(task, STANDARD["default"], model, None, BUDGET, crawled)
         breadth_first = await harvest(task, STANDARD["breadth"], model, None, BUDGET)
-        linker, draft = await load_linker(crawled), Draft(SAMPLE)
+        linker = await load_linker(crawled)
         if db:  # in one transaction, so that an interrupted demo leaves no half of a crawl there
             await copy_database(crawled, db)
+    draft = Draft(SAMPLE)
     return Demo(GeneratedWeb("demo"), focused, breadth_first, add_links(draft, linker.suggest(draft)))
 
 
 async def _has_pages(db: Db) -> bool:
-    try:
-        async with Store(db) as store:
-            return bool((await store.pages.edition())[0])
-    except MissingStoreError:
+    """An empty database may be used, since an interrupted demo can leave one."""
+    if not await database_exists(db):
         return False
+    async with Store(db) as store:
+        return bool((await store.pages.edition())[0])

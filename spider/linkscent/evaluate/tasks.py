@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Self
@@ -24,12 +25,17 @@ from linkscent.ranking.query import phrase_terms
 from linkscent.text.tokens import terms
 
 CACHED_PAGES = 10_000
+MAX_GENERATED_PAGES = 100_000
+DEFAULT_TOPICS = 10  # the commonest labels, when no topic is named
+DRAWN_SEEDS = 3
+ENOUGH_LINKS = 8  # a drawn seed should have this many
 
 
-class Snapshot:
-    """Links that leave it are cut, and the others take their page's own URL, so no request is wasted on a gap.
+class WebSnapshot:
+    """Saved pages as a closed web. It is a context manager, since it owns a parser process.
 
-    The pages are the user's own copies, so `noindex` and the like don't count. Use it with `with`.
+    Links that leave it are dropped, and the others take their target's own URL, so that no request finds a gap.
+    The pages are the user's own copies, so `noindex` and the like are ignored.
     """
 
     def __init__(self, pages: Iterable[RawPage]) -> None:
@@ -38,7 +44,8 @@ class Snapshot:
         self.document = lru_cache(CACHED_PAGES)(self._document)
         self.web = MockWeb.of(self.pages.values())
         files = {page.file: page.url for page in self.pages.values() if page.file}
-        self._names, self._parser = PageNames(dict.fromkeys(self.pages, ""), files), Parser()
+        self._names = PageNames(dict.fromkeys(self.pages, ""), files)
+        self._parser = Parser()
 
     def __enter__(self) -> Self:
         return self
@@ -46,8 +53,8 @@ class Snapshot:
     def __exit__(self, *_: object) -> None:
         self._parser.__exit__()
 
-    def named(self, name: str) -> str | None:
-        """The URL of the page that a person names: by its URL, its path in the folder, or its file."""
+    def url_of(self, name: str) -> str | None:
+        """Find a page by its URL, its path in the folder, or its file."""
         in_folder = name and resolve(name.replace("\\", "/"), FOLDER_URL)
         return (in_folder and self.find(in_folder[0])) or self._names.find(name)
 
@@ -67,66 +74,72 @@ class Snapshot:
         return replace(document, links=tuple(links), directives=Directives(canonical=document.directives.canonical))
 
 
-MAX_GENERATED_PAGES = 100_000
-DEFAULT_TOPICS = 10  # the commonest labels, when no topic is named
-DRAWN_SEEDS, WELL_LINKED = 3, 8
+Snapshot = WebSnapshot
 
 
 @dataclass(frozen=True)
 class Task:
-    snapshot: Snapshot
+    """One crawl for each policy to make. `wanted` has the URLs of the on-topic pages."""
+
+    snapshot: WebSnapshot
     phrase: str
     seeds: tuple[str, ...]
     wanted: frozenset[str]
     draw: int  # seeds whatever is random in a policy
 
 
-def generated_tasks(spec: str | Path, runs: int, seed: int, stack: ExitStack) -> list[Task]:
+def generated_tasks(spec: str | Path, runs: int, random_seed: int, stack: ExitStack) -> list[Task]:
     """Each run has a web of its own, of the same kind."""
     tasks = []
-    for draw in range(seed * runs + 1, (seed + 1) * runs + 1):
+    for draw in range(random_seed * runs + 1, (random_seed + 1) * runs + 1):
         web = GeneratedWeb(spec, draw)
         if len(web) > MAX_GENERATED_PAGES:
             raise SettingsError(f"{spec} has {len(web):,} pages. An evaluation takes up to {MAX_GENERATED_PAGES:,}.")
-        snapshot = stack.enter_context(Snapshot(web))
+        snapshot = stack.enter_context(WebSnapshot(web))
         wanted = frozenset(filter(web.is_on_topic, snapshot.pages))
         tasks.append(Task(snapshot, web.spec.phrase, (web.start_url,), wanted, draw))
     return tasks
 
 
-def read_snapshot(source: str | Path) -> Snapshot:
-    """Without its robots.txt files, which were written for the pages' real addresses and would only hide them."""
+def read_snapshot(source: str | Path) -> WebSnapshot:
+    """Load a source without its robots.txt files, which were written for the real site and would hide pages."""
     saved = read_source(source_paths(source)[0], FOLDER_URL)
     pages = [page for page in saved if is_web(page.url) and page.url != f"{origin_of(page.url)}/robots.txt"]
     if not pages:
         raise SourceError(f"There are no web pages to replay in {source}.")
-    return Snapshot(pages)
+    return WebSnapshot(pages)
 
 
 def replayed_tasks(
-    snapshot: Snapshot, labels: Path | None, topics: Mapping[str, str], seeds: Sequence[str], runs: int, seed: int
+    snapshot: WebSnapshot,
+    labels: Path | None,
+    topics: Mapping[str, str],
+    seeds: Sequence[str],
+    runs: int,
+    random_seed: int,
 ) -> list[Task]:
     """`topics` maps a phrase to a pattern for its pages' labels. Without `labels`, a page's label is its URL."""
-    labelled = read_labels(labels, snapshot.named) if labels else {url: [url] for url in snapshot.pages}
+    page_labels = read_labels(labels, snapshot.url_of) if labels else {url: [url] for url in snapshot.pages}
     if not (topics or labels):
         raise SettingsError("Say which pages are on topic, with --labels FILE, or --topic 'PHRASE=URL PATTERN'.")
-    starts = tuple(_start(snapshot, typed) for typed in seeds)
+    starts = tuple(_find_seed(snapshot, name) for name in seeds)
     tasks = []
-    for phrase, pattern in (topics or _commonest(labelled)).items():
-        phrase_terms(phrase)
-        wanted = _matching(labelled, pattern)
-        for draw in range(seed * runs, seed * runs + (1 if starts else runs)):
+    for phrase, pattern in (topics or _commonest_labels(page_labels)).items():
+        phrase_terms(phrase)  # refuses a phrase of stop words before any crawl has run
+        wanted = _matching_pages(page_labels, pattern)
+        for run in range(1 if starts else runs):
+            draw = random_seed * runs + run
             drawn = starts or draw_seeds(snapshot, wanted, Random(f"{phrase} {draw}"))
             tasks.append(Task(snapshot, phrase, drawn, wanted, draw))
     return tasks
 
 
-def read_topics(file: Path | None, typed: Sequence[str]) -> dict[str, str]:
-    """From a TOML file of `"phrase" = "pattern"` lines, and from texts of the form PHRASE or PHRASE=PATTERN."""
+def read_topics(file: Path | None, texts: Sequence[str]) -> dict[str, str]:
+    """Map phrases to patterns, from a TOML file and from texts of the form PHRASE or PHRASE=PATTERN."""
     topics = read_toml(file) if file else {}
     if file and not (topics and all(isinstance(pattern, str) for pattern in topics.values())):
         raise SettingsError(f'{file}: each line must have the form "phrase" = "pattern".')
-    for text in typed:
+    for text in texts:
         phrase, _, pattern = map(str.strip, text.partition("="))
         pattern = pattern or re.escape(phrase)
         if topics.setdefault(phrase, pattern) != pattern:
@@ -134,29 +147,28 @@ def read_topics(file: Path | None, typed: Sequence[str]) -> dict[str, str]:
     return topics
 
 
-def draw_seeds(snapshot: Snapshot, wanted: frozenset[str], rng: Random, count: int = DRAWN_SEEDS) -> tuple[str, ...]:
-    """Off-topic pages with links to follow."""
+def draw_seeds(snapshot: WebSnapshot, wanted: frozenset[str], rng: Random, count: int = DRAWN_SEEDS) -> tuple[str, ...]:
+    """Draw off-topic pages at random, preferring HTML pages with enough links to follow."""
     others = sorted(snapshot.pages.keys() - wanted)
     rng.shuffle(others)
     others.sort(key=lambda url: media_kind(snapshot.pages[url].content_type) != HTML)
-    links = {}
-    for url in others:
-        links[url] = min(len(snapshot.targets(url)), WELL_LINKED)
-        if links[url] == WELL_LINKED and Counter(links.values())[WELL_LINKED] == count:
-            break
-    if not (linked := [url for url in sorted(links, key=lambda url: -links[url])[:count] if links[url]]):
+    seeds = list(islice((url for url in others if len(snapshot.targets(url)) >= ENOUGH_LINKS), count))
+    if len(seeds) < count:
+        link_counts = Counter({url: len(snapshot.targets(url)) for url in others if url not in seeds})
+        seeds += [url for url, links in link_counts.most_common(count - len(seeds)) if links]
+    if not seeds:
         raise SettingsError("No off-topic page has links to start from. Name a start page with --seed.")
-    return tuple(linked)
+    return tuple(seeds)
 
 
-def _start(snapshot: Snapshot, typed: str) -> str:
-    if not (url := snapshot.named(typed)):
-        raise SettingsError(f"The snapshot has no page {typed}. Its first is {next(iter(snapshot.pages))}.")
+def _find_seed(snapshot: WebSnapshot, name: str) -> str:
+    if not (url := snapshot.url_of(name)):
+        raise SettingsError(f"The snapshot has no page {name}. Its first is {next(iter(snapshot.pages))}.")
     return url
 
 
-def _commonest(labelled: Mapping[str, list[str]]) -> dict[str, str]:
-    counts = Counter(label.lower() for labels in labelled.values() for label in labels if terms(label))
+def _commonest_labels(page_labels: Mapping[str, list[str]]) -> dict[str, str]:
+    counts = Counter(label.lower() for labels in page_labels.values() for label in labels if terms(label))
     if not counts:
         raise SettingsError("No label can serve as a phrase. Name a topic with --topic 'PHRASE=LABEL'.")
     return {
@@ -165,12 +177,12 @@ def _commonest(labelled: Mapping[str, list[str]]) -> dict[str, str]:
     }
 
 
-def _matching(labelled: Mapping[str, list[str]], pattern: str) -> frozenset[str]:
+def _matching_pages(page_labels: Mapping[str, list[str]], pattern: str) -> frozenset[str]:
     try:
         matches = re.compile(pattern, re.IGNORECASE).search
     except (re.error, OverflowError, RecursionError) as error:
         raise SettingsError(f"'{pattern}' is not a regular expression: {error}.") from None
-    if not (wanted := frozenset(url for url, labels in labelled.items() if any(map(matches, labels)))):
-        example = next(label for labels in labelled.values() for label in labels)
+    if not (wanted := frozenset(url for url, labels in page_labels.items() if any(map(matches, labels)))):
+        example = next(label for labels in page_labels.values() for label in labels)
         raise SettingsError(f"No page's label matches '{pattern}'. Labels look like '{example}'; use PHRASE=PATTERN.")
     return wanted

@@ -1,0 +1,39 @@
+import re
+import subprocess
+
+import pytest
+from typer.main import get_command
+
+from helpers import command, invoke
+from linkscent.cli import app
+
+
+def every_command(group=None):
+    for one in (group or get_command(app)).commands.values():
+        yield from every_command(one) if hasattr(one, "commands") else [one]
+
+
+def test_an_option_is_written_alike_wherever_it_appears():
+    forms = {}
+    for option in (option for one in every_command() for option in one.params):
+        forms.setdefault(option.opts[0], set()).add(option.metavar)
+    assert all("jsonl" in form for form in forms["--format"])
+    shared = ("--db", "--model", "--method", "--random-seed", "--limit", "--config", "--mock", "--encoder", "--type")
+    assert [name for name in shared if len(forms[name]) > 1] == []
+
+
+def test_help_lists_every_option_under_a_section():
+    shown = invoke("crawl", "--help").stdout
+    assert re.search(r"When to stop:\n  --max-pages N", shown)
+    assert all(name in shown for it in get_command(app).commands["crawl"].params[1:] for name in it.opts)
+
+
+# Typer itself imports pydantic once it parses a command's options.
+@pytest.mark.parametrize(("words", "allowed"), [([], set()), (["crawl"], {"pydantic"})], ids=["main", "crawl"])
+def test_help_does_not_import_the_heavy_libraries(words, allowed):
+    python, *arguments = command(*words, "--help")
+    done = subprocess.run([python, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
+    imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
+    assert done.stdout.startswith("Usage: linkscent")
+    assert "typer" in imported
+    assert imported & {"numpy", "pydantic", "httpx2", "asyncio", "rich"} <= allowed
