@@ -1,4 +1,4 @@
-"""Goes beyond `linkscent eval link`: leaves evidence out, hides the corpus's links,
+"""Goes beyond `linkscent eval link`: leaves features out, hides the corpus's links,
 checks calibration and times documents of growing size.
 
 python benchmarks/linking.py wiki-web.jsonl.xz
@@ -18,26 +18,25 @@ import numpy as np
 from linkscent.api import Draft, Linker, add_links
 from linkscent.core.progress import silent
 from linkscent.evaluate.corpora import open_corpus
-from linkscent.evaluate.links import Case, quality, split
-from linkscent.linker import features as evidence
-from linkscent.linker import linker as suggesting
-from linkscent.linker import model as learning
+from linkscent.evaluate.links import HeldOutPage, quality, split
+from linkscent.linker import model
+from linkscent.linker.features import link_features
 from linkscent.linker.linker import current_linker
-from linkscent.linker.phrases import phrase_key
-from linkscent.linker.sites.addresses import Addresses
+from linkscent.linker.mentions import phrase_key
+from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.store import Store
 
 LEFT_OUT = {
-    "the segment's point": ("segment closeness", "segment citing"),
-    "every point": ("segment closeness", "segment citing", "text closeness", "text citing"),
+    "the segment's point": ("segment similarity", "segment citing"),
+    "every point": ("segment similarity", "segment citing", "text similarity", "text citing"),
 }
 
 
-def report(name: str, linker: Linker, cases: list[Case]) -> None:
+def report(name: str, linker: Linker, cases: list[HeldOutPage]) -> None:
     print(f"{name}:", *(f"{measure} {estimate.value:.3f}" for measure, estimate in quality(linker, cases).items()))
 
 
-def calibration(linker: Linker, cases: list[Case]) -> None:
+def calibration(linker: Linker, cases: list[HeldOutPage]) -> None:
     rows = [
         (
             link.score,
@@ -60,28 +59,22 @@ def calibration(linker: Linker, cases: list[Case]) -> None:
             print(f"{name}: {rows.sum()} links, mean score {scores[rows].mean():.2f}, right {right[rows].mean():.2f}")
 
 
-async def leave_out(linker: Linker, store: Store, cases: list[Case]) -> None:
+async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> None:
     urls = await store.pages.urls()
-    knowledge, witnesses = await learning.survey(store, urls, Addresses(urls, {}).page_at, linker.model, silent)
-    judges = linker.judges
+    index, training = await model.build_index(store, urls, PageLookup(urls, {}).page_at, linker.model, silent)
+    full = linker.link_model
     for name, prefixes in LEFT_OUT.items():
 
         def without(*arguments, prefixes=prefixes):
-            return {
-                key: values
-                for key, values in evidence.link_evidence(*arguments).items()
-                if not key.startswith(prefixes)
-            }
+            return {key: values for key, values in link_features(*arguments).items() if not key.startswith(prefixes)}
 
-        with patch.object(learning, "link_evidence", without), patch.object(suggesting, "link_evidence", without):
-            linker.judges = replace(
-                judges, link=learning.fit_examples(learning.link_examples(knowledge, witnesses, silent))
-            )
+        with patch.object(model, "link_features", without), patch("linkscent.linker.linker.link_features", without):
+            linker.link_model = replace(full, link=model.fit(model.link_examples(index, training, silent)))
             report(f"without {name}", linker, cases)
-    linker.judges = judges
+    linker.link_model = full
 
 
-def speed(linker: Linker, cases: list[Case]) -> None:
+def speed(linker: Linker, cases: list[HeldOutPage]) -> None:
     """In CPU time, beside the time to render the same Markdown, in the same run."""
     from markdown_it import MarkdownIt
 

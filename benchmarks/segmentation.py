@@ -14,16 +14,16 @@ import numpy as np
 
 from linkscent.api import load_model
 from linkscent.evaluate.segments import MIN_SECTIONS, errors, offsets, sections
-from linkscent.linker.segmentation import Costs, segment_text
+from linkscent.linker.segmentation import CutCosts, segment_text
 from linkscent.parse.document import parse
 from linkscent.parse.sources import read_source
 from linkscent.text.sentences import sentence_starts
 
 VARIANTS = {
-    "default": Costs(),
-    "factor path alone": Costs(cut=5, words=False),
-    "words alone": Costs(cut=3, path=0),
-    "no cuts": Costs(cut=1e9),
+    "default": CutCosts(),
+    "factor path alone": CutCosts(cut=5, words=False),
+    "words alone": CutCosts(cut=3, path=0),
+    "no cuts": CutCosts(cut=1e9),
 }
 Case = tuple[str, list[int], list[int]]  # the text, and the offsets of its sentences and of its true segments
 

@@ -36,8 +36,8 @@ from linkscent.export.exporter import export
 from linkscent.index import index
 from linkscent.keyphrases.loader import load_keyphrases
 from linkscent.keyphrases.network import Keyphrase, Keyphrases
-from linkscent.linker.draft import Draft
-from linkscent.linker.edits import Suggestion, add_links, diff
+from linkscent.linker.draft import Draft, Suggestion
+from linkscent.linker.edits import add_links, diff
 from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
 from linkscent.linker.segment_plot import plot_path
 from linkscent.linker.segmentation import Segment, segment

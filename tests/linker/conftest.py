@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from helpers import indexed, write_notes
@@ -21,7 +19,7 @@ def link(linker, vault):
     """Links a text as if it were a new file at the top of the vault."""
 
     def run(text, html=False, wiki_links=False, **options):
-        draft = replace(Draft(text, html), path=vault / "draft.md")
+        draft = Draft(text, html, path=vault / "draft.md")
         return add_links(draft, linker.suggest(draft, **options), wiki_links=wiki_links)
 
     return run

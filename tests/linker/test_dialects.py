@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from linkscent.api import Draft
 from linkscent.core.records import HTML, RawPage
+from linkscent.linker.formats import FORMATS
 from linkscent.parse.document import parse
 from linkscent.parse.html_to_markdown import as_markdown
 
@@ -131,4 +132,4 @@ def test_front_matter_gives_an_html_page_its_title_and_is_not_its_text(front, en
     page = RawPage("https://a.example/", body, HTML)
     assert (parse(page).title, parse(page).text) == ("Owls", "Night\n\nText")
     assert "Owls" not in as_markdown(page)
-    assert Draft.decode(body).html
+    assert Draft.decode(body).format is FORMATS["html"]

@@ -97,7 +97,7 @@ def test_a_files_place_can_keep_it_unpublished(tmp_path, db, name, others, publi
     assert targets(linker, folder, front("draft: true") + TEXT) == [name]
 
 
-def test_a_draft_is_no_rival_to_a_published_page_of_its_name(tmp_path, db):
+def test_a_draft_does_not_compete_with_a_published_page_of_its_name(tmp_path, db):
     notes = {"a/Barn owl.md": front("draft: true") + f"We saw one. {OWL}", "b/Barn owl.md": OWL}
     folder = write_notes(tmp_path / "site", notes)
     assert targets(indexed(folder, db), folder) == ["b/Barn owl.md"]

@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from linkscent.cli.terminal import printable, say
 from linkscent.core.errors import DraftError
@@ -18,38 +17,41 @@ if TYPE_CHECKING:
 STDIN = Path("-")
 
 
-class DocumentType(StrEnum):
-    MARKDOWN = "markdown"
-    TEXT = "text"
-    HTML = "html"
+def _format_name(value: str) -> str:
+    from linkscent.linker.formats import FORMATS
+
+    if value.lower() not in FORMATS:
+        raise BadParameter(f"{value!r} is not one of {', '.join(map(repr, FORMATS))}.")
+    return value.lower()
 
 
 Files = Annotated[
     list[Path] | None, Argument(metavar="[FILE...]", help="Text, Markdown or HTML, or folders; standard input if none.")
 ]
 KindOption = Annotated[
-    DocumentType | None,
-    Option("--type", metavar="markdown|text|html", case_sensitive=False, help="What the input is.  [default: by name]"),
+    str | None,
+    Option("--type", metavar="markdown|text|html", parser=_format_name, help="What the input is.  [default: by name]"),
 ]
 
 
 class Documents:
-    """One that can't be used is named, and stops none of the others."""
+    """The input files of a command. One that can't be used is reported, and stops none of the others."""
 
-    def __init__(self, files: Sequence[Path], kind: DocumentType | None) -> None:
+    def __init__(self, files: Sequence[Path], format: str | None) -> None:
         from linkscent.linker.draft import draft_paths
 
-        self.paths, self.failures = list(draft_paths(files)), 0
-        self._files, self._html = files, None if kind is None else kind is DocumentType.HTML
+        self.paths = list(draft_paths(files))
+        self.failures = 0
+        self._files, self._format = files, format
 
     def read(self, path: Path) -> "Draft":
         from linkscent.linker.draft import MAX_DRAFT_BYTES, Draft
 
         if path != STDIN:
-            return Draft.read(path, self._html)
+            return Draft.read(path, self._format)
         if sys.stdin.isatty():
             say("Reading standard input. End it with Ctrl-D, or name a file.")
-        return Draft.decode(sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1), html=self._html)
+        return Draft.decode(sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1), format=self._format)
 
     @contextmanager
     def trying(self, path: Path) -> Iterator[None]:
@@ -71,5 +73,5 @@ class Documents:
 
 
 def heading(name: str) -> str:
-    """For each of several documents."""
+    """The line that starts the output for each of several documents."""
     return f"==> {printable(name)} <=="

@@ -1,20 +1,22 @@
-"""`link`."""
+"""The `link` command, and its interactive review."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import counted, print_row, progress_bar, run, say
+from linkscent.cli.terminal import console, counted, print_row, printable, progress_bar, run, say
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
-    from linkscent.linker.draft import Draft
-    from linkscent.linker.edits import Suggestion
+    from linkscent.linker.draft import Draft, Suggestion
     from linkscent.linker.linker import Linker
+
+CONTEXT_CHARACTERS = 70
+_QUESTION = "[y]es, [n]o, ne[v]er in any file, [s]kip for now, [a]ll in this file, [q]uit: "
+_ANSWERS = {"yes": "y", "no": "n", "never": "v", "skip": "s", "all": "a", "quit": "q"}
 
 
 def link(
@@ -42,7 +44,6 @@ def link(
     \b
     Example: linkscent link draft.md --db notes.db --diff
     """
-    from linkscent.cli.review import Review
     from linkscent.core.settings import LinkSettings
     from linkscent.linker.linker import forget_rejections, load_linker
 
@@ -55,37 +56,78 @@ def link(
     options = LinkSettings.given(given).model_dump()
     documents = Documents(files or [STDIN], kind)
     paths = documents.paths
-    _check_combination(paths, diff and format is Format.JSONL, in_place or review)
+    if diff and format is Format.JSONL:
+        raise SettingsError("Choose --diff or --format jsonl, not both.")
+    if STDIN in paths and (in_place or review):
+        raise SettingsError("--in-place and --review need files, not standard input.")
     with progress_bar() as progress:
         linker = run(load_linker(db, progress))
-    reviewer, added = Review(db, linker), 0
+    added, has_quit = 0, False
     for path in paths:
         with documents.trying(path):
             draft = documents.read(path)
             links = linker.suggest(draft, **options)
-            links = reviewer.accepted(draft, links) if review else links
-            _deliver(draft, links, "diff" if diff else format, in_place, wiki_links, named=len(paths) > 1)
+            if review:
+                links, has_quit = _review(db, linker, draft, links)
+            _write_result(draft, links, "diff" if diff else format, in_place, wiki_links, named=len(paths) > 1)
             added += len(links)
-        if reviewer.quit:
+        if has_quit:
             break
     if documents.failures < len(paths):
-        _conclude(linker, added, in_place, review, piped=paths == [STDIN])
+        _print_summary(linker, added, in_place, review, piped=paths == [STDIN])
     raise Exit(documents.exit_code)
 
 
-def _check_combination(paths: list[Path], two_formats: bool, needs_files: bool) -> None:
-    if two_formats:
-        raise SettingsError("Choose --diff or --format jsonl, not both.")
-    if STDIN in paths and needs_files:
-        raise SettingsError("--in-place and --review need files, not standard input.")
+def _review(db: Db, linker: "Linker", draft: "Draft", links: list["Suggestion"]) -> tuple[list["Suggestion"], bool]:
+    """Return the accepted links, and whether the user quit. Rejections are stored at once."""
+    from linkscent.linker.linker import reject
+
+    accepted: list[Suggestion] = []
+    for number, link in enumerate(links):
+        _show(draft, link, f"{number + 1} of {len(links)}")
+        match answer := _ask():
+            case "a":
+                return accepted + links[number:], False
+            case "q":
+                return accepted, True
+            case "y":
+                accepted.append(link)
+            case "n" | "v":
+                run(reject(db, linker, draft, link, everywhere=answer == "v"))
+    return accepted, False
 
 
-def _deliver(
+def _show(draft: "Draft", link: "Suggestion", position: str) -> None:
+    from rich.text import Text
+
+    def excerpt(start: int, end: int) -> str:
+        return printable(draft.text[max(0, start) : end].replace("\r", "").replace("\n", " "))
+
+    line = draft.text.count("\n", 0, link.start) + 1
+    say(f"\n{draft.name}, line {line} ({position})", "dim")
+    before = excerpt(link.start - CONTEXT_CHARACTERS, link.start)
+    anchor = f"[{excerpt(link.start, link.end) or 'further reading'}]"
+    after = excerpt(link.end, link.end + CONTEXT_CHARACTERS)
+    console().print(Text.assemble("  ", before, (anchor, "bold green"), after))
+    say(f"  -> {link.title}  {link.href}  ({link.score:.0%})")
+
+
+def _ask() -> str:
+    while True:
+        console().print(_QUESTION, end="", soft_wrap=True)
+        line = sys.stdin.readline()
+        answer = line.strip().lower() if line else "q"
+        if (answer := _ANSWERS.get(answer, answer)) in _ANSWERS.values():
+            return answer
+
+
+def _write_result(
     draft: "Draft", links: list["Suggestion"], output: str, in_place: bool, wiki_links: bool, named: bool
 ) -> None:
     from linkscent.linker.edits import add_links, diff
 
-    out, text = sys.stdout.buffer, add_links(draft, links, wiki_links=wiki_links)
+    out = sys.stdout.buffer
+    text = add_links(draft, links, wiki_links=wiki_links)
     if in_place and links:
         draft.save(text)
         say(f"{draft.name}: {counted(len(links), 'link')}")
@@ -101,13 +143,13 @@ def _deliver(
     sys.stdout.flush()
 
 
-def _conclude(linker: "Linker", added: int, in_place: bool, reviewed: bool, piped: bool) -> None:
+def _print_summary(linker: "Linker", added: int, in_place: bool, reviewed: bool, piped: bool) -> None:
     from linkscent.parse.sources import path_of
 
     if linker.missing:
         say(
             f"Left out links to {counted(len(linker.missing), 'file')} moved or deleted since indexing,"
-            f" such as {path_of(min(linker.missing))}. "
+            f" such as {path_of(min(linker.missing))}."
             " Index its folder again, or if that is gone, run `linkscent index --forget FOLDER`.",
             "yellow",
         )
@@ -118,12 +160,9 @@ def _conclude(linker: "Linker", added: int, in_place: bool, reviewed: bool, pipe
             "dim",
         )
     if added:
-        outcome = "saved" if in_place else "found" if piped else "found. No file was changed; --in-place does that"
-        say(f"{counted(added, 'link')} {outcome}.")
+        advice = "" if in_place or piped else " No file was changed; --in-place does that."
+        say(f"{counted(added, 'link')} {'saved' if in_place else 'found'}.{advice}")
     elif not (linker.missing or linker.unpublished):
-        pages = counted(len(linker.knowledge.targets.urls), "page")
-        say(
-            "No link was accepted."
-            if reviewed
-            else f"No new link to the {pages} is likely enough. A lower --threshold may find some."
-        )
+        pages = counted(len(linker.index.pages.urls), "page")
+        none_likely = f"No new link to the {pages} is likely enough. A lower --threshold may find some."
+        say("No link was accepted." if reviewed else none_likely)

@@ -1,4 +1,4 @@
-"""`segment`."""
+"""The `segment` command."""
 
 import textwrap
 from pathlib import Path
@@ -48,7 +48,10 @@ def segment(
             if format is Format.TEXT and len(documents.paths) > 1:
                 print(heading(draft.name))
             for number, part in enumerate(parts, 1):
-                print_row({"file": draft.name} | vars(part)) if format is Format.JSONL else _show(number, part)
+                if format is Format.JSONL:
+                    print_row({"file": draft.name} | vars(part))
+                else:
+                    _show(number, part)
             if plot:
                 with whole_file(plot) as file:
                     file.write_text(plot_path(draft, loaded), "utf-8", "replace")

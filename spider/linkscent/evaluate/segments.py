@@ -23,6 +23,8 @@ MIN_SECTIONS, MAX_DOCUMENTS = 3, 1000
 
 @dataclass(frozen=True)
 class SegmentEvaluation:
+    """The result of `evaluate_segments`: how many `documents` were cut, and each method's `pk` and `window_diff`."""
+
     documents: int
     methods: dict[str, dict[str, Estimate]]
 
@@ -35,7 +37,13 @@ async def evaluate_segments(
     random_seed: int = 0,
     progress: OnProgress = silent,
 ) -> SegmentEvaluation:
-    loaded, rows = await load_model(model), []
+    """Measure how well the segmenter finds the sections of pages whose headings are removed, beside two baselines.
+
+    The corpus is either `sources`, as `index` takes them, or the pages of `db`, which is not changed.
+    `model` is as for `load_model`, and `random_seed` chooses the pages if there are more than 1,000.
+    """
+    loaded = await load_model(model)
+    rows = []
     async with open_corpus(sources, db, progress) as corpus:
         urls = await corpus.pages.urls()
         Random(random_seed).shuffle(urls)

@@ -1,4 +1,4 @@
-"""Every link that a text could have: a phrase in it, with one of the pages that the phrase may name."""
+"""Candidate generation: every pair of a phrase in a text and a page that the phrase may name."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -7,109 +7,106 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Flags, Floats, Ints
-from linkscent.linker.anchor_index import AnchorIndex, Reading, Testimony
-from linkscent.linker.phrases import FORMS, Mentions
+from linkscent.linker.anchor_index import ANY_FORM, AnchorIndex, PhraseTable, TrainingPage
+from linkscent.linker.mentions import Mentions, SegmentedText
 
-# How much less fit a mention is to carry its phrase's link.
-NESTED, GLUED, BESIDE_NAME = 0.4, 0.1, 0.7
-FIT_ENOUGH = 0.5  # of the fittest mention's fitness
+# A mention's suitability as the anchor of its phrase's link is multiplied by each of these that applies.
+NESTED, IN_COMPOUND, BESIDE_NAME = 0.4, 0.1, 0.7
+MIN_SUITABILITY = 0.5  # relative to the best mention of its group
+
+
+class MentionStats:
+    """The corpus's statistics for each of some mentions. A group of mentions gets one link at most."""
+
+    def __init__(
+        self, phrases: PhraseTable, mentions: Mentions, segments: Ints, groups: Ints, left_out: TrainingPage | None
+    ) -> None:
+        def counts(forms: Ints) -> tuple[Floats, Floats]:
+            ids = mentions.phrases
+            mentioning = phrases.mentioned[ids, forms] - in_pairs(ids, forms, left_out.mentioned if left_out else ())
+            return mentioning, phrases.linked[ids, forms] - in_pairs(ids, forms, left_out.linked if left_out else ())
+
+        self.mentions, self.segments, self.groups = mentions, segments, groups
+        self.pages_mentioning, self.pages_linking = counts(np.full_like(groups, ANY_FORM))
+        self.link_probability = ((self.pages_linking + 0.1) / (self.pages_mentioning + 1)).astype(np.float32)
+        # The same for the mention's own surface form, smoothed toward that of its phrase.
+        form_mentioning, self.form_linking = counts(mentions.forms)
+        self.form_probability = ((self.form_linking + self.link_probability) / (form_mentioning + 1)).astype(np.float32)
+        outer = _enclosing(mentions)
+        self.nested = outer != np.arange(len(groups))
+        suitability = (
+            self.form_probability
+            * np.where(self.nested, NESTED * (1 - self.form_probability[outer]), 1)
+            * np.where(mentions.in_compound, IN_COMPOUND, 1)
+            * np.where(mentions.beside_name, BESIDE_NAME, 1)
+        ).astype(np.float32)
+        self.best_of_group = argmax_by_group(suitability, groups)
+        self.suitable = suitability >= MIN_SUITABILITY * suitability[self.best_of_group][groups]
 
 
 @dataclass(frozen=True)
-class Spots:
-    """The mentions that have a candidate, and for each one, how the corpus treats its phrase."""
-
-    mentions: Mentions
-    segments: Ints
-    nested: Flags  # inside a longer known phrase
-    pages_with: Floats  # that mention its phrase
-    pages_linking: Floats  # that use its phrase as an anchor
-    rate: Floats
-    form_pages_linking: Floats  # these two count its form alone
-    form_rate: Floats
-    fit: Flags  # a fair place for the link
-    groups: Ints  # its phrase, and its segment if the phrase is ambiguous, numbered from 0
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The candidates of one group are rivals for the same words."""
+class LinkCandidates:
+    """Each array has a row for each candidate. The candidates of one group compete for the same mentions."""
 
     excluded: list[int]  # the pages that are the text itself
-    spots: Spots
+    stats: MentionStats
     groups: Ints
     senses: Ints
     pages: Ints
-    linked: Floats  # as in `Senses`
-    listed: Floats
-    first: Ints  # the group's first fit mention
-    fittest: Ints
+    prose_links: Floats  # as in `SenseTable`
+    all_links: Floats
+    first: Ints  # the group's first suitable mention
+    best: Ints  # and its most suitable one
 
 
 def find_candidates(
-    knowledge: AnchorIndex,
-    reading: Reading,
+    index: AnchorIndex,
+    text: SegmentedText,
     excluded: Collection[int] = (),
-    own: Testimony | None = None,
+    left_out: TrainingPage | None = None,
     allowed: Callable[[int], bool] | None = None,
-) -> Candidates | None:
-    """With `own`, the text is a page of the corpus, and what it added to the counts is left out.
+) -> LinkCandidates | None:
+    """With `left_out`, the text is that page of the corpus, and what it added to the counts is subtracted.
 
-    A page that isn't `allowed` is no candidate, and so no rival to the others.
+    A page that isn't `allowed` is no candidate, and so takes no probability from the others.
     """
-    table, first_sense = knowledge.senses, knowledge.phrases.first_sense
-    present = np.unique(reading.mentions.keys)
+    first_sense = index.phrases.first_sense
+    present = np.unique(text.mentions.phrases)
     owners, senses = _ranges(first_sense[present], first_sense[present + 1])
-    keys, pages = present[owners], table.pages[senses]
-    linked = table.linked[senses] - among(keys, pages, own.senses_linked if own else ())
-    listed = table.listed[senses] - among(keys, pages, own.senses_listed if own else ())
-    known = np.flatnonzero(((listed > 0) | (table.roles[senses] > 0)) & ~np.isin(pages, list(excluded)))
+    phrases, pages = present[owners], index.senses.pages[senses]
+    prose_links = index.senses.prose_links[senses] - in_pairs(phrases, pages, left_out.prose_links if left_out else ())
+    all_links = index.senses.all_links[senses] - in_pairs(phrases, pages, left_out.all_links if left_out else ())
+    kept = np.flatnonzero(((all_links > 0) | (index.senses.roles[senses] > 0)) & ~np.isin(pages, list(excluded)))
     if allowed:
-        known = known[np.isin(pages[known], list(filter(allowed, np.unique(pages[known]).tolist())))]
-    if not len(known):
+        kept = kept[np.isin(pages[kept], list(filter(allowed, np.unique(pages[kept]).tolist())))]
+    if not len(kept):
         return None
-    keys = keys[known]
-    mentions = reading.mentions.where(np.isin(reading.mentions.keys, keys))
-    lows, highs = (np.searchsorted(keys, mentions.keys, side).astype(np.int32) for side in ("left", "right"))
-    # A name can change its sense from segment to segment. A page's own links don't show where, so it trains as one.
-    spots, fitness = _spots(knowledge, reading, mentions, (highs - lows > 1) & (own is None), own)
-    first = _best_of_groups(spots.fit.astype(np.float32), spots.groups)
+    mentions = text.mentions.where(np.isin(text.mentions.phrases, phrases[kept]))
+    lows = np.searchsorted(phrases[kept], mentions.phrases, "left").astype(np.int32)
+    highs = np.searchsorted(phrases[kept], mentions.phrases, "right").astype(np.int32)
+    # An ambiguous phrase is a group in each segment, since its sense can change. In training it is one group,
+    # because a page links it only once.
+    segments = text.segment_at(mentions.starts)
+    by_segment = np.where((highs - lows > 1) & (left_out is None), segments, 0)
+    mention_groups = np.unique(_pair_keys(mentions.phrases, by_segment), return_inverse=True)[1].astype(np.int32)
+    stats = MentionStats(index.phrases, mentions, segments, mention_groups, left_out)
+    first = argmax_by_group(stats.suitable.astype(np.float32), mention_groups)
     groups, rows = _ranges(lows[first], highs[first])
-    rows, fittest = known[rows].astype(np.int32), _best_of_groups(fitness, spots.groups)
-    return Candidates(
-        list(excluded),
-        spots,
-        groups,
-        senses[rows],
-        pages[rows],
-        linked[rows],
-        listed[rows],
-        first[groups],
-        fittest[groups],
+    rows, first, best = kept[rows].astype(np.int32), first[groups], stats.best_of_group[groups]
+    return LinkCandidates(
+        list(excluded), stats, groups, senses[rows], pages[rows], prose_links[rows], all_links[rows], first, best
     )
 
 
-def _spots(
-    knowledge: AnchorIndex, reading: Reading, mentions: Mentions, by_segment: Flags, own: Testimony | None
-) -> tuple[Spots, Floats]:
-    keys, phrases = mentions.keys, knowledge.phrases
+def in_pairs(firsts: Ints, seconds: Ints, pairs: Collection[tuple[int, int]]) -> Flags:
+    """For each i, whether (firsts[i], seconds[i]) is one of the pairs."""
+    return np.isin(_pair_keys(firsts, seconds), [first << 32 | second for first, second in pairs])
 
-    def counts(forms: Ints) -> tuple[Floats, Floats]:
-        linking = phrases.linked[keys, forms] - among(keys, forms, own.linked if own else ())
-        return phrases.mentioned[keys, forms] - among(keys, forms, own.mentioned if own else ()), linking
 
-    pages_with, linking = counts(np.full_like(keys, FORMS))
-    form_pages_with, form_linking = counts(mentions.forms)
-    rate = ((linking + 0.1) / (pages_with + 1)).astype(np.float32)
-    form_rate = ((form_linking + rate) / (form_pages_with + 1)).astype(np.float32)
-    outer = _enclosing(mentions)
-    nested = outer != np.arange(len(keys))
-    fitness = form_rate * np.where(nested, NESTED * (1 - form_rate[outer]), 1)
-    fitness = (fitness * GLUED**mentions.glued * BESIDE_NAME**mentions.beside_name).astype(np.float32)
-    segments = reading.segment_at(mentions.starts)
-    groups = np.unique(_paired(keys, segments * by_segment), return_inverse=True)[1].astype(np.int32)
-    fit = fitness >= FIT_ENOUGH * fitness[_best_of_groups(fitness, groups)][groups]
-    return Spots(mentions, segments, nested, pages_with, linking, rate, form_linking, form_rate, fit, groups), fitness
+def argmax_by_group(values: Floats, groups: Ints) -> Ints:
+    """For each group, the index of its largest value; the earliest, in a tie."""
+    order = np.lexsort((-values, groups))
+    return order[np.unique(groups[order], return_index=True)[1]].astype(np.int32)
 
 
 def _enclosing(mentions: Mentions) -> Ints:
@@ -122,22 +119,12 @@ def _enclosing(mentions: Mentions) -> Ints:
     return outer
 
 
-def _best_of_groups(values: Floats, groups: Ints) -> Ints:
-    """For each group, the index of its largest value; the earliest, in a tie."""
-    order = np.lexsort((-values, groups))
-    return order[np.unique(groups[order], return_index=True)[1]].astype(np.int32)
-
-
 def _ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """All the numbers in some ranges, after the range that each is from."""
+    """Concatenate some ranges. Returns the range that each number is from, and the numbers."""
     sizes = ends - starts
     owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     return owners, (np.arange(len(owners)) + (starts + sizes - np.cumsum(sizes))[owners]).astype(np.int32)
 
 
-def _paired(firsts: Ints, seconds: Ints) -> NDArray[np.int64]:
+def _pair_keys(firsts: Ints, seconds: Ints) -> NDArray[np.int64]:
     return firsts.astype(np.int64) << 32 | seconds
-
-
-def among(firsts: Ints, seconds: Ints, pairs: Collection[tuple[int, int]]) -> Flags:
-    return np.isin(_paired(firsts, seconds), [first << 32 | second for first, second in pairs])

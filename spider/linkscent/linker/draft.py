@@ -1,34 +1,28 @@
-"""A document to link or segment. It keeps its encoding and byte-order mark, so that it can be saved as it was."""
+"""A document to link or segment, and a link that is suggested for it."""
 
 import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from w3lib.encoding import read_bom
+from w3lib.encoding import html_to_unicode
 
 from linkscent.core.errors import DraftError
-from linkscent.core.records import HTML, MARKDOWN, media_kind
-from linkscent.linker.formats.html import HtmlProse
-from linkscent.linker.formats.markdown import MarkdownProse
+from linkscent.core.outputs import whole_file
+from linkscent.linker.formats import FORMATS
 from linkscent.linker.formats.prose import Prose
 from linkscent.parse.document import detect_encoding
-from linkscent.parse.front_matter import front_matter
-from linkscent.parse.sources import DOCUMENT_TYPES, documents_in
+from linkscent.parse.sources import documents_in
 
 MAX_DRAFT_BYTES = 16 * 2**20
 BACKUP_SUFFIX = ".linkscent-backup"
 _BINARY = re.compile(r"[\x00-\x08]")
-_LOOKS_LIKE_HTML = re.compile(
-    rb"\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL
-)
 
 
 class EmptyDraftError(DraftError):
@@ -36,38 +30,85 @@ class EmptyDraftError(DraftError):
 
 
 @dataclass(frozen=True)
+class Suggestion:
+    """A link that `Linker.suggest` proposes.
+
+    Attributes:
+        start: Where the anchor starts in the draft's text, in characters.
+        end: Where it ends. For further reading, `start` and `end` are both the place of the new paragraph.
+        anchor: The text of the link.
+        url: The target's URL, with the section if there is one.
+        score: The probability that an author would make this link.
+        title: The target's title.
+        href: The target's address as the draft should write it, such as a relative path.
+        heading: The heading of the target section, if there is one.
+        has_unique_name: Whether no other page has the target's file name.
+    """
+
+    start: int
+    end: int
+    anchor: str
+    url: str
+    score: float
+    title: str
+    href: str
+    heading: str = ""
+    has_unique_name: bool = False
+
+    @property
+    def is_further_reading(self) -> bool:
+        """Whether this link is listed after a segment, and has no anchor in the text."""
+        return self.start == self.end
+
+
 class Draft:
-    text: str
-    html: bool = False  # otherwise Markdown, which plain text is read as
-    name: str = "-"
-    path: Path | None = None
-    encoding: str = "utf-8"
-    bom: bytes = b""
+    """A document to link or segment.
+
+    Args:
+        text: The document's source, in Markdown or plain text unless `html` or `format` is given.
+        html: Short for `format="html"`.
+        format: "markdown", "text" or "html".
+        name: What messages and diffs call the document.
+        path: Its file. Relative links start there, or without one, from the current folder.
+    """
+
+    def __init__(
+        self, text: str, html: bool = False, *, format: str = "markdown", name: str = "-", path: Path | None = None
+    ) -> None:
+        self.text, self.name, self.path = text, name, path
+        self.format = FORMATS["html" if html else format]
+        self.encoding, self.bom = "utf-8", b""
 
     @classmethod
-    def read(cls, path: str | Path, html: bool | None = None) -> Self:
+    def read(cls, path: str | Path, format: str | None = None) -> Self:
+        """Read a file, in the given format or else the one that its name shows. Raises `DraftError` if it can't."""
         path = Path(path)
         try:
             with path.open("rb") as file:
                 body = file.read(MAX_DRAFT_BYTES + 1)
         except OSError as error:
             raise DraftError(f"Can't read {path}: {error.strerror}.") from None
-        if html is None and path.suffix:
-            if path.suffix.lower() not in DOCUMENT_TYPES:
-                raise DraftError(f"{path} isn't named as text, Markdown or HTML. If it is one, say which with --type.")
-            html = media_kind(DOCUMENT_TYPES[path.suffix.lower()]) == HTML
-        return replace(cls.decode(body, str(path), html), path=path)
+        if not format and path.suffix and not (format := _formats_by_suffix().get(path.suffix.lower())):
+            raise DraftError(f"{path} isn't named as text, Markdown or HTML. If it is one, say which with --type.")
+        draft = cls.decode(body, str(path), format)
+        draft.path = path
+        return draft
 
     @classmethod
-    def decode(cls, body: bytes, name: str = "-", html: bool | None = None) -> Self:
-        shown = _shown(name)
+    def decode(cls, body: bytes, name: str = "-", format: str | None = None) -> Self:
+        """Make a draft from bytes, in the given format or else the one that they appear to be in.
+
+        It keeps their encoding and byte-order mark. Raises `DraftError` if they are empty, too large or not text.
+        """
+        shown = _display_name(name)
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
-        if html is None:
-            narrow = body.removeprefix(read_bom(body)[1] or b"").replace(b"\0", b"")  # so UTF-16 tags read as ASCII
-            html = bool(_LOOKS_LIKE_HTML.match(narrow, front_matter(narrow.decode("latin-1")).text_start))
-        encoding, bom = detect_encoding(body, HTML if html else MARKDOWN)
-        draft = cls(body[len(bom) :].decode(encoding, "replace"), html, name, None, encoding, bom)
+        if not format:
+            _, preview = html_to_unicode("text/plain; charset=utf-8", body)
+            format = next((key for key, it in FORMATS.items() if it.recognises(preview)), "markdown")
+        encoding, bom = detect_encoding(body, FORMATS[format].media_type)
+        draft = cls(body[len(bom) :].decode(encoding, "replace"), format=format, name=name)
+        draft.encoding, draft.bom = encoding, bom
         if _BINARY.search(draft.text):
             raise DraftError(f"{shown} is binary, not text.")
         if bom + draft.text.encode(encoding, "replace") != body:
@@ -77,24 +118,31 @@ class Draft:
         return draft
 
     @property
-    def shown_name(self) -> str:
-        return _shown(self.name)
+    def display_name(self) -> str:
+        """The name that starts an error message about this draft."""
+        return _display_name(self.name)
 
     @cached_property
     def prose(self) -> Prose:
+        """The draft's words without its markup."""
         try:
-            return HtmlProse(self.text) if self.html else MarkdownProse(self.text)
+            return self.format.read_prose(self.text)
         except DraftError as error:
-            raise DraftError(f"{self.shown_name} {error}.") from None
+            raise DraftError(f"{self.display_name} {error}.") from None
 
     def encode(self, text: str) -> bytes:
+        """Return the text in the draft's encoding, after its byte-order mark."""
         return self.bom + text.encode(self.encoding)
 
-    def can_hold(self, text: str) -> bool:
+    def can_encode(self, text: str) -> bool:
+        """Return whether the draft's encoding has every character of the text."""
         return text.encode(self.encoding, "replace").decode(self.encoding) == text
 
     def save(self, text: str) -> None:
-        """Give the file this text, unless someone changed it since it was read."""
+        """Replace the text of the draft's file, keeping its encoding, permissions and hard links.
+
+        Raises `DraftError`, and leaves the file as it is, if it has changed since it was read.
+        """
         if not self.path:
             raise DraftError("Standard input can't be edited in place.")
         real = self.path.resolve()
@@ -106,16 +154,14 @@ class Draft:
             raise DraftError(f"Can't save {self.name}: {error.strerror}.") from None
 
     def _replace(self, real: Path, body: bytes) -> None:
-        with tempfile.TemporaryDirectory(prefix=".linkscent-", dir=real.parent) as scratch:
-            new = Path(scratch, "new")
+        with whole_file(real) as new:
             new.touch()
             _write(new, body)
             _copy_attributes(real, new)
             self._check_unchanged(real)
-            new.replace(real)
 
     def _overwrite(self, real: Path, body: bytes) -> None:
-        """Replacing would part a file from its hard links. This can be cut short, so a copy is kept meanwhile."""
+        """Write in place, since replacing a file breaks its hard links. A backup guards against an interruption."""
         old, backup = self.encode(self.text), real.with_name(real.name + BACKUP_SUFFIX)
         try:
             backup.touch(0o600, exist_ok=False)
@@ -174,15 +220,19 @@ def _copy_attributes(old: Path, new: Path) -> None:
     os.utime(new)
 
 
-def _shown(name: str) -> str:
+def _display_name(name: str) -> str:
     return "The input" if name == "-" else name
+
+
+def _formats_by_suffix() -> dict[str, str]:
+    return {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 
 
 def draft_paths(paths: Iterable[Path]) -> Iterator[Path]:
     """The files, with each folder replaced by the documents in it. Each comes once, however it is spelt."""
     seen: set[str] = set()
     for path in paths:
-        found = list(documents_in(path)) if path.is_dir() else [path]
+        found = list(documents_in(path, _formats_by_suffix())) if path.is_dir() else [path]
         if not found:
             raise DraftError(f"There are no text, Markdown or HTML files in {path}.")
         for file in found:

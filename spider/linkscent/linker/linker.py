@@ -1,8 +1,9 @@
-"""`Linker`, which chooses the links for a draft, and how a database's is loaded."""
+"""`Linker`, which chooses the links for a draft, and the functions that load one from a database."""
 
 import math
 import os
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,24 +12,23 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from linkscent.core.arrays import Floats
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import resolve
-from linkscent.corpus.cache import save_if_free
+from linkscent.corpus.cache import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.corpus.models import load_model
-from linkscent.linker import storage
-from linkscent.linker.anchor_index import AnchorIndex, Reading, read_text
-from linkscent.linker.candidates import Candidates, find_candidates
-from linkscent.linker.draft import Draft
-from linkscent.linker.edits import Suggestion, href_between, wiki_name
-from linkscent.linker.features import Shortlister, link_evidence
-from linkscent.linker.model import LinkModel, learn_links
-from linkscent.linker.phrases import PhraseFinder, phrase_key
-from linkscent.linker.sites.addresses import Addresses
-from linkscent.linker.sites.publication import Publication, Status
+from linkscent.linker.anchor_index import AnchorIndex
+from linkscent.linker.candidates import LinkCandidates, argmax_by_group, find_candidates
+from linkscent.linker.draft import Draft, Suggestion
+from linkscent.linker.features import PassageRetriever, link_features
+from linkscent.linker.mentions import PhraseFinder, SegmentedText, phrase_key
+from linkscent.linker.model import CACHE_VERSION, LinkModel, from_files, to_files, train
+from linkscent.linker.sites import Site
+from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.linker.sites.plain import PlainSite
+from linkscent.linker.sites.publication import PublicationFilter, PublishStatus
 from linkscent.model.factor_model import Model
 from linkscent.parse.sources import file_url, path_of
 from linkscent.store import Store
@@ -42,196 +42,223 @@ Target = tuple[int, str]  # a page and its section
 
 
 @dataclass
-class _Job:
-    """The state of linking one draft."""
-
+class _DraftState:
     draft: Draft
     base: str  # the URL that its relative links start from; for standard input, the current folder's
-    reading: Reading
-    itself: set[int]  # the pages that are this draft
+    text: SegmentedText
+    own_pages: set[int]  # the pages that are this draft
     linked: set[Target]
-    status: Status
+    status: PublishStatus
 
 
 class Linker:
-    def __init__(
-        self, model: Model, knowledge: AnchorIndex, judges: LinkModel, addresses: Addresses, rejections: set[Rejection]
-    ) -> None:
-        self.model, self.knowledge, self.judges, self.rejections = model, knowledge, judges, rejections
-        self.missing: set[str] = set()  # the URLs of files that would have been linked to, had they still been there
-        self.unpublished: set[str] = set()  # the URLs of files that a document named, but may not link to
-        self._addresses = addresses
-        self._publication = Publication(addresses.files)
-        self._finder = PhraseFinder(knowledge.phrases.keys)
-        self._shortlist = Shortlister(knowledge.targets)
+    """Suggests links from documents to the pages of one database. Get one from `load_linker`.
 
-    def suggest(self, draft: Draft, **options: object) -> list[Suggestion]:
-        """The links to add, in the order of the text. `options` are the fields of `LinkSettings`."""
-        settings, prose = LinkSettings.check(options), draft.prose
-        job = self._begin(draft)
-        found = find_candidates(self.knowledge, job.reading, job.itself, allowed=partial(self._allows, job))
-        room = math.inf
+    Attributes:
+        missing: The URLs of files that would have been linked to, but were moved or deleted after indexing.
+        unpublished: The URLs of files that got no link because they aren't published.
+    """
+
+    def __init__(
+        self, model: Model, index: AnchorIndex, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]
+    ) -> None:
+        self.model, self.index, self.link_model, self.rejections = model, index, link_model, rejections
+        self.site: Site = PlainSite()
+        self.missing: set[str] = set()
+        self.unpublished: set[str] = set()
+        self._lookup = lookup
+        self._publication = PublicationFilter(lookup.files)
+        self._finder = PhraseFinder(index.phrases.keys)
+        self._retriever = PassageRetriever(index.pages)
+
+    @property
+    def judges(self) -> LinkModel:
+        """The same as `link_model`."""
+        return self.link_model
+
+    def suggest(
+        self, draft: Draft, *, threshold: float = 0.5, density: float | None = None, further_reading: bool = False
+    ) -> list[Suggestion]:
+        """Return the links to add to a draft, in the order of its text. Pass them to `add_links` or `diff`.
+
+        Args:
+            draft: The document to link. It is not changed.
+            threshold: The least probability of a link, from 0 to 1.
+            density: The most links in 100 words, existing ones included. By default there is no limit.
+            further_reading: Whether to list, after each segment, related pages that the text doesn't name.
+        """
+        settings = LinkSettings.check({"threshold": threshold, "density": density, "further_reading": further_reading})
+        prose, state = draft.prose, self._analyse(draft)
+        candidates = find_candidates(self.index, state.text, state.own_pages, allowed=partial(self._may_link, state))
+        limit = math.inf
         if settings.density is not None:
-            room = math.ceil(settings.density * len(prose.text.split()) / 100) - prose.links_in_text
-        links = list(self._links(job, found, settings.threshold, room)) if found else []
+            limit = math.ceil(settings.density * len(prose.text.split()) / 100) - prose.links_in_text
+        links = list(self._inline_links(state, candidates, settings.threshold, limit)) if candidates else []
         if settings.further_reading and prose.block_ends and not prose.has_further_reading:
-            named = set(found.pages.tolist()) if found else set()
-            links += self._further(job, named, FURTHER_THRESHOLD * settings.threshold)
+            named = set(candidates.pages.tolist()) if candidates else set()
+            links += self._further_reading(state, named, FURTHER_THRESHOLD * settings.threshold)
         return sorted(links, key=lambda link: (link.start, -link.score))
 
-    def rejection(self, draft: Draft, link: Suggestion, everywhere: bool = False) -> Rejection:
-        """What to remember: this target in this file, or these words to this target in any file."""
-        if everywhere or not draft.path:
-            return Rejection("", phrase_key(link.anchor), link.url)
-        return Rejection(file_url(draft.path), "", link.url)
-
-    def _begin(self, draft: Draft) -> _Job:
-        prose, targets = draft.prose, self.knowledge.targets
+    def _analyse(self, draft: Draft) -> _DraftState:
+        prose, pages = draft.prose, self.index.pages
         in_heading = np.zeros(len(prose.text), bool)
         for start, end in prose.headings:
             in_heading[start:end] = True
         mentions = self._finder.find(prose.text)
         mentions = mentions.where(~in_heading[mentions.starts])
-        reading = read_text(prose.text, mentions, [start for start, _ in prose.headings], self.model)
+        text = SegmentedText(prose.text, mentions, [start for start, _ in prose.headings], self.model)
+
         file = file_url(draft.path or Path("-"))
-        own = self._addresses.exactly(file)
-        itself = set(np.flatnonzero(targets.words @ reading.all_words.toarray()[0] >= SAME_TEXT).tolist())
-        if own is not None:
-            itself.add(own)
+        base = _base_url(file, prose.base)
+        bases = {base}
+        own_pages = set(np.flatnonzero(pages.words @ text.all_words.toarray()[0] >= SAME_TEXT).tolist())
+        if (own := self._lookup.pages.get(file)) is not None:
+            own_pages.add(own)
+            bases.add(_base_url(pages.urls[own], prose.base))
         elif prose.headings and prose.headings[0][0] == 0:
             title = " ".join(prose.text[: prose.headings[0][1]].split())
-            itself |= {page for page, other in enumerate(targets.titles) if other == title}
-        base = _base(file, prose.base)
-        bases = {base, base if own is None else _base(targets.urls[own], prose.base)}
-        resolved = filter(None, (resolve(href, base) for href in set(prose.hrefs) for base in bases))
-        pages = ((self._addresses.page_at(url), unquote(fragment)) for url, fragment in resolved)
-        linked = {(page, section) for page, section in pages if page is not None}
-        return _Job(draft, base, reading, itself, linked, self._publication.status_of(draft))
+            own_pages |= {page for page, other in enumerate(pages.titles) if other == title}
 
-    def _allows(self, job: _Job, page: int) -> bool:
-        if not (allowed := self._publication.allows(job.status, page)):
-            self.unpublished.add(self._addresses.files[page])
-        return allowed
+        resolved = filter(None, (resolve(href, it) for href in set(prose.hrefs) for it in bases))
+        linked = {(page, unquote(part)) for url, part in resolved if (page := self._lookup.page_at(url)) is not None}
+        return _DraftState(draft, base, text, own_pages, linked, self._publication.status_of(draft))
 
-    def _links(self, job: _Job, found: Candidates, threshold: float, room: float) -> Iterator[Suggestion]:
-        senses, spots = self.knowledge.senses, found.spots
-        chances = self.judges.link_chances(link_evidence(self.knowledge, job.reading, found, {}), found.groups)
-        fit = np.flatnonzero(spots.fit)
-        fit = fit[np.argsort(spots.groups[fit], kind="stable")]
-        bounds = np.searchsorted(spots.groups[fit], np.arange(found.groups[-1] + 2))
-        taken = bytearray(len(job.draft.prose.text))
-        for row in _winners(found, chances, threshold):
-            sense, group = found.senses[row], found.groups[row]
-            target = int(found.pages[row]), senses.sections[sense]
-            if room <= 0 or (target[0], unquote(target[1])) in job.linked:
+    def _inline_links(
+        self, state: _DraftState, candidates: LinkCandidates, threshold: float, limit: float
+    ) -> Iterator[Suggestion]:
+        """Link each group's likeliest sense, the best first, on the first of its mentions that can take a link."""
+        senses, stats = self.index.senses, candidates.stats
+        features = link_features(self.index, state.text, candidates, {})
+        scores = self.link_model.link_probabilities(features, candidates.groups)
+        rows = argmax_by_group(scores, candidates.groups)
+        rows = rows[scores[rows] >= threshold]
+        suitable = np.flatnonzero(stats.suitable)
+        suitable = suitable[np.argsort(stats.groups[suitable], kind="stable")]
+        group_starts = np.searchsorted(stats.groups[suitable], np.arange(candidates.groups[-1] + 2))
+        taken = bytearray(len(state.draft.prose.text))
+        for row in rows[np.lexsort((candidates.first[rows], -scores[rows]))]:
+            sense, group = candidates.senses[row], candidates.groups[row]
+            page, section = target = int(candidates.pages[row]), senses.sections[sense]
+            if limit <= 0 or (page, unquote(section)) in state.linked:
                 continue
-            for mention in fit[bounds[group] : bounds[group + 1]]:
-                start, end = int(spots.mentions.starts[mention]), int(spots.mentions.ends[mention])
-                if 1 in taken[start:end] or not (span := job.draft.prose.linkable_span(start, end)):
+            for mention in suitable[group_starts[group] : group_starts[group + 1]]:
+                start, end = int(stats.mentions.starts[mention]), int(stats.mentions.ends[mention])
+                if 1 in taken[start:end] or not (span := state.draft.prose.linkable_span(start, end)):
                     continue
-                if self.rejections and self._overlaps_a_rejection(job, target, start, end):
+                if self.rejections and self._overlaps_rejection(state, target, start, end):
                     continue
-                if link := self._suggestion(job, span, target, senses.headings[sense], float(chances[row])):
+                if link := self._accept(state, span, target, senses.headings[sense], float(scores[row])):
                     taken[start:end] = b"\1" * (end - start)
-                    room -= 1
+                    limit -= 1
                     yield link
                 break
 
-    def _overlaps_a_rejection(self, job: _Job, target: Target, start: int, end: int) -> bool:
-        """A link that was turned down on "field vole" must not come back there on "vole"."""
-        url, mentions = self._url(target), job.reading.mentions
-        keys = [self._finder.number(it.anchor) for it in self.rejections if it.url == url and it.anchor]
-        return bool(keys and set(keys) & set(mentions.keys[(mentions.starts < end) & (start < mentions.ends)].tolist()))
-
-    def _url(self, target: Target) -> str:
-        page, section = target
-        return self.knowledge.targets.urls[page] + (f"#{section}" if section else "")
-
-    def _further(self, job: _Job, named: set[int], threshold: float) -> Iterator[Suggestion]:
-        prose = job.draft.prose
-        excluded = job.itself | named | {page for page, _ in job.linked} | self._publication.barred(job.status)
-        segments, pages, evidence = self._shortlist(job.reading, excluded, {})
-        if not evidence:
+    def _further_reading(self, state: _DraftState, named: set[int], threshold: float) -> Iterator[Suggestion]:
+        prose = state.draft.prose
+        linked = {page for page, _ in state.linked}
+        excluded = state.own_pages | named | linked | self._publication.disallowed(state.status)
+        segments, pages, features = self._retriever.retrieve(state.text, excluded, {})
+        if not features:
             return
-        chances, ends = self.judges.further_chances(evidence), [*job.reading.starts[1:].tolist(), len(prose.text)]
-        offered = np.zeros(len(ends), int)
-        for row in np.argsort(-chances, kind="stable")[: np.count_nonzero(chances >= threshold)]:
+        scores = self.link_model.further_probabilities(features)
+        segment_ends = [*state.text.starts[1:].tolist(), len(prose.text)]
+        offered = Counter[int]()
+        for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= threshold)]:
             segment, target = segments[row], (int(pages[row]), "")
-            block = min(bisect_right(prose.block_ends, (ends[segment], -1)), len(prose.block_ends) - 1)
-            place = prose.block_ends[block][1]
-            wanted = offered[segment] < FURTHER_PER_SEGMENT and target not in job.linked
-            if wanted and (link := self._suggestion(job, (place, place), target, "", float(chances[row]))):
+            block = min(bisect_right(prose.block_ends, (segment_ends[segment], -1)), len(prose.block_ends) - 1)
+            _, offset = prose.block_ends[block]
+            wanted = offered[segment] < FURTHER_PER_SEGMENT and target not in state.linked
+            if wanted and (link := self._accept(state, (offset, offset), target, "", float(scores[row]))):
                 offered[segment] += 1
                 yield link
 
-    def _suggestion(
-        self, job: _Job, span: tuple[int, int], target: Target, heading: str, score: float
+    def _accept(
+        self, state: _DraftState, span: tuple[int, int], target: Target, heading: str, score: float
     ) -> Suggestion | None:
-        """Marks the target as linked, unless it is gone or unpublished, or the user has turned this link down."""
-        (page, section), targets = target, self.knowledge.targets
-        url, anchor = targets.urls[page], job.draft.text[span[0] : span[1]]
+        """Make the link and mark its target as linked, unless that is gone or unpublished, or the user rejected it."""
+        (page, section), (start, end) = target, span
+        url, title = self.index.pages.urls[page], self.index.pages.titles[page]
         if url.startswith("file:") and not os.path.exists(path_of(url)):  # noqa: PTH110 - Path.exists may raise
             self.missing.add(url)
             return None
-        if not self._allows(job, page):
+        if not self._may_link(state, page):
             return None
-        href = href_between(job.base, url, section)
-        name = wiki_name(href, heading, self._addresses.has_unique_name(url))
-        link = Suggestion(*span, anchor, self._url(target), score, targets.titles[page], href, name)
-        if self.rejections and any(
-            self.rejection(job.draft, link, everywhere) in self.rejections for everywhere in (False, True)
-        ):
+        href = self.site.href(state.base, url, section, heading)
+        anchor, is_unique = state.draft.text[start:end], self._lookup.has_unique_name(url)
+        link = Suggestion(start, end, anchor, self._url(target), score, title, href, heading, is_unique)
+        if self.rejections and self.rejections & {_rejection(state.draft, link, it) for it in (False, True)}:
             return None
-        job.linked.add((page, unquote(section)))
+        state.linked.add((page, unquote(section)))
         return link
 
+    def _may_link(self, state: _DraftState, page: int) -> bool:
+        if not (allowed := self._publication.allows(state.status, page)):
+            self.unpublished.add(self._lookup.files[page])
+        return allowed
 
-def _base(url: str, declared: str) -> str:
-    """A <base href> from the site's root says nothing about where files are, so it is passed over."""
-    found = resolve(declared, url) if declared and not (declared[0] == "/" and url.startswith("file:")) else None
-    return found[0] if found else url
+    def _overlaps_rejection(self, state: _DraftState, target: Target, start: int, end: int) -> bool:
+        """A link that was rejected on "field vole" must not come back there on "vole"."""
+        url, mentions = self._url(target), state.text.mentions
+        rejected = {self._finder.number(it.anchor) for it in self.rejections if it.url == url and it.anchor}
+        return bool(rejected and rejected & set(mentions.phrases[(mentions.starts < end) & (start < mentions.ends)]))
+
+    def _url(self, target: Target) -> str:
+        page, section = target
+        return self.index.pages.urls[page] + (f"#{section}" if section else "")
 
 
-def _winners(found: Candidates, chances: Floats, threshold: float) -> list[int]:
-    """The likeliest sense of each group that reaches the threshold, best first."""
-    ranked = np.lexsort((found.first, -chances))
-    ranked = ranked[chances[ranked] >= threshold]
-    return list(ranked[np.sort(np.unique(found.groups[ranked], return_index=True)[1])])
+def _base_url(url: str, declared: str) -> str:
+    """Apply a <base href>. One that starts from the site's root can't be applied to a file."""
+    resolved = resolve(declared, url) if declared and not (declared[0] == "/" and url.startswith("file:")) else None
+    return resolved[0] if resolved else url
+
+
+def _rejection(draft: Draft, link: Suggestion, everywhere: bool) -> Rejection:
+    if everywhere or not draft.path:
+        return Rejection("", phrase_key(link.anchor), link.url)
+    return Rejection(file_url(draft.path), "", link.url)
 
 
 async def load_linker(db: Db, progress: OnProgress = silent) -> Linker:
-    """The linker for a database that `index` or `crawl` filled."""
+    """Return the linker for a database that `index` or `crawl` filled.
+
+    If the pages have changed, it is first trained on them again, which is reported to `progress`.
+    """
     async with Store(db) as store, store.transaction():
-        linker, learned = await current_linker(store, progress)
-    if learned:
-        await save_if_free(db, "linker", learned)
+        linker, files = await current_linker(store, progress)
+    if files:
+        await save_if_free(db, "linker", files)
     return linker
 
 
 async def current_linker(store: Store, progress: OnProgress) -> tuple[Linker, dict[str, bytes]]:
-    """The linker, and if it had to be learned, the files to save."""
+    """The linker, and if it had to be trained, the files to save."""
     urls = await store.pages.urls()
     if not urls:
         raise EmptyStoreError(store.location)
     # Not the corpus's own model: that fits its pages better than any new text, which makes the scores overconfident.
     model = await load_model()
-    addresses = Addresses(urls, await store.pages.other_urls())
-    basis, files = f"{await store.pages.fingerprint()} {model.fingerprint}", {}
-    if not (learned := storage.from_files(await store.models.load("linker"), basis)):
-        learned = await learn_links(store, urls, addresses.page_at, model, progress)
-        files = storage.to_files(*learned, basis)
-    return Linker(model, *learned, addresses, await store.rejections.all()), files
+    lookup = PageLookup(urls, await store.pages.other_urls())
+    key = await current_key(store, CACHE_VERSION, model.fingerprint)
+    files = {}
+    if not (trained := from_files(await load_if_fresh(store, "linker", key))):
+        trained = await train(store, urls, lookup.page_at, model, progress)
+        files = with_key(to_files(*trained), key)
+    return Linker(model, *trained, lookup, await store.rejections.all()), files
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:
-    """Never again suggest this target for this file; or with `everywhere`, on these words in any file."""
-    rejection = linker.rejection(draft, link, everywhere)
+    """Stop this linker, and any later one of `db`, from suggesting the link's target for the draft's file.
+
+    With `everywhere`, or if the draft has no file, the target is instead rejected for the link's words in any file.
+    """
+    rejection = _rejection(draft, link, everywhere)
     async with Store(db) as store:
         await store.rejections.add(rejection)
     linker.rejections.add(rejection)
 
 
 async def forget_rejections(db: Db) -> int:
-    """Returns how many there were."""
+    """Delete all of a database's rejections, and return how many there were."""
     async with Store(db) as store:
         return await store.rejections.clear()

@@ -1,146 +1,178 @@
-"""From features to probabilities: by what the corpus's links teach, or by a prior where it has too few."""
+"""The link model, which turns features into probabilities: how it is trained, and how it is cached with its index."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from linkscent.core.arrays import Flags, Floats, Ints
 from linkscent.core.progress import OnProgress
-from linkscent.linker.anchor_index import AnchorIndex, NameSurvey, Testimony, UsageSurvey
-from linkscent.linker.candidates import among, find_candidates
-from linkscent.linker.features import Evidence, Shortlister, as_matrix, link_evidence
+from linkscent.linker.anchor_index import (
+    AnchorIndex,
+    AnchorIndexBuilder,
+    MentionCounter,
+    PageAt,
+    PageTable,
+    PhraseTable,
+    SenseTable,
+    TrainingPage,
+)
+from linkscent.linker.candidates import find_candidates, in_pairs
+from linkscent.linker.features import Columns, PassageRetriever, link_features
 from linkscent.model.factor_model import Model
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
+from linkscent.model.serialization import Files, dump_arrays, load_arrays
 from linkscent.store import Store
 
-# Log-odds for each piece of evidence; "" is the intercept. docs/internals/methods.md says where these come from.
+CACHE_VERSION = 3  # raise it whenever the tables, the phrase keys or the features change
+TRAINING_PAGES, FURTHER_TRAINING_PAGES = 2000, 400
+MAX_EXAMPLES = 1_000_000
+MIN_LINKS = 200  # with fewer to learn from, the prior is the better guide
+
+# Log-odds for each feature. docs/internals/methods.md says where these come from.
 LINK_PRIOR = {
-    "": -2.7,
-    "widespread": -2.6,
+    "intercept": -2.7,
+    "document frequency": -2.6,
     "spelt as named": 0.9,
-    "rarity": 0.25,
+    "idf": 0.25,
     "several words": 0.8,
     "lower case": -0.6,
     "repeats": 0.3,
     "beside a name": -1.9,
-    "segment closeness": 2.6,
+    "segment similarity": 2.6,
     "segment words": 1.75,
     # Set by judgement from here on.
-    "opening capital": -0.6,  # as for lower case
+    "sentence case": -0.6,  # as for lower case
     "nested": -3.0,
-    "glued": -4.0,
+    "in compound": -4.0,
     "short title": -4.0,
     "other words when qualified": 8.0,
     "heading": -2.3,
     "one-word heading": -1.0,  # mostly "Options", "Errors" and the like
-    "unnamed": -2.0,
+    "only an anchor": -2.0,
     "linked": 1.5,
-    "segment closeness lead": 4.0,
-    "segment words lead": 8.0,
+    "segment similarity margin": 4.0,
+    "segment words margin": 8.0,
 }
-FURTHER_PRIOR = {"": -8.0, "segment closeness": 3.0, "segment words": 6.0}
-SMALL, LARGE, SMALL_CORPUS_BONUS = 50, 2000, 2.0
+FURTHER_PRIOR = {"intercept": -8.0, "segment similarity": 3.0, "segment words": 6.0}
+# A writer with a few notes made each one to be linked to, while an encyclopedia has a page for everything.
+# So the prior's intercept gets a bonus, which falls to 0 between these numbers of pages.
+SMALL_CORPUS, LARGE_CORPUS, SMALL_CORPUS_BONUS = 50, 2000, 2.0
+
+Examples = tuple[Columns, Ints, Flags]  # for one page's candidates: their features, groups, and which were linked
 
 
 @dataclass(frozen=True)
 class LinkModel:
+    """A model is None where the corpus had too few links to fit it, and a prior is used in its place."""
+
     link: ConditionalLogit | None
     further: ConditionalLogit | None
     pages: int
 
-    def link_chances(self, evidence: Evidence, groups: Ints) -> Floats:
-        if self.link:
-            return self.link.probabilities(as_matrix(evidence), groups)
-        return _by_prior(LINK_PRIOR, evidence, groups, self._smallness())
+    def link_probabilities(self, features: Columns, groups: Ints) -> Floats:
+        return self._probabilities(self.link, LINK_PRIOR, features, groups)
 
-    def further_chances(self, evidence: Evidence) -> Floats:
-        alone = np.arange(len(evidence["cited"]), dtype=np.int32)
-        if self.further:
-            return self.further.probabilities(as_matrix(evidence), alone)
-        return _by_prior(FURTHER_PRIOR, evidence, alone, self._smallness())
+    def further_probabilities(self, features: Columns) -> Floats:
+        groups = np.arange(len(features["cited"]), dtype=np.int32)
+        return self._probabilities(self.further, FURTHER_PRIOR, features, groups)
 
-    def _smallness(self) -> float:
-        """A writer with a few notes made each one to be pointed at; an encyclopedia has a page for everything."""
-        return SMALL_CORPUS_BONUS * float(np.clip(np.log(LARGE / self.pages) / np.log(LARGE / SMALL), 0, 1))
-
-
-def _by_prior(prior: dict[str, float], evidence: Evidence, groups: Ints, bonus: float) -> Floats:
-    names = [name for name in prior if name]
-    weights = np.array([*(prior[name] for name in names), prior[""] + bonus], np.float32)
-    unbounded = np.full(len(names), np.inf, np.float32)
-    return ConditionalLogit(weights, -unbounded, unbounded).probabilities(
-        as_matrix({name: evidence[name] for name in names}), groups
-    )
+    def _probabilities(
+        self, logit: ConditionalLogit | None, prior: dict[str, float], features: Columns, groups: Ints
+    ) -> Floats:
+        if not logit:
+            features = {name: features[name] for name in prior if name != "intercept"}
+            smallness = float(np.clip(np.log(LARGE_CORPUS / self.pages) / np.log(LARGE_CORPUS / SMALL_CORPUS), 0, 1))
+            weights = [*map(prior.get, features), prior["intercept"] + SMALL_CORPUS_BONUS * smallness]
+            unbounded = np.full(len(features), np.inf, np.float32)
+            logit = ConditionalLogit(np.array(weights, np.float32), -unbounded, unbounded)
+        return logit.probabilities(_as_matrix(features), groups)
 
 
-TRAINING_PAGES = 2000
-FURTHER_TRAINING_PAGES = 400
-MAX_EXAMPLES = 1_000_000
-MIN_CHOSEN = 200  # with fewer links than this to learn from, the prior is the better guide
-
-Examples = tuple[Evidence, Ints, Flags]  # one page's evidence, its groups of rivals, and which the author chose
-
-
-async def learn_links(
-    store: Store, urls: Sequence[str], page_at: Callable[[str], int | None], model: Model, progress: OnProgress
+async def train(
+    store: Store, urls: Sequence[str], page_at: PageAt, model: Model, progress: OnProgress
 ) -> tuple[AnchorIndex, LinkModel]:
-    knowledge, witnesses = await survey(store, urls, page_at, model, progress)
-    link = fit_examples(link_examples(knowledge, witnesses, progress))
-    further = fit_examples(_further_examples(knowledge, witnesses[:FURTHER_TRAINING_PAGES])) if link else None
-    return knowledge, LinkModel(link, further, len(urls))
+    index, training = await build_index(store, urls, page_at, model, progress)
+    link = fit(link_examples(index, training, progress))
+    further = fit(_further_examples(index, training[:FURTHER_TRAINING_PAGES])) if link else None
+    return index, LinkModel(link, further, len(urls))
 
 
-async def survey(
-    store: Store, urls: Sequence[str], page_at: Callable[[str], int | None], model: Model, progress: OnProgress
-) -> tuple[AnchorIndex, list[Testimony]]:
-    """A page with no links may just not have been linked yet, so only pages with some are trained on."""
-    names, done = NameSurvey(model, page_at), count(1)
+async def build_index(
+    store: Store, urls: Sequence[str], page_at: PageAt, model: Model, progress: OnProgress
+) -> tuple[AnchorIndex, list[TrainingPage]]:
+    """Also returns a sample of the pages that have links. One without any may just not have been linked yet."""
+    builder, pages = AnchorIndexBuilder(model, page_at), count()
     async for document in store.pages.documents(urls):
-        names.add(document)
-        progress("Collecting anchors", next(done), len(urls))
-    knowledge = names.finish()
-    linking = np.flatnonzero(np.diff(knowledge.targets.links.indptr))
-    sample = np.random.default_rng(0).permutation(linking)[:TRAINING_PAGES].tolist()
-    usage, pages, wanted, witnesses = UsageSurvey(knowledge, model, page_at), count(), set(sample), {}
+        builder.add(page := next(pages), document)
+        progress("Collecting anchors", page + 1, len(urls))
+    index = builder.finish()
+    with_links = np.flatnonzero(np.diff(index.pages.links.indptr))
+    sample = dict.fromkeys(np.random.default_rng(0).permutation(with_links)[:TRAINING_PAGES].tolist())
+    counter, pages = MentionCounter(index, model, page_at), count()
     async for document in store.pages.documents(urls):
         page = next(pages)
-        if testimony := usage.add(page, document, keep=page in wanted):
-            witnesses[page] = testimony
+        if training_page := counter.add(page, document, for_training=page in sample):
+            sample[page] = training_page
         progress("Counting mentions", page + 1, len(urls))
-    return knowledge, [witnesses[page] for page in sample if page in witnesses]
+    return index, list(filter(None, sample.values()))
 
 
-def link_examples(knowledge: AnchorIndex, witnesses: list[Testimony], progress: OnProgress) -> Iterator[Examples]:
-    for done, own in enumerate(witnesses, 1):
-        if found := find_candidates(knowledge, own.reading, [own.page], own):
-            chosen = among(found.spots.mentions.keys[found.first], found.pages, own.senses_listed)
-            yield link_evidence(knowledge, own.reading, found, own.citing), found.groups, chosen
-        progress("Learning to link", done, len(witnesses))
+def link_examples(index: AnchorIndex, training: list[TrainingPage], progress: OnProgress) -> Iterator[Examples]:
+    for done, own in enumerate(training, 1):
+        if candidates := find_candidates(index, own.text, [own.page], own):
+            linked = in_pairs(candidates.stats.mentions.phrases[candidates.first], candidates.pages, own.all_links)
+            yield link_features(index, own.text, candidates, own.citing), candidates.groups, linked
+        progress("Learning to link", done, len(training))
 
 
-def _further_examples(knowledge: AnchorIndex, witnesses: list[Testimony]) -> Iterator[Examples]:
-    shortlist = Shortlister(knowledge.targets)
-    for own in witnesses:
-        found = find_candidates(knowledge, own.reading, [own.page], own)
-        _, pages, evidence = shortlist(own.reading, [own.page, *(found.pages if found else ())], own.citing)
-        if evidence:
-            chosen = np.isin(pages, [page for _, page in own.senses_listed])
-            yield evidence, np.arange(len(pages), dtype=np.int32), chosen
+def _further_examples(index: AnchorIndex, training: list[TrainingPage]) -> Iterator[Examples]:
+    retriever = PassageRetriever(index.pages)
+    for own in training:
+        named = find_candidates(index, own.text, [own.page], own)
+        _, pages, features = retriever.retrieve(own.text, [own.page, *(named.pages if named else ())], own.citing)
+        if features:
+            yield features, np.arange(len(pages), dtype=np.int32), np.isin(pages, [page for _, page in own.all_links])
 
 
-def fit_examples(examples: Iterable[Examples]) -> ConditionalLogit | None:
-    features, groups, chosen, rows = [], [], [], 0
-    for evidence, page_groups, page_chosen in examples:
-        features.append(as_matrix(evidence))
+def fit(examples: Iterable[Examples]) -> ConditionalLogit | None:
+    matrices, groups, linked, rows = [], [], [], 0
+    for features, page_groups, page_linked in examples:
+        matrices.append(_as_matrix(features))
         groups.append(page_groups + rows)
-        chosen.append(page_chosen)
+        linked.append(page_linked)
         rows += len(page_groups)
         if rows > MAX_EXAMPLES:
             break
-    if sum(map(np.count_nonzero, chosen)) < MIN_CHOSEN:
+    if sum(map(np.count_nonzero, linked)) < MIN_LINKS:
         return None
-    # Few names may be ambiguous, and chance must not teach that the worse-fitting sense is the right one.
-    helpful = [name.endswith(" lead") for name in evidence]
-    return fit_conditional_logit(np.concatenate(features), np.concatenate(groups), np.concatenate(chosen), helpful)
+    # Few phrases may be ambiguous, and noise in those few must not favour the sense that fits worse.
+    positive = [name.endswith(" margin") for name in features]
+    return fit_conditional_logit(np.concatenate(matrices), np.concatenate(groups), np.concatenate(linked), positive)
+
+
+def _as_matrix(features: Columns) -> Floats:
+    return np.column_stack(list(features.values())).astype(np.float32)
+
+
+def to_files(index: AnchorIndex, link_model: LinkModel) -> Files:
+    parts = vars(index) | {"link": link_model.link, "further": link_model.further}
+    values = {f"{name}.{key}": value for name, part in parts.items() if part for key, value in asdict(part).items()}
+    return {"arrays.npz": dump_arrays(values)}
+
+
+def from_files(files: Files) -> tuple[AnchorIndex, LinkModel] | None:
+    """None if the files are missing or damaged."""
+    try:
+        values = load_arrays(files["arrays.npz"])
+    except (KeyError, ValueError):
+        return None
+
+    def part(name: str, kind: type) -> Any:
+        own = {key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{name}.")}
+        return kind(**own) if own else None
+
+    index = AnchorIndex(part("phrases", PhraseTable), part("senses", SenseTable), part("pages", PageTable))
+    return index, LinkModel(part("link", ConditionalLogit), part("further", ConditionalLogit), len(index.pages.urls))

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 
 from linkscent.core.arrays import Floats, Ints, unit_rows
 from linkscent.linker.draft import Draft
-from linkscent.linker.segmentation import Segment, cut, describe
+from linkscent.linker.segmentation import Segment, describe, segment_draft
 from linkscent.model.factor_model import Model
 from linkscent.text.cleanup import one_line
 
@@ -24,22 +24,24 @@ BANDS_TOP, BANDS_HEIGHT, MAP_TOP, MAP_HEIGHT = 90, 200, 380, 280
 
 
 def plot_path(draft: Draft, model: Model) -> str:
-    found = cut(draft, model)
-    sentences = len(found.path)
+    """Return an SVG picture of how a draft's topics change from sentence to sentence, and where `segment` cuts it.
+
+    `model` comes from `load_model`.
+    """
+    cuts = segment_draft(draft, model)
+    sentences = len(cuts.path)
     steps = np.unique(np.linspace(0, sentences - 1, MAX_STEPS).astype(np.int32))
     window = max(WINDOW_SENTENCES, sentences // MAX_STEPS)
-    path = unit_rows(np.maximum(uniform_filter1d(found.path, window, axis=0)[steps], 0))
+    path = unit_rows(np.maximum(uniform_filter1d(cuts.path, window, axis=0)[steps], 0))
+    bands_caption = f"Share of each factor in a sliding window of {window} sentences. Vertical lines are the cuts."
+    map_caption = "The same path, along the two directions in which it moves most. Dashes are the cuts."
     parts = [
-        _text(LEFT, 32, f"{draft.name}: sentences {sentences:,}, segments {len(found.firsts):,}", size=17),
-        _text(
-            LEFT, 60, f"Share of each factor in a sliding window of {window} sentences. Vertical lines are the cuts."
-        ),
+        _text(LEFT, 32, f"{draft.name}: sentences {sentences:,}, segments {len(cuts.firsts):,}", size=17),
+        _text(LEFT, 60, bands_caption),
         *_bands(path, steps, model),
-        *_cuts(found.firsts, sentences),
-        _text(
-            LEFT, MAP_TOP - 16, "The same path, along the two directions in which it moves most. Dashes are the cuts."
-        ),
-        *_map(path, np.searchsorted(found.firsts, steps, "right").astype(np.int32) - 1, describe(draft, found, model)),
+        *_cuts(cuts.firsts, sentences),
+        _text(LEFT, MAP_TOP - 16, map_caption),
+        *_map(path, np.searchsorted(cuts.firsts, steps, "right").astype(np.int32) - 1, describe(draft, cuts, model)),
     ]
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" width="1040" height="690" viewBox="0 0 1040 690"'
@@ -58,9 +60,10 @@ def _bands(path: Floats, steps: Ints, model: Model) -> Iterator[str]:
     for row, (factor, colour) in enumerate(zip(leading, COLOURS, strict=False)):
         lower = upper + BANDS_HEIGHT * padded[:, factor]
         outline = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip([*xs, *xs[::-1]], [*upper, *lower[::-1]], strict=True))
-        yield f'<polygon points="{outline}" fill="{colour}"/>{_key(BANDS_TOP, row, colour, ", ".join(labels[factor]))}'
+        yield f'<polygon points="{outline}" fill="{colour}"/>'
+        yield _legend_entry(BANDS_TOP, row, colour, ", ".join(labels[factor]))
         upper = lower
-    yield _key(BANDS_TOP, len(leading), GREY, "other factors")
+    yield _legend_entry(BANDS_TOP, len(leading), GREY, "other factors")
 
 
 def _cuts(firsts: Ints, sentences: int) -> Iterator[str]:
@@ -89,18 +92,16 @@ def _map(path: Floats, owners: Ints, segments: list[Segment]) -> Iterator[str]:
     for (x, y), owner in zip(places, owners, strict=True):
         yield f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{COLOURS[owner % len(COLOURS)]}"/>'
     for number, segment in enumerate(segments[:MAX_LISTED]):
-        yield _key(
-            MAP_TOP, number, COLOURS[number % len(COLOURS)], f"Segment {number + 1}: {', '.join(segment.words[:3])}"
-        )
+        label = f"Segment {number + 1}: {', '.join(segment.words[:3])}"
+        yield _legend_entry(MAP_TOP, number, COLOURS[number % len(COLOURS)], label)
     if len(segments) > MAX_LISTED:
         yield _text(LEGEND, MAP_TOP + 20 * MAX_LISTED + 11, f"and {len(segments) - MAX_LISTED:,} more")
 
 
-def _key(top: int, row: int, colour: str, label: str) -> str:
+def _legend_entry(top: int, row: int, colour: str, label: str) -> str:
     y = top + 20 * row
-    return (
-        f'<rect x="{LEGEND}" y="{y}" width="12" height="12" fill="{colour}"/>{_text(LEGEND + 18, y + 11, label[:48])}'
-    )
+    swatch = f'<rect x="{LEGEND}" y="{y}" width="12" height="12" fill="{colour}"/>'
+    return swatch + _text(LEGEND + 18, y + 11, label[:48])
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12) -> str:

@@ -1,1 +1,38 @@
-"""What is prose in each kind of file."""
+"""File formats: what is prose in a file, and how a link is written in it.
+
+To add one, implement `DocumentFormat` in a new module and list it in `FORMATS`.
+"""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from linkscent.linker.formats.html import HtmlFormat
+from linkscent.linker.formats.markdown import MarkdownFormat
+from linkscent.linker.formats.prose import Prose
+
+
+class DocumentFormat(Protocol):
+    @property
+    def suffixes(self) -> Collection[str]:
+        """The endings of its files' names, in lower case and with the dot."""
+
+    @property
+    def media_type(self) -> str:
+        """Decides how a file's encoding is detected."""
+
+    def recognises(self, source: str) -> bool:
+        """Whether a text that has no file name is clearly in this format."""
+
+    def read_prose(self, source: str) -> Prose: ...
+
+    def link_markup(self, href: str) -> tuple[str, str]:
+        """What to insert before and after an anchor."""
+
+    def escape(self, text: str) -> str: ...
+
+    def paragraph(self, content: str, source: str, offset: int, newline: str) -> str:
+        """What to insert at `offset`, where a block of the source ends, to add a paragraph after that block."""
+
+
+# By the name that `--type` takes. Plain text is read as Markdown.
+FORMATS: dict[str, DocumentFormat] = {"markdown": MarkdownFormat(), "text": MarkdownFormat(), "html": HtmlFormat()}

@@ -1,6 +1,6 @@
 """What site generators and note apps add to Markdown and HTML, and a standard parser would take for prose.
 
-A file doesn't say which tool will read it, so every rule applies to every file. Where a rule errs, it takes too much.
+The tool that will read a file is unknown, so every rule applies to every file. In doubt, a rule protects too much.
 """
 
 import re
@@ -8,20 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from linkscent.linker.formats.prose import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS
 from linkscent.parse.front_matter import FrontMatter
+from linkscent.parse.html import HEADING_TAGS
 
 Span = tuple[int, int]
 
-
-class Region(NamedTuple):
-    """A part of the source that must not be edited."""
-
-    start: int
-    end: int
-    hidden: bool = False  # not even words to read, as a comment is
-
-
+# The words in these elements are read but never linked.
+LOCKING_TAGS = HEADING_TAGS | {"a", "code", "kbd", "samp", "var", "tt", "button", "label", "summary", "th", "math"}
+RAW_TAGS = {"script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"}
+CODE_CLASSES = "math|katex|mathjax|highlight|sourcecode|mermaid"
 # Front matter with one of these keys marks a file that a plugin writes and parses.
 _PLUGIN_FILES = {"excalidraw-plugin", "kanban-plugin"}
 
@@ -111,6 +106,24 @@ _LINE_START = re.compile(r"\n[ \t>*+\-\d.)]*+\Z")
 _MAX_UNCLOSED_SCANS = 20  # each reads to the end of the file
 
 
+class Region(NamedTuple):
+    """A part of the source that must not be edited."""
+
+    start: int
+    end: int
+    hidden: bool = False  # its words aren't prose either, as in a comment
+
+
+def covered(length: int, regions: Iterable[Region]) -> bytearray:
+    """1 for each offset up to `length` that is in a region. However they nest, each offset is set once."""
+    flags, done = bytearray(length + 1), 0
+    for start, end, _ in sorted(regions):
+        if end > (start := max(start, done)):
+            flags[start:end] = b"\1" * (end - start)
+            done = end
+    return flags
+
+
 def template_regions(source: str, start: int) -> Iterator[Region]:
     """Actions, which are hidden, and the blocks between a pair of them. Generators run them inside code blocks too."""
     opened: defaultdict[str, list[re.Match[str]]] = defaultdict(list)
@@ -152,10 +165,10 @@ def markdown_regions(source: str, front: FrontMatter, code_blocks: Iterable[Span
     yield from (Region(*fence, hidden=True) for fence in fences)
     yield from template_regions(source, front.end)
     yield from (Region(*found.span()) for pattern in _MARKUP for found in pattern.finditer(source, front.end))
-    yield from _Scanner(source).regions(front.end, sorted([*code_blocks, *fences]))
+    yield from _EnclosureScanner(source).regions(front.end, sorted([*code_blocks, *fences]))
 
 
-def has_room(source: str, end: int) -> bool:
+def can_add_paragraph(source: str, end: int) -> bool:
     """Whether a paragraph may be added after the Markdown block that ends here."""
     return not (_ATTACHED.match(source, end) or _BEFORE_TAB.search(source, max(0, end - 40), end))
 
@@ -171,7 +184,7 @@ def _fences(source: str, start: int) -> Iterator[Span]:
             opener = None
 
 
-class _Scanner:
+class _EnclosureScanner:
     """Finds what opens outside code and may run over blank lines: enclosures, braces, JSX and MDX's modules."""
 
     def __init__(self, source: str) -> None:
@@ -226,7 +239,7 @@ class _Scanner:
         return self._next[pattern]
 
     def _brace_end(self, start: int) -> int | None:
-        """Of an MDX expression or comment, an attribute list or a CriticMarkup change."""
+        """The end of an MDX expression or comment, an attribute list or a CriticMarkup change."""
         if start in self._unclosed:
             return None
         if self._unclosed_scans == _MAX_UNCLOSED_SCANS:
@@ -246,8 +259,11 @@ class _Scanner:
     def _statement_end(self, start: int) -> int:
         depth = 0
         for token in _SCRIPT_TOKEN.finditer(self._source, start):
-            depth += (token[0] in "{([") - (token[0] in "})]")
-            if token[0] == "\n" and depth <= 0:
+            if token[0] in "{([":
+                depth += 1
+            elif token[0] in "})]":
+                depth -= 1
+            elif token[0] == "\n" and depth <= 0:
                 return token.start()
         return len(self._source)
 

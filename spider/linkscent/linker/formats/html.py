@@ -1,24 +1,18 @@
-"""The prose of HTML. A tree parser forgets where in the source each word was, so this reads the tags itself."""
+"""HTML. A tree parser loses the offset of each word in the source, so this reads the tags itself."""
 
 import re
 from collections.abc import Set
-from html import unescape
+from html import escape, unescape
 
-from linkscent.linker.formats.dialects import template_regions
-from linkscent.linker.formats.prose import (
-    CODE_CLASSES,
-    FURTHER_READING,
-    LOCKING_TAGS,
-    MATHS,
-    RAW_TAGS,
-    SKIPPED_TAGS,
-    Prose,
-    covered,
-)
+from linkscent.core.records import HTML, media_kind
+from linkscent.linker.formats.dialects import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, covered, template_regions
+from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
 from linkscent.parse.front_matter import front_matter
 from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
 from linkscent.parse.main_content import FURNITURE_ROLES
+from linkscent.parse.sources import DOCUMENT_TYPES
 
+_SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
 _VOID_TAGS = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _SKIPPED_CLASS = re.compile(rf"(?<!\S)(?:{CODE_CLASSES})\b", re.IGNORECASE)
 # Elements that need no end tag, and the tags that end them.
@@ -36,7 +30,29 @@ _MARKUP = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|([^\s>]*+)))?""")
 _TAG_OR_CHARACTER = re.compile(r"((?<!\{\{)</?[a-zA-Z]\w*+(?:\s[^<>]*+)?>)|.", re.DOTALL)
-_MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
+_DOCUMENT_START = re.compile(
+    r"\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL | re.ASCII
+)
+
+
+class HtmlFormat:
+    suffixes = tuple(suffix for suffix, media_type in DOCUMENT_TYPES.items() if media_kind(media_type) == HTML)
+    media_type = HTML
+
+    def recognises(self, source: str) -> bool:
+        return bool(_DOCUMENT_START.match(source, front_matter(source).text_start))
+
+    def read_prose(self, source: str) -> Prose:
+        return HtmlProse(source)
+
+    def link_markup(self, href: str) -> tuple[str, str]:
+        return f'<a href="{escape(href)}">', "</a>"
+
+    def escape(self, text: str) -> str:
+        return escape(text)
+
+    def paragraph(self, content: str, source: str, offset: int, newline: str) -> str:
+        return f"{newline}<p>{content}</p>"
 
 
 def _attributes(tag: str) -> dict[str, str]:
@@ -48,7 +64,7 @@ def href_of(tag: str) -> str:
 
 
 def _without_templates(source: str, hidden: bytearray) -> str:
-    """Their quotes and angle brackets would end a tag early. Whole tags stay, since the page may get them."""
+    """Blank out template actions, whose quotes and brackets would end a tag early. Whole tags inside them stay."""
     pieces, at = [], 0
     for run in re.finditer(b"\1+", hidden):
         blanked = _TAG_OR_CHARACTER.sub(lambda found: found[1] or " ", source[run.start() : run.end()])
@@ -57,19 +73,19 @@ def _without_templates(source: str, hidden: bytearray) -> str:
     return "".join([*pieces, source[at:]])
 
 
-class _Inside:
+class _OpenElements:
     """The open elements of some kind. Each tag is counted apart, since pages close them in any order."""
 
     def __init__(self) -> None:
         self.depths: dict[str, int] = {}
 
-    def follow(self, name: str, closing: bool, starts_one: bool) -> None:
+    def update(self, name: str, closing: bool, is_of_kind: bool) -> None:
         name = "h1" if name in HEADING_TAGS else name
         for ended in [tag for tag in _ENDED_BY if tag in self.depths and name in _ENDED_BY[tag]]:
             del self.depths[ended]
-        if name in self.depths or (starts_one and not closing):
-            nests = name not in ("a", "h1")
-            self.depths[name] = (self.depths.get(name, 0) + (-1 if closing else 1)) if nests else int(not closing)
+        if name in self.depths or (is_of_kind and not closing):
+            depth = self.depths.get(name, 0) + (-1 if closing else 1)
+            self.depths[name] = min(depth, 1) if name in ("a", "h1") else depth  # links and headings don't nest
             if not self.depths[name]:
                 del self.depths[name]
 
@@ -79,10 +95,10 @@ class HtmlProse(Prose):
         super().__init__()
         at = front_matter(source).end
         regions = list(template_regions(source, at))
-        self._protected = covered(len(source), (region[:2] for region in regions))
-        hidden = covered(len(source), (region[:2] for region in regions if region.hidden))
+        self._protected = covered(len(source), regions)
+        hidden = covered(len(source), (region for region in regions if region.hidden))
         self._source = source = _without_templates(source, hidden)
-        self._skipped, self._locked = _Inside(), _Inside()
+        self._skipped, self._locked = _OpenElements(), _OpenElements()
         self._in_further_reading = self._between_cells = False
         self._heading_start = 0
         while markup := _MARKUP.search(source, at):
@@ -94,7 +110,7 @@ class HtmlProse(Prose):
                 at = self._tag(markup, named[2].lower(), bool(named[1]))
         self._words(source[at:], at, len(source))
         self.finish()
-        self.lock(_MATHS)
+        self.lock(MATHS)
 
     def _words(self, text: str, start: int, end: int, linkable: bool = True) -> None:
         if self.at_block_start() and text.startswith(FURTHER_READING):
@@ -108,29 +124,28 @@ class HtmlProse(Prose):
         self._words(text, *markup.span(), linkable=len(text) == 1 or text == markup[0])
 
     def _tag(self, markup: re.Match[str], name: str, closing: bool) -> int:
-        """Returns where to read on from."""
+        """Read a tag, and return the offset to continue from."""
         start, end = markup.span()
         if name in RAW_TAGS and not closing and not ("svg" in self._skipped.depths and markup[0].endswith("/>")):
             closer = re.compile(f"</{name}(?=[\\s/>])", re.IGNORECASE).search(self._source, end)
             return closer.start() if closer and name != "plaintext" else len(self._source)
         attributes = _attributes(markup[0])
-        if name not in _VOID_TAGS and not (
-            markup[0].endswith("/>") and (name in ("svg", "math") or (name == "a" and "href" not in attributes))
-        ):
+        can_self_close = name in ("svg", "math") or (name == "a" and "href" not in attributes)
+        if name not in _VOID_TAGS and not (can_self_close and markup[0].endswith("/>")):
             skipped = (
-                name in SKIPPED_TAGS
+                name in _SKIPPED_TAGS
                 or attributes.get("role") in FURNITURE_ROLES
                 or _SKIPPED_CLASS.search(attributes.get("class", ""))
             )
-            self._skipped.follow(name, closing, bool(skipped) and name not in ("html", "body"))
-            self._locked.follow(name, closing, name in LOCKING_TAGS)
+            self._skipped.update(name, closing, bool(skipped) and name not in ("html", "body"))
+            self._locked.update(name, closing, name in LOCKING_TAGS)
         if name == "base":
             self.base = self.base or attributes.get("href", "")
         if name == "a" and "href" in attributes and not self._skipped.depths:
             self.hrefs.append(attributes["href"])
-            self.links_in_text += not self._in_further_reading
+            self.links_in_text += 0 if self._in_further_reading else 1
         if name in ("table", "tr", "td", "th", "caption"):  # browsers move stray text out of a table, in pieces
-            self._between_cells = name == "tr" or closing != (name == "table")
+            self._between_cells = not closing if name == "table" else closing or name == "tr"
         if name in BLOCK_TAGS or name in ("td", "th"):
             self._block(name, closing, start, end)
         elif name == "br":
@@ -143,4 +158,5 @@ class HtmlProse(Prose):
             self.headings.append((self._heading_start, self.length))
         elif name == "p" and closing and not (self._skipped.depths or self._locked.depths or self._protected[start]):
             self.block_ends.append((self.length, end))
-        self._heading_start, self._in_further_reading = self.length, False
+        self._heading_start = self.length
+        self._in_further_reading = False

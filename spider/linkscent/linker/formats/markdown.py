@@ -1,4 +1,4 @@
-"""The prose of Markdown or plain text. markdown-it finds the blocks, and its own rules recognise links and code."""
+"""Markdown and plain text. markdown-it finds the blocks, and its own rules recognise links and code."""
 
 import re
 from html import unescape
@@ -10,11 +10,13 @@ from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
 
 from linkscent.core.errors import DraftError
-from linkscent.linker.formats.dialects import has_room, markdown_regions
+from linkscent.core.records import HTML, MARKDOWN, media_kind
+from linkscent.linker.formats.dialects import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
 from linkscent.linker.formats.html import ENTITY, TAG_NAME, href_of
-from linkscent.linker.formats.prose import FURTHER_READING, LOCKING_TAGS, MATHS, Prose, covered
+from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
 from linkscent.parse.front_matter import front_matter
 from linkscent.parse.markdown import WIKI_LINK, wiki_href
+from linkscent.parse.sources import DOCUMENT_TYPES
 
 # Looking for the end of a bracket or tag can read the rest of its paragraph, unless it plainly ends soon or is none.
 MAX_BRACKETS_TIMES_LENGTH = 10**9
@@ -27,7 +29,6 @@ _QUOTE_MARKS = re.compile(r"(?<=[\r\n])[ \t]*>[ \t>]*")
 _CELL = re.compile(r"((?:\\\||[^|\r\n])*+)\|?")
 _SPECIAL = re.compile(r"[\\`\[<&$\0]|!\[")
 _HTML_TAG = re.compile(HTML_TAG_RE.pattern.removeprefix("^"))
-_MATHS = re.compile(MATHS, re.VERBOSE | re.DOTALL)
 _ESCAPE = re.compile(r"\\[!-/:-@\[-`{-~]")
 # Citations, footnotes, call-outs, and links that are broken: a new link inside could change what they are.
 _BRACKETED = re.compile(
@@ -37,17 +38,38 @@ _EMPHASIS = re.compile(
     r"(?<![\w*~])(\*{1,3}|~~|==|_{1,2})(?![\s*~_=])((?:[^*~_=\n]|=(?!=)|(?<=\w)_(?=[^\W_])){1,500}+)(?<!\s)\1(?![\w*~])"
 )
 _DELIMITERS = "*~_"
+_BLANK_LINE_FOLLOWS = re.compile(r"[ \t]*(?:\r\n?|\n)?+[ \t]*(?:[\r\n]|\Z)")
 
 
-class _Parser(MarkdownIt):
+class MarkdownFormat:
+    suffixes = tuple(suffix for suffix, media_type in DOCUMENT_TYPES.items() if media_kind(media_type) != HTML)
+    media_type = MARKDOWN
+
+    def recognises(self, source: str) -> bool:
+        return False  # any text is valid Markdown, so it is the fallback
+
+    def read_prose(self, source: str) -> Prose:
+        return MarkdownProse(source)
+
+    def link_markup(self, href: str) -> tuple[str, str]:
+        return "[", f"]({re.sub(r'&(?=#?[A-Za-z0-9]+;)', '&amp;', href)})"
+
+    def escape(self, text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>&$|~!%]", r"\\\g<0>", text)
+
+    def paragraph(self, content: str, source: str, offset: int, newline: str) -> str:
+        return newline * 2 + content + ("" if _BLANK_LINE_FOLLOWS.match(source, offset) else newline)
+
+
+class _AnySchemeMarkdownIt(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802 - markdown-it's name
         """A link to any scheme is a link to leave alone."""
         return True
 
 
-_inline = _Parser("commonmark")
+_inline = _AnySchemeMarkdownIt("commonmark")
 # The parser drops the rest of a document at its limit, which by default is a list ten deep.
-_blocks = _Parser("commonmark", {"maxNesting": 200}).enable("table").use(amsmath_plugin).disable("inline")
+_blocks = _AnySchemeMarkdownIt("commonmark", {"maxNesting": 200}).enable("table").use(amsmath_plugin).disable("inline")
 
 
 class MarkdownProse(Prose):
@@ -56,15 +78,16 @@ class MarkdownProse(Prose):
         self._source = source
         self._environment: dict[str, object] = {}
         self._emphasis_closers: set[int] = set()
-        self._locking_tag, self._maths_end = "", 0
+        self._locking_tag = ""  # the open element whose words can't be linked
+        self._maths_end = 0
         front = front_matter(source)
         body = front.text_start
         self._lines = [line.start() for line in _LINE.finditer(source, body)] + [len(source)]
         tokens = _blocks.parse(source[body:], self._environment)
         code = [self._span(token) for token in tokens if token.type in ("fence", "code_block")]
         regions = list(markdown_regions(source, front, code))
-        self._protected = covered(len(source), [(0, front.end), *(region[:2] for region in regions)])
-        self._hidden = covered(len(source), (region[:2] for region in regions if region.hidden))
+        self._protected = covered(len(source), [Region(0, front.end), *regions])
+        self._hidden = covered(len(source), (region for region in regions if region.hidden))
         self._read_blocks(tokens)
         self.finish()
         self.lock(_BRACKETED)
@@ -74,10 +97,9 @@ class MarkdownProse(Prose):
         """Brackets must not join their neighbours into other markup, nor change where emphasis opens and closes."""
         if not (span := super().linkable_span(start, end)):
             return None
-        before, after = (
-            self._source[max(0, span[0] - 8) : span[0]].rjust(8),
-            self._source[span[1] : span[1] + 8].ljust(8),
-        )
+        first, last = span
+        before = self._source[max(0, first - 8) : first].rjust(8)
+        after = self._source[last : last + 8].ljust(8)
         if before[-1] in "!\\]#@&^$<" or after[0] in "([{":
             return None
         opens_safely = before[-1] not in _DELIMITERS or before.rstrip(before[-1])[-1:].isspace()
@@ -117,11 +139,10 @@ class MarkdownProse(Prose):
             elif token.type in ("paragraph_open", "heading_open"):
                 self._read_paragraph(start, end, tokens[number + 1].content, token.type == "heading_open")
             elif token.type == "html_block":
-                self.hrefs += filter(
-                    None, (href_of(tag[0]) for tag in re.finditer(r"<a\s[^<>]*>", token.content, re.IGNORECASE))
-                )
+                tags = re.findall(r"<a\s[^<>]*>", token.content, re.IGNORECASE)
+                self.hrefs += filter(None, map(href_of, tags))
             ends_block = token.level == 0 and token.nesting == -1 and token.type != "heading_close"
-            if ends_block and not self._protected[top_end] and has_room(self._source, top_end):
+            if ends_block and not self._protected[top_end] and can_add_paragraph(self._source, top_end):
                 self.block_ends.append((self.length, top_end))
 
     def _read_row(self, start: int, end: int, columns: int, is_header: bool) -> None:
@@ -135,17 +156,13 @@ class MarkdownProse(Prose):
         first_line = content.partition("\n")[0].strip()
         opening = _LINE.match(self._source, start)
         start += max(0, opening[0].rfind(first_line)) if opening else 0
-        text = (
-            first_line
-            if is_heading
-            else _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), self._source[start:end].rstrip())
-        )
+        unquoted = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), self._source[start:end].rstrip())
+        text = first_line if is_heading else unquoted
         if self._hidden.find(0, start, start + len(text)) < 0 and not text.startswith("<"):
             return  # all maths or comment, so not even words to read
         if text.startswith(FURTHER_READING):
             self.has_further_reading = True
-            further = MarkdownProse(text.replace(FURTHER_READING, ""))
-            self.hrefs += further.hrefs
+            self.hrefs += MarkdownProse(text.replace(FURTHER_READING, "")).hrefs
             return
         begun = self.length
         self._read_inline(text, start, linkable=not is_heading)
@@ -181,7 +198,7 @@ class MarkdownProse(Prose):
         if char in "[!" and (stop := self._link(state, offset, at, end)):
             return stop
         # Not every renderer knows maths, so the scan goes on inside it and only locks what it finds.
-        if at >= self._maths_end and (maths := _MATHS.match(text, at, end)):
+        if at >= self._maths_end and (maths := MATHS.match(text, at, end)):
             self._maths_end = maths.end()
         if tag := self._tag(text, at, end):
             return tag.end()
@@ -200,9 +217,9 @@ class MarkdownProse(Prose):
 
     def _link(self, state: StateInline, offset: int, at: int, end: int) -> int | None:
         embedded = state.src[at] == "!"
-        if wiki := WIKI_LINK.match(state.src, at + embedded, end):
+        if wiki := WIKI_LINK.match(state.src, at + 1 if embedded else at, end):
             self.hrefs.append(wiki_href(wiki))
-            self.links_in_text += not embedded
+            self.links_in_text += 0 if embedded else 1
             self.add("" if embedded else wiki[3] or wiki[1], offset + at, offset + wiki.end(), False)
             return wiki.end()
         if embedded:

@@ -6,16 +6,15 @@ It is read from the files and not from the database, since a note can become a d
 import json
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import yaml
-from w3lib.encoding import read_bom
+from w3lib.encoding import html_to_unicode
 
 from linkscent.linker.draft import Draft
 from linkscent.parse.front_matter import front_matter
@@ -25,32 +24,32 @@ Fields = Mapping[str, object]
 HEAD_BYTES = 2**18  # the front matter is looked for in this much of a file
 
 
-class Status(Enum):
+class PublishStatus(Enum):
     DRAFT = auto()
     HIDDEN = auto()  # readers may see its text, now or later, but it has no page to send them to
     UNMARKED = auto()
-    MARKED = auto()  # as published, where notes are private unless they say so
+    MARKED = auto()  # as published, where notes are private by default
 
 
 _MAY_LINK_TO = {
-    Status.DRAFT: set(Status),
-    Status.HIDDEN: {Status.UNMARKED, Status.MARKED},
-    Status.UNMARKED: {Status.UNMARKED, Status.MARKED},
-    Status.MARKED: {Status.MARKED},
+    PublishStatus.DRAFT: set(PublishStatus),
+    PublishStatus.HIDDEN: {PublishStatus.UNMARKED, PublishStatus.MARKED},
+    PublishStatus.UNMARKED: {PublishStatus.UNMARKED, PublishStatus.MARKED},
+    PublishStatus.MARKED: {PublishStatus.MARKED},
 }
 _YES, _NO = {"true", "yes", "on"}, {"false", "no", "off"}
 _NOT_RENDERED = _NO | {"never", "link"}
 # The first status with a field that has one of these values is the file's.
 _MARKS = {
-    Status.DRAFT: {"draft": _YES, "status": {"draft"}, "published": _NO, "publish": _NO, "public": _NO},
-    Status.HIDDEN: {
+    PublishStatus.DRAFT: {"draft": _YES, "status": {"draft"}, "published": _NO, "publish": _NO, "public": _NO},
+    PublishStatus.HIDDEN: {
         "unlisted": _YES,
         "headless": _YES,
         "render": _NO,
         "build.render": _NOT_RENDERED,
         "_build.render": _NOT_RENDERED,
     },
-    Status.MARKED: {"publish": _YES, "public": _YES, "dg-publish": _YES},
+    PublishStatus.MARKED: {"publish": _YES, "public": _YES, "dg-publish": _YES},
 }
 _START_DATES, _END_DATES = ("publishdate", "pubdate", "published", "date"), ("expirydate", "unpublishdate")
 # What is found in the top folder of each tool's files.
@@ -65,52 +64,53 @@ _PARTIAL = re.compile(r"_(?!index\.).*\.(?:mdx?|markdown)", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?: ?(?:Z|[+-]\d\d:?\d\d))?)?")
 
 
-class Publication:
+class PublicationFilter:
     def __init__(self, files: Sequence[str]) -> None:
         """`files` has the `file:` URL of each page of a corpus, or "" for a page from the web."""
         self._files = files
-        self._known: dict[int, tuple[Path, tuple[int, int], Status]] = {}
+        self._cache: dict[int, tuple[Path, tuple[int, int], PublishStatus]] = {}
         # Many pages share these, so they are read once.
-        self._section, self._settings, self._site = cache(_section), cache(_settings), cache(_site)
-        self.barred = cache(self._barred)
+        self._section, self._settings, self._tool = cache(_section), cache(_settings), cache(_tool)
+        self.disallowed = cache(self._disallowed)
 
-    def status_of(self, draft: Draft) -> Status:
+    def status_of(self, draft: Draft) -> PublishStatus:
         fields = front_matter(draft.text).fields
         if not draft.path:
             return _marked_status(fields)
         return self._status(draft.path.parent.resolve() / draft.path.name, fields)
 
-    def allows(self, source: Status, page: int) -> bool:
-        if source is Status.DRAFT or not self._files[page]:
+    def allows(self, source: PublishStatus, page: int) -> bool:
+        if source is PublishStatus.DRAFT or not self._files[page]:
             return True
-        path, version, status = self._known.get(page) or (path_of(self._files[page]), None, Status.HIDDEN)
+        path, version, status = self._cache.get(page) or (path_of(self._files[page]), None, PublishStatus.HIDDEN)
         try:
             stat = path.stat()
             if version != (current := (stat.st_mtime_ns, stat.st_size)):
                 status = self._status(path, _read_fields(path))
-                self._known[page] = path, current, status
+                self._cache[page] = path, current, status
         except (FileNotFoundError, NotADirectoryError):
             return True  # the linker reports these itself
         except (OSError, ValueError):
             return False
         return status in _MAY_LINK_TO[source]
 
-    def _barred(self, source: Status) -> set[int]:
+    def _disallowed(self, source: PublishStatus) -> set[int]:
         return {page for page in range(len(self._files)) if not self.allows(source, page)}
 
-    def _status(self, path: Path, fields: Fields) -> Status:
-        tool, root = self._site(path.parent)
+    def _status(self, path: Path, fields: Fields) -> PublishStatus:
+        tool, root = self._tool(path.parent)
         folders = [folder for folder in path.parents if folder.is_relative_to(root)]
         inherited = {key: value for folder in reversed(folders) for key, value in self._section(folder).items()}
-        status, parts = _marked_status(inherited | dict(fields)), path.relative_to(root).parts
+        status = _marked_status(inherited | dict(fields))
+        parts = path.relative_to(root).parts
         if tool == "notes":  # a note's date and name mean nothing to these apps
             listed = _vault_status(self._settings(root / ".obsidian" / "publish.json"), parts)
-            return listed if status is Status.UNMARKED else status
-        if status is Status.DRAFT or "_drafts" in parts or (tool == "mkdocs" and self._mkdocs_omits(path, root)):
-            return Status.DRAFT
+            return listed if status is PublishStatus.UNMARKED else status
+        if status is PublishStatus.DRAFT or "_drafts" in parts or (tool == "mkdocs" and self._mkdocs_omits(path, root)):
+            return PublishStatus.DRAFT
         if "_posts" in parts:
             fields = {"date": path.name[:10], **fields}
-        return Status.HIDDEN if _is_out_of_date(fields) or _is_partial(path, tool, root) else status
+        return PublishStatus.HIDDEN if _is_out_of_date(fields) or _is_partial(path, tool, root) else status
 
     def _mkdocs_omits(self, path: Path, root: Path) -> bool:
         settings = {key: value for name in _TOOLS["mkdocs"] for key, value in self._settings(root / name).items()}
@@ -123,20 +123,20 @@ class Publication:
 
 def _read_fields(path: Path) -> Fields:
     with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    return front_matter(head.decode(read_bom(head)[0] or "utf-8", "replace")).fields
+        _, head = html_to_unicode("text/plain; charset=utf-8", file.read(HEAD_BYTES))
+    return front_matter(head).fields
 
 
 def _value(fields: object, key: str) -> str:
-    """A dot in the key goes into a table."""
+    """A field's value in lower case, without a comment or quotes. A dotted key names a field of a nested table."""
     for name in key.split("."):
         fields = fields.get(name) if isinstance(fields, Mapping) else None
     return "" if isinstance(fields, list | dict | None) else str(fields).partition("#")[0].strip(" \t\"'").lower()
 
 
-def _marked_status(fields: Fields) -> Status:
+def _marked_status(fields: Fields) -> PublishStatus:
     marked = (status for status, marks in _MARKS.items() if any(_value(fields, key) in marks[key] for key in marks))
-    return next(marked, Status.UNMARKED)
+    return next(marked, PublishStatus.UNMARKED)
 
 
 def _is_out_of_date(fields: Fields) -> bool:
@@ -163,7 +163,7 @@ def _is_partial(path: Path, tool: str, root: Path) -> bool:
     return tool != "mkdocs" and bool(_PARTIAL.fullmatch(path.name) or {"_includes", "_layouts"} & set(folders))
 
 
-def _site(folder: Path) -> tuple[str, Path]:
+def _tool(folder: Path) -> tuple[str, Path]:
     """The tool that a folder belongs to, if that shows, and its top folder."""
     for root in (folder, *folder.parents):
         for tool, names in _TOOLS.items():
@@ -177,34 +177,34 @@ def _exists(path: Path) -> bool:
 
 
 def _section(folder: Path) -> dict[str, object]:
-    """The fields that a section of Hugo or Zola hands down to its pages."""
+    """The fields that a section of Hugo or Zola passes down to its pages."""
     try:
         fields = _read_fields(folder / "_index.md")
     except OSError:
         return {}
-    handed: dict[str, object] = {"draft": "true"} if _value(fields, "draft") in _YES else {}
+    inherited: dict[str, object] = {"draft": "true"} if _value(fields, "draft") in _YES else {}
     cascade = fields.get("cascade")
     for table in cascade if isinstance(cascade, list) else [cascade]:
-        handed = (table if isinstance(table, dict) else {}) | handed
-    return handed
+        inherited = (table if isinstance(table, dict) else {}) | inherited
+    return inherited
 
 
 def _settings(path: Path) -> dict[str, object]:
-    load: Callable[[bytes], Any] = json.loads if path.suffix == ".json" else lambda it: yaml.load(it, yaml.BaseLoader)
     try:
-        settings = load(path.read_bytes())
+        body = path.read_bytes()
+        settings = json.loads(body) if path.suffix == ".json" else yaml.load(body, yaml.BaseLoader)
     except (OSError, ValueError, yaml.YAMLError, RecursionError):
         return {}
     return settings if isinstance(settings, dict) else {}
 
 
-def _vault_status(settings: Fields, parts: tuple[str, ...]) -> Status:
+def _vault_status(settings: Fields, parts: tuple[str, ...]) -> PublishStatus:
     """By the folders that Obsidian Publish is set to leave out and to take."""
     folders = ["/".join(parts[:depth]) for depth in range(1, len(parts))]
-    for key, status in (("excluded", Status.HIDDEN), ("included", Status.MARKED)):
+    for key, status in (("excluded", PublishStatus.HIDDEN), ("included", PublishStatus.MARKED)):
         if isinstance(listed := settings.get(key), list) and any(folder in listed for folder in folders):
             return status
-    return Status.UNMARKED
+    return PublishStatus.UNMARKED
 
 
 def _is_ignored(parts: tuple[str, ...], patterns: str) -> bool:

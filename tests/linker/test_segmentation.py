@@ -9,7 +9,7 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.api import Draft, DraftError, plot_path, segment
-from linkscent.linker.segmentation import Costs, segment_text
+from linkscent.linker.segmentation import CutCosts, segment_text
 from linkscent.model.changepoints import IMAGINED_WORDS, best_cuts
 from linkscent.text.sentences import sentence_starts
 
@@ -59,7 +59,11 @@ def test_the_search_finds_the_cheapest_of_all_segmentations(seed):
 
 def test_the_factor_path_cuts_where_no_word_repeats(model):
     text = SKY + MUSIC + FARM
-    assert segment_text(text, model, costs=Costs(cut=4, words=False)).starts.tolist() == [0, len(SKY), len(SKY + MUSIC)]
+    assert segment_text(text, model, costs=CutCosts(cut=4, words=False)).starts.tolist() == [
+        0,
+        len(SKY),
+        len(SKY + MUSIC),
+    ]
 
 
 def test_word_cohesion_cuts_where_the_model_knows_no_word(model):

@@ -66,6 +66,12 @@ def test_threshold_and_density(linker):
     assert set(linker.suggest(draft, threshold=links[2].score)) == set(links[:3])
 
 
+@pytest.mark.parametrize("options", [{"threshold": 2}, {"density": 0}])
+def test_an_option_out_of_range_is_named(linker, options):
+    with pytest.raises(api.SettingsError, match=next(iter(options))):
+        linker.suggest(Draft("A barn owl."), **options)
+
+
 def test_further_reading_offers_a_related_page_that_is_not_named(link):
     trip = "Old locomotives pull freight trains along this railway, from the station through tunnels."
     assert link(trip) == trip
@@ -132,22 +138,22 @@ def test_a_crawl_is_linked_to_as_it_grows(run, db):
     assert len(asyncio.run(api.load_linker(db)).suggest(Draft("A barn owl."))) == 1
 
 
-def test_a_corpus_teaches_its_own_anchors_sections_and_rates(tmp_path, db):
+def test_anchors_sections_and_link_probabilities_are_learned_from_the_corpus(tmp_path, db):
     rng = random.Random(0)
-    habits = {f"kit{number}": rate for number, rate in enumerate([0.95] * 8 + [0.5] * 8 + [0.05] * 8)}
+    rates = {f"kit{number}": rate for number, rate in enumerate([0.95] * 8 + [0.5] * 8 + [0.05] * 8)}
 
     def page(number):
         words = [
-            f'<a href="/api#{word}">{word}</a>' if rng.random() < habits[word] else word
-            for word in rng.sample(list(habits), 8)
+            f'<a href="/api#{word}">{word}</a>' if rng.random() < rates[word] else word
+            for word in rng.sample(list(rates), 8)
         ]
         text = " ".join(f"Then we use the {word} for a while." for word in words)
         return RawPage(f"https://a.example/{number}", html(f"Day {number}", text).encode())
 
     pages = [*map(page, range(150)), RawPage("https://a.example/api", html("Reference", "All tools.").encode())]
     linker = indexed(write_jsonl(tmp_path / "site.jsonl", pages), db)
-    links = linker.suggest(Draft(" ".join(f"Then we use the {word} for a while." for word in habits)), threshold=0)
-    assert [link.url for link in links] == [f"https://a.example/api#{word}" for word in habits]
+    links = linker.suggest(Draft(" ".join(f"Then we use the {word} for a while." for word in rates)), threshold=0)
+    assert [link.url for link in links] == [f"https://a.example/api#{word}" for word in rates]
     scores = np.reshape([link.score for link in links], (3, 8)).mean(axis=1)
     assert scores == pytest.approx([0.95, 0.5, 0.05], abs=0.12)
 

@@ -76,6 +76,7 @@ def test_a_file_that_is_gone_gets_no_link(notes):
     done = invoke("link", input="A barn owl of Project Falcon.")
     assert done.stdout == "A barn owl of [Project Falcon](notes/Project%20Falcon.md)."
     assert "1 file moved or deleted" in done.stderr
+    assert "  " not in done.stderr
     assert "--in-place" not in done.stderr
 
 
@@ -88,6 +89,11 @@ def test_a_bad_document_stops_no_other_and_an_empty_one_fails_only_if_named(note
     (notes / "a.md").write_bytes(b"\0")
     done = invoke(name, "notes")
     assert (done.exit_code, "a.md is binary" in done.stderr, "==> notes/bread.md <==" in done.stdout) == (1, True, True)
+
+
+def test_an_unknown_type_is_refused():
+    done = invoke("link", "--type", "pdf", input="A barn owl.")
+    assert (done.exit_code, "'pdf' is not one of" in done.stderr) == (2, True)
 
 
 def test_a_file_named_twice_is_linked_once(notes):
