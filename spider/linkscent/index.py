@@ -4,7 +4,7 @@ from pathlib import Path
 
 from linkscent.core.database_url import Db
 from linkscent.core.progress import OnProgress, silent
-from linkscent.core.settings import fit_settings
+from linkscent.core.settings import FitSettings, fit_settings
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.corpus.page_names import check_has_pages
 from linkscent.corpus.trainer import fit_model
@@ -22,13 +22,29 @@ async def index(
     forget: Sources = (),
     config: str | Path | None = None,
     progress: OnProgress = silent,
-    **options: object,
+    factors: int | None = None,
+    alpha: float | None = None,
+    temper: float | None = None,
+    iterations: int | None = None,
+    inlinks: bool | None = None,
+    random_seed: int | None = None,
+    threads: int | None = None,
 ) -> IndexReport:
-    """Bring the database up to date with the sources. On any error it stays as it was.
+    """Load pages into the database `db`, fit its model and learn its links. Return a report of what changed.
 
-    The pages that were indexed from the sources in `forget` are removed. `options` are the fields of `FitSettings`.
+    `sources` are folders, documents, JSONL files or WARC files. With none, it learns from the pages already stored.
+    `base_url` is where a folder is published. The pages that came from the sources in `forget` are removed.
+    `progress` is called with a stage's name, its steps done, and their total or None. On any error the database
+    stays as it was.
+
+    The other keywords set the fit, and override the `[fit]` table of `config`, a TOML file or a preset's name:
+    `factors` is the number of topics, `alpha` the weight of content against links, `temper` the tempering of EM,
+    and `iterations` the most rounds of it. With `inlinks`, the links to a page describe it in place of its own.
+    `random_seed` fixes the start, and `threads` is how many the fit uses.
     """
-    settings, paths = fit_settings(config, options), source_paths(sources)
+    options = {name: value for name, value in locals().items() if name in FitSettings.model_fields}
+    settings = fit_settings(config, options)
+    paths = source_paths(sources)
     dropped = as_paths(forget)
     if not paths:
         await check_has_pages(db)  # a mistyped name must not become a new database

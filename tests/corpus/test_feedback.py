@@ -49,9 +49,9 @@ def test_a_repeated_undo_hits_nothing_else(say, db):
 
 def test_verdicts_keep_to_their_phrase_and_spread_to_what_belongs_together():
     said = [("good", "a", "", "owls"), ("bad", "a", "", "the owl"), ("good", "b", "", "trains"), ("lift", "c")]
-    opinions = Judgements([Remark(FeedbackKind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
-    assert opinions.verdicts("Owls") == {"a": False, "d": False, "c": True}
-    assert opinions.verdicts("trains") == {"b": True, "c": True}
+    judgements = Judgements([Remark(FeedbackKind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
+    assert judgements.verdicts("Owls") == {"a": False, "d": False, "c": True}
+    assert judgements.verdicts("trains") == {"b": True, "c": True}
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,8 @@ def test_an_faq_gives_its_headings_as_questions(tmp_path):
 def test_a_query_that_is_not_utf8_or_is_negated_harms_nothing_else(say, db):
     say("bad", "Owl", query="caf\udce9 owls")
     say("bad", "Owl", query="stars NOT planets")
-    opinions = Judgements(asyncio.run(list_feedback(db)))
-    assert (opinions.verdicts("planets and stars"), len(opinions.marks("star NOT planet"))) == ({}, 1)
+    judgements = Judgements(asyncio.run(list_feedback(db)))
+    assert (judgements.verdicts("planets and stars"), len(judgements.marks("star NOT planet"))) == ({}, 1)
 
 
 def test_a_mark_that_comes_from_another_page_says_so(say, db):

@@ -1,4 +1,4 @@
-"""Nothing that the user said is lost while files are away."""
+"""No feedback is lost while files are away."""
 
 import asyncio
 import shutil
@@ -75,7 +75,7 @@ def test_an_original_that_returns_has_all_that_its_backup_was_given(db, tmp_path
         assert_whole(db, backup, base)
 
 
-def test_what_was_said_of_the_backup_meanwhile_goes_to_the_original_too(any_db, tmp_path):
+def test_feedback_on_the_backup_meanwhile_goes_to_the_original_too(any_db, tmp_path):
     notes = start(any_db, tmp_path / "notes", None)
     load(any_db, backup := notes.rename(tmp_path / "backup"))
     asyncio.run(api.give_feedback(any_db, "apart", [str(backup / "steam.md"), str(backup / "bread.md")]))
@@ -100,7 +100,7 @@ def test_a_backup_is_indexed_while_the_mount_point_is_empty(db, tmp_path, base):
 @published
 @pytest.mark.parametrize("meanwhile", ["nothing", "rename", "rebase"])
 @pytest.mark.parametrize("how", ["missing", "empty", "placeholder"])
-def test_a_file_that_was_away_has_what_was_said_of_it(db, tmp_path, base, meanwhile, how):
+def test_a_file_that_was_away_keeps_its_feedback(db, tmp_path, base, meanwhile, how):
     notes = start(db, tmp_path / "notes", base)
     shutil.rmtree(notes / "birds")
     write_notes(notes, {"empty": {"birds/owls.md": ""}, "placeholder": {"birds/.owls.md.icloud": "x"}}.get(how, {}))

@@ -3,8 +3,8 @@
 import asyncio
 import csv
 import io
+import gzip
 import re
-import subprocess
 import sys
 
 import pytest
@@ -14,10 +14,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from helpers import BIRDS, BREAD, TRAINS, html, pdf, site, stored, varied, write_notes
+from warcio.cli import main as warcio
+
+from helpers import BIRDS, BREAD, TRAINS, html, invoke, pdf, site, stored, varied, write_notes
 from linkscent import api
 from linkscent.api import MockWeb, hazards
 from linkscent.core.records import Page, RawPage
+from linkscent.export.formats import FORMATS, ExportFormat
 from linkscent.export.markdown import file_name
 from linkscent.parse.html_to_markdown import as_markdown, escaped
 from linkscent.parse.sources import read_source
@@ -70,6 +73,7 @@ def test_no_csv_cell_is_a_formula_whatever_the_separator(run, db):
     export(db, out := io.StringIO(), format="csv")
     for separator in ",;\t":
         cells = [cell for row in csv.reader(io.StringIO(out.getvalue()), delimiter=separator) for cell in row]
+        assert any("=1+1" in cell for cell in cells)
         assert [cell for cell in cells if cell.startswith(tuple("=+-@"))] == []
 
 
@@ -78,6 +82,28 @@ def test_a_file_is_what_its_name_says(run, db, tmp_path, name):
     run(transport=site({"/": html("Home", BIRDS)}))
     export(db, tmp_path / name)
     assert [page.url for page in read_source(tmp_path / name)] == [f"{A}/"]
+
+
+SIZES_WRITER = """
+async def write(job, out):
+    sizes = [len((await job.received(page.url))[0].body) async for page in job.pages]
+    out.write(bytes(sizes))
+    return len(sizes)
+"""
+
+
+def test_a_new_format_takes_one_file_and_one_line(run, db, tmp_path, monkeypatch):
+    (tmp_path / "sizes_writer.py").write_text(SIZES_WRITER)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(FORMATS, "sizes", ExportFormat("Sizes", "binary", "sizes_writer:write"))
+    run(transport=site({"/": BIRDS}))
+    assert invoke("export", "--db", db, "--format", "sizes").stdout_bytes == bytes([len(BIRDS)])
+    assert export(db, tmp_path / "a.sizes.gz") == 1
+    assert gzip.decompress((tmp_path / "a.sizes.gz").read_bytes()) == bytes([len(BIRDS)])
+    with pytest.raises(api.SettingsError, match="Sizes is binary"):
+        export(db, io.StringIO(), format="sizes")
+    with pytest.raises(api.SettingsError, match="markdown, warc or sizes"):
+        export(db, tmp_path / "a.xyz")
 
 
 def test_markdown_is_the_main_content_with_absolute_links(run, db, tmp_path):
@@ -156,7 +182,7 @@ def test_file_names_are_safe_and_distinct(title, path):
 
 
 @pytest.mark.parametrize("name", ["pages.warc", "pages.warc.gz"])
-def test_a_warc_passes_warcio_check_and_replays(run, db, tmp_path, name):
+def test_a_warc_passes_warcio_check_and_replays(run, db, tmp_path, name, capsys):
     web = site({"/en/": html("Home", BIRDS, ["/old", "/a.pdf", "/closed", "/é"]), "/new": varied(BIRDS, 1)})
     web.stage(f"{A}/", hazards.redirect("/en/"))
     web.stage(f"{A}/old", hazards.redirect("/new"))
@@ -167,8 +193,9 @@ def test_a_warc_passes_warcio_check_and_replays(run, db, tmp_path, name):
     web.stage(f"{A}/closed", hazards.answer(html("Closed", "", ["/behind"]), headers={"X-Robots-Tag": "nofollow"}))
     run(transport=web)
     assert export(db, tmp_path / name, format="warc", all_pages=True) == 5
-    check = subprocess.run([sys.executable, "-m", "warcio.cli", "check", "-v", tmp_path / name], capture_output=True)
-    assert (check.returncode, check.stdout.count(b"digest pass")) == (0, 8)
+    with pytest.raises(SystemExit) as check:
+        warcio(["check", "-v", str(tmp_path / name)])
+    assert (check.value.code, capsys.readouterr().out.count("digest pass")) == (0, 8)
     replay = MockWeb.replay(tmp_path / name)
     run(transport=replay, db=tmp_path / "again.db")
     assert sorted(replay.requests) == sorted(web.requests)

@@ -11,14 +11,13 @@ from linkscent.cli.terminal import counted, progress_bar, run, say
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import ON_TOPIC
+from linkscent.export.formats import FORMATS
 
 
 def export(
     db: Db = DEFAULT_DB,
     all_pages: Annotated[bool, Option("--all", help="Every stored page, on topic or not.")] = False,
-    format: Annotated[
-        str | None, Option(metavar="jsonl|csv|markdown|warc", help="[default: by --out, or jsonl]")
-    ] = None,
+    format: Annotated[str | None, Option(metavar="|".join(FORMATS), help="[default: by --out, or jsonl]")] = None,
     out: Annotated[
         Path | None, Option(metavar="PATH", help="A new file, or a folder for Markdown.  [default: standard output]")
     ] = None,
@@ -32,15 +31,17 @@ def export(
     """
     from linkscent.export.exporter import export, format_for
 
-    if all_pages + gone + (min_score != ON_TOPIC) > 1:
+    if [all_pages, gone, min_score != ON_TOPIC].count(True) > 1:
         raise SettingsError("Give only one of --all, --min-score and --gone.")
     out = None if out == Path("-") else out
     format = format_for(out, format)
-    if format == "markdown":
+    chosen = FORMATS[format]
+    if chosen.output == "folder":
         out = out or Path(f"{Path(str(db).partition('?')[0]).stem}-pages")
-    elif format == "warc" and not out and sys.stdout.isatty():
-        raise SettingsError("WARC is not for a terminal. Name a file, as in --out pages.warc.gz.")
-    stream = sys.stdout.buffer if format == "warc" else sys.stdout
+    elif chosen.output == "binary" and not out and sys.stdout.isatty():
+        example = f"pages.{format}.gz" if chosen.gzips_itself else f"pages.{format}"
+        raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
+    stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone))
     if not count and gone:
         say("No page has gone.")

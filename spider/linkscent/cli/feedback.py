@@ -57,7 +57,7 @@ def answers(
     source: Annotated[Path, Argument(metavar="FILE", help="A CSV or TSV table, or an FAQ as a file or folder.")],
     db: Db = DEFAULT_DB,
 ) -> None:
-    """Teach search which words answer which questions."""
+    """Learn for search which words answer which questions."""
     from linkscent.corpus.feedback import learn_answers
 
     remark, count = run(learn_answers(db, source))
@@ -71,7 +71,10 @@ def list_(db: Db = DEFAULT_DB, format: Annotated[Format, format_option("each rem
 
     remarks = run(list_feedback(db))
     for remark in remarks:
-        print_row(remark._asdict()) if format is Format.JSONL else print(_line(remark))
+        if format is Format.JSONL:
+            print_row(remark._asdict())
+        else:
+            print(_line(remark))
     if not remarks:
         say(f"{db} holds no feedback.")
 

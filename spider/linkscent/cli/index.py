@@ -52,10 +52,10 @@ def index(
         report = run(index(**arguments, progress=progress))
     for old, new in report.renamed.items():
         say(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
-    _count(report)
+    _say_counts(report)
     if not report.model:
         return
-    _describe(report)
+    _say_model(report)
     if report.learned_links:
         say("Learned from these links which words carry one.")
     else:
@@ -89,7 +89,7 @@ def train(
 
     with progress_bar() as progress:
         report = run(train(**arguments, progress=progress))
-    _describe(report)
+    _say_model(report)
     _say_omissions(report)
     say(f"Its topics are listed in {out / 'README.md'}.")
     say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
@@ -103,7 +103,7 @@ def _say_omissions(report: "IndexReport") -> None:
         say(f"Passed over: {summary(report.passed_over)}.")
 
 
-def _count(report: "IndexReport") -> None:
+def _say_counts(report: "IndexReport") -> None:
     counts = {
         "added": report.added,
         "changed": report.changed,
@@ -116,7 +116,7 @@ def _count(report: "IndexReport") -> None:
         say(f"Pages: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
 
 
-def _describe(report: "IndexReport") -> None:
+def _say_model(report: "IndexReport") -> None:
     factors, pages, terms, links = (
         counted(report.model[f"{noun}s"], noun) for noun in ("factor", "page", "term", "link")
     )

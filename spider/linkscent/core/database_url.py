@@ -17,7 +17,7 @@ FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 
 @dataclass(frozen=True)
 class PostgresUrl:
-    """As text it has no password, so it can go into any message."""
+    """A server's URL. Its `str` has no password, so it can go into any message."""
 
     shown: str
     url: str = field(repr=False)
@@ -37,7 +37,7 @@ Db: TypeAlias = str | Path | PostgresUrl  # as a user gives it
 
 
 def locate_database(db: Db) -> Location:
-    """What is refused is never repeated, since it may hold a password."""
+    """Parse a file name or a server's URL. No error repeats the input, since it may hold a password."""
     if isinstance(db, PostgresUrl):
         return db
     if isinstance(db, Path) and _SCHEME.match(str(db)):
@@ -53,10 +53,11 @@ def locate_database(db: Db) -> Location:
         advice = "In a password, write @ as %40, / as %2F and ? as %3F"
         raise SettingsError(f"Write a server's address as {FORM}. {advice}.")
     secrets = [it for it in (url["password"], *_SECRET_OPTION.findall(url["rest"])) if it]
-    user, rest = f"{url['user']}@" if url["user"] else "", _SECRET_OPTION.sub("", url["rest"]).rstrip("?&")
+    user = f"{url['user']}@" if url["user"] else ""
+    rest = _SECRET_OPTION.sub("", url["rest"]).rstrip("?&")
     return PostgresUrl(f"postgresql://{user}{rest}", url[0], (*secrets, *map(unquote, secrets)))
 
 
 def without_passwords(text: str) -> str:
-    """For a message that may repeat an address which was given where a file was wanted."""
+    """Mask passwords in a message, which may repeat a server's URL that was given in place of a file."""
     return re.sub(r"(?i)(?<=password=)[^&\s]+", "***", re.sub(r"(?i)(postgres\w*:/+[^:/\s]*:)\S*@", r"\1***@", text))

@@ -2,7 +2,7 @@
 
 
 class LinkscentError(Exception):
-    """The base of the tree."""
+    """The base class of every error that linkscent raises on purpose."""
 
 
 class SettingsError(LinkscentError):
@@ -30,6 +30,8 @@ class MissingStoreError(StoreError):
 
 
 class EmptyStoreError(StoreError):
+    """The database has no pages."""
+
     def __init__(self, place: object) -> None:
         super().__init__(f"{place} holds no pages yet. `crawl` or `index` adds some.")
 

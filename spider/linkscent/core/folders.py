@@ -50,7 +50,7 @@ def cache_folder(*preferred: Path) -> Path | None:
 if sys.platform == "win32":
 
     def _is_private(folder: Path) -> bool:
-        """Modes say nothing here, but a user's profile is closed to others."""
+        """Modes mean nothing here, but a user's profile is closed to others."""
         return folder.is_relative_to(Path.home().resolve())
 
 else:

@@ -23,7 +23,7 @@ _SYSTEM_ENTRIES = {"lost+found", "System Volume Information", "$RECYCLE.BIN", ".
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A temporary folder. If the process is killed, the next one that is made in the same place removes it."""
     parent = parent or Path(tempfile.gettempdir())
-    clear_leftovers(parent)
+    _clear_leftovers(parent)
     scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     try:
         with FileLock(scratch / _LOCK):
@@ -69,14 +69,15 @@ def whole_folder(folder: Path, check: Callable[[Path], None]) -> Iterator[Path]:
 
 def is_vacant(folder: Path) -> bool:
     """Whether there is nothing at this path, or an empty folder. It first undoes any write that was killed there."""
-    clear_leftovers(folder)
-    clear_leftovers(Path(os.path.realpath(folder)).parent)
+    _clear_leftovers(folder)
+    _clear_leftovers(Path(os.path.realpath(folder)).parent)
     if not folder.is_dir():
         return not folder.exists()
     return all(it.name in _SYSTEM_ENTRIES or it.name.startswith(_PREFIX) for it in folder.iterdir())
 
 
-def clear_leftovers(folder: Path) -> None:
+def _clear_leftovers(folder: Path) -> None:
+    """Roll back and delete the scratch folders of killed runs."""
     for scratch in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):  # which includes the timeout of a lock whose owner is alive
             status = scratch.lstat()
@@ -92,15 +93,16 @@ def clear_leftovers(folder: Path) -> None:
 
 
 def _discard(scratch: Path) -> None:
-    """It is renamed first, so that what a kill leaves of it is known for rubbish."""
+    """Delete a scratch folder. It is renamed first, so that a later run can finish the job after a kill."""
     with suppress(OSError):
         scratch = scratch.rename(scratch.with_suffix(_DISCARDED))
     shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _move_in(scratch: Path) -> None:
-    """Several files can't be moved in one step, so a journal tells how to undo the moves until the last is done."""
-    folder, names = scratch.parent, sorted(it.name for it in (scratch / _NEW).iterdir())
+    """Several files can't be moved in one step, so a journal records how to undo the moves until the last is done."""
+    folder = scratch.parent
+    names = sorted(it.name for it in (scratch / _NEW).iterdir())
     (scratch / "names").write_text(json.dumps(names))
     (scratch / "names").rename(scratch / _JOURNAL)
     for name in names:
@@ -112,7 +114,7 @@ def _move_in(scratch: Path) -> None:
 
 
 def _roll_back(scratch: Path) -> None:
-    """The moves in reverse, so that this too can be interrupted and run again."""
+    """Undo the journal's moves. This too can be interrupted and run again."""
     if not (journal := scratch / _JOURNAL).exists():
         return
     for name in json.loads(journal.read_text()):

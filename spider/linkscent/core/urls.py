@@ -1,9 +1,11 @@
-"""URLs, by the WHATWG standard that browsers follow."""
+"""Web URLs, by the WHATWG standard that browsers follow, and `file:` URLs."""
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Generic, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 from ada_url import URL, join_url
 
@@ -29,6 +31,8 @@ _ESCAPE = re.compile("%([0-9A-Fa-f]{2})")
 _SAME_UNESCAPED = re.compile(r"[\w.~!$'()*,:@\[\]|^-]", re.ASCII)
 _URL_FILLER = re.compile(r"\bwww\.|\.(?:s?html?|php|aspx?|jsp|md|txt|pdf|com|org|net)\b")
 _DEFAULT_PAGE = re.compile(r"(?:/+index)?(?:\.html?|\.md)?/*$", re.IGNORECASE)
+# A server's name that a URL keeps as it is. Any other goes into the URL's path, after two more slashes.
+_PLAIN_HOST = re.compile(r"(?!localhost$)(?:(?:[a-z0-9_$-]+\.)*[a-z][a-z0-9_$-]*|\d+\.\d+\.\d+\.\d+)")
 
 
 def is_web(url: str) -> bool:
@@ -67,16 +71,16 @@ def without_trackers(url: str) -> str:
 def url_key(url: str) -> str:
     """One key for the spellings that any server takes alike. Case and a trailing slash still tell URLs apart."""
     url = without_trackers(url)
-    return _ESCAPE.sub(_plainest, url) if "%" in url else url
+    return _ESCAPE.sub(_normal_escape, url) if "%" in url else url
 
 
-def _plainest(escape: re.Match[str]) -> str:
+def _normal_escape(escape: re.Match[str]) -> str:
     char = chr(int(escape[1], 16))
     return char if _SAME_UNESCAPED.match(char) else escape[0].upper()
 
 
 def typed_url(text: str) -> str:
-    """The URL that a person means by `text`: `example.org` is https."""
+    """Normalise a URL as a user typed it. Without a scheme, it is https."""
     url, login = typed_url_with_login(text)
     if login:
         raise SettingsError(f"The URL for {host_of(url)} holds a user name or password. Leave them out.")
@@ -116,7 +120,7 @@ def page_key(url: str) -> str:
 
 
 def url_words(url: str, source: str) -> str:
-    """The parts of a URL that say something new beside the URL of the page that links to it."""
+    """The parts of a URL that aren't also in `source`, the URL of the page that links to it."""
     familiar = source.split("/")[2:-1]
     return _URL_FILLER.sub(" ", unquote(" ".join([part for part in url.split("/")[2:] if part not in familiar])))
 
@@ -130,3 +134,37 @@ class UrlLookup(Generic[T]):
 
     def get(self, url: str) -> T | None:
         return self._by_url[url] if url in self._by_url else self._by_key.get(page_key(url))
+
+
+def file_url(path: Path) -> str:
+    """The `file:` URL of a file, in its folder's real place."""
+    return url_of_absolute(path.parent.resolve() / path.name)
+
+
+def url_of_absolute(path: PurePath) -> str:
+    text = path.as_posix()
+    if isinstance(path, PureWindowsPath):
+        # The prefix that lifts the limit on a path's length names the same file.
+        text = re.sub(r"^//[?.]/(?=[a-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", text), flags=re.IGNORECASE)
+        if text.startswith("//"):
+            server, _, rest = text[2:].partition("/")
+            host = server.lower() if _PLAIN_HOST.fullmatch(server.lower()) else f"//{quote_path(server)}"
+            return f"file://{host}/{quote_path(rest)}"
+    return "file:///" + quote_path(text.lstrip("/"))
+
+
+def path_of(url: str) -> Path:
+    return Path(path_text(url, windows=os.name == "nt"))
+
+
+def path_text(url: str, *, windows: bool) -> str:
+    """The path that a `file:` URL names, with forward slashes."""
+    text = os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))
+    if not text.startswith("/"):
+        return f"//{text}"
+    return text[1:] if windows and re.match("/[A-Za-z]:", text) else text
+
+
+def quote_path(path: str) -> str:
+    # The characters that browsers leave as they are, so that a link to the file spells its URL alike.
+    return quote(os.fsencode(path), safe="/!$&'()*+,;=:@[]")

@@ -1,1 +1,1 @@
-"""A store with its model: indexing, fitting, placing pages and links, and listing results."""
+"""A database's pages as a corpus: importing them, fitting their model, feedback and results."""

@@ -1,4 +1,4 @@
-"""Feedback: storing, listing and undoing it, and what it comes to. Of two remarks that disagree, the later stands."""
+"""Stores, lists and undoes users' feedback, and derives relevance judgements from it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,31 +10,108 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import PAIRED, VERDICTS, FeedbackKind, Remark
 from linkscent.corpus.page_names import PageNames
+from linkscent.parse.sources import without_surrogates
 from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
 from linkscent.text.cleanup import one_line
 from linkscent.text.tokens import stems, terms
 
+MIN_PAIRS = 5
 
-@lru_cache(1024)
-def _subject(phrase: str) -> frozenset[str]:
-    """Queries that differ only in word order, endings and stop words have one subject."""
-    wanted, *unwanted = re.split(r"\bNOT\b", phrase)
-    negated = (f"NOT {stem}" for part in unwanted for stem in stems(part))
-    return frozenset([*(terms(wanted) or stems(wanted)), *negated])
+
+async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
+    """Store feedback on pages, and return the new remarks.
+
+    `kind` is "good", "bad", "lift" (they are authorities), "together" or "apart" (they belong in one cluster, or in
+    two). Each of `pages` is a stored page's URL, file or title. "good" and "bad" apply to the search `query`, or
+    without one to the phrase of the database's crawl.
+    """
+    if kind not in (kinds := [*VERDICTS, *PAIRED, FeedbackKind.LIFT]):
+        raise SettingsError(f"Feedback is one of {', '.join(kinds)}; not '{kind}'.")
+    if query and kind not in VERDICTS:
+        raise SettingsError("Only good and bad can be meant for a query.")
+    if query and not stems(query):
+        raise SettingsError("The query has no words.")
+    async with Store(db) as store:
+        names = await PageNames.of(store)
+        urls = list(dict.fromkeys(map(names.url, [pages] if isinstance(pages, str) else pages)))
+        if kind in PAIRED:
+            if len(urls) < 2 or (kind == FeedbackKind.APART and len(urls) > 2):
+                or_more = " or more" if kind == FeedbackKind.TOGETHER else ""
+                raise SettingsError(f"'{kind}' takes two different pages{or_more}.")
+            return await store.feedback.add([Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
+        about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
+        return await store.feedback.add([Remark(FeedbackKind(kind), url, about=about) for url in urls])
+
+
+async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
+    """Remove and return the remarks that make `page` good or bad for `query`, or without one for the crawl."""
+    async with Store(db) as store:
+        url = (await PageNames.of(store)).url(page)
+        judgements = Judgements(await store.feedback.all())
+        relevant = judgements.about(query) if query else judgements.on_collection(await crawl_phrase(store))
+        remarks = [remark for remark in relevant if remark.url == url]
+        partners = [remark for remark in relevant if not query and remark.url in judgements.groups().get(url, ())]
+        if partners and not remarks:
+            raise SettingsError(f"It belongs together with {partners[-1].url}, and has that page's mark. Undo either.")
+        await store.feedback.remove(remark.number for remark in remarks)
+    return remarks
+
+
+async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
+    """Store question-answer pairs for search to learn from, and return the new remark and the number of pairs.
+
+    `source` is a CSV or TSV table with the columns "question" and "answer", or an FAQ as a file or a folder.
+    """
+    async with Store(db) as store:
+        pairs = read_pairs(Path(source))
+        if (usable := sum(all(map(terms, pair)) for pair in pairs)) < MIN_PAIRS:
+            forms = "rows of a .csv or .tsv file, or headings with a question mark"
+            raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
+        if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
+            raise SourceError(f"With {source}, {store.location} would be over the limit of {MAX_PAIRS:,} questions.")
+        [remark] = await store.feedback.add([Remark(FeedbackKind.ANSWERS, _storable(Path(source).name))], pairs)
+    return remark, len(pairs)
+
+
+async def list_feedback(db: Db) -> list[Remark]:
+    """Return all the feedback in the database, oldest first."""
+    async with Store(db) as store:
+        return await store.feedback.all()
+
+
+async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Remark]:
+    """Remove and return the remarks with these `numbers`, or by default the latest one."""
+    async with Store(db) as store:
+        remarks = {remark.number: remark for remark in await store.feedback.all()}
+        if not remarks:
+            raise SettingsError(f"{store.location} holds no feedback to undo.")
+        numbers = [max(remarks)] if numbers is None else list(dict.fromkeys(numbers))
+        if missing := [number for number in numbers if number not in remarks]:
+            raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")
+        await store.feedback.remove(numbers)
+    return [remarks[number] for number in numbers]
+
+
+async def crawl_phrase(store: Store) -> str:
+    """The phrase of the database's crawl, or "" if it has none."""
+    scoring = await store.crawls.scoring()
+    return str(scoring["basis"]["phrase"]) if scoring else ""
 
 
 @dataclass(frozen=True)
 class Judgements:
+    """The judgements and clustering constraints in some feedback. Of two remarks that disagree, the later wins."""
+
     remarks: Sequence[Remark]
 
     def about(self, query: str) -> list[Remark]:
-        return [remark for remark in self._of(*VERDICTS) if _subject(remark.about) == _subject(query)]
+        return [remark for remark in self._of(*VERDICTS) if _query_key(remark.about) == _query_key(query)]
 
     def on_collection(self, phrase: str) -> list[Remark]:
-        """Those that say whether a page belongs in a collection about the phrase. A lifted page does."""
-        subjects = _subject(phrase), _subject("")
-        return [remark for remark in self._of(*VERDICTS, FeedbackKind.LIFT) if _subject(remark.about) in subjects]
+        """The remarks on whether a page belongs in a collection about the phrase. A lifted page does."""
+        keys = _query_key(phrase), _query_key("")
+        return [remark for remark in self._of(*VERDICTS, FeedbackKind.LIFT) if _query_key(remark.about) in keys]
 
     def marks(self, query: str) -> dict[str, bool]:
         """Whether each page that was marked for this very query is good."""
@@ -42,9 +119,9 @@ class Judgements:
 
     def verdicts(self, phrase: str) -> dict[str, bool]:
         """Whether pages belong in a collection about the phrase. Pages that belong together share a verdict."""
-        said = self.on_collection(phrase)
-        direct = {remark.url: remark.kind is not FeedbackKind.BAD for remark in said}
-        latest = {id(group): (group, direct[it.url]) for it in said if (group := self.groups().get(it.url))}
+        relevant = self.on_collection(phrase)
+        direct = {remark.url: remark.kind is not FeedbackKind.BAD for remark in relevant}
+        latest = {id(group): (group, direct[it.url]) for it in relevant if (group := self.groups().get(it.url))}
         shared = {url: good for group, good in latest.values() for url in sorted(group)}
         return shared | direct
 
@@ -65,7 +142,8 @@ class Judgements:
         for kind, url, other, *_ in reversed(self._of(*PAIRED)):
             one, two = groups.get(url, {url}), groups.get(other, {other})
             if kind is FeedbackKind.APART:
-                apart += [(url, other)] * (other not in one)
+                if other not in one:
+                    apart.append((url, other))
             elif not any((a in one and b in two) or (b in one and a in two) for a, b in apart):
                 smaller, larger = sorted((one, two), key=len)
                 larger |= smaller
@@ -76,82 +154,14 @@ class Judgements:
         return [remark for remark in self.remarks if remark.kind in kinds]
 
 
-MIN_PAIRS = 5
-
-
-async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
-    """Mark pages good or bad, lift them, or say that they belong together or apart.
-
-    Good and bad are meant for `query`, or without one for the phrase of the database's crawl.
-    """
-    if kind not in (kinds := [*VERDICTS, *PAIRED, FeedbackKind.LIFT]):
-        raise SettingsError(f"Feedback is one of {', '.join(kinds)}; not '{kind}'.")
-    if query and kind not in VERDICTS:
-        raise SettingsError("Only good and bad can be meant for a query.")
-    if query and not stems(query):
-        raise SettingsError("The query has no words.")
-    async with Store(db) as store:
-        names = await PageNames.of(store)
-        urls = list(dict.fromkeys(map(names.url, [pages] if isinstance(pages, str) else pages)))
-        if kind in PAIRED:
-            if len(urls) < 2 or (kind == FeedbackKind.APART and len(urls) > 2):
-                raise SettingsError(
-                    f"'{kind}' takes two different pages{' or more' * (kind == FeedbackKind.TOGETHER)}."
-                )
-            return await store.feedback.add([Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
-        about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
-        return await store.feedback.add([Remark(FeedbackKind(kind), url, about=about) for url in urls])
-
-
-async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
-    """Undo what makes a page good or bad for a query, or without one for the crawl. Returns those remarks."""
-    async with Store(db) as store:
-        url, opinions = (await PageNames.of(store)).url(page), Judgements(await store.feedback.all())
-        said = opinions.about(query) if query else opinions.on_collection(await crawl_phrase(store))
-        remarks = [remark for remark in said if remark.url == url]
-        partners = [remark for remark in said if not query and remark.url in opinions.groups().get(url, ())]
-        if partners and not remarks:
-            raise SettingsError(f"It belongs together with {partners[-1].url}, and has that page's mark. Undo either.")
-        await store.feedback.remove(remark.number for remark in remarks)
-    return remarks
-
-
-async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
-    """Keep a file's question-answer pairs for search to learn from. Also returns how many there are."""
-    async with Store(db) as store:
-        pairs = read_pairs(Path(source))
-        if (usable := sum(all(map(terms, pair)) for pair in pairs)) < MIN_PAIRS:
-            forms = "rows of a .csv or .tsv file, or headings with a question mark"
-            raise SourceError(f"{source} has {usable} questions with answers, as {forms}. It takes {MIN_PAIRS}.")
-        if len({*pairs, *await store.feedback.pairs()}) > MAX_PAIRS:
-            raise SourceError(f"With {source}, {store.location} would be over the limit of {MAX_PAIRS:,} questions.")
-        [remark] = await store.feedback.add([Remark(FeedbackKind.ANSWERS, _storable(Path(source).name))], pairs)
-    return remark, len(pairs)
-
-
-async def list_feedback(db: Db) -> list[Remark]:
-    async with Store(db) as store:
-        return await store.feedback.all()
-
-
-async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Remark]:
-    """Take back these remarks, or by default the latest. Returns them."""
-    async with Store(db) as store:
-        remarks = {remark.number: remark for remark in await store.feedback.all()}
-        if not remarks:
-            raise SettingsError(f"{store.location} holds no feedback to undo.")
-        numbers = [max(remarks)] if numbers is None else list(dict.fromkeys(numbers))
-        if missing := [number for number in numbers if number not in remarks]:
-            raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")
-        await store.feedback.remove(numbers)
-    return [remarks[number] for number in numbers]
-
-
-async def crawl_phrase(store: Store) -> str:
-    scoring = await store.crawls.scoring()
-    return str(scoring["basis"]["phrase"]) if scoring else ""
+@lru_cache(1024)
+def _query_key(phrase: str) -> frozenset[str]:
+    """Queries that differ only in word order, endings and stop words have one key."""
+    wanted, *unwanted = re.split(r"\bNOT\b", phrase)
+    negated = (f"NOT {stem}" for part in unwanted for stem in stems(part))
+    return frozenset([*(terms(wanted) or stems(wanted)), *negated])
 
 
 def _storable(text: str) -> str:
     """A shell can pass bytes that are not UTF-8."""
-    return one_line(text.encode(errors="replace").decode())
+    return one_line(without_surrogates(text))

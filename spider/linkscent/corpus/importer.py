@@ -8,10 +8,11 @@ from pathlib import Path
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
-from linkscent.corpus.relocation import Absences, Publisher, moved, renamed_folders
+from linkscent.core.urls import file_url, path_of
+from linkscent.corpus.relocation import Absences, PublishedUrls, moved, renamed_folders
 from linkscent.parse.omissions import summary
-from linkscent.parse.sandbox import Parser
-from linkscent.parse.sources import SourceReader, file_url, path_of
+from linkscent.parse.sandbox import SandboxedParser
+from linkscent.parse.sources import SourceReader
 from linkscent.parse.warc import Revisit, payload_digests
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
@@ -19,12 +20,14 @@ from linkscent.store.pages import Provenance, digest
 
 @dataclass
 class IndexReport:
+    """What `index` or `train` did. The first five fields count pages."""
+
     added: int = 0
     changed: int = 0
     unchanged: int = 0
     removed: int = 0
     repeated: int = 0  # URLs that came more than once; the last page is kept
-    skipped: dict[str, str] = field(default_factory=dict)  # the reason for each URL
+    skipped: dict[str, str] = field(default_factory=dict)  # pages that can't be read: the reason for each URL
     passed_over: dict[str, int] = field(default_factory=dict)  # files and records that are no pages, by kind
     renamed: dict[Path, Path] = field(default_factory=dict)  # the new name of each folder that was taken for renamed
     model: Mapping[str, object] = field(default_factory=dict)  # the facts on its card
@@ -34,14 +37,16 @@ class IndexReport:
 async def load_sources(
     store: Store, paths: Sequence[Path], base_url: str | None, progress: OnProgress, forget: Sequence[Path] = ()
 ) -> IndexReport:
-    """Without `base_url`, files keep the URLs that they had. An empty one gives them `file:` URLs again."""
+    """Store the sources' pages. Without `base_url` files keep their URLs, and an empty one restores `file:` URLs."""
     if not paths and not forget:
         return IndexReport()
-    names, forgotten = {path: _source_name(path) for path in paths}, {_source_name(path): path for path in forget}
+    names = {path: _source_name(path) for path in paths}
+    forgotten = {_source_name(path): path for path in forget}
     folders = [name for path, name in names.items() if path.is_dir()]
-    reader, absences = SourceReader(base_url), await Absences.load(store)
-    with Parser() as parser:
-        loader = _Loader(store, parser, await store.pages.provenance(), absences)
+    reader = SourceReader(base_url)
+    absences = await Absences.load(store)
+    with SandboxedParser() as parser:
+        loader = _PageLoader(store, parser, await store.pages.provenance(), absences)
         report = loader.report
         report.skipped = reader.omissions.skipped
         renamed = await loader.follow_renames(folders, forgotten)
@@ -51,19 +56,17 @@ async def load_sources(
         if base_url is not None:
             absences.forget_urls({*names.values()})
         back = await absences.returning(loader.stored, {*names.values()})
-        publisher = Publisher(loader.stored, back) if base_url is None else Publisher({}, {})
-        fruitful = set()
+        urls = PublishedUrls(loader.stored, back) if base_url is None else PublishedUrls({}, {})
+        with_pages = set()
         async for path, page in _pages(store, reader, paths):
-            fruitful.add(path)
-            await loader.add(publisher.published(page), names[path])
+            with_pages.add(path)
+            await loader.add(urls.apply(page), names[path])
             progress("Reading pages", len(loader.seen), None)
     report.passed_over = dict(reader.omissions.passed_over)
     # An empty folder may be a drive that isn't mounted. An archive may rightly add nothing to the others.
-    for path in (path for path in paths if path not in fruitful):
-        if names[path] in folders or not (report.skipped or (fruitful and report.passed_over)):
-            others = f" Passed over: {summary(report.passed_over)}." * bool(report.passed_over and len(paths) == 1)
-            advice = " --forget removes those that it had." * bool(loader.pages_of(names[path]))
-            raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {path}.{others}{advice}")
+    for path in (path for path in paths if path not in with_pages):
+        if names[path] in folders or not (report.skipped or (with_pages and report.passed_over)):
+            raise _no_pages(path, report.passed_over if len(paths) == 1 else {}, bool(loader.pages_of(names[path])))
     # A folder shows what no longer exists. A file of rows may be just the latest batch, so it only adds.
     await loader.remove_unseen(folders)
     await absences.restore(back, loader.url_of, loader.stored)
@@ -76,8 +79,14 @@ async def load_sources(
     return report
 
 
+def _no_pages(path: Path, passed_over: Mapping[str, int], had_pages: bool) -> SourceError:
+    others = f" Passed over: {summary(passed_over)}." if passed_over else ""
+    advice = " --forget removes those that it had." if had_pages else ""
+    return SourceError(f"There are no HTML, Markdown, text or PDF pages in {path}.{others}{advice}")
+
+
 async def _pages(store: Store, reader: SourceReader, paths: Sequence[Path]) -> AsyncIterator[tuple[Path, RawPage]]:
-    """Those of the sources, and then the revisits whose payload only the database has."""
+    """The sources' pages, and then the revisits whose payload only the database has."""
     for found in reader.read_all(paths):
         yield found
     by_digest: dict[str, list[Revisit]] = defaultdict(list)
@@ -101,8 +110,8 @@ def _source_name(path: Path) -> str:
     return file_url(path.resolve())
 
 
-class _Loader:
-    def __init__(self, store: Store, parser: Parser, stored: dict[str, Provenance], absences: Absences) -> None:
+class _PageLoader:
+    def __init__(self, store: Store, parser: SandboxedParser, stored: dict[str, Provenance], absences: Absences) -> None:
         self.report = IndexReport()
         self.stored = stored
         self.seen: set[str] = set()
@@ -110,7 +119,8 @@ class _Loader:
         self._store, self._parser, self._absences = store, parser, absences
 
     async def add(self, page: RawPage, source: str) -> None:
-        old, new = self.stored.get(page.url), Provenance(source, page.file, digest(page))
+        old = self.stored.get(page.url)
+        new = Provenance(source, page.file, digest(page))
         if old and old.source is None:
             self.report.skipped[page.url] = "the crawled copy is kept"
             return
@@ -141,7 +151,8 @@ class _Loader:
 
     async def follow_renames(self, folders: Sequence[str], forgotten: Collection[str]) -> dict[str, str]:
         """Take a renamed folder's pages to be from where it is now. Returns each one's old name and new."""
-        renamed, files = await renamed_folders(self._store, self.stored, folders, forgotten), {}
+        renamed = await renamed_folders(self._store, self.stored, folders, forgotten)
+        files = {}
         self._absences.note_renames(self.stored, renamed)
         for url, page in self.stored.items():
             if page.source in renamed:
@@ -158,7 +169,7 @@ class _Loader:
         await self._remove(urls)
 
     async def remove_unseen(self, folders: Sequence[str]) -> None:
-        """What the user has said of a page follows its file to a new URL."""
+        """Remove the pages that these folders no longer have. Feedback follows a file to its new URL."""
         unseen = {url: page for url, page in self.stored.items() if url not in self.seen}
         moves = {url: self.url_of[page.file] for url, page in unseen.items() if page.file in self.url_of}
         await self._store.feedback.move(moves)

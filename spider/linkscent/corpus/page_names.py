@@ -1,4 +1,4 @@
-"""Finds the stored page that a person names."""
+"""Finds the stored page that a user names."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,12 @@ from typing import Self
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
-from linkscent.core.urls import MAX_URL_LENGTH, UrlLookup, typed_url
-from linkscent.parse.sources import file_url, path_of
+from linkscent.core.urls import MAX_URL_LENGTH, UrlLookup, file_url, path_of, typed_url
 from linkscent.store import Store
 
 
 class PageNames:
-    """A page goes by its URL, with or without the scheme, by its file, or by a title that no other page has."""
+    """Looks a page up by its URL, with or without the scheme, its file, or a title that no other page has."""
 
     def __init__(self, titles: Mapping[str, str], other_urls: Mapping[str, str], folders: Sequence[Path] = ()) -> None:
         """A file's path may start from the current folder, or from any one of `folders` that has it."""
@@ -30,7 +29,7 @@ class PageNames:
         return cls(await store.pages.titles(), await store.pages.other_urls(), folders)
 
     def find(self, name: str, beside: Path | None = None) -> str | None:
-        """A file's path may start from the folder `beside` too."""
+        """The URL of the page with this name, or None. A file's path may also start from the folder `beside`."""
         name = name.strip()
         if name in self._titles:
             return name
@@ -57,6 +56,7 @@ class PageNames:
         return None
 
     def url(self, name: str) -> str:
+        """Like `find`, but an unknown name is an error."""
         if url := self.find(name):
             return url
         if uses := self._uses[name.strip().casefold()]:

@@ -8,15 +8,32 @@ from dataclasses import replace
 from typing import NamedTuple, Self, TypeVar
 
 from linkscent.core.records import MAX_PAGE_BYTES, RawPage
-from linkscent.core.urls import is_web
-from linkscent.parse.sources import path_of
+from linkscent.core.urls import is_web, path_of
+from linkscent.parse.document import decode_text
 from linkscent.store import Store
 from linkscent.store.pages import Provenance
 from linkscent.text.tokens import words
 
 COMPARED_FILES = 50
 KEPT_WORDS = 0.8  # the share of a file's words that it must still have
-T = TypeVar("T")
+
+
+class IndexedFile(NamedTuple):
+    """A page that was read from a document file. `file` and `source` are `file:` URLs."""
+
+    url: str
+    source: str
+    file: str
+
+    @property
+    def from_folder(self) -> bool:
+        """Whether its source was a folder, and not the file itself."""
+        return self.file != self.source
+
+
+def indexed_files(stored: Mapping[str, Provenance]) -> list[IndexedFile]:
+    """The pages that came from document files, and not from a crawl, a WARC or JSONL."""
+    return [IndexedFile(url, page.source, page.file) for url, page in stored.items() if page.source and page.file]
 
 
 async def renamed_folders(
@@ -24,17 +41,16 @@ async def renamed_folders(
 ) -> dict[str, str]:
     """For each source that has vanished, the one of these folders that has most of its files, much as they were.
 
-    A folder that was indexed beside it is a copy and no new name, unless the user says to forget the source.
+    A folder that was indexed beside it is a copy and no new name, unless the user asks to forget the source.
     """
-    files, renamed = defaultdict(list), {}
-    for url, page in stored.items():
-        if page.source and page.file not in ("", page.source):
-            files[page.source].append((url, page.file))
+    files = defaultdict(list)
+    for page in indexed_files(stored):
+        if page.from_folder:
+            files[page.source].append(page)
+    renamed = {}
     for source in (source for source in files if not _exists(source)):
-        sample = _sample(files[source])
         for folder in (folder for folder in folders if folder not in files or source in forgotten):
-            same = [await _is_much_the_same(store, url, moved(file, source, folder)) for url, file in sample]
-            if 2 * sum(same) > len(same):
+            if await _mostly_match(store, [(page.url, moved(page.file, source, folder)) for page in files[source]]):
                 renamed[source] = folder
     return renamed
 
@@ -43,27 +59,9 @@ def moved(file: str, old_folder: str, new_folder: str) -> str:
     return new_folder.rstrip("/") + file.removeprefix(old_folder.rstrip("/"))  # a drive's root ends in a slash
 
 
-def is_within(file: str, sources: Collection[str]) -> bool:
-    return file in sources or any(folder in sources or folder[:-1] in sources for folder in _folders_of(file))
-
-
-def _sample(items: Sequence[T]) -> Sequence[T]:
-    return items[:: 1 + len(items) // COMPARED_FILES]
-
-
-def _exists(file: str) -> bool:
-    return os.path.exists(path_of(file))  # noqa: PTH110 - Path.exists may raise
-
-
-async def _is_much_the_same(store: Store, url: str, file: str) -> bool:
-    with suppress(OSError), path_of(file).open("rb") as new:
-        if received := await store.pages.received(url):
-            before, now = ({*words(it.decode(errors="replace"))} for it in (received[0].body, new.read(MAX_PAGE_BYTES)))
-            return len(before & now) >= KEPT_WORDS * len(before) if before else not now
-    return False
-
-
 class Absence(NamedTuple):
+    """What a missing file had."""
+
     source: str
     url: str  # that the file had; empty if its folder has had another base URL since
     # Where the user's feedback and rejections are now. Unless it was taken for renamed, that is the file itself.
@@ -72,8 +70,9 @@ class Absence(NamedTuple):
 
 
 class Absences:
-    """Files that have left the index. Nothing tells a rename or a deletion from a drive that is offline, so what each
-    file had is noted, and given back if it returns.
+    """Files that have left the index, so that they get their URLs and feedback back if they return.
+
+    A drive that is offline looks the same as a rename or a deletion.
     """
 
     def __init__(self, store: Store, by_file: dict[str, Absence]) -> None:
@@ -88,40 +87,42 @@ class Absences:
         await self._store.feedback.save_absences(self._by_file)
 
     async def returning(self, stored: Mapping[str, Provenance], sources: Collection[str]) -> dict[str, Absence]:
-        """Those in these sources that are back. Another folder that has taken a renamed one's name doesn't count."""
-        back, succeeded = {}, defaultdict(list)
+        """The files in these sources that are back. Another folder that has taken a renamed one's name doesn't count."""
+        back = {}
+        by_renamed_source = defaultdict(list)
         for file, absence in self._by_file.items():
             if absence.successor_file != file:
-                succeeded[absence.source].append((file, absence))
-            elif is_within(file, sources) and _exists(file):
+                by_renamed_source[absence.source].append((file, absence))
+            elif _is_within(file, sources) and _exists(file):
                 back[file] = absence
-        for files in succeeded.values():
-            if wanted := {file: absence for file, absence in files if is_within(file, sources) and _exists(file)}:
-                sample = _sample([(it.successor_url, file) for file, it in files if it.successor_url in stored])
-                same = [await _is_much_the_same(self._store, url, file) for url, file in sample]
-                back |= wanted if not same or 2 * sum(same) > len(same) else {}
+        for files in by_renamed_source.values():
+            if present := {file: absence for file, absence in files if _is_within(file, sources) and _exists(file)}:
+                pairs = [(absence.successor_url, file) for file, absence in files if absence.successor_url in stored]
+                if not pairs or await _mostly_match(self._store, pairs):
+                    back |= present
         return back
 
     async def note_missing(self, pages: Mapping[str, Provenance]) -> None:
-        """Only a file that has something to lose is noted: a published URL, or what was said of it."""
-        said = {url for remark in await self._store.feedback.all() for url in (remark.url, remark.other)}
-        said |= {url for it in await self._store.rejections.all() for url in (it.file, it.url.partition("#")[0])}
-        for url, page in pages.items():
-            if page.source and page.file and (is_web(url) or url in said):
-                self._by_file[page.file] = Absence(page.source, url, page.file, url)
+        """Only a file that has something to lose is noted: a published URL, feedback or a rejected link."""
+        named = {url for remark in await self._store.feedback.all() for url in (remark.url, remark.other)}
+        named |= {url for it in await self._store.rejections.all() for url in (it.file, it.url.partition("#")[0])}
+        for page in indexed_files(pages):
+            if is_web(page.url) or page.url in named:
+                self._by_file[page.file] = Absence(page.source, page.url, page.file, page.url)
 
     def note_renames(self, stored: Mapping[str, Provenance], renamed: Mapping[str, str]) -> None:
         for file, absence in list(self._by_file.items()):
             if folder := renamed.get(absence.source):  # it may turn up under either name
                 self._by_file[moved(file, absence.source, folder)] = absence._replace(source=folder)
-        for url, page in stored.items():
-            if page.source and page.source in renamed:
-                self._by_file[page.file] = Absence(page.source, url, page.file, url)
+        for page in indexed_files(stored):
+            if page.source in renamed:
+                self._by_file[page.file] = Absence(page.source, page.url, page.file, page.url)
 
     def note_replacement(self, url: str, old: Provenance, file: str) -> None:
         """Another file has been published at this URL."""
-        if old.source and old.file not in ("", file) and not _exists(old.file):
-            self._by_file[old.file] = Absence(old.source, url, file, url)
+        for page in indexed_files({url: old}):
+            if page.file != file and not _exists(page.file):
+                self._by_file[page.file] = Absence(page.source, url, file, url)
 
     def follow(self, files: Mapping[str, str] = {}, urls: Mapping[str, str] = {}) -> None:
         """Feedback and rejections have been moved to these new files and URLs."""
@@ -130,13 +131,13 @@ class Absences:
 
     def forget_urls(self, sources: Collection[str]) -> None:
         for file, absence in self._by_file.items():
-            if is_within(file, sources):
+            if _is_within(file, sources):
                 self._by_file[file] = absence._replace(url="")
 
     async def restore(
         self, back: Mapping[str, Absence], url_of: Mapping[str, str], stored: Mapping[str, Provenance]
     ) -> None:
-        """Give files that have been read what was said of them. A successor that is still indexed keeps it too."""
+        """Give returned files their feedback and rejections. A successor that is still indexed keeps them too."""
         back = {file: self._by_file.pop(file) for file in back if file in url_of}
         for keep in (True, False):
             chosen = {file: it for file, it in back.items() if (it.successor_url in stored) is keep}
@@ -148,25 +149,25 @@ class Absences:
                 self.follow(files, urls)
 
 
-class Publisher:
+class PublishedUrls:
     """Gives a file the URL that it had; or if it is new, one under that of the nearest published folder."""
 
     def __init__(self, stored: Mapping[str, Provenance], back: Mapping[str, Absence]) -> None:
         self._file_at = {url: page.file for url, page in stored.items()}
-        pages = [(it.url, it.source, file) for file, it in back.items() if is_web(it.url)]
-        for url, _, file in pages:
-            if self._file_at.get(url) == back[file].successor_file:
-                self._file_at[url] = file
-        pages += [(url, page.source, page.file) for url, page in stored.items() if page.source and page.file]
-        self._url_of = {file: url for url, _, file in sorted(pages, key=lambda page: is_web(page[0]))}
+        returned = [IndexedFile(it.url, it.source, file) for file, it in back.items() if is_web(it.url)]
+        for page in returned:
+            if self._file_at.get(page.url) == back[page.file].successor_file:
+                self._file_at[page.url] = page.file
+        pages = returned + indexed_files(stored)
+        published = [page for page in pages if is_web(page.url)]
+        self._url_of = {page.file: page.url for page in pages + published}  # a published URL wins
         self._base_of: dict[str, str] = {}
-        for url, source, file in pages:
-            if is_web(url) and file != source:
-                for folder in _folders_of(file):
-                    if folder.startswith(source) and url.endswith(place := file[len(folder) - 1 :]):
-                        self._base_of[folder] = url.removesuffix(place) + "/"
+        for page in published:
+            for folder in _folders_of(page.file) if page.from_folder else ():
+                if folder.startswith(page.source) and page.url.endswith(path := page.file[len(folder) - 1 :]):
+                    self._base_of[folder] = page.url.removesuffix(path) + "/"
 
-    def published(self, page: RawPage) -> RawPage:
+    def apply(self, page: RawPage) -> RawPage:
         folders = [folder for folder in _folders_of(page.file) if folder in self._base_of]
         under_a_folder = self._base_of[folders[0]] + page.file.removeprefix(folders[0]) if folders else ""
         if not is_web(url := self._url_of.get(page.file, under_a_folder)):
@@ -179,3 +180,25 @@ class Publisher:
 def _folders_of(file: str) -> Iterator[str]:
     """The nearest first, each with its last slash."""
     return (file[: at + 1] for at in reversed(range(len(file))) if file[at] == "/")
+
+
+def _is_within(file: str, sources: Collection[str]) -> bool:
+    return file in sources or any(folder in sources or folder[:-1] in sources for folder in _folders_of(file))
+
+
+def _exists(file: str) -> bool:
+    return os.path.exists(path_of(file))  # noqa: PTH110 - Path.exists may raise
+
+
+async def _mostly_match(store: Store, pairs: Sequence[tuple[str, str]]) -> bool:
+    """Whether, in a sample of these (stored URL, file) pairs, most files still have their page's words."""
+    matches = [await _matches(store, url, file) for url, file in pairs[:: 1 + len(pairs) // COMPARED_FILES]]
+    return 2 * sum(matches) > len(matches)
+
+
+async def _matches(store: Store, url: str, file: str) -> bool:
+    with suppress(OSError), path_of(file).open("rb") as new:
+        if received := await store.pages.received(url):
+            before, now = ({*words(decode_text(body).text)} for body in (received[0].body, new.read(MAX_PAGE_BYTES)))
+            return len(before & now) >= KEPT_WORDS * len(before) if before else not now
+    return False

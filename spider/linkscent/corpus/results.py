@@ -17,16 +17,17 @@ MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a temp
 
 
 async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC, gone: bool = False) -> list[Page]:
-    """The on-topic pages, best first and without duplicates; or with `all_pages`, every stored page.
+    """Return the pages in `db` that score `min_score` or more, best first and without duplicates.
 
-    With `gone`, the last good copies of the pages that a refresh found gone, in place of either.
+    With `all_pages`, return every stored page. With `gone`, return the last good copies of the pages that a refresh
+    found gone.
     """
     async with Store(db) as store, store.transaction():
         return [page async for page in await results(store, all_pages, min_score, gone)]
 
 
 async def prune(db: Db) -> int:
-    """Delete the last good copies of pages that are gone. Returns how many there were."""
+    """Delete the last good copies of the pages that a refresh found gone, and return how many there were."""
     async with Store(db):  # a mistyped name must not become a new database
         pass
     async with Store(db, write=True) as store, store.transaction():
@@ -34,7 +35,7 @@ async def prune(db: Db) -> int:
 
 
 async def results(store: Store, all_pages: bool, min_score: float, gone: bool = False) -> AsyncIterator[Page]:
-    """Raises any error before the first page is asked for."""
+    """Iterate over the pages of `read_pages`. Any error is raised before the first page is asked for."""
     if not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
@@ -71,7 +72,7 @@ def _one_for_each_canonical(ranking: Sequence[ScoredPage]) -> list[ScoredPage]:
 
 
 def _is_credible(page: ScoredPage) -> bool:
-    """A home page is what a careless template names, and a page can't speak for another site."""
+    """Whether to trust its canonical URL: not if that is on another site, or a home page, as in careless templates."""
     if not page.canonical or page_key(page.canonical) == page_key(f"{origin_of(page.canonical)}/"):
         return False
     own, other = (f".{host_of(url).removeprefix('www.')}" for url in (page.url, page.canonical))

@@ -35,6 +35,11 @@ from linkscent.store import Store
 from linkscent.text.tfidf import TermCounter, Vocabulary
 
 MAX_TARGETS = 100_000
+MAX_DEFAULT_FACTORS = 256
+SAMPLE_PAGES = 3000
+SAMPLE_LINKS_PER_PAGE = 50
+TOLERANCE = 1e-4
+NEGLIGIBLE_SHARE = 0.004
 
 
 class Citations:
@@ -45,7 +50,8 @@ class Citations:
         self.pages = UrlLookup({url: number for number, url in enumerate(urls)})
         self._columns_by_url: dict[str, int] = {}
         self._outside: list[str] = []
-        self._columns, self._ends = array("i"), [0]
+        self._columns = array("i")
+        self._ends = [0]
 
     def add(self, document: Document) -> None:
         cited = {self._column(link.url) for link in document.links if link.start is not None}
@@ -62,23 +68,53 @@ class Citations:
 
     def finish(self, inlinks: bool) -> tuple[list[str], Sparse]:
         """The URLs that the columns stand for, and the (pages, those URLs) matrix."""
-        pages, names = len(self.urls), [*self.urls, *self._outside]
+        pages = len(self.urls)
+        names = [*self.urls, *self._outside]
         parts = np.ones(len(self._columns), np.float32), np.frombuffer(self._columns, np.int32), self._ends
         links = csr_array(parts, shape=(pages, len(names)))
         if inlinks:
             links = csr_array(links[:, :pages].T)
         uses = np.bincount(links.indices, minlength=links.shape[1])
-        # An outside URL says something only once two pages share it.
+        # An outside URL is informative only once two pages share it.
         usable = np.flatnonzero(uses >= np.where(np.arange(len(uses)) < pages, 1, 2))
         kept = np.sort(usable[np.argsort(-uses[usable], kind="stable")][:MAX_TARGETS])
         return [names[column] for column in kept], links[:, kept]
 
 
-MAX_DEFAULT_FACTORS = 256
-SAMPLE_PAGES = 3000
-SAMPLE_LINKS_PER_PAGE = 50
-TOLERANCE = 1e-4
-NEGLIGIBLE_SHARE = 0.004
+async def train(
+    sources: Sources = (),
+    *,
+    out: str | Path,
+    db: Db | None = None,
+    base_url: str | None = None,
+    config: str | Path | None = None,
+    scheduler: str | None = None,
+    progress: OnProgress = silent,
+    factors: int | None = None,
+    alpha: float | None = None,
+    temper: float | None = None,
+    iterations: int | None = None,
+    inlinks: bool | None = None,
+    random_seed: int | None = None,
+    threads: int | None = None,
+) -> IndexReport:
+    """Fit a model to `sources`, or else to the pages of `db`, write it to the folder `out`, and return a report.
+
+    `scheduler` is the address of a Dask scheduler whose workers do the fit. The other keywords are those of `index`.
+    """
+    options = {name: value for name, value in locals().items() if name in FitSettings.model_fields}
+    settings = fit_settings(config, options)
+    paths = source_paths(sources)
+    if bool(paths) == bool(db):
+        raise SettingsError("Give either sources to train on, or a database with --db.")
+    storage.check_destination(Path(out))
+    with scratch_folder() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
+        async with Store(db or scratch / "corpus.db", write=not db) as store, store.transaction():
+            report = await load_sources(store, paths, base_url, progress)
+            model = await fit_model(store, settings, progress, client)
+    storage.write_folder(storage.to_files(model), Path(out))
+    report.model = model.facts
+    return report
 
 
 def default_factors(pages: int) -> int:
@@ -86,7 +122,7 @@ def default_factors(pages: int) -> int:
 
 
 async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, client: Any = None) -> Model:
-    """`client` is a Dask cluster's."""
+    """Fit the joint model to all the stored pages. With a Dask `client`, its workers run EM."""
     urls = await store.pages.urls()
     if not urls:
         raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
@@ -103,7 +139,9 @@ async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, c
 
 
 async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> tuple[Vocabulary, Sparse, Citations]:
-    counter, citations, done = TermCounter(), Citations(urls), count(1)
+    """The vocabulary, the (pages, terms) matrix and the links of these pages."""
+    counter, citations = TermCounter(), Citations(urls)
+    done = count(1)
     async for document in store.pages.documents(urls):
         counter.add(page_text(document))
         citations.add(document)
@@ -117,6 +155,7 @@ async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> t
 async def fit_factors(
     content: Sparse, links: Sparse, settings: FitSettings, progress: OnProgress = silent, client: Any = None
 ) -> Factors:
+    """Run EM on a (pages, terms) and a (pages, targets) matrix."""
     progress("Fitting", 0, settings.iterations)
     factors = settings.factors or default_factors(content.shape[0])
     start = starting_factors(content, links, factors, settings.random_seed)
@@ -140,44 +179,21 @@ def _pruned(features: Floats) -> Floats:
 async def _with_flow(
     model: Model, store: Store, citations: Citations, points: Floats, seed: int, progress: OnProgress
 ) -> Model:
-    """Place a sample of the links, and note where each one lands."""
+    """Add the reference flow, estimated by folding in a sample of the links. `points` is (pages, factors)."""
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(points))[:SAMPLE_PAGES])
     flow = model.flow.copy()
-    placed: list[Sparse] = []
+    link_points: list[Sparse] = []
     async for document in store.pages.documents([citations.urls[page] for page in chosen]):
-        page = chosen[len(placed)]
-        landings = ((link, citations.pages.get(link.url)) for link in document.links if link.start is not None)
-        inside = [(link, landing) for link, landing in landings if landing is not None and landing != page]
+        page = chosen[len(link_points)]
+        targets = ((link, citations.pages.get(link.url)) for link in document.links if link.start is not None)
+        inside = [(link, target) for link, target in targets if target is not None and target != page]
         inside = [inside[at] for at in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
         sources = truncate(fold_in_links(model, [link_terms(document, link) for link, _ in inside], points[page]))
-        placed.append(csr_array(sources))
-        flow += reference_flow(placed[-1], points[[landing for _, landing in inside]])
-        progress("Following links", len(placed), len(chosen))
-    owners = np.repeat(np.arange(len(placed), dtype=np.int32), [links.shape[0] for links in placed])
-    return replace(model, flow=flow, sample=Sample(truncate(points[chosen]), vstack(placed, "csr"), owners))
+        link_points.append(csr_array(sources))
+        flow += reference_flow(link_points[-1], points[[target for _, target in inside]])
+        progress("Following links", len(link_points), len(chosen))
+    owners = np.repeat(np.arange(len(link_points), dtype=np.int32), [links.shape[0] for links in link_points])
+    return replace(model, flow=flow, sample=Sample(truncate(points[chosen]), vstack(link_points, "csr"), owners))
 
 
-async def train(
-    sources: Sources = (),
-    *,
-    out: str | Path,
-    db: Db | None = None,
-    base_url: str | None = None,
-    config: str | Path | None = None,
-    scheduler: str | None = None,
-    progress: OnProgress = silent,
-    **options: object,
-) -> IndexReport:
-    """Fit a model to the sources, or else to the pages of `db`, and write it to the folder `out`."""
-    settings, paths = fit_settings(config, options), source_paths(sources)
-    if bool(paths) == bool(db):
-        raise SettingsError("Give either sources to train on, or a database with --db.")
-    storage.check_destination(Path(out))
-    with scratch_folder() as scratch, cluster(scheduler) if scheduler else nullcontext() as client:
-        async with Store(db or scratch / "corpus.db", write=not db) as store, store.transaction():
-            report = await load_sources(store, paths, base_url, progress)
-            model = await fit_model(store, settings, progress, client)
-    storage.write_folder(storage.to_files(model), Path(out))
-    report.model = model.facts
-    return report

@@ -1,21 +1,20 @@
-"""`export`: the results as JSONL, CSV, Markdown or WARC."""
+"""Takes data out of a database: `export` writes its results in a format, and `copy_database` copies all of it."""
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
-from linkscent.core.outputs import whole_file
+from linkscent.core.outputs import is_vacant, whole_file, whole_folder
+from linkscent.core.progress import OnProgress, silent
 from linkscent.core.records import ON_TOPIC
 from linkscent.corpus.results import results
-from linkscent.export.rows import write_csv, write_jsonl
+from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
-
-FORMATS = ("jsonl", "csv", "markdown", "warc")
 
 
 async def export(
@@ -27,66 +26,85 @@ async def export(
     min_score: float = ON_TOPIC,
     gone: bool = False,
 ) -> int:
-    """Write what `read_pages` lists, a page at a time. Returns how many there were.
+    """Write the pages that `read_pages` lists, one at a time, and return how many there were.
 
-    `out` is a new file, or a stream: binary for WARC, otherwise text. For Markdown it is a new or empty folder.
-    The format is by default the one that a file's name says, or JSONL.
+    `out` is the name of a new file, or an open stream: binary for WARC, otherwise text. For Markdown it is a new or
+    empty folder. `format` is "jsonl", "csv", "markdown" or "warc". By default a file's suffix decides, and a stream
+    gets JSONL. `all_pages`, `min_score` and `gone` choose the pages as in `read_pages`.
     """
-    format = format_for(out, format)
+    chosen = FORMATS[format_for(out, format)]
+    gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
     async with Store(db) as store, store.transaction():
         if not gone and not (await store.pages.edition())[0]:
             raise EmptyStoreError(store.location)
-        pages, bodies = await results(store, all_pages, min_score, gone), store.gone if gone else store.pages
-        if format == "markdown":
-            from linkscent.export.markdown import write_markdown
 
-            if not isinstance(out, str | Path):
-                raise SettingsError("Markdown is written as a file a page, so it needs a folder.")
-            return await write_markdown(bodies, pages, Path(out))
-        with _stream(out, format == "warc") as stream:
-            if format == "warc":
-                from linkscent.export.warc import write_warc
+        async def redirects() -> list[tuple[str, str]]:
+            return [] if gone else await store.frontier.redirects()
 
-                redirects = [] if gone else await store.frontier.redirects()
-                compress = isinstance(out, str | Path) and _is_gzip(Path(out))
-                return await write_warc(bodies, redirects, pages, stream, compress)
-            return await (write_csv if format == "csv" else write_jsonl)(pages, stream)
+        pages = await results(store, all_pages, min_score, gone)
+        job = ExportJob(pages, (store.gone if gone else store.pages).received, redirects, gzip)
+        with _open_output(out, chosen, gzip) as output:
+            return await chosen.writer()(job, output)
+
+
+async def copy_database(source: Db, target: Db, progress: OnProgress = silent) -> dict[str, int]:
+    """Copy a snapshot of the database `source` into `target`, and return the number of rows in each table.
+
+    Each is a file or a PostgreSQL URL. The target must be new or empty. `progress` is called as in `index`.
+    """
+    async with Store(source) as old, Store(target, write=True) as new:
+        return await old.copy_to(new, progress)
 
 
 def format_for(out: object, given: str | None) -> str:
-    """The one that is given, which a file's name must not contradict."""
+    """The name of the format to write: the given one, or else the file's suffix. The two must not disagree."""
+    *others, last = FORMATS
+    choices = f"{', '.join(others)} or {last}"
     if given and given.lower() not in FORMATS:
-        raise SettingsError(f"There is no format '{given}'. Choose {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
+        raise SettingsError(f"There is no format '{given}'. Choose {choices}.")
     if not isinstance(out, str | Path):
-        return (given or "jsonl").lower()
-    named = inner_suffix(Path(out)).removeprefix(".")
-    if not given and named not in FORMATS:
-        raise SettingsError(f"The name {out} doesn't tell the format. Add --format jsonl, csv, markdown or warc.")
-    if given and named in FORMATS and named != given.lower():
-        raise SettingsError(f"The name {out} says {named}, and --format says {given}. Change one of them.")
-    return (given or named).lower()
+        return (given or DEFAULT_FORMAT).lower()
+    suffix = inner_suffix(Path(out)).removeprefix(".")
+    if not given and suffix not in FORMATS:
+        raise SettingsError(f"The name {out} doesn't tell the format. Add --format {choices}.")
+    if given and suffix in FORMATS and suffix != given.lower():
+        raise SettingsError(f"The name {out} says {suffix}, and --format says {given}. Change one of them.")
+    return (given or suffix).lower()
 
 
-def _is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def _open_output(out: IO[Any] | str | Path, format: ExportFormat, gzip: bool) -> AbstractContextManager[object]:
+    """A file or a folder appears only once it is whole."""
+    if isinstance(out, str | Path):
+        return _new_folder(Path(out)) if format.output == "folder" else _new_file(Path(out), format, gzip)
+    if format.output == "folder":
+        raise SettingsError(f"{format.title} is written as a file a page, so it needs a folder.")
+    if format.output == "binary" and isinstance(out, io.TextIOBase):
+        raise SettingsError(f"{format.title} is binary. Give a file's name, or a stream that was opened with 'wb'.")
+    return nullcontext(out)
 
 
 @contextmanager
-def _stream(out: IO[Any] | str | Path, binary: bool) -> Iterator[IO[Any]]:
-    """A file appears only once it is whole."""
-    if not isinstance(out, str | Path):
-        if binary and isinstance(out, io.TextIOBase):
-            raise SettingsError("WARC is binary. Give a file's name, or a stream that was opened with 'wb'.")
-        yield out
-        return
-    path = Path(out)
+def _new_file(path: Path, format: ExportFormat, writer_compresses: bool) -> Iterator[IO[Any]]:
     if path.exists():
         raise SettingsError(f"{path} exists. Name a new file.")
+    opener = open if writer_compresses else OPENERS.get(path.suffix.lower(), open)
+    mode: Any = {"mode": "wb"} if format.output == "binary" else {"mode": "wt", "encoding": "utf-8", "newline": ""}
     try:
-        with whole_file(path) as draft:
-            # A WARC is gzipped a record at a time, by its writer.
-            opener = open if binary and _is_gzip(path) else OPENERS.get(path.suffix.lower(), open)
-            with opener(draft, "wb") if binary else opener(draft, "wt", encoding="utf-8", newline="") as stream:
-                yield stream
+        with whole_file(path) as draft, opener(draft, **mode) as stream:
+            yield stream
     except OSError as error:
         raise SettingsError(f"Can't write {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def _new_folder(folder: Path) -> Iterator[Path]:
+    try:
+        with whole_folder(folder, _check_vacant) as draft:
+            yield draft
+    except OSError as error:
+        raise SettingsError(f"Can't write to {folder}: {error.strerror}.") from None
+
+
+def _check_vacant(folder: Path) -> None:
+    if not is_vacant(folder):
+        raise SettingsError(f"{folder} exists. Name a new or empty folder with --out.")

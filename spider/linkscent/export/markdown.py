@@ -11,25 +11,24 @@ from pathlib import Path
 from linkscent.core.errors import SettingsError, UnreadablePageError
 from linkscent.core.outputs import is_vacant, whole_folder
 from linkscent.core.records import Page, RawPage
+from linkscent.export.formats import ExportJob
 from linkscent.export.rows import fields_of
 from linkscent.parse.html_to_markdown import as_markdown, escaped
-from linkscent.parse.sandbox import Parser
+from linkscent.parse.sandbox import SandboxedParser
 from linkscent.store.pages import GonePages, Pages
 
 MAX_NAME_BYTES = 80
+FRONT_MATTER_FIELDS = ("title", "url", "score", "passage")
 
 
-async def write_markdown(bodies: Pages | GonePages, pages: AsyncIterator[Page], folder: Path) -> int:
+async def write_markdown(job: ExportJob, folder: Path) -> int:
     count = 0
-    try:
-        with whole_folder(folder, _check_vacant) as draft, Parser() as parser:
-            async for page in pages:
-                received = await bodies.received(page.url)
-                text = f"{_front_matter(page)}\n{_body(page, received and received[0], parser)}\n"
-                (draft / file_name(page)).write_text(text, "utf-8", newline="\n")
-                count += 1
-    except OSError as error:
-        raise SettingsError(f"Can't write to {folder}: {error.strerror}.") from None
+    with SandboxedParser() as parser:
+        async for page in job.pages:
+            received = await job.received(page.url)
+            text = f"{_front_matter(page)}\n{_body(page, received and received[0], parser)}\n"
+            (folder / file_name(page)).write_text(text, "utf-8", newline="\n")
+            count += 1
     return count
 
 
@@ -40,23 +39,14 @@ def file_name(page: Page) -> str:
     return f"{stem}-{hashlib.sha256(page.url.encode()).hexdigest()[:12]}.md"
 
 
-def _check_vacant(folder: Path) -> None:
-    if not is_vacant(folder):
-        raise SettingsError(f"{folder} exists. Name a new or empty folder with --out.")
-
-
 def _front_matter(page: Page) -> str:
     row = fields_of(page)
-    fields = {name: row[name] for name in ("title", "url", "score", "passage")}
+    lines = "".join(f"{name}: {json.dumps(row[name], ensure_ascii=False)}\n" for name in FRONT_MATTER_FIELDS)
     # JSON is YAML. A viewer that doesn't know front matter must find no tag or link in it.
-    values = (
-        re.sub(r"[<\[\ufffe\uffff]", lambda it: f"\\u{ord(it[0]):04x}", json.dumps(value, ensure_ascii=False))
-        for value in fields.values()
-    )
-    return "---\n" + "".join(f"{name}: {value}\n" for name, value in zip(fields, values, strict=True)) + "---\n"
+    return "---\n" + re.sub(r"[<\[\ufffe\uffff]", lambda char: f"\\u{ord(char[0]):04x}", lines) + "---\n"
 
 
-def _body(page: Page, raw: RawPage | None, parser: Parser) -> str:
+def _body(page: Page, raw: RawPage | None, parser: SandboxedParser) -> str:
     with suppress(UnreadablePageError):
         if raw and (markdown := parser.run(as_markdown, raw)):
             return markdown

@@ -1,4 +1,4 @@
-"""Results as a row a page."""
+"""Results as JSONL or CSV, with one row for each page."""
 
 import csv
 import json
@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from typing import IO
 
 from linkscent.core.records import Page
+from linkscent.export.formats import ExportJob
 
 COLUMNS = ("url", "title", "score", "passage", "text")
 # Where the separator is a semicolon, a spreadsheet also starts a cell after one of those, a tab or a line break.
@@ -14,7 +15,7 @@ _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\u
 
 
 def as_text(cell: str) -> str:
-    """So that no spreadsheet takes it for a formula."""
+    """Escape a cell so that no spreadsheet takes it for a formula."""
     return _FORMULA.sub("'", cell)
 
 
@@ -23,18 +24,19 @@ def fields_of(page: Page) -> dict[str, str | float | None]:
     return dict(zip(COLUMNS, (page.url, page.title, score, page.passage, page.text), strict=True))
 
 
-async def write_jsonl(pages: AsyncIterator[Page], out: IO[str]) -> int:
+async def write_jsonl(job: ExportJob, out: IO[str]) -> int:
     count = 0
-    async for page in pages:
+    async for page in job.pages:
         out.write(json.dumps(fields_of(page)) + "\n")
         count += 1
     return count
 
 
-async def write_csv(pages: AsyncIterator[Page], out: IO[str]) -> int:
-    count, writer = 0, csv.writer(out)
+async def write_csv(job: ExportJob, out: IO[str]) -> int:
+    writer = csv.writer(out)
     writer.writerow(COLUMNS)
-    async for page in pages:
+    count = 0
+    async for page in job.pages:
         writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in fields_of(page).values())
         count += 1
     return count

@@ -12,23 +12,18 @@ from warcio.warcwriter import WARCWriter
 
 from linkscent.core.records import AGENT, HTML, Headers, Page
 from linkscent.core.urls import is_web, url_key, without_trackers
-from linkscent.store.pages import GonePages, Pages
+from linkscent.export.formats import ExportJob
 
 
-async def write_warc(
-    bodies: Pages | GonePages,
-    moves: Iterable[tuple[str, str]],
-    pages: AsyncIterator[Page],
-    out: IO[bytes],
-    compress: bool,
-) -> int:
-    writer, count = WARCWriter(out, gzip=compress, warc_version="1.1"), 0
+async def write_warc(job: ExportJob, out: IO[bytes]) -> int:
+    writer = WARCWriter(out, gzip=job.gzip, warc_version="1.1")  # gzipped a record at a time
     writer.write_record(writer.create_warcinfo_record("", {"software": f"{AGENT}/{version('linkscent')}"}))
     redirects = defaultdict(list)
-    for url, target in moves:
+    for url, target in await job.redirects():
         redirects[url_key(target)].append((url, without_trackers(target)))
-    async for page in pages:
-        if not (received := await bodies.received(page.url)):
+    count = 0
+    async for page in job.pages:
+        if not (received := await job.received(page.url)):
             continue
         raw, when = received
         _write(writer, raw.url, when, "200 OK", (("content-type", raw.content_type or HTML), *raw.headers), raw.body)
@@ -42,11 +37,12 @@ async def write_warc(
 
 
 def _write(writer: WARCWriter, url: str, when: float, status: str, headers: Headers, body: bytes) -> None:
-    about = {"WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))}
+    date = {"WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))}
     fields = [(name.title(), value.encode("ascii", "replace").decode()) for name, value in headers]
     if is_web(url):
         http = StatusAndHeaders(status, [*fields, ("Content-Length", str(len(body)))], protocol="HTTP/1.1")
-        record = writer.create_warc_record(url, "response", io.BytesIO(body), len(body), "", about, None, http)
+        kind, details = "response", {"http_headers": http}
     else:
-        record = writer.create_warc_record(url, "resource", io.BytesIO(body), len(body), fields[0][1], about)
-    writer.write_record(record)
+        kind, details = "resource", {"warc_content_type": dict(fields).get("Content-Type", "")}
+    payload = io.BytesIO(body)
+    writer.write_record(writer.create_warc_record(url, kind, payload, len(body), warc_headers_dict=date, **details))

@@ -16,6 +16,21 @@ from linkscent.core.records import RawPage
 from linkscent.core.settings import Validated, as_fields, read_toml
 from linkscent.mockweb.transport import MockWeb
 
+_TITLE_PATTERNS = ("{}", "A guide to {}", "Notes on {}", "Questions about {}", "A closer look at {}", "{} explained")
+_VAGUE_ANCHORS = ("this page", "another account", "the full story", "one example")
+_SENTENCES = (
+    "Anyone who looks into {subject} soon comes across {0} and {1}.",
+    "Much depends on {0}, and almost as much on {1}.",
+    "It helps to tell {0} from {1} before turning to {2}.",
+    "Accounts of {subject} usually begin with {0}.",
+    "Few would discuss {0} without {1} or {2}.",
+    "What stands out about {subject} is mostly {0}.",
+    "The usual question is how {0} bears on {1}.",
+)
+_LINK_SENTENCES = ("For {0} and {1}, see {link}.", "More on {0} is in {link}.", "{link} deals with {0} and {1}.")
+_HUB_LINKS = 3  # times as many as other pages have
+_PAGE_NUMBER = re.compile(r"https://[^/]+/(\d{1,10})/")
+
 
 class TopicSpec(Validated):
     pages: int = Field(ge=1, le=10**7)
@@ -59,25 +74,14 @@ def read_spec(name: str | Path) -> WebSpec:
     return WebSpec.check(as_fields(read_toml(path)), str(path))
 
 
-_ANGLES = ("{}", "A guide to {}", "Notes on {}", "Questions about {}", "A closer look at {}", "{} explained")
-_VAGUE_ANCHORS = ("this page", "another account", "the full story", "one example")
-_SENTENCES = (
-    "Anyone who looks into {subject} soon comes across {0} and {1}.",
-    "Much depends on {0}, and almost as much on {1}.",
-    "It helps to tell {0} from {1} before turning to {2}.",
-    "Accounts of {subject} usually begin with {0}.",
-    "Few would discuss {0} without {1} or {2}.",
-    "What stands out about {subject} is mostly {0}.",
-    "The usual question is how {0} bears on {1}.",
-)
-_LINK_SENTENCES = ("For {0} and {1}, see {link}.", "More on {0} is in {link}.", "{link} deals with {0} and {1}.")
-_HUB_LINKS = 3  # times as many as other pages have
-_PAGE_NUMBER = re.compile(r"https://[^/]+/(\d{1,10})/")
-
-
 class GeneratedWeb:
+    """A synthetic web whose pages have known topics, for crawling offline. Iterating over it gives every page.
+
+    `spec` is a built-in web's name, such as "demo", or a TOML file. Another `random_seed` gives another web of the
+    same kind.
+    """
+
     def __init__(self, spec: WebSpec | str | Path, random_seed: int | None = None) -> None:
-        """`spec` may name a TOML file or a built-in web. Another `random_seed` gives another of its kind."""
         self.spec = spec if isinstance(spec, WebSpec) else read_spec(spec)
         self._seed = self.spec.random_seed if random_seed is None else random_seed
         self._names = list(self.spec.topics)
@@ -91,16 +95,20 @@ class GeneratedWeb:
 
     @property
     def start_url(self) -> str:
+        """The page from which a crawl of this web starts."""
         return self._url(self._numbers(self.spec.start)[0])
 
     def topic_of(self, url: str) -> str | None:
+        """Return the name of the page's topic, or None if this web has no such page."""
         number = self._number(url)
-        return None if number is None else self._place(number)[0]
+        return None if number is None else self._topic_and_position(number)[0]
 
     def is_on_topic(self, url: str) -> bool:
+        """Return whether the page is on the topic that the specification names as its target."""
         return self.topic_of(url) == self.spec.target
 
     def transport(self, latency: float = 0) -> MockWeb:
+        """Return a `transport` for `crawl` that serves this web. Each response takes `latency` seconds."""
         web = MockWeb(self._find, [self._host(number) for number in range(self.spec.hosts)], latency)
         web.start_url = self.start_url
         return web
@@ -117,7 +125,7 @@ class GeneratedWeb:
         at = self._names.index(topic)
         return range(self._firsts[at], self._firsts[at + 1])
 
-    def _place(self, number: int) -> tuple[str, int]:
+    def _topic_and_position(self, number: int) -> tuple[str, int]:
         """A page's topic, and its position in it. The hubs come first."""
         at = bisect_right(self._firsts, number) - 1
         return self._names[at], number - self._firsts[at]
@@ -130,21 +138,21 @@ class GeneratedWeb:
         return f"https://{self._host(number)}/{number}/{slug}"
 
     def _subject(self, number: int) -> str:
-        name, position = self._place(number)
+        name, position = self._topic_and_position(number)
         subjects = self.spec.topics[name].subjects
         return subjects[position % len(subjects)]
 
     def _title(self, number: int) -> str:
-        name, position = self._place(number)
+        name, position = self._topic_and_position(number)
         topic = self.spec.topics[name]
         if position < topic.hubs:
             return f"{name.replace('-', ' ').capitalize()} directory {position + 1}"
-        part, angle = divmod((position - topic.hubs) // len(topic.subjects), len(_ANGLES))
-        return _capitalised(_ANGLES[angle].format(self._subject(number))) + (f", part {part + 1}" if part else "")
+        part, pattern = divmod((position - topic.hubs) // len(topic.subjects), len(_TITLE_PATTERNS))
+        return _capitalised(_TITLE_PATTERNS[pattern].format(self._subject(number))) + (f", part {part + 1}" if part else "")
 
     def _page(self, number: int) -> RawPage:
         rng = Random(f"{self._seed} {number}")
-        name, position = self._place(number)
+        name, position = self._topic_and_position(number)
         is_hub = position < self.spec.topics[name].hubs
         count = self.spec.links_per_page * (_HUB_LINKS if is_hub else 1)
         targets = [
@@ -155,8 +163,9 @@ class GeneratedWeb:
             items = "".join(f"<li>{self._link(target, self._title(target))}</li>" for target in targets)
             blocks.append(f"<ul>{items}</ul>")
         else:
-            blocks += [f"<p>{self._prose(number, 2, rng)} {self._pointer(target, rng)}</p>" for target in targets]
-        title, home = escape(self._title(number)), self._link(self._numbers(self.spec.start)[0], "Home")
+            blocks += [f"<p>{self._prose(number, 2, rng)} {self._link_sentence(target, rng)}</p>" for target in targets]
+        title = escape(self._title(number))
+        home = self._link(self._numbers(self.spec.start)[0], "Home")
         html = f"<!doctype html><title>{title}</title><nav>{home}</nav><main><h1>{title}</h1>{''.join(blocks)}</main>"
         return RawPage(self._url(number), html.encode(), "text/html; charset=utf-8")
 
@@ -167,26 +176,25 @@ class GeneratedWeb:
         return numbers[int(len(numbers) * rng.random() ** 1.5)]  # early pages are the popular ones
 
     def _words(self, number: int, rng: Random) -> list[str]:
-        words = self.spec.topics[self._place(number)[0]].words
+        words = self.spec.topics[self._topic_and_position(number)[0]].words
         return rng.sample(words, 3) if len(words) >= 3 else rng.choices(words, k=3)
 
     def _opening(self, number: int) -> str:
         """Names the page's subject, with a link to the main page on it."""
-        name, position = self._place(number)
-        topic, subject = self.spec.topics[name], self._subject(number)
+        name, position = self._topic_and_position(number)
+        topic = self.spec.topics[name]
+        subject = self._subject(number)
         main = topic.hubs + (position - topic.hubs) % len(topic.subjects)
-        named = (
-            self._link(number - position + main, subject)
-            if main != position and main < topic.pages
-            else escape(subject)
-        )
-        return f"This page is about {named}."
+        if main != position and main < topic.pages:
+            return f"This page is about {self._link(number - position + main, subject)}."
+        return f"This page is about {escape(subject)}."
 
     def _prose(self, number: int, count: int, rng: Random) -> str:
-        sentences, subject = rng.sample(_SENTENCES, count), self._subject(number)
+        sentences = rng.sample(_SENTENCES, count)
+        subject = self._subject(number)
         return escape(" ".join(text.format(*self._words(number, rng), subject=subject) for text in sentences))
 
-    def _pointer(self, target: int, rng: Random) -> str:
+    def _link_sentence(self, target: int, rng: Random) -> str:
         anchor = rng.choice(_VAGUE_ANCHORS) if rng.random() < self.spec.vague_anchors else self._title(target)
         return rng.choice(_LINK_SENTENCES).format(
             *map(escape, self._words(target, rng)), link=self._link(target, anchor)
@@ -201,7 +209,7 @@ def _capitalised(text: str) -> str:
 
 
 def mock_web(name: str) -> MockWeb:
-    """From a built-in name, a specification or a source to replay."""
+    """The transport for a built-in name, a specification file or a source to replay."""
     web = GeneratedWeb(name).transport() if names_a_spec(name) else MockWeb.replay(name)
     web.name = str(Path(name).absolute()) if Path(name).exists() else name
     return web

@@ -1,4 +1,4 @@
-"""What the open web does to crawlers, as handlers for `MockWeb.stage`."""
+"""Handlers for `MockWeb.stage` that imitate the errors, traps and hostile pages of the open web."""
 
 import asyncio
 import gzip
@@ -15,22 +15,25 @@ _HTML = {"content-type": "text/html"}
 
 
 def answer(body: str | bytes = b"", status: int = 200, headers: Mapping[str, str] | None = None) -> Handler:
-    """Always the same answer; HTML unless the headers say otherwise."""
+    """Always give this response, which is HTML unless `headers` has another Content-Type."""
     fields = _HTML | {name.lower(): value for name, value in (headers or {}).items()}
     return lambda _: httpx2.Response(status, headers=fields, content=body)
 
 
 def redirect(location: str, status: int = 301) -> Handler:
+    """Redirect to `location`."""
     return answer(status=status, headers={"location": location})
 
 
 def in_turn(*handlers: Handler) -> Handler:
-    """Each handler once, and the last one from then on, as for a site that recovers."""
+    """Use each handler once, and the last one from then on, as for a site that recovers."""
     waiting = list(handlers)
     return lambda request: (waiting.pop(0) if len(waiting) > 1 else waiting[0])(request)
 
 
 def no_answer() -> Handler:
+    """Refuse the connection."""
+
     def refuse(_: httpx2.Request) -> httpx2.Response:
         raise httpx2.ConnectError("connection refused")
 
@@ -38,7 +41,7 @@ def no_answer() -> Handler:
 
 
 def sitemap(urls: Iterable[str], *, index: bool = False, gzipped: bool = False) -> Handler:
-    """With `index`, the URLs are further sitemaps."""
+    """Serve an XML sitemap of `urls`. With `index`, they are further sitemaps."""
     outer, inner = ("sitemapindex", "sitemap") if index else ("urlset", "url")
     entries = "".join(f"<{inner}><loc>{escape(url)}</loc></{inner}>" for url in urls)
     xml = f'<?xml version="1.0"?><{outer} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</{outer}>'
@@ -47,7 +50,7 @@ def sitemap(urls: Iterable[str], *, index: bool = False, gzipped: bool = False) 
 
 
 def calendar(text: str = "") -> Handler:
-    """A page for every `?day=N`, with links to the days, weeks and months around it. Stage it with a `*`."""
+    """Serve a page for every `?day=N`, with links to the days, weeks and months around it. Stage it with a `*`."""
 
     def page(request: httpx2.Request) -> httpx2.Response:
         number = int(request.url.params.get("day", 0))
@@ -63,13 +66,13 @@ def calendar(text: str = "") -> Handler:
 
 
 def growing_paths(text: str = "") -> Handler:
-    """The same page at every path, with relative links that lengthen the path. Stage it with a `*`."""
+    """Serve the same page at every path, with relative links that lengthen the path. Stage it with a `*`."""
     links = "".join(f'<p><a href="{name}/">{name}</a>' for name in ("more", "archive", "related"))
     return answer(f"<title>Archive</title><p>{escape(text)}{links}")
 
 
 def soft_404(text: str = "") -> Handler:
-    """Status 200 for what isn't there, with suggestions that aren't there either. Stage it with a `*`."""
+    """Serve an error page with status 200, and links to more such pages. Stage it with a `*`."""
 
     def page(request: httpx2.Request) -> httpx2.Response:
         path = request.url.path
@@ -82,26 +85,29 @@ def soft_404(text: str = "") -> Handler:
 
 
 def compression_bomb(megabytes: int = 1000) -> Handler:
+    """Serve a small gzip body that inflates to so many megabytes."""
     packer = zlib.compressobj(wbits=31)
     first, each = (packer.compress(b" " * 2**20) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
     return lambda _: _streamed(_Chunks([first + each * megabytes], 0), {"content-encoding": "gzip"})
 
 
 def drip(seconds: float = 1) -> Handler:
-    """A byte every so often, for ever."""
+    """Send one byte every so many seconds, for ever."""
     return lambda _: _streamed(_Chunks(iter(lambda: b" ", None), seconds), {})
 
 
 def nested_tags(depth: int = 150_000) -> Handler:
+    """Serve tags that are nested so deeply that an HTML parser takes very long."""
     return answer("<div>" * depth + "deep")
 
 
 def unclosed_tags(count: int = 2500) -> Handler:
-    """An HTML parser must open every one of these again in every paragraph."""
+    """Serve unclosed tags, which an HTML parser must open again in every paragraph, at a great cost in memory."""
     return answer("<p>" + "".join(f"<b id={number}>" for number in range(count)) + "<p>x" * count)
 
 
 def script_shell() -> Handler:
+    """Serve a page that is empty until its JavaScript has run."""
     return answer('<title>App</title><div id="root"></div><script src="/app.js"></script>')
 
 

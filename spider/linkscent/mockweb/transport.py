@@ -1,4 +1,4 @@
-"""A web in memory."""
+"""An HTTP transport that serves pages from memory."""
 
 import asyncio
 import zlib
@@ -17,7 +17,10 @@ Handler = Callable[[httpx2.Request], httpx2.Response]
 
 
 class MockWeb(httpx2.AsyncBaseTransport):
-    """Pass it to `crawl` as `transport`. Hosts outside it disallow all robots, so links to them cost nothing."""
+    """A web in memory, to pass to `crawl` as `transport`. `requests` lists the URLs that were asked for.
+
+    Hosts outside it disallow all robots, so links to them cost nothing.
+    """
 
     def __init__(self, find: Callable[[str], RawPage | None], hosts: Collection[str], latency: float = 0) -> None:
         self.requests: list[str] = []  # in order, robots.txt aside
@@ -30,12 +33,13 @@ class MockWeb(httpx2.AsyncBaseTransport):
 
     @classmethod
     def of(cls, pages: Collection[RawPage]) -> Self:
+        """Return a web that serves these pages."""
         redirects_first = sorted(pages, key=lambda page: bool(page.body))  # so that a page wins over one
         return cls(UrlLookup({page.url: page for page in redirects_first}).get, {host_of(page.url) for page in pages})
 
     @classmethod
     def replay(cls, sources: Sources, base_url: str = FOLDER_URL) -> Self:
-        """Serve anything that `index` reads. The files of a folder appear under `base_url`."""
+        """Return a web that serves `sources`, as `index` reads them. The files of a folder appear under `base_url`."""
         paths = source_paths(sources)
         pages = [page for _, page in SourceReader(base_url, redirects=True).read_all(paths) if is_web(page.url)]
         if not pages:
@@ -43,10 +47,11 @@ class MockWeb(httpx2.AsyncBaseTransport):
         return cls.of(pages)
 
     def has_host(self, url: str) -> bool:
+        """Return whether the URL's host is part of this web."""
         return host_of(url) in self._hosts
 
     def stage(self, url: str, handler: Handler) -> None:
-        """Answer a URL differently, or with a final `*`, all that start so. `mockweb.hazards` has handlers."""
+        """Let `handler`, such as one from `hazards`, answer `url`. A final `*` matches every URL with that prefix."""
         if url.endswith("*"):
             self._staged_prefixes.insert(0, (url[:-1], handler))
         else:
@@ -54,7 +59,9 @@ class MockWeb(httpx2.AsyncBaseTransport):
         self._hosts.add(host_of(url))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url, robots = str(request.url), request.url.path == "/robots.txt"
+        """Answer one request. The HTTP client calls this."""
+        url = str(request.url)
+        robots = request.url.path == "/robots.txt"
         if not robots:
             self.requests.append(url)
         await asyncio.sleep(self.latency)

@@ -1,293 +1,292 @@
-"""HTML to a document: its main text, with the places of its links and headings."""
+"""HTML to a document: its main text, with the offsets of its links and headings.
+
+Visiting every text node from Python is slow. So `AnnotatedTree` inserts sentinels around the few elements that matter,
+the HTML parser returns the whole text in one call, and `TextExtractor` splits that text at the sentinels.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from linkscent.core.records import AGENT, Directives, Document, Heading, Link
+from linkscent.core.records import Directives, Document, Heading, Link
 from linkscent.core.urls import host_of, resolve
 from linkscent.parse.main_content import (
-    MARK,
-    TELLING_TAGS,
+    LANDMARK_TAGS,
+    SENTINEL,
     Attributes,
-    Rule,
-    is_furniture,
+    is_boilerplate,
+    is_main,
     is_menu,
-    may_be_furniture,
-    says_main,
+    may_be_boilerplate,
     text_length,
 )
-from linkscent.parse.metadata import with_directives
+from linkscent.parse.metadata import tags_as_headers, with_directives
 from linkscent.text.cleanup import one_line, without_controls
 
 MAX_LINKS = 20_000
+MAX_ANCHOR_LENGTH = 300
+MAX_BOILERPLATE_RATIO = 4  # of unlinked boilerplate to content
+MAX_SHELL_CHARACTERS = 150  # all that a page shows before its scripts have run
 
-_UNSEEN = "title script style template svg select textarea iframe noframes noembed annotation"
-UNSEEN_TAGS = frozenset(_UNSEEN.split())
-HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+_HIDDEN = "title script style template svg select textarea iframe noframes noembed annotation"
 _BLOCKS = """address article aside blockquote caption center dd details dir div dl dt fieldset figcaption figure
 dialog footer form header hr li main menu nav noscript ol p pre section summary table tr ul"""
+HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 BLOCK_TAGS = HEADING_TAGS | frozenset(_BLOCKS.split())
+_HIDDEN_TAGS = frozenset(_HIDDEN.split())
+_TEXTLESS_TAGS = _HIDDEN_TAGS | {"base", "meta", "link", "frame"}
 _SPACES = {"br": "\n", "td": " ", "th": " ", "button": " ", "label": " ", "legend": " "}
-_DECLARING = "body [role], body [hidden]"
-_SILENT_TAGS = UNSEEN_TAGS | {"base", "meta", "link", "frame"}
-_NOTABLE_TAGS = BLOCK_TAGS | _SILENT_TAGS | _SPACES.keys() | {"a", "area"}
+_HANDLED_TAGS = BLOCK_TAGS | _TEXTLESS_TAGS | _SPACES.keys() | {"a", "area"}
 
-BREAK, _OPEN, _CLOSE = f"{MARK}|", f"{MARK}(", f"{MARK})"
-EVENT = re.compile(f"{MARK}([()])")
+_BREAK, _OPEN, _CLOSE = f"{SENTINEL}|", f"{SENTINEL}(", f"{SENTINEL})"
+_OPEN_OR_CLOSE = re.compile(f"{SENTINEL}([()])")
 _PLAIN_HREF = re.compile(r"(?:https?://|(?!\w+:))[\w/.][!$-~]{0,300}(?:#[\w.:-]*)?", re.ASCII)
-_resolve_shared = lru_cache(maxsize=2**13)(resolve)
+_ASKS_FOR_SCRIPT = re.compile(r"(?:enabl|turn on|requir|need)\w* (?:\w+ ){0,3}javascript", re.IGNORECASE)
+_cached_resolve = lru_cache(maxsize=2**13)(resolve)
 
-Role = Literal["main", "suspect", "outline"]  # a suspect may be furniture
+Role = Literal["main", "possible boilerplate", "heading or code"]
 
 
-class Markup:
-    """A parsed page with its marks in. `root` is where links that begin with "/" start from, in a folder."""
+def parse_html(html: str, url: str, root: str = "", *, encoding: str = "utf-8", whole: bool = False) -> Document:
+    """With `whole`, nothing is taken for boilerplate."""
+    page = AnnotatedTree(html, url, root, encoding)
+    found = TextExtractor(page, lambda _: False, set()) if whole else extract_main_content(page)
+    first_h1 = next((heading.text for heading in found.headings if heading.level == 1), "")
+    title = (page.title or first_h1)[:MAX_ANCHOR_LENGTH]
+    text = found.content.text() or found.boilerplate.text()
+    links = (*_frame_links(page, title), *found.links)[:MAX_LINKS]
+    directives = Directives(needs_script=_needs_script(page, found, len(links)))
+    document = Document(url, title, text, links, tuple(found.headings), code=tuple(found.code), directives=directives)
+    tags = (node for node, tag in page.textless if tag in ("meta", "link"))
+    return with_directives(document, tuple(tags_as_headers(tags)), page.resolve)
+
+
+def extract_main_content(page: "AnnotatedTree") -> "TextExtractor":
+    main = {number for number, role in page.roles.items() if role == "main" and text_length(page.spans[number][0])}
+    found = TextExtractor(page, is_boilerplate, main)
+    linked = sum(len(link.anchor) for link in found.links if link.start is None)
+    if found.boilerplate.length - linked > MAX_BOILERPLATE_RATIO * found.content.length:
+        # The tags are misleading, as with an unclosed <nav> or an empty <main>.
+        return TextExtractor(page, is_menu, set())
+    return found
+
+
+class AnnotatedTree:
+    """A parsed page, with sentinels in its text. `root` is where links that begin with "/" start from, in a folder."""
 
     def __init__(self, html: str, url: str, root: str = "", encoding: str = "utf-8") -> None:
-        self.tree, self.url = LexborHTMLParser(html), url
-        self.spans: list[tuple[LexborNode, str]] = []  # one for each _OPEN, in order, with its tag
-        self.roles: dict[int, Role] = {}  # of the spans that are blocks
-        self.others: list[tuple[LexborNode, str]] = []  # tags that show no text, but may say something
-        self._root, self._base, self._encoding = root, url, encoding
-        # Only the body's text is read, so a mark anywhere else would put the spans out of step.
+        self.tree = LexborHTMLParser(html)
+        self.url = url
+        self.spans: list[tuple[LexborNode, str]] = []  # the element and tag of each _OPEN, in order
+        self.roles: dict[int, Role] = {}  # by span number, for those that aren't links
+        self.textless: list[tuple[LexborNode, str]] = []  # elements that show no text, such as <meta>, with their tags
+        self._root, self._encoding = root, encoding
+        # Only the body's text is read, so a sentinel anywhere else would put the spans out of step.
         for part in filter(lambda part: part.tag != "body", self.tree.root.iter() if self.tree.root else ()):
-            self.others += [(node, tag) for node in part.traverse() if (tag := node.tag) in _SILENT_TAGS]
-        self._mark_body(
-            {node.mem_id for node in self.tree.css(_DECLARING)} if "role=" in html or "hidden" in html else set()
-        )
-        bases = (node.attributes.get("href") for node, tag in self.others if tag == "base")
-        if base := resolve(next((href for href in bases if href is not None), ""), url):
-            self._base = base[0]
+            self.textless += [(node, tag) for node in part.traverse() if (tag := node.tag) in _TEXTLESS_TAGS]
+        with_role = self.tree.css("body [role], body [hidden]") if "role=" in html or "hidden" in html else []
+        self._annotate_body({node.mem_id for node in with_role})
+        hrefs = (node.attributes.get("href") for node, tag in self.textless if tag == "base")
+        base = resolve(next((href for href in hrefs if href is not None), ""), url)
+        self._base = base[0] if base else url
         self._folder = self._base.partition("?")[0].rpartition("/")[0] + "/"
-        self.title = next((one_line(node.text()) for node, tag in self.others if tag == "title"), "")
-        for node, tag in self.others:
-            if tag in UNSEEN_TAGS:
+        self.title = next((one_line(node.text()) for node, tag in self.textless if tag == "title"), "")
+        for node, tag in self.textless:
+            if tag in _HIDDEN_TAGS:
                 node.decompose(recursive=False)
 
-    def _mark_body(self, declaring: set[int]) -> None:
-        """`declaring` holds the elements that say what they are for, as any element may."""
-        unseen, links = set[int](), 0
-        for node in self.tree.body.traverse() if self.tree.body else ():
-            tag = node.tag or ""
-            if (tag not in _NOTABLE_TAGS and "-" not in tag and not declaring) or (unseen and node.mem_id in unseen):
-                continue
-            if tag in BLOCK_TAGS:
-                if not self._mark_role(node, tag, BREAK):
-                    node.insert_before(BREAK)
-                    node.insert_after(BREAK)
-            elif tag in _SILENT_TAGS:
-                self.others.append((node, tag))
-                unseen.update([inner.mem_id for inner in node.traverse()] if tag in UNSEEN_TAGS else ())
-            elif tag in ("a", "area"):
-                if links < MAX_LINKS and "href" in node.attrs:
-                    links += 1
-                    self._mark_span(node, tag, "")
-            else:
-                if tag in _SPACES or "-" in tag:  # a custom element is most often a box
-                    node.insert_before(_SPACES.get(tag, " "))
-                if node.mem_id in declaring:
-                    self._mark_role(node, tag, "")
-
-    def _mark_role(self, node: LexborNode, tag: str, gap: str) -> bool:
-        if role := _role(tag, node.attributes):
-            self.roles[len(self.spans)] = role
-            self._mark_span(node, tag, gap)
-        return bool(role)
-
-    def _mark_span(self, node: LexborNode, tag: str, gap: str) -> None:
-        self.spans.append((node, tag))
-        node.insert_before(_OPEN + gap)
-        node.insert_after(_CLOSE + gap)
-
     def resolve(self, href: str) -> tuple[str, str] | None:
+        """The absolute URL and the fragment of a link on this page."""
         if self._root and href.startswith("/") and not href.startswith("//"):
             return resolve(f".{href}", self._root)
         if not href.isascii() and not self._encoding.startswith("utf"):
             href = re.sub(r"^([^?#]*\?)([^#]*)", self._encoded_query, href)
         if _PLAIN_HREF.fullmatch(href):  # it doesn't depend on the page's own name, so a site's pages can share it
             address, _, fragment = href.partition("#")
-            return (target := _resolve_shared(address, self._folder)) and (target[0], fragment)
+            target = _cached_resolve(address, self._folder)
+            return (target[0], fragment) if target else None
         return resolve(href, self._base)
 
     def _encoded_query(self, parts: re.Match[str]) -> str:
-        """As browsers do, in the page's own encoding."""
+        """Percent-encode a query in the page's own encoding, as browsers do."""
         return parts[1] + re.sub(r"[^\x00-\x7f]+", lambda run: quote(run[0], "", self._encoding, "replace"), parts[2])
 
+    def _annotate_body(self, with_role: set[int]) -> None:
+        """`with_role` has the ids of the elements with a `role` or `hidden` attribute, which counts on any tag."""
+        hidden: set[int] = set()
+        links = 0
+        for node in self.tree.body.traverse() if self.tree.body else ():
+            tag = node.tag or ""
+            if (tag not in _HANDLED_TAGS and "-" not in tag and not with_role) or (hidden and node.mem_id in hidden):
+                continue
+            if tag in BLOCK_TAGS:
+                if not self._add_span_if_it_has_a_role(node, tag, _BREAK):
+                    node.insert_before(_BREAK)
+                    node.insert_after(_BREAK)
+            elif tag in _TEXTLESS_TAGS:
+                self.textless.append((node, tag))
+                hidden.update([inner.mem_id for inner in node.traverse()] if tag in _HIDDEN_TAGS else ())
+            elif tag in ("a", "area"):
+                if links < MAX_LINKS and "href" in node.attrs:
+                    links += 1
+                    self._add_span(node, tag, "")
+            else:
+                if tag in _SPACES or "-" in tag:  # a custom element is most often a box
+                    node.insert_before(_SPACES.get(tag, " "))
+                if node.mem_id in with_role:
+                    self._add_span_if_it_has_a_role(node, tag, "")
 
-def _role(tag: str, attributes: Attributes) -> Role | None:
-    """None for a plain block."""
-    if attributes or tag in TELLING_TAGS:
-        if says_main(tag, attributes):
-            return "main"
-        if may_be_furniture(tag, attributes):
-            return "suspect"
-    return "outline" if tag in HEADING_TAGS or tag == "pre" else None
+    def _add_span_if_it_has_a_role(self, node: LexborNode, tag: str, gap: str) -> bool:
+        if role := _role(tag, node.attributes):
+            self.roles[len(self.spans)] = role
+            self._add_span(node, tag, gap)
+        return bool(role)
 
-
-MAX_ANCHOR_LENGTH = 300
-MOST_PROSE_SET_ASIDE = 4  # times the content
-MAX_SHELL_CHARACTERS = 150  # all that a page shows before its scripts have run
-
-_ASKS_FOR_SCRIPT = re.compile(r"(?:enabl|turn on|requir|need)\w* (?:\w+ ){0,3}javascript", re.IGNORECASE)
-
-
-def parse_html(html: str, url: str, root: str = "", *, encoding: str = "utf-8", boilerplate: bool = True) -> Document:
-    """Without `boilerplate`, everything is content."""
-    markup = Markup(html, url, root, encoding)
-    reader = read_content(markup) if boilerplate else Reader(markup, lambda _: False, set())
-    title = markup.title or next((heading.text for heading in reader.headings if heading.level == 1), "")
-    title, text = title[:MAX_ANCHOR_LENGTH], reader.content.since(0) or reader.furniture.since(0)
-    links = (*_frames(markup, title), *reader.links)[:MAX_LINKS]
-    directives = Directives(needs_script=_needs_script(markup, reader, len(links)))
-    document = Document(url, title, text, links, tuple(reader.headings), (), tuple(reader.code), directives)
-    return with_directives(document, tuple(_as_headers(markup)), markup.resolve)
-
-
-def read_content(markup: Markup) -> "Reader":
-    reader = Reader(
-        markup,
-        is_furniture,
-        {at for at, role in markup.roles.items() if role == "main" and text_length(markup.spans[at][0])},
-    )
-    linked = sum(len(link.anchor) for link in reader.links if link.start is None)
-    if reader.furniture.length - linked > MOST_PROSE_SET_ASIDE * reader.content.length:
-        # The page's markup misleads, as with an unclosed <nav> or an empty <main>.
-        return Reader(markup, is_menu, set())
-    return reader
+    def _add_span(self, node: LexborNode, tag: str, gap: str) -> None:
+        self.spans.append((node, tag))
+        node.insert_before(_OPEN + gap)
+        node.insert_after(_CLOSE + gap)
 
 
-def _as_headers(markup: Markup) -> Iterator[tuple[str, str]]:
-    for node, tag in markup.others:
-        if tag in ("meta", "link"):
-            fields = {name: (value or "").strip() for name, value in node.attributes.items()}
-            said = (fields.get("name") or fields.get("http-equiv") or fields.get("rel", "")).lower()
-            if said in ("robots", AGENT, "x-robots-tag"):
-                yield "x-robots-tag", fields.get("content", "")
-            elif said == "refresh":
-                without_scripts = node.parent and node.parent.tag == "noscript"
-                yield "noscript-refresh" if without_scripts else "refresh", fields.get("content", "")
-            elif said == "canonical" and fields.get("href"):
-                yield "link", f"<{fields['href']}>; rel=canonical"
-
-
-def _frames(markup: Markup, title: str) -> Iterator[Link]:
-    """A frame shows part of its page, so it goes by that page's title. Other hosts' inline ones are mostly adverts."""
-    for node, tag in markup.others:
-        target = markup.resolve(source) if tag.endswith("frame") and (source := node.attributes.get("src")) else None
-        if target and (tag == "frame" or host_of(target[0]) == host_of(markup.url)):
-            yield Link(*target, _label(node) or title, None)
-
-
-def _needs_script(markup: Markup, reader: "Reader", links: int) -> bool:
-    if reader.content.length > MAX_SHELL_CHARACTERS:
-        return False
-    scripts = (node.attributes.get("type") or "" for node, tag in markup.others if tag == "script")
-    asks = _ASKS_FOR_SCRIPT.search(f"{reader.content.since(0)} {reader.furniture.since(0)}")
-    return any("json" not in kind for kind in scripts) and (bool(asks) or (not links and reader.content.length < 40))
-
-
-class _Text:
+class _TextBuffer:
     """Growing text. A gap is written only once words follow it, so the text never starts or ends with one."""
 
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self.length = 0
-        self.gap = ""
+        self._gap = ""
 
     def write(self, raw: str, verbatim: bool) -> None:
-        if raw == BREAK:
-            self.gap = "\n\n"
+        if raw == _BREAK:
+            self._gap = "\n\n"
             return
         if verbatim:
-            blocks = list(map(without_controls, raw.split(BREAK)))
+            blocks = list(map(without_controls, raw.split(_BREAK)))
         elif (line := " ".join(raw.split())).isprintable():
             blocks = [line]
         else:
-            blocks = list(map(str.strip, line.split(BREAK)))
+            blocks = list(map(str.strip, line.split(_BREAK)))
             blocks = blocks if "".join(blocks).isprintable() else list(map(one_line, blocks))
         if len(blocks) > 1 and not blocks[0]:
-            self.gap = "\n\n"
-        elif not self.gap and not verbatim and raw[:1].isspace():
-            self.gap = " "
+            self._gap = "\n\n"
+        elif not self._gap and not verbatim and raw[:1].isspace():
+            self._gap = " "
         if piece := "\n\n".join(filter(None, blocks)):
-            piece = self.gap + piece if self.length else piece
+            piece = self._gap + piece if self.length else piece
             self.pieces.append(piece)
             self.length += len(piece)
-            self.gap = "\n\n" if not blocks[-1] else " " if not verbatim and raw[-1].isspace() else ""
+            space = " " if not verbatim and raw[-1].isspace() else ""
+            self._gap = space if blocks[-1] else "\n\n"
 
-    def since(self, piece: int) -> str:
-        return "".join(self.pieces[piece:])
+    def text(self, first_piece: int = 0) -> str:
+        return "".join(self.pieces[first_piece:])
 
 
-class Reader:
-    """Sorts a page's text into content and furniture. If there are `main` spans, all outside them is furniture."""
+class _OpenElement(NamedTuple):
+    node: LexborNode
+    tag: str
+    outer_buffer: _TextBuffer
+    outer_verbatim: bool
+    first_piece: int
+    start: int
 
-    def __init__(self, markup: Markup, is_boilerplate: Rule, main: set[int]) -> None:
-        self.content, self.furniture = _Text(), _Text()
+
+class TextExtractor:
+    """Sorts a page's text into content and boilerplate. If there are `main` spans, all outside them is boilerplate."""
+
+    def __init__(self, page: AnnotatedTree, excludes: Callable[[LexborNode], bool], main: set[int]) -> None:
+        self.content, self.boilerplate = _TextBuffer(), _TextBuffer()
         self.links: list[Link] = []
         self.headings: list[Heading] = []
         self.code: list[tuple[int, int]] = []
-        self.main, self.set_aside = main, list[LexborNode]()
-        self._markup, self._is_boilerplate = markup, is_boilerplate
-        self._text, self._verbatim = self.furniture if main else self.content, False
-        self._open: list[tuple[LexborNode, str, _Text, bool, int, int]] = []
-        first, *rest = EVENT.split(markup.tree.body.text() if markup.tree.body else "")
-        self._text.write(first, False)
-        numbers = iter(range(len(markup.spans)))
-        for event, raw in zip(rest[::2], rest[1::2], strict=True):
-            if event == "(":
+        self.excluded: list[LexborNode] = []
+        self.main = main
+        self._page, self._excludes = page, excludes
+        self._buffer = self.boilerplate if main else self.content
+        self._verbatim = False
+        self._open: list[_OpenElement] = []
+        first, *rest = _OPEN_OR_CLOSE.split(page.tree.body.text() if page.tree.body else "")
+        self._buffer.write(first, False)
+        numbers = iter(range(len(page.spans)))
+        for bracket, raw in zip(rest[::2], rest[1::2], strict=True):
+            if bracket == "(":
                 self._enter(next(numbers))
             else:
                 self._leave()
             if raw:
-                self._text.write(raw, self._verbatim)
+                self._buffer.write(raw, self._verbatim)
 
     def _enter(self, number: int) -> None:
-        (node, tag), outer = self._markup.spans[number], self._text
+        node, tag = self._page.spans[number]
+        outer = self._buffer
         if number in self.main:
-            self._text = self.content
-        elif self._markup.roles.get(number) == "suspect" and outer is self.content and self._is_boilerplate(node):
-            self._text = self.furniture
-            self.set_aside.append(node)
-        self._open.append((node, tag, outer, self._verbatim, len(self._text.pieces), self._text.length))
+            self._buffer = self.content
+        elif self._page.roles.get(number) == "possible boilerplate" and outer is self.content and self._excludes(node):
+            self._buffer = self.boilerplate
+            self.excluded.append(node)
+        self._open.append(_OpenElement(node, tag, outer, self._verbatim, len(self._buffer.pieces), self._buffer.length))
         self._verbatim |= tag == "pre"
 
     def _leave(self) -> None:
-        node, tag, outer, self._verbatim, first_piece, start = self._open.pop()
-        if tag in ("a", "area"):
-            self._add_link(node, first_piece)
-        elif self._text is self.content:
-            if tag == "pre":
-                self.code.append((start, self.content.length))
-            elif tag in HEADING_TAGS:
-                self._add_heading(node, int(tag[1]), first_piece)
-        self._text = outer
+        element = self._open.pop()
+        if element.tag in ("a", "area"):
+            self._add_link(element)
+        elif self._buffer is self.content:
+            if element.tag == "pre":
+                self.code.append((element.start, self.content.length))
+            elif element.tag in HEADING_TAGS:
+                self._add_heading(element)
+        self._buffer, self._verbatim = element.outer_buffer, element.outer_verbatim
 
-    def _span(self, first_piece: int) -> tuple[str, int]:
-        """The words written since a piece, and where they start."""
-        words = self._text.since(first_piece).lstrip()
-        return words.rstrip()[:MAX_ANCHOR_LENGTH], self._text.length - len(words)
+    def _text_and_offset(self, element: _OpenElement) -> tuple[str, int]:
+        text = self._buffer.text(element.first_piece).lstrip()
+        return text.rstrip()[:MAX_ANCHOR_LENGTH], self._buffer.length - len(text)
 
-    def _add_link(self, node: LexborNode, first_piece: int) -> None:
-        if target := self._markup.resolve(node.attributes["href"] or ""):
-            anchor, start = self._span(first_piece)
-            in_content = bool(anchor) and self._text is self.content
-            self.links.append(Link(*target, anchor or _label(node), start if in_content else None))
+    def _add_link(self, element: _OpenElement) -> None:
+        if target := self._page.resolve(element.node.attributes["href"] or ""):
+            anchor, start = self._text_and_offset(element)
+            in_content = bool(anchor) and self._buffer is self.content
+            self.links.append(Link(*target, anchor or _accessible_name(element.node), start if in_content else None))
 
-    def _add_heading(self, node: LexborNode, level: int, first_piece: int) -> None:
-        words, start = self._span(first_piece)
-        permalink = words.endswith("#") and (words.endswith(" #") or node.css_first('a[href^="#"]'))  # not as in C#
-        if words := one_line(words).rstrip(" ¶§#" if permalink else " ¶§"):
-            self.headings.append(Heading(level, words, _section_id(node), start))
+    def _add_heading(self, element: _OpenElement) -> None:
+        text, start = self._text_and_offset(element)
+        permalink = text.endswith("#") and (text.endswith(" #") or element.node.css_first('a[href^="#"]'))  # not C#
+        if text := one_line(text).rstrip(" ¶§#" if permalink else " ¶§"):
+            self.headings.append(Heading(int(element.tag[1]), text, _section_id(element.node), start))
 
 
-def _label(link: LexborNode) -> str:
-    """What a link without words says of itself."""
+def _role(tag: str, attributes: Attributes) -> Role | None:
+    if attributes or tag in LANDMARK_TAGS:
+        if is_main(tag, attributes):
+            return "main"
+        if may_be_boilerplate(tag, attributes):
+            return "possible boilerplate"
+    return "heading or code" if tag in HEADING_TAGS or tag == "pre" else None
+
+
+def _frame_links(page: AnnotatedTree, title: str) -> Iterator[Link]:
+    """A frame is part of its page, so that page's title is its anchor. Other hosts' iframes are mostly adverts."""
+    for node, tag in page.textless:
+        target = page.resolve(source) if tag.endswith("frame") and (source := node.attributes.get("src")) else None
+        if target and (tag == "frame" or host_of(target[0]) == host_of(page.url)):
+            yield Link(*target, _accessible_name(node) or title, None)
+
+
+def _needs_script(page: AnnotatedTree, found: TextExtractor, links: int) -> bool:
+    if found.content.length > MAX_SHELL_CHARACTERS:
+        return False
+    types = (node.attributes.get("type") or "" for node, tag in page.textless if tag == "script")
+    asks = _ASKS_FOR_SCRIPT.search(f"{found.content.text()} {found.boilerplate.text()}")
+    is_empty = not links and found.content.length < 40
+    return any("json" not in kind for kind in types) and (bool(asks) or is_empty)
+
+
+def _accessible_name(link: LexborNode) -> str:
+    """The anchor of a link that has no text."""
     image = link.css_first("img[alt]")
     names = (link.attributes.get(name) for name in ("aria-label", "title", "alt"))
     return one_line(next(filter(None, names), image and image.attributes["alt"]) or "")[:MAX_ANCHOR_LENGTH]

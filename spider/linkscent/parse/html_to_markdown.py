@@ -8,18 +8,19 @@ from selectolax.lexbor import LexborNode
 from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.core.urls import without_trackers
 from linkscent.parse.document import kind_of, page_source
-from linkscent.parse.html import Markup, read_content
-from linkscent.parse.main_content import MARK
+from linkscent.parse.html import AnnotatedTree, extract_main_content
+from linkscent.parse.main_content import SENTINEL
 from linkscent.parse.markdown import has_raw_html, markdown_as_html
 from linkscent.text.cleanup import without_controls
 
-_MARKS = re.compile(f"{MARK}.")
+_SENTINELS = re.compile(f"{SENTINEL}.")
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|&~]|^(?:[#+=-]|\d+(?=[.)]))", re.MULTILINE)
-# The converter escapes these wherever they stand. Inside words and numbers they mean nothing, so they hide from it.
-_SIGNS, _STAND_INS = "-._=+", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
+# The converter escapes these wherever they stand. Inside words and numbers they mean nothing, so they are masked.
+_SIGNS, _PLACEHOLDERS = "-._=+", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
 _HARMLESS = re.compile(r"(?<=[^\W_])(?:[-=+]|[._](?=[^\W_]))|(?<=[\w,] )[-=+](?= )|(?:(?<=[a-z,] )|(?<=\d\.))\d+\.")
-_HIDE, _SHOW = str.maketrans(_SIGNS, _STAND_INS), str.maketrans(_STAND_INS, _SIGNS)
-_LAYOUT_TABLE, _TABLE_TAG = "td :is(h1, h2, h3, table)", re.compile(r"<(/?)(?:table|tbody|thead|tr|td|th)\b")
+_HIDE, _SHOW = str.maketrans(_SIGNS, _PLACEHOLDERS), str.maketrans(_PLACEHOLDERS, _SIGNS)
+_LAYOUT_TABLE = "td :is(h1, h2, h3, table)"
+_TABLE_TAG = re.compile(r"<(/?)(?:table|tbody|thead|tr|td|th)\b")
 _TEXT = re.compile(">[^<]+")
 _DROPPED = ["audio", "video", "object", "embed", "canvas", "input", "base", "meta", "link"]
 _OPTIONS = ConversionOptions(
@@ -37,25 +38,25 @@ def as_markdown(page: RawPage) -> str:
     if (kind := kind_of(page)) not in (HTML, MARKDOWN):
         return ""
     text, encoding, _ = page_source(page)
-    markup = Markup(markdown_as_html(text) if kind == MARKDOWN else text, page.url, encoding=encoding)
-    reader = read_content(markup)
-    for node in reader.set_aside:
+    annotated = AnnotatedTree(markdown_as_html(text) if kind == MARKDOWN else text, page.url, encoding=encoding)
+    found = extract_main_content(annotated)
+    for node in found.excluded:
         node.decompose(recursive=False)
-    for name, selector in (("href", "[href]"), ("src", "[src]")):
-        for node in markup.tree.css(selector):
-            _make_absolute(node, name, markup)
-    for node in markup.tree.css("[alt]"):
+    for name in ("href", "src"):
+        for node in annotated.tree.css(f"[{name}]"):
+            _make_absolute(node, name, annotated)
+    for node in annotated.tree.css("[alt]"):
         node.attrs["alt"] = " ".join(_SYNTAX.sub(" ", node.attributes["alt"] or "").split())
-    for node in markup.tree.css("[title]"):
+    for node in annotated.tree.css("[title]"):
         del node.attrs["title"]
-    markup.tree.unwrap_tags(["button"])
-    markup.tree.strip_tags(_DROPPED)
-    main = [markup.spans[at][0] for at in sorted(reader.main)]
+    annotated.tree.unwrap_tags(["button"])
+    annotated.tree.strip_tags(_DROPPED)
+    main = [annotated.spans[number][0] for number in sorted(found.main)]
     outermost = [node for node in main if not _is_within(node, main)]
-    html = "".join(node.html or "" for node in outermost or filter(None, [markup.tree.body]))
-    if markup.tree.css_first(_LAYOUT_TABLE):  # a row of Markdown can't hold such things
+    html = "".join(node.html or "" for node in outermost or filter(None, [annotated.tree.body]))
+    if annotated.tree.css_first(_LAYOUT_TABLE):  # a row of Markdown can't hold such things
         html = _TABLE_TAG.sub(r"<\1div", html)
-    html = _TEXT.sub(_with_signs_hidden, re.sub(f"[{_STAND_INS}]", "", _MARKS.sub("", html)))
+    html = _TEXT.sub(_with_signs_hidden, re.sub(f"[{_PLACEHOLDERS}]", "", _SENTINELS.sub("", html)))
     markdown = without_controls(convert(html, _OPTIONS).content or "").translate(_SHOW).strip()
     return "" if has_raw_html(markdown) else markdown
 
@@ -69,9 +70,9 @@ def _with_signs_hidden(text: re.Match[str]) -> str:
     return _HARMLESS.sub(lambda found: found[0].translate(_HIDE), text[0])
 
 
-def _make_absolute(node: LexborNode, name: str, markup: Markup) -> None:
-    target = markup.resolve(node.attributes.get(name) or "")
-    if node.tag == "a" and _MARKS.sub("", node.text()).strip() in ("¶", "#", "§"):
+def _make_absolute(node: LexborNode, name: str, annotated: AnnotatedTree) -> None:
+    target = annotated.resolve(node.attributes.get(name) or "")
+    if node.tag == "a" and _SENTINELS.sub("", node.text()).strip() in ("¶", "#", "§"):
         node.decompose(recursive=False)
     elif target:
         node.attrs[name] = without_trackers(target[0]) + (f"#{target[1]}" if target[1] else "")
@@ -82,7 +83,8 @@ def _make_absolute(node: LexborNode, name: str, markup: Markup) -> None:
 
 
 def _is_within(node: LexborNode, others: list[LexborNode]) -> bool:
-    outer, parent = {other.mem_id for other in others}, node.parent
+    outer = {other.mem_id for other in others}
+    parent = node.parent
     while parent and parent.mem_id not in outer:
         parent = parent.parent
     return parent is not None

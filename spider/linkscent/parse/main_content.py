@@ -1,69 +1,68 @@
-"""Which blocks of a web page are its furniture, not its content."""
+"""Rules that separate a web page's main content from its boilerplate, such as menus and footers."""
 
 import re
-from collections.abc import Callable
 
 from selectolax.lexbor import LexborNode
 
-Rule = Callable[[LexborNode], bool]
-
-MARK = "\0"  # with the character after it, marks a place in a tree's text. No parsed HTML holds one.
-FURNITURE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog"})
-_FURNITURE_TAGS, _FRAMING_TAGS = frozenset({"nav", "dialog", "noscript"}), frozenset({"header", "footer", "aside"})
-TELLING_TAGS = _FURNITURE_TAGS | _FRAMING_TAGS | {"main"}
+SENTINEL = "\0"  # with the character after it, stands for a tag in a tree's text. Parsed HTML never has one.
+BOILERPLATE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog"})
+FURNITURE_ROLES = BOILERPLATE_ROLES  # old name
+_BOILERPLATE_TAGS = frozenset({"nav", "dialog", "noscript"})
+_MARGIN_TAGS = frozenset({"header", "footer", "aside"})  # boilerplate, except in an article
+LANDMARK_TAGS = _BOILERPLATE_TAGS | _MARGIN_TAGS | {"main"}
 # Not "has-sidebar" and the like, which name the content beside one.
-_FURNITURE_NAME = re.compile(
+_BOILERPLATE_NAME = re.compile(
     r"(?<![a-z0-9])(?<!has[_-])(?<!with[_-])(?<!no[_-])(?:nav|navbar|navigation|menu|sidebar|footer|breadcrumbs?)(?![a-z])"
 )
-_FURNITURE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb")  # far quicker to rule out
+_BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb")  # far quicker to rule out
 Attributes = dict[str, str | None]
 
 
-def says_main(tag: str | None, attributes: Attributes) -> bool:
+def is_main(tag: str | None, attributes: Attributes) -> bool:
     return (tag == "main" or attributes.get("role") == "main") and "hidden" not in attributes
 
 
-def may_be_furniture(tag: str, attributes: Attributes) -> bool:
-    """A quick test that every block which the rules below accept will pass."""
-    return tag in TELLING_TAGS or _declared(attributes) or _named(attributes)
+def may_be_boilerplate(tag: str, attributes: Attributes) -> bool:
+    """A quick filter that passes every block which `is_boilerplate` could accept."""
+    return tag in LANDMARK_TAGS or _has_boilerplate_role(attributes) or _has_boilerplate_name(attributes)
 
 
-def is_furniture(node: LexborNode) -> bool:
-    """Takes the page's markup at its word."""
+def is_boilerplate(node: LexborNode) -> bool:
+    """Judge a block by its tag, role, class and id."""
     tag, attributes = node.tag, node.attributes
-    if tag in _FURNITURE_TAGS or _declared(attributes):
+    if tag in _BOILERPLATE_TAGS or _has_boilerplate_role(attributes):
         return True
-    if tag in _FRAMING_TAGS and not _in_article(node):
+    if tag in _MARGIN_TAGS and not _in_article(node):
         return not _has_headline(node)
-    return _named(attributes) and _mostly_links(node) and not _has_headline(node)
+    return _has_boilerplate_name(attributes) and _mostly_links(node) and not _has_headline(node)
 
 
 def is_menu(node: LexborNode) -> bool:
-    """Takes it only where the block is mostly links."""
-    return is_furniture(node) and _mostly_links(node)
+    """A stricter rule for pages with misleading tags: the block must also be mostly links."""
+    return is_boilerplate(node) and _mostly_links(node)
 
 
 def text_length(node: LexborNode) -> int:
     text = node.text(strip=True)
-    return len(text) - 2 * text.count(MARK)
+    return len(text) - 2 * text.count(SENTINEL)
 
 
-def _declared(attributes: Attributes) -> bool:
+def _has_boilerplate_role(attributes: Attributes) -> bool:
     if attributes.get("class") in ("navheader", "navfooter"):  # DocBook's, which hold as many titles as links
         return True
     hidden = "hidden" in attributes and attributes["hidden"] != "until-found"  # which is folded content
-    return hidden or attributes.get("role") in FURNITURE_ROLES
+    return hidden or attributes.get("role") in BOILERPLATE_ROLES
 
 
-def _named(attributes: Attributes) -> bool:
+def _has_boilerplate_name(attributes: Attributes) -> bool:
     names = f"{attributes.get('class')} {attributes.get('id')}".lower()
-    return bool(_FURNITURE_WORD.search(names) and _FURNITURE_NAME.search(names))
+    return bool(_BOILERPLATE_WORD.search(names) and _BOILERPLATE_NAME.search(names))
 
 
 def _in_article(node: LexborNode) -> bool:
     parent = node.parent
     while parent and parent.is_element_node:
-        if parent.tag in ("article", "section") or says_main(parent.tag, parent.attributes):
+        if parent.tag in ("article", "section") or is_main(parent.tag, parent.attributes):
             return True
         parent = parent.parent
     return False

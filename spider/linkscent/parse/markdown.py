@@ -27,11 +27,11 @@ def markdown_as_html(text: str) -> str:
 
 
 def parse_markdown(text: str, url: str, root: str = "") -> Document:
-    return front_matter(text).applied_to(parse_html(markdown_as_html(text), url, root, boilerplate=False))
+    return front_matter(text).applied_to(parse_html(markdown_as_html(text), url, root, whole=True))
 
 
 def has_raw_html(markdown: str) -> bool:
-    """Line breaks aside, which tables need."""
+    """Whether a viewer would find HTML in it, other than the line breaks that tables need."""
     blocks = _markdown.parse(markdown) if "<" in markdown else []
     tokens = (token for block in blocks for token in (block, *(block.children or ())))
     return any(token.type.startswith("html_") and token.content != "<br>" for token in tokens)

@@ -1,8 +1,10 @@
-"""What a page tells crawlers, in `<meta>` and `<link>` tags or in headers."""
+"""Directives for crawlers, from `<meta>` and `<link>` tags or from headers: robots, canonical and refresh."""
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+
+from selectolax.lexbor import LexborNode
 
 from linkscent.core.records import AGENT, Document, Headers, Link
 
@@ -17,15 +19,15 @@ Resolve = Callable[[str], tuple[str, str] | None]
 
 
 def with_directives(document: Document, headers: Headers, resolve: Resolve) -> Document:
-    """`headers` may be real ones, or tags put in their form."""
+    """The document with the directives of these headers, which may be real ones or from `tags_as_headers`."""
     directives, links = document.directives, document.links
     for name, value in headers:
         if name == "x-robots-tag":
             rules = set(_rules_for_us(value))
-            noindex, nofollow = (bool(rules & {rule, "none"}) for rule in ("noindex", "nofollow"))
-            directives = directives._replace(
-                noindex=directives.noindex or noindex, nofollow=directives.nofollow or nofollow
-            )
+            if rules & {"noindex", "none"}:
+                directives = directives._replace(noindex=True)
+            if rules & {"nofollow", "none"}:
+                directives = directives._replace(nofollow=True)
         elif name == "link" and (found := _CANONICAL.search(value)) and (target := resolve(found[1])):
             directives = directives._replace(canonical=directives.canonical or target[0])
         elif name in ("refresh", "noscript-refresh") and (found := _REFRESH.match(value)):
@@ -35,6 +37,20 @@ def with_directives(document: Document, headers: Headers, resolve: Resolve) -> D
                     directives = directives._replace(moved_to=target[0])
                 links = (Link(*target, document.title, None), *links)
     return replace(document, directives=directives, links=links) if headers else document
+
+
+def tags_as_headers(tags: Iterable[LexborNode]) -> Iterable[tuple[str, str]]:
+    """The headers that `<meta>` and `<link>` tags are equivalent to."""
+    for node in tags:
+        fields = {name: (value or "").strip() for name, value in node.attributes.items()}
+        name = (fields.get("name") or fields.get("http-equiv") or fields.get("rel", "")).lower()
+        if name in ("robots", AGENT, "x-robots-tag"):
+            yield "x-robots-tag", fields.get("content", "")
+        elif name == "refresh":
+            without_scripts = node.parent and node.parent.tag == "noscript"
+            yield "noscript-refresh" if without_scripts else "refresh", fields.get("content", "")
+        elif name == "canonical" and fields.get("href"):
+            yield "link", f"<{fields['href']}>; rel=canonical"
 
 
 def _is_stub(document: Document, target: str) -> bool:
@@ -47,6 +63,7 @@ def _rules_for_us(value: str) -> Iterable[str]:
     for part in value.lower().split(","):
         name, colon, rest = part.strip().partition(":")
         if colon and re.fullmatch(r"[a-z][\w-]*", name) and name not in _RULES_WITH_VALUES:
-            ours, part = name in (AGENT, "robots"), rest
+            ours = name in (AGENT, "robots")
+            part = rest
         if ours and ":" not in part:
             yield from part.replace(";", " ").split()

@@ -1,4 +1,4 @@
-"""What was in the sources and gave no page."""
+"""Counts the files and records in the sources that gave no page."""
 
 import re
 from collections import Counter

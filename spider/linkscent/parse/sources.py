@@ -21,7 +21,7 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
-from linkscent.core.urls import resolve, typed_url
+from linkscent.core.urls import file_url, quote_path, resolve, typed_url
 from linkscent.parse.omissions import Omissions, kind_of_file
 from linkscent.parse.warc import WarcReader
 
@@ -39,8 +39,6 @@ MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _KINDS = "a folder, an .html, .md, .mdx, .txt or .pdf file, a .jsonl file or a .warc file"
 _WARC_SUFFIXES = (".warc", ".wet")
-# A server's name that a URL keeps as it is. Any other goes into the URL's path, after two more slashes.
-_PLAIN_HOST = re.compile(r"(?!localhost$)(?:(?:[a-z0-9_$-]+\.)*[a-z][a-z0-9_$-]*|\d+\.\d+\.\d+\.\d+)")
 
 Sources = str | Path | Iterable[str | Path]
 
@@ -50,7 +48,7 @@ def as_paths(sources: Sources) -> list[Path]:
 
 
 def source_paths(sources: Sources) -> list[Path]:
-    """Each of them must exist."""
+    """The sources as paths, each of which must exist."""
     paths = as_paths(sources)
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on names that are too long
@@ -68,7 +66,8 @@ class SourceReader:
     def __init__(self, base_url: str | None = None, *, redirects: bool = False) -> None:
         self.omissions = Omissions()
         self._base_url = typed_url(base_url).rstrip("/") + "/" if base_url else None
-        self._redirects, self._warc = redirects, WarcReader(self.omissions)
+        self._redirects = redirects
+        self._warc = WarcReader(self.omissions)
         self._archives: list[Path] = []
         self.revisits = self._warc.revisits
 
@@ -94,7 +93,8 @@ class SourceReader:
         elif path.suffix.lower() in _SOURCE_TYPES:
             yield _read_document(path, path.parent, self._base_url)
         elif inner_suffix(path) in _WARC_SUFFIXES:
-            self._archives += [path] * path.is_file()  # a pipe can't be read again
+            if path.is_file():  # a pipe can't be read again
+                self._archives.append(path)
             with _opened(path) as stream:
                 yield from self._warc.read(stream, path)
         elif inner_suffix(path) in (".jsonl", ".ndjson"):
@@ -135,12 +135,14 @@ def documents_in(
     def is_read(path: Path, is_folder: bool) -> bool:
         if path.name.startswith("."):
             kind = "hidden files and folders"
+        elif is_folder and path.name == "node_modules":
+            kind = "node_modules"
         elif is_folder:
-            kind = "node_modules" if path.name == "node_modules" else "symlinked folders" * path.is_symlink()
+            kind = "symlinked folders" if path.is_symlink() else ""
         elif path.suffix.lower() in suffixes:
             kind = "" if path.is_file() else "broken symlinks and special files"
         else:
-            kind = kind_of_file(_valid(path.suffix))
+            kind = kind_of_file(without_surrogates(path.suffix))
         if kind:
             counts[kind] += 1
         return not kind
@@ -155,46 +157,12 @@ def inner_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
-def file_url(path: Path) -> str:
-    """The `file:` URL of a file, in its folder's real place."""
-    return url_of_absolute(path.parent.resolve() / path.name)
-
-
-def url_of_absolute(path: PurePath) -> str:
-    text = path.as_posix()
-    if isinstance(path, PureWindowsPath):
-        # The prefix that lifts the limit on a path's length names the same file.
-        text = re.sub(r"^//[?.]/(?=[a-z]:)", "", re.sub(r"(?i)^//[?.]/UNC/", "//", text), flags=re.IGNORECASE)
-        if text.startswith("//"):
-            server, _, rest = text[2:].partition("/")
-            host = server.lower() if _PLAIN_HOST.fullmatch(server.lower()) else f"//{_url_path(server)}"
-            return f"file://{host}/{_url_path(rest)}"
-    return "file:///" + _url_path(text.lstrip("/"))
-
-
-def path_of(url: str) -> Path:
-    return Path(path_text(url, windows=os.name == "nt"))
-
-
-def path_text(url: str, *, windows: bool) -> str:
-    """The path that a `file:` URL names, with forward slashes."""
-    text = os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))
-    if not text.startswith("/"):
-        return f"//{text}"
-    return text[1:] if windows and re.match("/[A-Za-z]:", text) else text
-
-
-def _url_path(path: str) -> str:
-    # The characters that browsers leave as they are, so that a link to the file spells its URL alike.
-    return quote(os.fsencode(path), safe="/!$&'()*+,;=:@[]")
-
-
 def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
     root = base_url or file_url(folder / "x").removesuffix("x")
-    address = root + _url_path(path.relative_to(folder).as_posix())
+    address = root + quote_path(path.relative_to(folder).as_posix())
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)
-    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], _valid(path.stem), root, file_url(path))
+    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], without_surrogates(path.stem), root, file_url(path))
 
 
 def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
@@ -223,7 +191,7 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     except RecursionError:
         raise ValueError("the row is nested too deeply.") from None
     items = row.items() if isinstance(row, dict) else ()
-    fields = {key.strip().lower(): _valid(value) for key, value in items if isinstance(value, str)}
+    fields = {key.strip().lower(): without_surrogates(value) for key, value in items if isinstance(value, str)}
     if "url" not in fields or not fields.keys() & {"html", "text"}:
         raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
     url = fields["url"].strip()
@@ -236,6 +204,6 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     )
 
 
-def _valid(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """Text without lone surrogates, which JSON and file names allow and UTF-8 doesn't."""
     return text.encode(errors="replace").decode()

@@ -12,55 +12,33 @@ from linkscent.core.errors import SettingsError, SourceError, UnreadablePageErro
 from linkscent.core.records import PLAIN, Document, Heading, RawPage
 from linkscent.core.urls import typed_url_with_login
 from linkscent.parse.document import page_source
-from linkscent.parse.sandbox import Parser
-from linkscent.parse.sources import read_source, source_paths
+from linkscent.parse.sandbox import SandboxedParser
+from linkscent.parse.sources import read_source, source_paths, without_surrogates
 from linkscent.text.cleanup import one_line
 
 MAX_BYTES = 100 * 2**20
 SEPARATORS = "\t,;|"
-
-Rows = list[tuple[int, list[str]]]  # with their line numbers
-
-
-def refuse_workbook(path: Path) -> None:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise SourceError(f"{path} is a workbook. Save its sheet as CSV.")
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            body = file.read(MAX_BYTES + 1)
-        if len(body) > MAX_BYTES:
-            raise SourceError(f"{path} is over the limit of {MAX_BYTES >> 20} MB.")
-        return page_source(RawPage("", body, PLAIN))[0]
-    except OSError as error:
-        raise SourceError(f"Can't read {path}: {error.strerror}.") from None
-    except UnreadablePageError:
-        raise SourceError(f"{path} is not a text file. Save it as text or CSV.") from None
-
-
-def table_rows(text: str, separator: str, path: Path, *, whole: bool = False) -> Rows:
-    """In a `whole` file, a quote that is never closed is an error. In a sample, it may close later."""
-    end = "\n\0" * whole
-    reader = csv.reader(io.StringIO(text + end, newline=None), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise SourceError(f"{path}, line {reader.line_num}: {error}.") from None
-    if whole and rows.pop()[1] != ["\0"]:
-        raise SourceError(f"{path}, line {rows[-1][0] + 1 if rows else 1}: a quote opens and is never closed.")
-    return [(line, cells) for line, cells in rows if any(cells)]
-
-
 URL_HEADERS = frozenset({"url", "urls", "seed", "seeds", "link", "address", "website"})
 HEADER_ROWS = 20  # a title and notes may come first
 _URL = re.compile(r"https?://\S+|(?:[\w-]+\.)+[^\W\d][\w-]*(?::\d+)?(?:[/?#]\S*)?|[\d.]{7,15}[:/]\S*", re.IGNORECASE)
+SAMPLE_LINES = 200
+PAGE_HEADERS = ("url", "page", "title", "file", "name", "path")
+LABEL_HEADERS = ("label", "labels", "class", "topic", "category", "subject")
+MAX_PAIRS = 20_000
+MAX_CHARACTERS = 5000  # of a question or an answer
+QUESTION_HEADERS, ANSWER_HEADERS = {"question", "questions", "q", "query"}, {"answer", "answers", "a", "reply"}
+_QUESTION_ENDS = "?\N{FULLWIDTH QUESTION MARK}"
+
+Rows = list[tuple[int, list[str]]]  # with their line numbers
+Find = Callable[[str], str | None]
+Pairs = list[tuple[str, str]]
 
 
 def read_seeds(path: Path) -> list[str]:
-    lines = ("" if line.lstrip().startswith("#") else line for line in read_text(path).splitlines())
-    text, seeds = "\n".join(line.replace("\ufeff", "") for line in lines), []
+    """The URLs in a list, or in a table's column that is headed 'url' or the like."""
+    lines = ("" if line.lstrip().startswith("#") else line for line in _read_text(path).splitlines())
+    text = "\n".join(lines).replace("\ufeff", "")
+    seeds = []
     for line, cell in _url_column(text, path) or enumerate(map(_bare, text.split("\n")), 1):
         try:
             if _URL.fullmatch(cell) and not re.search("[,;|]https?://", cell):
@@ -83,31 +61,27 @@ def _bare(line: str) -> str:
 
 def _url_column(text: str, path: Path) -> list[tuple[int, str]]:
     for separator in SEPARATORS:
-        for header_line, names in table_rows("\n".join(text.split("\n")[:HEADER_ROWS]), separator, path):
+        for header_line, names in _table_rows("\n".join(text.split("\n")[:HEADER_ROWS]), separator, path):
             columns = [at for at, name in enumerate(names) if name.lower() in URL_HEADERS]
             if columns and sum(map(bool, names)) > 1:
                 column = min(columns, key=lambda at: names[at].lower() != "url")
-                rows = table_rows(text, separator, path, whole=True)
+                rows = _table_rows(text, separator, path, whole=True)
                 return [(line, "".join(cells[column : column + 1])) for line, cells in rows if line > header_line]
     return []
 
 
-SAMPLE_LINES = 200
-PAGE_HEADERS = ("url", "page", "title", "file", "name", "path")
-LABEL_HEADERS = ("label", "labels", "class", "topic", "category", "subject")
-
-Find = Callable[[str], str | None]
-
-
 def read_labels(path: Path, find: Find) -> dict[str, list[str]]:
     """Each page's labels. `find` gives the URL of the page that a cell names, or None."""
-    refuse_workbook(path)
-    text = read_text(path)
+    _refuse_workbook(path)
+    text = _read_text(path)
     sample = "\n".join(text.splitlines()[:SAMPLE_LINES])
-    separator = max(SEPARATORS, key=lambda mark: _known_pages(table_rows(sample, mark, path), find).total())
-    rows = table_rows(text, separator, path, whole=True)
+    separator = max(SEPARATORS, key=lambda char: _known_pages(_table_rows(sample, char, path), find).total())
+    rows = _table_rows(text, separator, path, whole=True)
     header_at = next((at for at, (_, cells) in enumerate(rows[:HEADER_ROWS]) if _is_header(cells, find)), None)
-    header, rows = ([], rows) if header_at is None else (rows[header_at][1], rows[header_at + 1 :])
+    header = []
+    if header_at is not None:
+        header = rows[header_at][1]
+        rows = rows[header_at + 1 :]
     known = _known_pages(rows[:SAMPLE_LINES], find)
     page_column = next((at for at, _ in known.most_common() if at not in _label_columns(header)), None)
     if page_column is None:
@@ -115,7 +89,8 @@ def read_labels(path: Path, find: Find) -> dict[str, list[str]]:
     rows = [(line, cells + [""] * (page_column + 1 - len(cells))) for line, cells in rows]
     if not header:
         first = next(at for at, (_, cells) in enumerate(rows) if _is_data(cells, page_column, find))
-        header, rows = rows[first - 1][1] if first else [], rows[first:]
+        header = rows[first - 1][1] if first else []
+        rows = rows[first:]
     rows = [
         (line, cells) for line, cells in rows if cells != header and (cells[0][:1] != "#" or find(cells[page_column]))
     ]
@@ -132,7 +107,7 @@ def read_labels(path: Path, find: Find) -> dict[str, list[str]]:
 
 def plain_label(text: str) -> str:
     """One spelling for labels that look alike."""
-    return one_line(unicodedata.normalize("NFKC", text.encode(errors="replace").decode()))
+    return one_line(unicodedata.normalize("NFKC", without_surrogates(text)))
 
 
 def _label_columns(header: list[str]) -> set[int]:
@@ -167,15 +142,9 @@ def _label_column(rows: Rows, header: list[str], page_column: int, path: Path) -
     return columns.pop()
 
 
-MAX_PAIRS, MAX_CHARACTERS = 20_000, 5000
-QUESTION_HEADERS, ANSWER_HEADERS = {"question", "questions", "q", "query"}, {"answer", "answers", "a", "reply"}
-_QUESTION_ENDS = "?\N{FULLWIDTH QUESTION MARK}"
-
-Pairs = list[tuple[str, str]]
-
-
 def read_pairs(path: Path) -> Pairs:
-    refuse_workbook(path)
+    """Questions with their answers, from a table, or from the headings of a document or folder."""
+    _refuse_workbook(path)
     pairs = _from_table(path) if path.suffix.lower() in (".csv", ".tsv") else _from_headings(path)
     if len(pairs) > MAX_PAIRS:
         raise SourceError(f"{path} has {len(pairs):,} questions, over the limit of {MAX_PAIRS:,}.")
@@ -183,14 +152,14 @@ def read_pairs(path: Path) -> Pairs:
 
 
 def _from_table(path: Path) -> Pairs:
-    text = read_text(path)
+    text = _read_text(path)
     start = "\n".join(line[:1000] for line in text.strip().splitlines()[:HEADER_ROWS])
     for separator in SEPARATORS:
-        for at, (_, cells) in enumerate(table_rows(start, separator, path)):
+        for at, (_, cells) in enumerate(_table_rows(start, separator, path)):
             names = [cell.lower() for cell in cells]
             columns = [names.index(name) for wanted in (QUESTION_HEADERS, ANSWER_HEADERS) for name in wanted & {*names}]
             if len(columns) == 2 and names[columns[0]] in QUESTION_HEADERS and names[columns[1]] in ANSWER_HEADERS:
-                return _pairs_under(cells, table_rows(text, separator, path, whole=True)[at + 1 :], columns, path)
+                return _pairs_under(cells, _table_rows(text, separator, path, whole=True)[at + 1 :], columns, path)
     raise SourceError(f"{path} needs a header row with the columns 'question' and 'answer'.")
 
 
@@ -210,7 +179,7 @@ def _pairs_under(header: list[str], rows: Rows, columns: list[int], path: Path) 
 
 def _from_headings(path: Path) -> Pairs:
     pairs: Pairs = []
-    with Parser() as parser:
+    with SandboxedParser() as parser:
         for page in read_source(source_paths(path)[0]):
             try:
                 document = parser.parse(page)
@@ -224,9 +193,40 @@ def _sections(document: Document) -> Iterator[tuple[str, str]]:
     """An answer runs to the next question, or the next heading that is not below its own."""
     question = None
     for heading in [*document.headings, Heading(0, "", "", len(document.text))]:
-        asks = any(mark in heading.text for mark in _QUESTION_ENDS)
+        asks = any(char in heading.text for char in _QUESTION_ENDS)
         if question and (asks or heading.level <= question.level):
             if answer := document.text[question.start : heading.start].partition("\n\n")[2].strip():
                 yield question.text, answer
             question = None
         question = heading if asks else question
+
+
+def _refuse_workbook(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise SourceError(f"{path} is a workbook. Save its sheet as CSV.")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            body = file.read(MAX_BYTES + 1)
+        if len(body) > MAX_BYTES:
+            raise SourceError(f"{path} is over the limit of {MAX_BYTES >> 20} MB.")
+        return page_source(RawPage("", body, PLAIN))[0]
+    except OSError as error:
+        raise SourceError(f"Can't read {path}: {error.strerror}.") from None
+    except UnreadablePageError:
+        raise SourceError(f"{path} is not a text file. Save it as text or CSV.") from None
+
+
+def _table_rows(text: str, separator: str, path: Path, *, whole: bool = False) -> Rows:
+    """In a `whole` file, a quote that is never closed is an error. In a sample, it may close later."""
+    end = "\n\0" if whole else ""  # a last row, which an unclosed quote would swallow
+    reader = csv.reader(io.StringIO(text + end, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise SourceError(f"{path}, line {reader.line_num}: {error}.") from None
+    if whole and rows.pop()[1] != ["\0"]:
+        raise SourceError(f"{path}, line {rows[-1][0] + 1 if rows else 1}: a quote opens and is never closed.")
+    return [(line, cells) for line, cells in rows if any(cells)]

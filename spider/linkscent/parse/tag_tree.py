@@ -1,4 +1,4 @@
-"""What a classifier sees of a page: its terms, and its tag tree with the words under each tag."""
+"""A page's features for the classifiers: its terms, and its tag tree with the words under each tag."""
 
 import re
 from collections import Counter
@@ -14,9 +14,10 @@ from linkscent.text.tokens import stems, term_counts, term_of, words
 
 MAX_NODES, MAX_CHARACTERS = 20_000, 200_000
 OPENING_CHARACTERS = 300
-PHRASE_WORDS, MAX_RARITY = 4, 3
+PHRASE_WORDS = 4
+MAX_IDF = 3
 ANY_TAG = "*"
-_UNSEEN = frozenset({"script", "style", "template", "svg", "noscript"})
+_HIDDEN_TAGS = frozenset({"script", "style", "template", "svg", "noscript"})
 # Tags with one meaning share a word model. Those that only wrap or style text leave it to their parent.
 _WORD_MODELS = {
     **{tag: tag for tag in ("title", "h1", "a", "address", "nav", "footer")},
@@ -28,7 +29,7 @@ _DIGIT = re.compile(r"\d")
 
 
 class PageCounts(NamedTuple):
-    """Counts. In `tree`, a key is a context and an outcome, with a space between.
+    """A page's term counts and tag-tree counts. In `tree`, a key is a context and an outcome, with a space between.
 
     The context "title" has the title's words for outcomes, and the context "ul>li" the tag that comes after an
     `li` in a `ul`. The context ANY_TAG has every word once more.
@@ -38,19 +39,26 @@ class PageCounts(NamedTuple):
     tree: dict[str, int]
 
 
-class Described(NamedTuple):
+class CountedPage(NamedTuple):
     document: Document  # without its links
-    traits: PageCounts
+    counts: PageCounts
+
+    @property
+    def traits(self) -> PageCounts:  # old name
+        return self.counts
 
 
-def describe_page(page: RawPage) -> Described:
-    """It can exhaust the parser as `parse` can, so it belongs in the sandbox."""
+def count_page(page: RawPage) -> CountedPage:
+    """Parse a page and count its features. Like `parse`, it belongs in the sandbox."""
     document = parse(page)
-    return Described(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), page_counts_of(page, document))
+    return CountedPage(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), _page_counts(page, document))
 
 
-def shared_words(documents: Sequence[Document], rarity: Callable[[str], float]) -> str:
-    """A phrase of the telling words that most of the documents use."""
+Described, describe_page = CountedPage, count_page  # old names
+
+
+def shared_words(documents: Sequence[Document], idf: Callable[[str], float]) -> str:
+    """A phrase of the distinctive words that most of the documents use."""
     uses, spellings = Counter[str](), Counter[str]()
     for document in documents:
         found = Counter(word for word in words(f"{document.title} " * 3 + document.text[:5000]) if word.isalpha())
@@ -59,15 +67,15 @@ def shared_words(documents: Sequence[Document], rarity: Callable[[str], float]) 
             uses[term_of(word)] += min(count, 4)
     spelling = {term_of(word): word for word, _ in reversed(spellings.most_common())}
     pages = {term: spellings[word] for term, word in spelling.items() if term and len(word) > 1 + word.isascii()}
-    best = sorted(pages, key=lambda term: (-pages[term] * uses[term] * min(rarity(term), MAX_RARITY), term))
+    best = sorted(pages, key=lambda term: (-pages[term] * uses[term] * min(idf(term), MAX_IDF), term))
     return " ".join(spelling[term] for term in best[:PHRASE_WORDS])
 
 
-def page_counts_of(page: RawPage, document: Document) -> PageCounts:
+def _page_counts(page: RawPage, document: Document) -> PageCounts:
     found = term_counts(f"{document.title}\n{document.text[:MAX_CHARACTERS]}")
     root = LexborHTMLParser(_as_html(page, document)).root
     tree = _count_tree(root) if root else Counter()
-    # A page says early on what it is, whatever its tags are.
+    # A page's first words show its kind, whatever its tags are.
     tree.update(f"opening {stem}" for stem in stems(_DIGIT.sub("0", document.text[:OPENING_CHARACTERS])))
     return PageCounts(dict(found), dict(tree))
 
@@ -83,21 +91,26 @@ def _as_html(page: RawPage, document: Document) -> str:
 
 
 def _count_tree(root: LexborNode) -> Counter[str]:
-    counts, texts = Counter[str](), dict[str, list[str]]()
-    waiting, room = [(root, "body")], MAX_NODES
-    while waiting and room > 0:
-        (node, model), previous, children = waiting.pop(), "", []
+    counts = Counter[str]()
+    texts: dict[str, list[str]] = {}  # by word model
+    stack = [(root, "body")]
+    room = MAX_NODES
+    while stack and room > 0:
+        node, model = stack.pop()
+        previous = ""
+        children = []
         for child in node.iter(include_text=True):
-            tag, room = (child.tag or "")[:20], room - 1
+            tag = (child.tag or "")[:20]
+            room -= 1
             if tag == "-text":
                 texts.setdefault(model, []).append(child.text_content or "")
-            elif tag[:1].isalpha() and tag not in _UNSEEN:
+            elif tag[:1].isalpha() and tag not in _HIDDEN_TAGS:
                 counts[f"{node.tag}>{previous} {tag}"] += 1
                 children.append((child, _WORD_MODELS.get(tag, model)))
                 previous = tag
-        waiting += reversed(children)
+        stack += reversed(children)
     for model, pieces in texts.items():
-        # Stop words stay, and numbers keep their shape: "my" and "cs000" tell kinds of page apart.
+        # Stop words stay, and numbers keep their shape: "my" and "cs000" distinguish kinds of page.
         for stem, count in Counter(stems(_DIGIT.sub("0", " ".join(pieces)[:MAX_CHARACTERS]))).items():
             counts[f"{model} {stem}"] += count
             counts[f"{ANY_TAG} {stem}"] += count
