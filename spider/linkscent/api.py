@@ -13,7 +13,6 @@ from linkscent.core.errors import (
     StoreError,
 )
 from linkscent.core.records import Page, Remark
-from linkscent.corpus.copy import copy_database
 from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
 from linkscent.corpus.importer import IndexReport
 from linkscent.corpus.models import load_model
@@ -32,7 +31,7 @@ from linkscent.explore.collection import Collection
 from linkscent.explore.map import PageMap, draw_map
 from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
-from linkscent.export.exporter import export
+from linkscent.export.exporter import copy_database, export
 from linkscent.index import index
 from linkscent.keyphrases.loader import load_keyphrases
 from linkscent.keyphrases.network import Keyphrase, Keyphrases

@@ -2,10 +2,9 @@
 
 import asyncio
 import csv
-import io
 import gzip
+import io
 import re
-import sys
 
 import pytest
 import yaml
@@ -13,7 +12,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
-
 from warcio.cli import main as warcio
 
 from helpers import BIRDS, BREAD, TRAINS, html, invoke, pdf, site, stored, varied, write_notes

@@ -10,9 +10,9 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from linkscent.api import SourceError
-from linkscent.core.urls import resolve
+from linkscent.core.urls import file_url, path_of, path_text, resolve, url_of_absolute
 from linkscent.parse.document import parse
-from linkscent.parse.sources import file_url, path_of, path_text, read_source, url_of_absolute
+from linkscent.parse.sources import read_source
 
 ROWS = [{"url": "https://a.example/1", "html": "<p>café"}, {"url": "a.example/2", "text": "a < b", "title": "Two"}]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

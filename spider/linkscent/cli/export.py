@@ -73,7 +73,7 @@ def copy(
     \b
     Example: linkscent copy birds.db postgresql://me@localhost/birds
     """
-    from linkscent.corpus.copy import copy_database
+    from linkscent.export.exporter import copy_database
 
     with progress_bar() as progress:
         rows = run(copy_database(source, target, progress))

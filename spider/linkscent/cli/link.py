@@ -144,7 +144,7 @@ def _write_result(
 
 
 def _print_summary(linker: "Linker", added: int, in_place: bool, reviewed: bool, piped: bool) -> None:
-    from linkscent.parse.sources import path_of
+    from linkscent.core.urls import path_of
 
     if linker.missing:
         say(

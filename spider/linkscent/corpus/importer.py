@@ -111,7 +111,9 @@ def _source_name(path: Path) -> str:
 
 
 class _PageLoader:
-    def __init__(self, store: Store, parser: SandboxedParser, stored: dict[str, Provenance], absences: Absences) -> None:
+    def __init__(
+        self, store: Store, parser: SandboxedParser, stored: dict[str, Provenance], absences: Absences
+    ) -> None:
         self.report = IndexReport()
         self.stored = stored
         self.seen: set[str] = set()

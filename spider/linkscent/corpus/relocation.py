@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from linkscent.core.records import MAX_PAGE_BYTES, RawPage
 from linkscent.core.urls import is_web, path_of
@@ -87,7 +87,7 @@ class Absences:
         await self._store.feedback.save_absences(self._by_file)
 
     async def returning(self, stored: Mapping[str, Provenance], sources: Collection[str]) -> dict[str, Absence]:
-        """The files in these sources that are back. Another folder that has taken a renamed one's name doesn't count."""
+        """The files in these sources that are back. Another folder under a renamed one's name doesn't count."""
         back = {}
         by_renamed_source = defaultdict(list)
         for file, absence in self._by_file.items():

@@ -195,5 +195,3 @@ async def _with_flow(
         progress("Following links", len(link_points), len(chosen))
     owners = np.repeat(np.arange(len(link_points), dtype=np.int32), [links.shape[0] for links in link_points])
     return replace(model, flow=flow, sample=Sample(truncate(points[chosen]), vstack(link_points, "csr"), owners))
-
-

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import scratch_folder
-from linkscent.corpus.copy import copy_database
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import STANDARD
 from linkscent.evaluate.harvest import Harvest, harvest
 from linkscent.evaluate.tasks import generated_tasks
+from linkscent.export.exporter import copy_database
 from linkscent.linker.draft import Draft
 from linkscent.linker.edits import add_links
 from linkscent.linker.linker import load_linker

@@ -4,18 +4,15 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
-from linkscent.core.errors import SettingsError, UnreadablePageError
-from linkscent.core.outputs import is_vacant, whole_folder
+from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import Page, RawPage
 from linkscent.export.formats import ExportJob
 from linkscent.export.rows import fields_of
 from linkscent.parse.html_to_markdown import as_markdown, escaped
 from linkscent.parse.sandbox import SandboxedParser
-from linkscent.store.pages import GonePages, Pages
 
 MAX_NAME_BYTES = 80
 FRONT_MATTER_FIELDS = ("title", "url", "score", "passage")

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from collections.abc import AsyncIterator
 from typing import IO
 
 from linkscent.core.records import Page

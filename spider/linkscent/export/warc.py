@@ -3,14 +3,13 @@
 import io
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
 from importlib.metadata import version
 from typing import IO
 
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from linkscent.core.records import AGENT, HTML, Headers, Page
+from linkscent.core.records import AGENT, HTML, Headers
 from linkscent.core.urls import is_web, url_key, without_trackers
 from linkscent.export.formats import ExportJob
 

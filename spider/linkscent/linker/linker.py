@@ -16,7 +16,7 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import LinkSettings
-from linkscent.core.urls import resolve
+from linkscent.core.urls import file_url, path_of, resolve
 from linkscent.corpus.cache import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.corpus.models import load_model
 from linkscent.linker.anchor_index import AnchorIndex
@@ -30,7 +30,6 @@ from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.plain import PlainSite
 from linkscent.linker.sites.publication import PublicationFilter, PublishStatus
 from linkscent.model.factor_model import Model
-from linkscent.parse.sources import file_url, path_of
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection
 

@@ -148,7 +148,9 @@ class GeneratedWeb:
         if position < topic.hubs:
             return f"{name.replace('-', ' ').capitalize()} directory {position + 1}"
         part, pattern = divmod((position - topic.hubs) // len(topic.subjects), len(_TITLE_PATTERNS))
-        return _capitalised(_TITLE_PATTERNS[pattern].format(self._subject(number))) + (f", part {part + 1}" if part else "")
+        return _capitalised(_TITLE_PATTERNS[pattern].format(self._subject(number))) + (
+            f", part {part + 1}" if part else ""
+        )
 
     def _page(self, number: int) -> RawPage:
         rng = Random(f"{self._seed} {number}")

@@ -87,7 +87,7 @@ class SandboxedParser:
         return [UnreadablePageError(_TOO_COSTLY)] if results is None else results
 
 
-Parser = SandboxedParser
+Parser = SandboxedParser  # old name
 
 
 def attempt(function: Callable[[RawPage], T], page: RawPage) -> T | UnreadablePageError:

@@ -12,9 +12,8 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote_to_bytes
 
 from w3lib.encoding import read_bom
 from warcio.exceptions import ArchiveLoadFailed
@@ -162,7 +161,9 @@ def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
     address = root + quote_path(path.relative_to(folder).as_posix())
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)
-    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], without_surrogates(path.stem), root, file_url(path))
+    return RawPage(
+        address, body, _SOURCE_TYPES[path.suffix.lower()], without_surrogates(path.stem), root, file_url(path)
+    )
 
 
 def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:

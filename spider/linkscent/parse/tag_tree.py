@@ -54,7 +54,8 @@ def count_page(page: RawPage) -> CountedPage:
     return CountedPage(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), _page_counts(page, document))
 
 
-Described, describe_page = CountedPage, count_page  # old names
+Described = CountedPage  # old name
+describe_page = count_page  # old name
 
 
 def shared_words(documents: Sequence[Document], idf: Callable[[str], float]) -> str:

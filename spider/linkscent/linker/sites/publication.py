@@ -16,9 +16,9 @@ from pathlib import Path
 import yaml
 from w3lib.encoding import html_to_unicode
 
+from linkscent.core.urls import path_of
 from linkscent.linker.draft import Draft
 from linkscent.parse.front_matter import front_matter
-from linkscent.parse.sources import path_of
 
 Fields = Mapping[str, object]
 HEAD_BYTES = 2**18  # the front matter is looked for in this much of a file
