@@ -48,8 +48,8 @@ def test_a_repeated_undo_hits_nothing_else(say, db):
 
 
 def test_verdicts_keep_to_their_phrase_and_spread_to_what_belongs_together():
-    said = [("good", "a", "", "owls"), ("bad", "a", "", "the owl"), ("good", "b", "", "trains"), ("lift", "c")]
-    judgements = Judgements([Remark(FeedbackKind(kind), *rest) for kind, *rest in [*said, ("together", "a", "d")]])
+    given = [("good", "a", "", "owls"), ("bad", "a", "", "the owl"), ("good", "b", "", "trains"), ("lift", "c")]
+    judgements = Judgements([Remark(FeedbackKind(kind), *rest) for kind, *rest in [*given, ("together", "a", "d")]])
     assert judgements.verdicts("Owls") == {"a": False, "d": False, "c": True}
     assert judgements.verdicts("trains") == {"b": True, "c": True}
 

@@ -29,7 +29,7 @@ def notes(tmp_path):
     return folder
 
 
-def test_four_pages_give_a_model_that_tells_their_two_topics_apart(notes, db):
+def test_four_pages_give_a_model_that_separates_their_two_topics(notes, db):
     report = index(notes, db)
     assert (report.added, report.model["factors"], report.model["links"]) == (4, 2, 2)
     model = asyncio.run(api.load_model(db))
@@ -105,7 +105,7 @@ def test_a_vanished_folder_is_not_taken_for_another_with_the_same_file_names(not
 
 
 @pytest.mark.parametrize("name", ["", "owls.md"], ids=["folder", "file"])
-def test_a_base_url_is_kept_until_it_is_changed_and_what_was_said_of_a_page_follows_it(notes, any_db, name):
+def test_a_base_url_is_kept_until_it_is_changed_and_feedback_follows_its_page(notes, any_db, name):
     linker, draft = indexed(notes / name, any_db), api.Draft("Some owls.")
     asyncio.run(api.give_feedback(any_db, "good", "owls"))
     asyncio.run(api.reject(any_db, linker, draft, linker.suggest(draft, threshold=0)[0]))
@@ -183,7 +183,7 @@ def test_training_is_repeatable(notes, tmp_path):
 
 def test_hostile_pages_cost_index_one_skip_each_and_link_nothing(db, tmp_path, monkeypatch):
     monkeypatch.setattr("linkscent.parse.sandbox.SECONDS_PER_MEGABYTE", 0)
-    monkeypatch.setattr("linkscent.parse.sandbox.Parser.__init__.__defaults__", (1.5,))
+    monkeypatch.setattr("linkscent.parse.sandbox.SandboxedParser.__init__.__defaults__", (0.5,))
     hostile = [handler(None).content for handler in (api.hazards.nested_tags(), api.hazards.unclosed_tags())]
     bomb = b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(bytes(40 * 2**20), 1)
     with (tmp_path / "pages.warc").open("wb") as warc:

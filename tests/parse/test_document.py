@@ -46,7 +46,7 @@ def test_a_page_of_nothing_but_boilerplate_keeps_it():
         '<p>Site</p><div class="content has-sidebar"><a href="x">{}</a></div>',
     ],
 )
-def test_misleading_markup_loses_no_content(layout):
+def test_misleading_tags_lose_no_content(layout):
     assert BIRDS in parsed(layout.format(BIRDS)).text
 
 
@@ -201,7 +201,7 @@ def test_what_is_only_for_old_browsers_is_neither_text_nor_a_redirect():
 
 
 @pytest.mark.parametrize("tag", ["app-page", "td", "span"])
-def test_any_element_can_say_what_it_is(tag):
+def test_a_role_counts_on_any_element(tag):
     content = (
         "<h2>C#</h2><x-name>Owl</x-name><x-note>Hunts</x-note><span hidden>No</span><div hidden=until-found>mice</div>"
     )

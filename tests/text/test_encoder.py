@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from helpers import BIRDS, fan, html, linkscent, site
+from helpers import BIRDS, fan, html, invoke, linkscent, site
 from linkscent import api
 from linkscent.text.encoder import Encoder, choose_encoder
 from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER, snapshot_folder
@@ -50,8 +50,9 @@ def test_a_named_folder_is_used(run, db, encoder_folder, tmp_path, monkeypatch):
 
 def test_if_it_cannot_be_had_one_line_says_so(tmp_path, serve, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    done = linkscent("crawl", "birds", "--seed", serve({"/": html("Home", BIRDS)}).url, "--delay", 0, cwd=tmp_path)
-    assert done.returncode == 0
+    seed = serve({"/": html("Home", BIRDS)}).url
+    done = invoke("crawl", "birds", "--seed", seed, "--delay", 0, "--db", tmp_path / "a.db")
+    assert done.exit_code == 0
     assert [line for line in done.stderr.splitlines() if "encoder" in line] == [
         "The sentence encoder Xenova/all-MiniLM-L6-v2 can't be downloaded: HF_HUB_OFFLINE is set. "
         "The crawl goes on without it."

@@ -51,7 +51,7 @@ def decode_text(body: bytes, content_type: str = PLAIN) -> DecodedText:
     return DecodedText(text[len(before) // width : -len(_AFTER_TEXT) // width], encoding, bom)
 
 
-def detect_encoding(body: bytes, content_type: str) -> tuple[str, bytes]:
+def detect_encoding(body: bytes, content_type: str) -> tuple[str, bytes]:  # old name
     return decode_text(body, content_type)[1:]
 
 

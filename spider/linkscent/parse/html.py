@@ -6,8 +6,9 @@ the HTML parser returns the whole text in one call, and `TextExtractor` splits t
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -186,7 +187,8 @@ class _TextBuffer:
         return "".join(self.pieces[first_piece:])
 
 
-class _OpenElement(NamedTuple):
+@dataclass(slots=True)
+class _OpenElement:
     node: LexborNode
     tag: str
     outer_buffer: _TextBuffer
