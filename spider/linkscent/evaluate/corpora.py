@@ -1,12 +1,11 @@
 """The pages that a back-test runs on."""
 
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
+from linkscent.core.outputs import scratch_folder
 from linkscent.core.progress import OnProgress
 from linkscent.corpus.importer import load_sources
 from linkscent.parse.sources import Sources, source_paths
@@ -15,8 +14,8 @@ from linkscent.store import Store
 
 @asynccontextmanager
 async def scratch_store() -> AsyncIterator[Store]:
-    with tempfile.TemporaryDirectory() as scratch:
-        async with Store(Path(scratch, "corpus.db"), write=True) as store, store.transaction():
+    with scratch_folder() as scratch:
+        async with Store(scratch / "corpus.db", write=True) as store, store.transaction():
             yield store
 
 

@@ -1,1 +1,1 @@
-"""The auto-linker: segmenting, anchors, targets, and writing links into a document."""
+"""The auto-linker. A draft's mentions become candidates, which get features and scores; the best become edits."""

@@ -11,13 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from w3lib.encoding import html_to_unicode
-
 from linkscent.core.errors import DraftError
 from linkscent.core.outputs import whole_file
 from linkscent.linker.formats import FORMATS
 from linkscent.linker.formats.prose import Prose
-from linkscent.parse.document import detect_encoding
+from linkscent.parse.document import decode_text
 from linkscent.parse.sources import documents_in
 
 MAX_DRAFT_BYTES = 16 * 2**20
@@ -104,17 +102,17 @@ class Draft:
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
         if not format:
-            _, preview = html_to_unicode("text/plain; charset=utf-8", body)
+            preview = decode_text(body).text
             format = next((key for key, it in FORMATS.items() if it.recognises(preview)), "markdown")
-        encoding, bom = detect_encoding(body, FORMATS[format].media_type)
-        draft = cls(body[len(bom) :].decode(encoding, "replace"), format=format, name=name)
-        draft.encoding, draft.bom = encoding, bom
-        if _BINARY.search(draft.text):
+        text, encoding, bom = decode_text(body, FORMATS[format].media_type)
+        if _BINARY.search(text):
             raise DraftError(f"{shown} is binary, not text.")
-        if bom + draft.text.encode(encoding, "replace") != body:
+        if bom + text.encode(encoding, "replace") != body:
             raise DraftError(f"{shown} is not valid {encoding}, so it can't be edited safely. Save it as UTF-8.")
-        if not draft.text.strip():
+        if not text.strip():
             raise EmptyDraftError(f"{shown} is empty.")
+        draft = cls(text, format=format, name=name)
+        draft.encoding, draft.bom = encoding, bom
         return draft
 
     @property

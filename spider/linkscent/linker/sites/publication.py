@@ -14,10 +14,10 @@ from functools import cache
 from pathlib import Path
 
 import yaml
-from w3lib.encoding import html_to_unicode
 
 from linkscent.core.urls import path_of
 from linkscent.linker.draft import Draft
+from linkscent.parse.document import decode_text
 from linkscent.parse.front_matter import front_matter
 
 Fields = Mapping[str, object]
@@ -123,8 +123,7 @@ class PublicationFilter:
 
 def _read_fields(path: Path) -> Fields:
     with path.open("rb") as file:
-        _, head = html_to_unicode("text/plain; charset=utf-8", file.read(HEAD_BYTES))
-    return front_matter(head).fields
+        return front_matter(decode_text(file.read(HEAD_BYTES)).text).fields
 
 
 def _value(fields: object, key: str) -> str:
