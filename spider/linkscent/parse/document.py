@@ -51,10 +51,6 @@ def decode_text(body: bytes, content_type: str = PLAIN) -> DecodedText:
     return DecodedText(text[len(before) // width : -len(_AFTER_TEXT) // width], encoding, bom)
 
 
-def detect_encoding(body: bytes, content_type: str) -> tuple[str, bytes]:  # old name
-    return decode_text(body, content_type)[1:]
-
-
 def page_source(page: RawPage) -> tuple[str, str, FrontMatter]:
     """The page's text, ready for its parser, and its encoding. An HTML page's front matter comes separately."""
     text, encoding, _ = decode_text(page.body, page.content_type)
