@@ -7,7 +7,6 @@ import argparse
 import ast
 import asyncio
 import codecs
-import io
 import json
 import re
 import tarfile
@@ -19,8 +18,8 @@ import httpx2
 
 from linkscent.core.records import HTML, RawPage
 from linkscent.core.urls import is_web, resolve
-from linkscent.fetch.client import Client
-from linkscent.fetch.robots import Rules
+from linkscent.fetch.fetcher import HttpFetcher
+from linkscent.fetch.robots import RobotsRules
 from linkscent.parse.document import decode_text, parse
 
 Case = tuple[str, object, object]  # what it is, what is expected, and what we give
@@ -46,7 +45,7 @@ def robots_cases(files: dict[str, bytes], google: bool) -> Iterator[Case]:
         for case in robots_expectations(text) if name.endswith(".textproto") else ():
             if (case.get("test_type") == b"GOOGLE_SPECIFIC") == google:
                 typed, agent = case["testurl"].decode(), case["useragent"].decode()
-                refusal = Rules(case["robotstxt"], agent=agent).refusal(resolve(typed, "http://example.com/")[0])
+                refusal = RobotsRules(case["robotstxt"], agent=agent).refusal(resolve(typed, "http://example.com/")[0])
                 about = f"{Path(name).stem}: {agent!r} asks for {typed!r} under {case['robotstxt']!r}"
                 yield about, case["expected_outcome"].decode(), "DISALLOWED" if refusal else "ALLOWED"
 
@@ -78,8 +77,7 @@ def request_cases(files: dict[str, bytes]) -> Iterator[Case]:
         )
 
     for url in sorted({expected for _, expected, _ in url_cases(files) if expected}):
-        asyncio.run(Client(httpx2.MockTransport(echo)).get(url, body := io.BytesIO()))
-        yield url, url, body.getvalue().decode()
+        yield url, url, asyncio.run(HttpFetcher(httpx2.MockTransport(echo)).fetch(url)).read().decode()
 
 
 def encoding_cases(files: dict[str, bytes]) -> Iterator[Case]:

@@ -1,6 +1,6 @@
-"""Fit the weights in linkscent/steer/weights.py to the development webs, and print them.
+"""Fit the weights in models/ranker.toml to the development webs, and print them.
 
-Crawls run in memory, on the crawler's own learner. The link weights follow the gradient of the harvest, which is
+Crawls run in memory, on the crawler's own ranker. The link weights follow the gradient of the harvest, which is
 estimated from pairs of crawls with opposite random changes. The page weights are logistic regressions.
 
     python benchmarks/tune.py --web java=openjdk/api --web wiki=wiki-train.jsonl.xz,wiki-train.labels.tsv,MODEL ...
@@ -24,19 +24,27 @@ from scipy.optimize import minimize
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.tasks import Snapshot
 from linkscent.parse.sources import read_source
-from linkscent.ranking.link_features import Source, best_links, from_source, pool, read_links
-from linkscent.ranking.page_features import read_lessons
+from linkscent.ranking.link_features import extract_link_features, pool_links, stored_features, weighted_features
+from linkscent.ranking.links import LinkBatch, SourcePage, best_links
+from linkscent.ranking.page_features import extract_page_features
 from linkscent.ranking.query import Query
 from linkscent.ranking.ranker import Ranker
-from linkscent.ranking.weights import FEATURES, RELEVANCE, SCORE
+from linkscent.ranking.relevance import context_features
+from linkscent.ranking.weights import link_weights, page_weights
 from linkscent.text.encoder import Encoder
 from linkscent.text.encoder_download import default_folder
 
 HOME = "https://site.example/"
 # A short budget, so that few topics run out of pages.
 BUDGET, IN_FLIGHT, RESCORED = 64, 2, 2000
-SPREADS = np.array([feature.spread for feature in FEATURES.values()], np.float32)
-SIGNED = np.array([feature.source == "exploration" for feature in FEATURES.values()])
+NAMES = [feature.name for feature in weighted_features()]
+SIGNED = np.array([feature.source == "exploration" for feature in weighted_features()])
+# These depend on how a crawl reached the link's page. The others are computed once for all crawls.
+BY_PATH = [
+    it
+    for it in stored_features()
+    if it.name in ("source_reward", "ancestor_reward", "repeats", "strength", "near_a_seed")
+]
 
 
 @dataclass(eq=False)
@@ -44,7 +52,7 @@ class Task:
     web: str
     snapshot: Snapshot
     numbers: dict[str, int]
-    topic: Query
+    query: Query
     wanted: set[str]
 
     def __post_init__(self) -> None:
@@ -53,51 +61,57 @@ class Task:
 
     def _read(self, number: int):
         document = self.snapshot.document(self.urls[number])
-        lesson, links = read_lessons(self.topic, [document]), best_links(document)
-        clues = read_links(self.topic, [Source(document, lesson["point"][0], list(links.values()))], encode=True)
-        return lesson, np.array([self.numbers[url] for url in links], int), clues
+        page, source = (
+            extract_page_features(self.query, [document]),
+            SourcePage(document, [*best_links(document).values()], 0),
+        )
+        targets = np.array([self.numbers[link.url] for link in source.links], int)
+        return page, source, targets, extract_link_features(LinkBatch(self.query, [source], page))
 
     def start(self, draw: int) -> list[int]:
         """The home page for even draws, if there is one. Otherwise off-topic pages at random."""
         if (home := self.snapshot.find(HOME)) and draw % 2 == 0:
             return [self.numbers[home]]
         others = [url for url in self.urls if url not in self.wanted]
-        random.Random(f"{self.topic.phrase} {draw}").shuffle(others)
+        random.Random(f"{self.query.phrase} {draw}").shuffle(others)
         linked = (self.numbers[url] for url in others if len(self.snapshot.targets(url)) >= 8)
         return [next(linked) for _ in range(1 if home else 3)]
 
-    def crawl(self, learner: Ranker, draw: int) -> np.ndarray:
+    def crawl(self, ranker: Ranker, draw: int) -> np.ndarray:
         """Whether each page fetched was on topic."""
-        clues, count = np.zeros(len(self.urls), learner.clue_type), len(self.urls)
+        links, count = np.zeros(len(self.urls), ranker.dtype["link"]), len(self.urls)
         priorities, taken, depths = np.full(count, -np.inf), np.zeros(count, bool), np.zeros(count, int)
         in_flight, hits = self.start(draw), []
         taken[in_flight] = True
         while in_flight and len(hits) < BUDGET:
             page = in_flight.pop(0)
             hits.append(self.urls[page] in self.wanted)
-            lesson, targets, news = self.read(page)
-            learner.learn(lesson := lesson.copy(), clues[[page]])
-            fresh = clues["pages"][targets] == 0
-            telling = ~taken[targets] & (fresh | (news["in_content"] > 0))
-            targets, fresh = targets[telling], fresh[telling]
-            news = from_source(news[telling], lesson["reward"][0], lesson["clue"], depths[page])
-            learner.tallies.add_urls(news[fresh])
+            features, source, targets, new = self.read(page)
+            ranker.learn(features := features.copy(), links[[page]])
+            batch = LinkBatch(self.query, [source._replace(depth=depths[page])], features)
+            batch.columns = new = new.copy()
+            for feature in BY_PATH:
+                new[feature.name] = feature.compute(batch)
+            fresh = links["pages"][targets] == 0
+            informative = ~taken[targets] & (fresh | (new["in_content"] > 0))
+            targets, fresh, new = targets[informative], fresh[informative], new[informative]
+            ranker.groups.add_urls(new[fresh])
             depths[targets[fresh]] = depths[page] + 1
-            clues[targets] = pool(clues[targets], news, np.arange(len(news)), self.topic.model.factors)
-            if learner.revision_due:
-                learner.revise()
+            links[targets] = pool_links(links[targets], new, np.arange(len(new)), self.query.model.factors)
+            if ranker.is_update_due:
+                ranker.update()
                 best = np.argsort(-priorities)[:RESCORED]
                 targets = np.union1d(targets, best[priorities[best] > -np.inf])
-            priorities[targets] = learner.features(clues[targets]) @ learner.weights
+            priorities[targets] = ranker.feature_matrix(links[targets]) @ ranker.weights
             while len(in_flight) < IN_FLIGHT and priorities.max() > -np.inf:
                 in_flight.append(best := int(priorities.argmax()))
                 priorities[best], taken[best] = -np.inf, True
         return np.array(hits)
 
     def found(self, prior: np.ndarray, draw: int, without=()) -> int:
-        learner = Ranker(self.topic, without)
-        learner.prior = np.where([feature.source in without for feature in FEATURES.values()], 0, prior)
-        return int(self.crawl(learner, draw).sum())
+        ranker = Ranker(self.query, without=without)
+        ranker.prior = np.where([feature.source in without for feature in weighted_features()], 0, prior)
+        return int(self.crawl(ranker, draw).sum())
 
 
 def read_tasks(option: str, encoder) -> list[Task]:
@@ -139,16 +153,17 @@ def report(tasks: list[Task], found: list[float]) -> str:
 
 def improve(tasks: list[Task], prior: np.ndarray, draw: int, step: float) -> np.ndarray:
     rng, gradient, found = np.random.default_rng(draw), np.zeros(len(prior)), []
+    spreads = link_weights(NAMES, tasks[0].query)[1]
     for number, (task, share) in enumerate(zip(tasks, shares(tasks), strict=True)):
         change = rng.standard_normal(len(prior))
         more, less = (
-            task.found(allowed(prior + sign * 0.6 * SPREADS * change), (draw + number) % 6) for sign in (1, -1)
+            task.found(allowed(prior + sign * 0.6 * spreads * change), (draw + number) % 6) for sign in (1, -1)
         )
         # As a share of what can be found, and damped, so that one lucky crawl doesn't decide.
         gradient += share * np.tanh(4 * (more - less) / min(len(task.wanted), BUDGET)) * change
         found.append((more + less) / 2)
     print(report(tasks, found), flush=True)
-    return allowed(prior + step * SPREADS * gradient)
+    return allowed(prior + step * spreads * gradient)
 
 
 def allowed(prior: np.ndarray) -> np.ndarray:
@@ -156,19 +171,20 @@ def allowed(prior: np.ndarray) -> np.ndarray:
     return np.where(SIGNED, prior, np.maximum(prior, 0)).astype(np.float32)
 
 
-def page_weights(tasks: list[Task]) -> list[dict[str, float]]:
+def fit_page_weights(tasks: list[Task]) -> list[dict[str, float]]:
     rows, hits, weights = [], [], []
     for task, share in zip(tasks, shares(tasks), strict=True):
         for draw in range(2):
-            hits.append(task.crawl(learner := Ranker(task.topic), draw))
-            rows.append(learner.page_evidence())
+            hits.append(task.crawl(ranker := Ranker(task.query), draw))
+            context = context_features(ranker.history, ranker.local_points(), ranker.groups)
+            rows.append(ranker.relevance.own_features(ranker.history) | context)
             weights.append(np.full(len(hits[-1]), share / 2 / len(hits[-1])))
     columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
     return [
         logistic(
             {name: columns[name] for name in table if name != "bias"}, np.concatenate(hits), np.concatenate(weights)
         )
-        for table in (RELEVANCE, SCORE)
+        for table in (page_weights(name, tasks[0].query) for name in ("relevance", "score"))
     ]
 
 
@@ -193,10 +209,10 @@ def main() -> None:
     args = parser.parse_args()
     encoder = None if args.no_encoder else Encoder(asyncio.run(default_folder()))
     tasks = [task for option in args.web for task in read_tasks(option, encoder)]
-    prior = Ranker(tasks[0].topic).prior
+    prior = Ranker(tasks[0].query).prior
     for draw in range(args.rounds):
         prior = improve(tasks, prior, draw, step=2 / (1 + draw / 10))
-    print(dict(zip(FEATURES, np.round(prior.astype(float), 2).tolist(), strict=True)), *page_weights(tasks), sep="\n")
+    print(dict(zip(NAMES, np.round(prior.astype(float), 2).tolist(), strict=True)), *fit_page_weights(tasks), sep="\n")
 
 
 if __name__ == "__main__":

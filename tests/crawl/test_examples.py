@@ -42,9 +42,10 @@ def listed(db):
     return [page.url.split("/")[3] for page in asyncio.run(read_pages(db))]
 
 
-@pytest.mark.parametrize("count", [1, 4])
-def test_a_few_liked_files_are_enough_without_a_phrase(run, web, db, tmp_path, count):
-    _, status = run(None, like=write(tmp_path / "liked", recipe, range(30, 30 + count)), transport=web, max_pages=16)
+@pytest.mark.parametrize(("count", "options"), [(1, {"encoder": False}), (4, {})])
+def test_a_few_liked_files_are_enough_without_a_phrase(run, web, db, tmp_path, count, options):
+    liked = write(tmp_path / "liked", recipe, range(30, 30 + count))
+    _, status = run(None, like=liked, transport=web, max_pages=16, **options)
     assert set(listed(db)) == {"b"}
     assert status.on_topic == len(listed(db)) >= 10
     assert "cups" in status.notes[0]

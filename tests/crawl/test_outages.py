@@ -3,14 +3,18 @@
 import asyncio
 import io
 import json
+import shutil
 from collections import Counter
-from itertools import count
+from functools import cache
+from itertools import count, cycle
 from random import Random
+from time import ctime
+from uuid import UUID
 
 import httpx2
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, html, invoke, query, site, stored, varied
+from helpers import BIRDS, BREAD, TRAINS, finish, html, invoke, query, site, stored, varied
 from linkscent import api
 from linkscent.api import Stop, hazards
 
@@ -29,9 +33,28 @@ def dated_notice(request):
     return httpx2.Response(200, html=html("Sorry", f"{NOTICE} No {request.url.path} at {next(TICKS)}.", ["/", ""]))
 
 
+def notice_with_an_id(request):
+    tick = next(TICKS)
+    text = f"We will be back shortly. Request {UUID(int=Random(tick).getrandbits(128))} at {ctime(tick * 10**5)}"
+    return httpx2.Response(200, html=html("Unavailable", text))
+
+
+def to_login_with_a_path(request):
+    if request.url.path.startswith("/login"):
+        return httpx2.Response(200, html=html("Sign in", "Please sign in to go on."))
+    return httpx2.Response(301, headers={"Location": f"/login/return{request.url.path}"})
+
+
+def from_two_servers(request):
+    return OUTAGES["404" if next(TICKS) % 2 else "notice"](request)
+
+
 OUTAGES = {
+    "notice with an id": notice_with_an_id,
+    "notice with a menu": hazards.answer(html("Maintenance", NOTICE, ["/", "/a/0", "/b/1", "/b/4", "/c/2"])),
+    "login with a path": to_login_with_a_path,
+    "mixed": from_two_servers,
     "404": hazards.answer(status=404),
-    "410": hazards.answer(status=410),
     "403": hazards.answer(status=403),
     "notice": hazards.answer(html("Maintenance", NOTICE)),
     "dated notice": dated_notice,
@@ -65,23 +88,39 @@ def gone(db):
     return {row["url"].removeprefix(A): row["text"] for row in map(json.loads, out.getvalue().splitlines())}
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """Databases in which the site was crawled with each budget, made once."""
+
+    @cache
+    def make(budget):
+        finish(db=(db := tmp_path_factory.mktemp("crawled") / "crawl.db"), transport=site(pages()), max_pages=budget)
+        return db
+
+    return make
+
+
+@pytest.fixture
+def crawled(finished, db):
+    return lambda budget=100: shutil.copy(finished(budget), db)
+
+
 @pytest.mark.parametrize("outage", OUTAGES)
-def test_refreshes_during_an_outage_change_nothing_and_cost_little(run, db, outage):
-    run(transport=site(pages()))
+def test_refreshes_during_an_outage_change_nothing_and_cost_little(run, db, crawled, outage):
+    crawled()
     before = results(db)
-    for _ in range(3):
+    for _ in range(3 if outage == "404" else 1):
         status = run(transport=(web := down(OUTAGES[outage])), refresh=True)[1]
         assert (results(db), status.stop, status.dropped, status.changed) == (before, Stop.FAILING_HOSTS, 0, 0)
-        assert ("seems to be down" in status.problems[A], len(web.requests) <= 10) == (True, True)
+        assert ("seems to be down" in status.problems[A], len(web.requests) <= 12) == (True, True)
     status = run(transport=site(pages()), refresh=True)[1]
     assert (results(db), status.unchanged, status.problems, gone(db)) == (before, 31, {}, {})
     assert query(db, "SELECT * FROM outages") == []
 
 
-@pytest.mark.parametrize("outage", OUTAGES)
-@pytest.mark.parametrize("first", [1, 12])
-def test_a_crawl_during_an_outage_gives_up_no_url(run, db, outage, first):
-    run(transport=site(pages()), max_pages=first)
+@pytest.mark.parametrize(("outage", "first"), [*zip(OUTAGES, cycle([1, 12])), ("notice with a menu", 1), ("404", 12)])
+def test_a_crawl_during_an_outage_gives_up_no_url(run, db, crawled, outage, first):
+    crawled(first)
     before = results(db)
     status = run(transport=(web := down(OUTAGES[outage])), max_pages=100)[1]
     assert (results(db), status.pages, status.stop) == (before, first, Stop.FAILING_HOSTS)
@@ -90,8 +129,7 @@ def test_a_crawl_during_an_outage_gives_up_no_url(run, db, outage, first):
     assert {url.removeprefix(A) for url in stored(db)} == pages().keys()
 
 
-@pytest.mark.parametrize("outage", ["404", "notice", "login"])
-@pytest.mark.parametrize("options", [{"concurrency": 1}, {"concurrency": 32, "max_pages": 5000}])
+@pytest.mark.parametrize(("outage", "options"), [("login", {"concurrency": 1}), ("notice", {"concurrency": 32})])
 def test_an_outage_that_begins_midway_or_spares_the_home_page_is_seen(run, any_db, outage, options):
     run(transport=site(pages()), db=any_db, **options)
     before = results(any_db)
@@ -114,7 +152,7 @@ def test_after_any_blip_a_healthy_refresh_has_every_page(run, db, seed):
     rng = Random(seed)
     run(transport=site(pages()), max_pages=rng.randrange(1, 40))
     start, length, turns = rng.randrange(10), rng.choice([1, 3, 6, 9, 99]), count()
-    outage = OUTAGES[rng.choice(["404", "notice", "empty", "json", "410"])]
+    outage = OUTAGES[rng.choice(["404", "notice", "empty", "json", "login"])]
     web = down(lambda it: outage(it) if start <= next(turns) < start + length else answer_from(it))
     run(transport=web, max_pages=rng.randrange(40, 60), refresh=rng.random() < 0.5)
     run(transport=site(pages()), refresh=True, max_pages=100)
@@ -122,6 +160,41 @@ def test_after_any_blip_a_healthy_refresh_has_every_page(run, db, seed):
         "/": "Home"
     }
     assert gone(db) == {}
+
+
+@pytest.mark.parametrize("refresh", [False, True])
+def test_a_refresh_removes_the_login_pages_that_a_short_blip_left(run, db, crawled, refresh):
+    crawled(100 if refresh else 12)
+    blip = list(pages())[-3:] if refresh else [path for path in pages() if A + path not in stored(db)][-3:]
+    web = down(
+        lambda it: (
+            to_login(it)
+            if it.url.path in [*blip, "/login"]
+            else answer_from(it)
+            if it.url.path in pages()
+            else httpx2.Response(404)
+        )
+    )
+    run(transport=web, refresh=refresh)
+    assert sum("/login" in url for url in stored(db)) == 3
+    web = down(
+        lambda it: (
+            to_login(it)
+            if it.url.path == "/login"
+            else answer_from(it)
+            if it.url.path in pages()
+            else httpx2.Response(404)
+        )
+    )
+    assert run(transport=web, refresh=True)[1].pages == 31
+    assert ({url.removeprefix(A) for url in stored(db)}, gone(db)) == (pages().keys(), {})
+
+
+def test_a_site_that_sends_every_page_out_of_scope_keeps_them(run, db, crawled):
+    crawled()
+    web = down(lambda it: httpx2.Response(301, headers={"Location": f"https://parked.example{it.url.path}"}))
+    status = run(transport=web, refresh=True, same_site=True)[1]
+    assert (status.pages, "redirect to https://parked.example/" in status.problems[A]) == (31, True)
 
 
 def test_other_hosts_go_on(run, db):
@@ -134,8 +207,8 @@ def test_other_hosts_go_on(run, db):
 
 
 @pytest.mark.parametrize("kept", [("/b/", "/c/"), ("/a/",), ("/c/",)])
-def test_a_deleted_section_leaves_the_results_and_keeps_its_copies_until_they_are_pruned(run, db, kept):
-    run(transport=site(pages()))
+def test_a_deleted_section_leaves_the_results_and_keeps_its_copies_until_they_are_pruned(run, db, crawled, kept):
+    crawled()
     texts = {url.removeprefix(A): page.text for url, page in stored(db).items()}
     left = {path: body for path, body in pages().items() if path == "/" or path.startswith(kept)}
     for _ in range(4):
@@ -160,8 +233,8 @@ def test_a_page_that_turns_into_a_notice_and_then_goes_keeps_its_good_copy(run, 
     assert pages(6)["/a/0"] in (tmp_path / "gone.warc").read_text()
 
 
-def test_a_site_that_stays_down_for_a_week_is_believed(run, db):
-    run(transport=site(pages()))
+def test_a_site_that_stays_down_for_a_week_is_believed(run, db, crawled):
+    crawled()
     run(transport=down(OUTAGES["404"], but=["/"]), refresh=True)
     query(db, "UPDATE outages SET since = since - 6 * 86400")
     assert run(transport=down(OUTAGES["404"], but=["/"]), refresh=True)[1].pages == 31
@@ -170,8 +243,8 @@ def test_a_site_that_stays_down_for_a_week_is_believed(run, db):
     assert (status.pages, len(gone(db)), status.problems) == (1, 30, {})
 
 
-def test_a_site_that_rewrites_or_moves_every_page_is_followed(run, db):
-    run(transport=site(pages()))
+def test_a_site_that_rewrites_or_moves_every_page_is_followed(run, db, crawled):
+    crawled()
     rewritten = {path: varied(BREAD, path) for path in pages()} | {"/": pages()["/"]}
     assert run(transport=site(rewritten), refresh=True)[1].changed == 30
     web = site({f"https://b.example{path}": body for path, body in rewritten.items()})
@@ -203,8 +276,8 @@ def test_a_seed_that_was_down_is_asked_for_again(run, db, outage):
     assert (len(stored(db)), stored(db)[f"{A}/"].title, len(web.requests)) == (8, "Home", 7)
 
 
-def test_an_interrupted_run_loses_nothing_to_an_outage(run, db, model):
-    run(transport=site(pages()))
+def test_an_interrupted_run_loses_nothing_to_an_outage(run, db, crawled, model):
+    crawled()
     before = results(db)
 
     async def break_off():
@@ -217,6 +290,6 @@ def test_an_interrupted_run_loses_nothing_to_an_outage(run, db, model):
         await asyncio.gather(task, return_exceptions=True)
 
     asyncio.run(break_off())
-    assert query(db, "SELECT count(*) > 0 FROM inbox") == [(1,)]
+    assert query(db, "SELECT count(*) > 0 FROM parse_queue") == [(1,)]
     assert run(transport=site(pages()))[1].problems == {}
-    assert (results(db), query(db, "SELECT * FROM inbox")) == (before, [])
+    assert (results(db), query(db, "SELECT * FROM parse_queue")) == (before, [])

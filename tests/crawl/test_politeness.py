@@ -62,7 +62,7 @@ def test_a_delay_holds_over_to_the_next_run(run, serve):
 
 
 def test_hosts_that_never_answer_are_waited_for_together(run, serve, monkeypatch):
-    monkeypatch.setattr("linkscent.fetch.client.ANSWER_SECONDS", 1)
+    monkeypatch.setattr("linkscent.fetch.fetcher.ANSWER_SECONDS", 1)
     monkeypatch.setattr("linkscent.crawl.politeness.PATIENCE_SECONDS", 1.2)
     monkeypatch.setattr("linkscent.crawl.engine.ROBOTS_SLOT_SECONDS", 0)
     dead = [serve({}, f"127.0.0.{number}", latency=2) for number in range(2, 10)]

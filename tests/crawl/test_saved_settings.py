@@ -96,9 +96,9 @@ def test_the_database_alone_is_enough_from_any_folder(serve, tmp_path):
 def test_a_secret_is_asked_for_again_and_never_stored(run, db, serve):
     server = serve(fan(3))
     run(seeds=server.url.replace("//", "//ann:s3cret@"), headers="X-Key: s3cret", max_pages=1)
-    with pytest.raises(SettingsError, match=f"the header X-Key for {server.url} and a login for .*--clear header"):
+    with pytest.raises(SettingsError, match=f"X-Key for {server.url} and the header Authorization .*--clear header"):
         run(seeds=None, max_pages=2)
-    with pytest.raises(SettingsError, match="run with a login"):
+    with pytest.raises(SettingsError, match="run with the header Authorization"):
         run(seeds=server.url, headers="x-key: s3cret", max_pages=2)
     assert (len(server.paths), b"s3cret" in db.read_bytes()) == (1, False)
     run(seeds=None, max_pages=2, clear="header")
@@ -133,6 +133,11 @@ def test_an_edited_policy_function_ranks_the_queue_afresh(run, db):
     assert web.requests == [A, f"{A}3"]
     with pytest.raises(SettingsError, match=r"a policy function.*--clear policy"):
         run(transport=web, max_pages=3)
+
+
+def test_clearing_also_undoes_the_settings_file(db, first):
+    assert settings(db, config="site").max_pages == 1000
+    assert settings(db, config="site", clear="max-pages").max_pages == 100
 
 
 def test_what_is_missing_is_named(db, first, tmp_path):

@@ -63,7 +63,20 @@ def test_its_crawl_goes_on_in_scope_without_asking_for_a_page_twice(old_db, expe
     everything = {f"https://a.example{path}" for path in expected["site"]}
     assert sorted(web.requests) == sorted(everything - set(expected["requested"]))
     assert (status.pages, status.requests) == (len(everything), len(expected["requested"]) + len(web.requests))
-    assert "no record of this crawl's budget, delay" in " ".join(status.notes)
+    assert "no record of its budget, delay" in " ".join(status.notes)
+
+
+def test_the_priorities_that_stood_for_kinds_of_request_keep_their_order(old_db):
+    tags = [1e15, 1e12, 5e11 - 1, 1e12 - 3, 1e12 - 7, 5e11, 1e9, 0.5, -1e9, -1e12 + 1.5, -1e12 + 0.25]
+    for at, priority in reversed(list(enumerate(tags))):
+        columns = "url, origin, priority, sitemap, parts, anchor, depth, redirects, clue"
+        values = f"'https://z.example/{at}', 'https://z.example', {priority}, {at in (5, 9, 10)}, '', '', 0, 0, ''"
+        query(old_db, f"INSERT INTO frontier ({columns}) VALUES ({values})")
+    asyncio.run(api.read_pages(old_db))
+    found = query(
+        old_db, "SELECT url, kind FROM frontier WHERE url LIKE '%z.ex%' ORDER BY kind DESC, priority DESC, url"
+    )
+    assert found == [(f"https://z.example/{at}", kind) for at, kind in enumerate([5, 4, 4, 3, 3, 2, 1, 1, 1, 0, 0])]
 
 
 def test_a_model_and_a_classifier_answer_as_they_did(released, expected):

@@ -62,7 +62,7 @@ def db(tmp_path):
 def upgrade(monkeypatch):
     """Makes what was stored so far an older format."""
     step = "ALTER TABLE pages ADD later TEXT", "CREATE TABLE later (\n    x TEXT\n)"
-    return lambda: monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, step))
+    return lambda: monkeypatch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS | {99: step})
 
 
 @pytest.mark.parametrize("older", [False, True], ids=["latest", "older"])

@@ -8,8 +8,9 @@ import pytest
 from helpers import BIRDS, TRAINS, html, query, site, varied
 from linkscent import api
 from linkscent.api import StoreError
-from linkscent.core.records import Document, Heading, Link, RawPage, Request
+from linkscent.core.records import Document, Heading, Link, RawPage, Request, RequestKind
 from linkscent.store import Store, schema
+from linkscent.store.frontier import State
 
 
 def using(db, work=None, **options):
@@ -34,27 +35,28 @@ def test_a_document_comes_back_whole(any_db):
 
 
 def test_the_frontier_hands_out_a_ready_hosts_best_url(any_db):
-    low, high = (
-        Request("https://a.example/low", 0.25),
-        Request("https://a.example/high", 0.75, b"clue", (0.75,)),
-    )
-    other = Request("http://b.example:81/", 0.5)
+    low = Request("https://a.example/low", priority=0.25)
+    high = Request("https://a.example/high", priority=0.75, link_features=b"features", parts=(0.75,))
+    other = Request("http://b.example:81/", priority=0.5)
+    seed = Request("https://a.example/seed", RequestKind.SEED, priority=-9)
 
     async def work(store):
         frontier = store.frontier
-        await frontier.offer([low, high, other])
+        await frontier.add([low, high, other])
         assert await frontier.best() == high
         assert await frontier.best(["a.example"]) == other
         assert await frontier.best(["a.example"], ["http://b.example:81"]) is None
-        assert await frontier.outranked(0.1, ["a.example"], [], by=2)
-        assert not await frontier.outranked(0.5, ["a.example"], [], by=2)
-        await frontier.lease(high.url)
-        await frontier.lease(other.url)
-        await frontier.arrive(other.url)
-        await frontier.offer([other])
+        assert await frontier.has_better(Request("", priority=0.1), ["a.example"], [], count=2)
+        assert not await frontier.has_better(other, ["a.example"], [], count=2)
+        await frontier.update(high.url, State.LEASED)
+        await frontier.update(other.url, State.LEASED)
+        await frontier.update(other.url, State.FETCHED)
+        await frontier.add([other])
         assert await frontier.best() == low
-        await frontier.reopen()
+        await store.revisits.reopen()
         assert await frontier.best() == high
+        await frontier.add([seed])
+        assert (await frontier.best(), await frontier.worst("https://a.example")) == (seed, low)
 
     using(any_db, work, write=True)
 
@@ -98,10 +100,10 @@ def test_one_writer_at_a_time_while_readers_go_on(any_db):
 def test_formats_migrate_forward_all_or_nothing_and_never_back(any_db, monkeypatch):
     using(any_db, lambda store: store.models.save("factors", {"kept": b"1"}), write=True)
     current, add_table = schema.MIGRATIONS, "CREATE TABLE later (x TEXT)"
-    monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table, "not SQL")))
+    monkeypatch.setattr(schema, "MIGRATIONS", current | {99: (add_table, "not SQL")})
     with pytest.raises(StoreError):
         using(any_db)
-    monkeypatch.setattr(schema, "MIGRATIONS", (*current, (add_table,)))
+    monkeypatch.setattr(schema, "MIGRATIONS", current | {99: (add_table,)})
     assert using(any_db, lambda store: store.models.load("factors")) == {"kept": b"1"}
     monkeypatch.setattr(schema, "MIGRATIONS", current)
     with pytest.raises(StoreError, match="newer linkscent"):

@@ -38,6 +38,9 @@ def crawl(
     unlike: Annotated[Texts, _wanted("FILE|URL", "A page unlike those wanted. Repeat for more.")] = None,
     classifier: Annotated[Path | None, _wanted("FOLDER", "One from `classify`.")] = None,
     label: Annotated[str | None, _wanted("NAME", "The classifier's label to look for.")] = None,
+    relevance: Annotated[
+        str | None, _wanted("FILE.py:NAME", "Your own function from a page to the probability that it is wanted.")
+    ] = None,
     same_site: Annotated[bool | None, _scope(None, "Stay on the seeds' sites.", "--same-site/--any-site")] = None,
     include: Annotated[Texts, _scope("REGEX", "Follow only links whose URL matches. Repeat for more.")] = None,
     exclude: Annotated[Texts, _scope("REGEX", "Follow no link whose URL matches. Repeat for more.")] = None,
@@ -81,7 +84,7 @@ def crawl(
     """
     arguments = dict(locals())
     from linkscent.cli.crawl_display import CrawlDisplay
-    from linkscent.crawl.crawler import crawl
+    from linkscent.crawl.crawl import crawl
     from linkscent.mockweb.generator import mock_web
 
     arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))
@@ -96,7 +99,7 @@ def crawl(
         onward = command("crawl", "--db", db) if crawling.status.under_way else "run the same command again"
         say(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
         raise Exit(INTERRUPTED) from None
-    _conclude(crawling.status, db, display.best_url, settings.refresh)
+    _conclude(crawling.status, db, display.best_url, has_secrets=bool(relevance or settings.has_secrets))
 
 
 def _tally(status: "Status") -> str:
@@ -105,11 +108,11 @@ def _tally(status: "Status") -> str:
     )
 
 
-def _conclude(status: "Status", db: Location, best_url: str | None, refreshed: bool) -> None:
+def _conclude(status: "Status", db: Location, best_url: str | None, has_secrets: bool) -> None:
     from linkscent.crawl.status import Stop
 
     say_some([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
-    if (refreshed and status.unchanged) or status.changed or status.dropped:
+    if status.unchanged or status.changed or status.dropped:
         say(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
     if status.dropped:
         say(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
@@ -125,4 +128,5 @@ def _conclude(status: "Status", db: Location, best_url: str | None, refreshed: b
     if status.requests >= status.max_pages:
         further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
     label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
-    say(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}")
+    again = "  (and the options that can't be stored)" if has_secrets else ""
+    say(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}{again}")

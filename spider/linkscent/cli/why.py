@@ -40,6 +40,8 @@ def _verdict(found: "Explanation") -> list[str]:
         if found.verdict is not None:
             verdict = f"but feedback marks it {'good' if found.verdict else 'bad'}, which export follows"
         lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
+        if found.by_function:
+            lines.append("  That is your relevance function's answer. It doesn't rest on these:")
         lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
         lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
         if relevance.meaning is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 MAX_PAGE_BYTES, MAX_SITEMAP_BYTES = 10 * 2**20, 50 * 2**20
@@ -76,8 +76,6 @@ class Document:
 
 
 ON_TOPIC = 0.5  # the score from which a page counts as on topic
-MAX_PRIORITY, SEED_PRIORITY, EXAMPLE_PRIORITY = 1e9, 1e12, 1e15
-LAST_PRIORITY = -1e12  # for sitemaps that await their turn
 MAX_REDIRECTS = 8
 
 
@@ -104,28 +102,41 @@ class Outcome:
     detail: str = ""
 
 
-class Request(NamedTuple):
+class RequestKind(IntEnum):
+    """The scheduler serves the highest kind first, and within a kind the highest priority."""
+
+    SPARE_SITEMAP = 0  # waits for its turn, or until no link is left
+    LINK = 1
+    SITEMAP = 2
+    REFRESH = 3
+    SEED = 4
+    EXAMPLE = 5
+
+
+@dataclass(slots=True)
+class Request:
     """A URL in the frontier, and how the crawl came to it."""
 
     url: str
-    priority: float
-    clue: bytes = b""  # what the links to it say; empty for a seed
-    parts: tuple[float, ...] = ()  # what the policy made of that; the priority is their sum
+    kind: RequestKind = RequestKind.LINK
+    priority: float = 0
+    link_features: bytes = b""  # pooled over the links to it; empty for a seed
+    parts: tuple[float, ...] = ()  # of its priority, which is their sum
     parent: str | None = None  # None for a seed
     anchor: str = ""
     depth: int = 0
     redirects: int = 0  # how many in a row led here
     attempts: int = 0
-    sitemap: bool = False
+    is_sitemap: bool = False
     spelling: str = ""  # what to request, if a user or a redirect spelt it otherwise than `url`
-    again: bool = False  # it was read before, and a refresh has queued it
+    is_revisit: bool = False  # it has been answered before
 
 
 @dataclass(frozen=True, slots=True)
 class Relevance:
     """How well a page fits the phrase."""
 
-    score: float  # the chance that it is on topic
+    score: float  # the probability that it is on topic
     topic: float  # closeness to the target point
     words: float  # match with the phrase's words
     meaning: float | None  # cosine of its opening with the phrase, if a sentence encoder was used
@@ -133,7 +144,10 @@ class Relevance:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """A stored page. `score` is None for one that was indexed, not crawled."""
+    """A stored page: its `url`, its `title`, and its main content as `text`.
+
+    `score` is the probability that it is on topic. It is None for a page that was indexed and not crawled.
+    """
 
     url: str
     title: str
@@ -143,11 +157,12 @@ class Page:
 
     @property
     def passage(self) -> str:
-        """The few sentences that say most about the phrase."""
+        """The few sentences of the page that best match the phrase."""
         return self._find_passage(self.text)
 
     @property
     def on_topic(self) -> bool:
+        """Whether the score is at least 0.5."""
         return self.score is not None and self.score >= ON_TOPIC
 
 
@@ -164,7 +179,10 @@ VERDICTS, PAIRED = (FeedbackKind.GOOD, FeedbackKind.BAD), (FeedbackKind.TOGETHER
 
 
 class Remark(NamedTuple):
-    """One piece of feedback."""
+    """One piece of feedback: its `kind`, the `url` that it is about, and the `number` by which it can be undone.
+
+    `other` is the second page of a pair. `about` is the phrase or query that a page is good or bad for.
+    """
 
     kind: FeedbackKind
     url: str  # for question-answer pairs, the name of their file

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,7 +22,7 @@ from pydantic import (
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.folders import find_toml
-from linkscent.core.headers import Header, login_header, typed_header
+from linkscent.core.headers import HARMLESS, Header, login_header, typed_header
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
 
@@ -187,6 +187,10 @@ class CrawlSettings(Validated):
         """What the crawl goes by: its requests are counted under this, and feedback is for it."""
         return self.phrase or (f"the label {self.label}" if self.label else BY_EXAMPLE)
 
+    @property
+    def has_secrets(self) -> bool:
+        return "@" in (self.proxy or "") or any(header.name not in HARMLESS for header in self.request_headers())
+
     def request_headers(self) -> list[Header]:
         origins = sorted({origin_of(url) for url in self.starts})
         return [typed_header(line, origins) for line in self.headers]
@@ -242,12 +246,15 @@ class _File(Validated):
     fit: FitSettings = FitSettings()
 
 
-def crawl_settings(config: str | Path | None, options: Mapping[str, object]) -> CrawlSettings:
-    """The `[crawl]` table of a file or preset, overridden by the options that aren't None."""
+def crawl_settings(
+    config: str | Path | None, options: Mapping[str, object], cleared: Collection[str] = ()
+) -> CrawlSettings:
+    """The `[crawl]` table of a file or preset, less the `cleared` fields, under the options that aren't None."""
     values: dict[str, object] = {}
     if config:
         path = find_toml(config, "configs")
         saved = _read_file(path).crawl
+        saved = CrawlSettings.model_construct(**{it: getattr(saved, it) for it in saved.model_fields_set - {*cleared}})
         for name in saved.model_fields_set:
             value = getattr(saved, name)
             values[name] = path.parent / value.expanduser() if isinstance(value, Path) else value

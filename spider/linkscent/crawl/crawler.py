@@ -1,298 +1,248 @@
-"""`crawl`."""
+"""One run of a crawl on an open database: it sets up the parts, runs the engine, and keeps the status up to date."""
 
 import asyncio
-import math
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
-from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass, replace
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from time import monotonic
-from typing import Self
+from typing import ClassVar
 
-import httpx2
-
-from linkscent.core.database_url import Db, Location, locate_database
-from linkscent.core.errors import CrawlError, LostStoreError, SettingsError
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import Document, Page, RawPage
-from linkscent.core.settings import CrawlSettings, crawl_settings
-from linkscent.core.urls import host_of, origin_of, without_trackers
-from linkscent.corpus.models import load_model
-from linkscent.crawl.aiming import Aim, fingerprint, make_learner
-from linkscent.crawl.engine import Crew, Engine, default_concurrency
-from linkscent.crawl.errand import fetch_examples
-from linkscent.crawl.intake import Intake
-from linkscent.crawl.leasing import HostLeases, Leases
-from linkscent.crawl.ledger import Ledger
+from linkscent.classify.examples import stored_page_counts
+from linkscent.core.errors import SettingsError
+from linkscent.core.progress import OnProgress
+from linkscent.core.records import Page, RawPage, RequestKind
+from linkscent.core.urls import origin_of, without_trackers
+from linkscent.corpus.feedback import Judgements
+from linkscent.crawl.batch_ranker import BatchRanker
+from linkscent.crawl.budget import Budget, HarvestCounts, StopRules
+from linkscent.crawl.downloader import Downloader
+from linkscent.crawl.engine import Engine
+from linkscent.crawl.examples import ExampleUrls
+from linkscent.crawl.outage_symptoms import MAX_NOTICE_CHARACTERS
 from linkscent.crawl.outages import OutageDetector
-from linkscent.crawl.politeness import Manners
-from linkscent.crawl.resuming import count_pages, join, prepare, take_up
-from linkscent.crawl.saved_settings import SavedSettings, cleared_fields, settings_to_resume, starts_of
+from linkscent.crawl.parse_queue import ParseQueue, batch_size
+from linkscent.crawl.pipeline import Documents, Pipeline
+from linkscent.crawl.plan import CrawlPlan
+from linkscent.crawl.politeness import Politeness
+from linkscent.crawl.request_log import RequestLog
+from linkscent.crawl.response_parser import ResponseParser
+from linkscent.crawl.resume import follow_seed, is_good_sitemap, prepare_frontier, scoring_basis
+from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.scope import Scope
-from linkscent.crawl.scoring import Scorer
-from linkscent.crawl.sharing import SharedScorer
 from linkscent.crawl.status import Status, Stop
-from linkscent.crawl.stopping import StopRules
-from linkscent.fetch.client import Client
-from linkscent.fetch.guard import GuardedNetwork
-from linkscent.fetch.transport import NetworkTransport
-from linkscent.mockweb.generator import mock_web
-from linkscent.mockweb.transport import MockWeb
+from linkscent.fetch.fetcher import Fetcher
 from linkscent.model.factor_model import Model
-from linkscent.parse.sandbox import Parser
-from linkscent.parse.tables import read_seeds
-from linkscent.ranking.policies import Rule, make_policy
+from linkscent.parse.sandbox import SandboxedParser
+from linkscent.parse.tag_tree import PageCounts
+from linkscent.ranking.feedback import MAX_MARKED_PAGES
+from linkscent.ranking.policies import make_policy
+from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.relevance import ExamplePage
 from linkscent.store import Store
-from linkscent.text.encoder import Encoder, choose_encoder
+from linkscent.text.encoder import Encoder
 
-MAX_PROBLEMS_SHOWN = 5
-REJOINING_SECONDS = 300
+MAX_CONCURRENCY, EXAMPLE_CONCURRENCY = 64, 4
+_WHY_NO_EXAMPLE: dict[Stop | None, str] = {
+    Stop.BUDGET: "the budget is spent; raise --max-pages",
+    Stop.TIME: "the time is up; raise --max-minutes",
+}
+Rank = Callable[[Documents], Awaitable[list[Page]]]
 
 
 @dataclass(frozen=True)
-class Parts:
-    """What a crawl would otherwise load or make for itself."""
+class Resources:
+    """What outlasts a connection to the database."""
 
-    model: Model | None = None
-    encoder: Encoder | None = None
-    transport: httpx2.AsyncBaseTransport | None = None
-    rule: Rule | None = None
-    parse: Callable[[RawPage], Document] | None = None
-    without: Collection[str] = ()  # evidence for the learner to leave out
+    model: Model
+    encoder: Encoder | None
+    fetcher: Fetcher
+    sandbox: SandboxedParser
+    deadline: float
 
 
-class Run:
+class Crawler:
+    batch_ranker_class: ClassVar[type[BatchRanker]] = BatchRanker
+
     def __init__(
-        self, aim: Aim, saved: SavedSettings, db: Location, parts: Parts, status: Status, progress: OnProgress
+        self, plan: CrawlPlan, resources: Resources, store: Store, status: Status, progress: OnProgress
     ) -> None:
-        self.settings, self._saved = aim.settings, saved
-        self._aim, self._db, self._parts, self._status, self._progress = aim, db, parts, status, progress
-
-    async def pages(self) -> AsyncGenerator[Page]:
-        """A worker that loses its server starts afresh from what is stored, just as after a kill."""
-        settings, status, parts = self._aim.settings, self._status, self._parts
-        model = parts.model or await load_model(settings.model)
-        encoder = parts.encoder or await choose_encoder(
-            settings.encoder, settings.phrase, status.notes.append, settings.proxy
+        self._plan, self._resources, self._store, self._status, self._progress = (
+            plan,
+            resources,
+            store,
+            status,
+            progress,
         )
-        rules, lost_at = StopRules(settings, status), math.inf
-        concurrency = settings.concurrency or default_concurrency(settings.max_pages)
-        while not status.stop:
-            try:
-                async with AsyncExitStack() as stack:
-                    store = await stack.enter_async_context(Store(self._db, crawl=True))
-                    number, crew, scorer = await self._set_up(stack, store, model, encoder, rules)
-                    status.under_way, lost_at = True, math.inf
-                    engine = Engine(store, crew, scorer, status, rules, concurrency)
-                    async for page in await stack.enter_async_context(aclosing(engine.run())):
-                        yield page
-                    await self._conclude(store, number, crew, scorer)
-            except LostStoreError as error:
-                if not status.under_way or status.asked_to_stop or monotonic() - lost_at > REJOINING_SECONDS:
-                    raise
-                if lost_at == math.inf:
-                    lost_at = monotonic()
-                    status.notes.append(f"{error} Trying again, for up to {REJOINING_SECONDS // 60} minutes.")
-                await asyncio.sleep(1)
-        if not status.pages and status.stop is not Stop.ASKED:
-            raise CrawlError(_no_pages(status))
+        # After a lost connection, the refresh has begun and the notes have been given.
+        self._settings = plan.settings.model_copy(update={"refresh": False}) if status.under_way else plan.settings
+        self._notify: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
+        self._scope = Scope(plan.settings)
+        self._budget = Budget(plan.settings.max_pages, plan.settings.max_per_host)
+        self._politeness = Politeness(store.origins, plan.settings.delay)
+        self._downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
+        self._queue = ParseQueue(store.parse_queue)
+        self._parser = ResponseParser(
+            store.transaction,
+            store.parse_queue,
+            store.frontier,
+            store.crawled,
+            resources.sandbox,
+            plan.components.parse,
+        )
+        self._outages = OutageDetector(store.outages, self._scope, self._politeness.backoff, self._queue.add_stored)
 
-    async def _conclude(self, store: Store, number: int, crew: Crew, scorer: Scorer) -> None:
-        status, outages = self._status, crew.intake.detector.outages
+    async def run(self) -> AsyncGenerator[Page]:
+        store, settings = self._store, self._settings
+        self._id = await store.crawls.find_or_add(settings.subject)
+        self._log = RequestLog(self._id, store.requests, store.frontier, store.crawled, store.revisits)
         async with store.transaction(alone=True):
-            await store.crawls.end_refresh(number)
-            if await store.outages.undo():
-                await count_pages(store, scorer, status)
-        status.problems = outages | status.problems
-        if outages and status.stop is Stop.FRONTIER:
-            status.stop = Stop.FAILING_HOSTS
-        for seed in self.settings.starts:
-            status.problems |= await _fate_of_seed(store, seed, status.problems)
+            await self._politeness.restore()
+            await self._recover()
+        examples = self._plan.target.examples(await self._download_examples(), self._resources.sandbox, self._notify)
+        batch_ranker = await self._make_batch_ranker(examples)
+        async with store.transaction(alone=True):
+            basis = scoring_basis(settings, batch_ranker, self._plan.target.fingerprint(examples))
+            await self._prepare(batch_ranker, basis)
+            self._log.is_refreshing = await store.crawls.is_refreshing()
 
-    async def _set_up(
-        self, stack: AsyncExitStack, store: Store, model: Model, encoder: Encoder | None, rules: StopRules
-    ) -> tuple[int, Crew, Scorer]:
-        """Returns the crawl's number too."""
-        aim, status, parts = self._aim, self._status, self._parts
-        # The second time round, the refresh has begun and the notes have been given.
-        settings = aim.settings.model_copy(update={"refresh": False}) if status.under_way else aim.settings
-        tell: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
-        parser, others = stack.enter_context(Parser()), await store.join(settings.lease / 2)
-        number = await store.crawls.find_or_add(settings.subject)
-        crew = await self._crew(stack, store, parser, number)
-        await take_up(store, number, settings.refresh, crew, status, others)
-        examples = aim.examples(await fetch_examples(store, crew, status, settings, rules, others), parser, tell)
-        topic = aim.topic(examples, model, encoder, tell)
-        learner = await make_learner(aim, examples, topic, store, parser, parts.without)
-        policy = make_policy(parts.rule or settings.policy, learner)
-        scorer = (SharedScorer if store.is_shared else Scorer)(learner, policy, Scope(settings), store, parser, status)
-        if others and isinstance(scorer, SharedScorer):
-            await join(store, settings, scorer, fingerprint(aim, examples), status)
-        else:
-            await prepare(store, settings, number, crew, scorer, fingerprint(aim, examples), status, self._progress)
-            async with store.transaction():
-                await store.crawls.set_settings(number, self._saved.as_json())
-        rules.refresh = await store.crawls.is_refreshing()
-        await store.joined()
-        return number, crew, scorer
+        rules = self._stop_rules(batch_ranker.scores.harvest, settings.enough, settings.patience)
+        scheduler = self._make_scheduler(rules, self._scope)
+        scheduler.is_refreshing = self._log.is_refreshing
+        # Few against the budget, since each request in flight was chosen without the others' pages.
+        concurrency = settings.concurrency or max(2, min(settings.max_pages // 30, MAX_CONCURRENCY))
 
-    async def _crew(self, stack: AsyncExitStack, store: Store, parser: Parser, number: int) -> Crew:
-        settings, status = self._aim.settings, self._status
-        network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
-        transport = self._parts.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
-        client = Client(transport, settings.contact, settings.request_headers())
-        manners, ledger = Manners(store, client, settings.delay, settings.max_per_host), Ledger(store, number, status)
-        leases = HostLeases(store, manners, status, settings.lease) if store.is_shared else Leases()
-        intake = Intake(store, ledger, OutageDetector(store, manners.backoff), parser, self._parts.parse)
-        return Crew(manners, ledger, intake, leases)
+        def size() -> int:
+            return min(batch_size(batch_ranker.ranker.page_count, concurrency), rules.finds_wanted())
 
+        engine = await self._make_engine(scheduler, batch_ranker, concurrency, size)
+        self._report(batch_ranker)
+        async with aclosing(engine.run()) as turns:
+            async for pages in turns:
+                self._report(batch_ranker)
+                for page in pages:
+                    yield page
+        await self._conclude(engine.stop, scheduler, batch_ranker)
 
-async def _fate_of_seed(store: Store, seed: str, known: dict[str, str]) -> dict[str, str]:
-    """Why a seed gave no page, after following its redirects. Empty if it gave one or wasn't tried."""
-    url, seen, note = seed, set(), ""
-    while url not in seen and (entry := (await store.frontier.entries([url])).get(url)):
-        seen.add(url)
-        if origin_of(url) in known or (entry.reward == 0 and entry.lead.sitemap):
-            return {}
-        if entry.relevance:
-            return {seed: entry.note} if entry.note else {}
-        note = entry.note if url == seed or not entry.note else f"leads to {url}: {entry.note}"
-        if not entry.redirect:
-            return {without_trackers(seed): note} if note else {}
-        url = without_trackers(entry.redirect)
-    return {seed: "it redirects in a circle" if url in seen else note}
+    async def _recover(self) -> None:
+        """Take up what an earlier run left unfinished, and what it spent."""
+        store = self._store
+        # They are only recorded here, and are ranked once there is a ranker.
+        pipeline = self._make_pipeline(lambda _: asyncio.sleep(0, []))
+        for number, size in (await store.parse_queue.sizes()).items():
+            self._queue.add_stored(number, size)
+        while self._queue:
+            await pipeline.process_batch(self._queue.take())
+        await self._outages.discard_held()
+        await store.outages.undo()
+        await store.revisits.reopen()
+        if self._settings.refresh:
+            await store.crawls.begin_refresh(self._id)
+        self._status.requests = self._budget.spent = await store.requests.count(self._id)
+        if self._budget.per_host:
+            self._budget.restore(await store.requests.count_by_origin(self._id))
 
+    async def _download_examples(self) -> dict[str, RawPage]:
+        """One that is stored is not requested."""
+        store, urls, stop = self._store, self._settings.example_urls, None
+        examples = ExampleUrls(store.transaction, store.frontier, store.crawled, self._settings.exclude)
+        if missing := [end.url for url in urls if not (end := await examples.destination(url)).page]:
+            stop = await self._run_for_examples(examples, missing)
+        pages = {}
+        for url in urls:
+            if not (end := await examples.destination(url)).page:
+                failure = self._politeness.backoff.causes().get(origin_of(end.url))
+                cause = end.note or failure or _WHY_NO_EXAMPLE.get(stop, "it wasn't reached")
+                advice = "Save it as a file, or leave it out"
+                raise SettingsError(f"Can't get the example {without_trackers(url)}: {cause}. {advice}.")
+            pages[url] = end.page
+        return pages
 
-def _no_pages(status: Status) -> str:
-    causes = [f"{where}: {problem}" for where, problem in status.problems.items()][:MAX_PROBLEMS_SHOWN]
-    if status.stop is Stop.BUDGET:
-        causes.append(f"The budget is spent; raise --max-pages above {status.requests} to go on")
-    return f"No page was stored. {'. '.join(causes) or f'It stopped because {status.stop}'}."
+    async def _run_for_examples(self, examples: ExampleUrls, urls: Sequence[str]) -> Stop | None:
+        await examples.queue(urls)
+        scheduler = Scheduler(
+            self._store.frontier,
+            self._log,
+            self._politeness,
+            self._budget,
+            self._stop_rules(),
+            examples.scope,
+            RequestKind.EXAMPLE,
+        )
+        pipeline = self._make_pipeline(examples.follow_redirects)
+        engine = Engine(
+            self._store.transaction, scheduler, self._downloader, self._queue, pipeline, EXAMPLE_CONCURRENCY, lambda: 1
+        )
+        async with aclosing(engine.run()) as turns:
+            async for _ in turns:
+                self._status.requests = self._budget.spent
+        return engine.stop
 
+    async def _make_batch_ranker(self, examples: Sequence[ExamplePage]) -> BatchRanker:
+        store, target, components = self._store, self._plan.target, self._plan.components
+        query = target.query(examples, self._resources.model, self._resources.encoder, self._notify)
+        ranker = Ranker(query, target.relevance(query, examples), components.without)
+        count_pages = partial(stored_page_counts, store, self._resources.sandbox)
+        verdicts = Judgements(await store.feedback.all()).verdicts(self._settings.subject)
+        documents = [document async for document in store.pages.documents(list(verdicts)[-MAX_MARKED_PAGES:])]
+        counts = [PageCounts({}, {})] * len(documents)
+        if ranker.relevance.needs_counts:
+            counts = await count_pages([document.url for document in documents])
+        marked = [ExamplePage(it, own, verdicts[it.url]) for it, own in zip(documents, counts, strict=True)]
+        ranker.set_feedback(verdicts, [*marked, *(example for example in examples if not example.liked)])
+        policy = make_policy(components.policy or self._settings.policy, ranker)
+        tables = store.frontier, store.ranker_state, store.origins
+        return self.batch_ranker_class(store.transaction, *tables, ranker, policy, self._scope, count_pages)
 
-def crawl(
-    phrase: str | None = None,
-    seeds: str | list[str] | tuple[str, ...] | None = None,
-    *,
-    db: Db,
-    policy: str | Rule | None = None,
-    model: Model | Db | None = None,
-    config: str | Path | None = None,
-    clear: str | Collection[str] | None = None,
-    transport: httpx2.AsyncBaseTransport | None = None,
-    progress: OnProgress = silent,
-    **options: object,
-) -> "Crawl":
-    """Crawl for pages about `phrase`, resuming what `db` holds. `options` are the fields of `CrawlSettings`.
+    async def _prepare(self, batch_ranker: BatchRanker, basis: Mapping[str, object]) -> None:
+        await prepare_frontier(self._store, self._id, self._settings, batch_ranker, basis, self._progress)
+        await self._store.crawls.set_settings(self._id, self._plan.to_save.as_json())
 
-    An option that isn't given stays as it was in the crawl's last run, unless `clear` names it.
-    `policy` is a name, or a function from a `Sighting` to its priority.
-    `transport` replaces the network, as a `MockWeb` does; for that, the delay defaults to 0, and a generated web
-    supplies its start page.
-    """
-    loaded, path = (model, None) if isinstance(model, Model) else (None, model)
-    rule, name = (policy, None) if callable(policy) else (None, policy)
-    given = crawl_settings(config, options | {"phrase": phrase, "seeds": seeds, "model": path, "policy": name})
-    cleared = cleared_fields([clear] if isinstance(clear, str) else clear or ())
-    return assemble(given, locate_database(db), Parts(model=loaded, transport=transport, rule=rule), progress, cleared)
+    def _stop_rules(
+        self, harvest: HarvestCounts | None = None, enough: int | None = None, patience: int | None = None
+    ) -> StopRules:
+        return StopRules(
+            self._budget, self._resources.deadline, lambda: self._status.asked_to_stop, harvest, enough, patience
+        )
 
+    def _make_scheduler(self, rules: StopRules, scope: Scope) -> Scheduler:
+        return Scheduler(self._store.frontier, self._log, self._politeness, self._budget, rules, scope)
 
-def assemble(
-    given: CrawlSettings, db: Location, parts: Parts, progress: OnProgress = silent, cleared: Collection[str] = ()
-) -> "Crawl":
-    status = Status(given.max_pages)
-    return Crawl(status, _Plan(partial(_plan, given, cleared, db, parts, status, progress)))
+    def _make_pipeline(self, rank: Rank) -> Pipeline:
+        return Pipeline(self._store.transaction, self._parser, self._outages, self._log, rank)
 
+    async def _make_engine(
+        self, scheduler: Scheduler, batch_ranker: BatchRanker, concurrency: int, size: Callable[[], int]
+    ) -> Engine:
+        pipeline = self._make_pipeline(batch_ranker.rank)
+        return Engine(self._store.transaction, scheduler, self._downloader, self._queue, pipeline, concurrency, size)
 
-async def _plan(
-    given: CrawlSettings, cleared: Collection[str], db: Location, parts: Parts, status: Status, progress: OnProgress
-) -> Run:
-    """A mistake in the settings is found here, before anything is made."""
-    if given.seeds_file:
-        values = {name: getattr(given, name) for name in given.model_fields_set}
-        given = CrawlSettings.check(values | {"seeds": [*given.seeds, *read_seeds(given.seeds_file)]})
-    saved = await settings_to_resume(db, given)
-    if not saved and not given.model_fields_set & {"phrase", "like", "classifier"}:
-        raise SettingsError(f'{db} holds no crawl to go on with. Say what to look for, such as "birds of prey".')
-    saved = saved or SavedSettings()
-    objects = {"policy": parts.rule, "model": parts.model, "mock": parts.transport}
-    kept = saved.overridden_by(given, [*cleared, *(name for name, it in objects.items() if it)])
-    settings = kept.applied_to(given)
-    parts = replace(parts, transport=mock_web(kept.mock)) if kept.mock else parts
-    if isinstance(parts.transport, MockWeb):
-        settings = _on_mock_web(settings, parts.transport)
-    aim = Aim.read(settings)
-    if not settings.starts:
-        raise SettingsError("There is no page to start from. Give one with --seed URL.")
-    kept.check_needs(settings, starts_of(saved))
-    if described := kept.describe():
-        status.notes.append(f"As in the last run: {described}")
-    if not saved.is_whole and not given.starts:
-        status.notes.append("The database has no record of this crawl's budget, delay, headers or proxy.")
-    status.max_pages = settings.max_pages
-    return Run(aim, await _to_save(settings, parts), db, parts, status, progress)
+    def _report(self, batch_ranker: BatchRanker) -> None:
+        status, harvest, refreshed = self._status, batch_ranker.scores.harvest, self._log.refreshed
+        status.under_way = True
+        status.requests, status.pages, status.on_topic = self._budget.spent, harvest.pages, harvest.on_topic
+        status.unchanged, status.changed, status.dropped = (refreshed[it] for it in ("unchanged", "changed", "dropped"))
+        status.recent_scores, status.failing = batch_ranker.scores.stored, self._politeness.backoff.causes()
 
+    async def _conclude(self, stop: Stop | None, scheduler: Scheduler, batch_ranker: BatchRanker) -> None:
+        async with self._store.transaction(alone=True):
+            await self._store.crawls.end_refresh(self._id)
+            has_forgotten = self._log.refreshed and await self._store.outages.forget_walls(MAX_NOTICE_CHARACTERS)
+            if await self._store.outages.undo() or has_forgotten:
+                await batch_ranker.recount()
+        self._report(batch_ranker)
+        problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages
+        for seed in self._settings.starts:
+            if problem := await self._problem_with(seed, problems):
+                problems[without_trackers(seed)] = problem
+        self._status.problems = problems
+        self._status.stop = Stop.FAILING_HOSTS if self._outages.outages and stop is Stop.FRONTIER else stop
 
-def _on_mock_web(settings: CrawlSettings, web: MockWeb) -> CrawlSettings:
-    if web.name and (outside := [url for url in settings.starts if not web.has_host(url)]):
-        raise SettingsError(f"{outside[0]} is not in the mock web {web.name}. To leave that web, add --clear mock.")
-    defaults: dict[str, object] = {} if "delay" in settings.model_fields_set else {"delay": 0}
-    if web.start_url and not settings.starts:
-        defaults["seeds"] = (web.start_url,)
-    return settings.model_copy(update=defaults)
-
-
-async def _to_save(settings: CrawlSettings, parts: Parts) -> SavedSettings:
-    mock, objects = parts.transport.name if isinstance(parts.transport, MockWeb) else "", {}
-    if parts.rule:
-        objects["policy"] = "a policy function"
-    if parts.model and parts.model.fingerprint != (await load_model()).fingerprint:
-        objects["model"] = "a model that was loaded in Python"
-    if parts.transport and not mock:
-        objects["mock"] = "a transport in place of the network"
-    return SavedSettings.of(settings, objects, mock)
-
-
-class _Plan:
-    """Made once, when it is first needed, since that reads the database."""
-
-    def __init__(self, make: Callable[[], Awaitable[Run]]) -> None:
-        self._make = make
-        self._run: Run | None = None
-
-    async def run(self) -> Run:
-        self._run = self._run or await self._make()
-        return self._run
-
-    async def pages(self) -> AsyncGenerator[Page]:
-        async with aclosing((await self.run()).pages()) as pages:
-            async for page in pages:
-                yield page
-
-
-class Crawl:
-    """Yields each page once it is stored. To leave early, use it in `async with`, which closes it at once."""
-
-    def __init__(self, status: Status, plan: _Plan) -> None:
-        self.status, self._plan, self._pages = status, plan, plan.pages()
-
-    async def check(self) -> CrawlSettings:
-        """Raise any error in the settings now, and not with the first page. Returns those that will be used."""
-        return (await self._plan.run()).settings
-
-    def stop(self) -> None:
-        """Send no more requests, and end once those in flight are stored. Any thread may call it."""
-        self.status.asked_to_stop = True
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Page:
-        return await anext(self._pages)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._pages.aclose()
+    async def _problem_with(self, seed: str, known: Mapping[str, str]) -> str:
+        """Why a seed gave no page, after its redirects. Empty if it wasn't tried, or its origin's problem is known."""
+        chain = await follow_seed(self._store.frontier, seed)
+        if not chain or is_good_sitemap(chain[-1]) or any(origin_of(it.request.url) in known for it in chain):
+            return ""
+        *before, end = chain
+        if end in before:
+            return "it redirects in a circle"
+        return f"leads to {end.request.url}: {end.note}" if before and end.note and not end.relevance else end.note

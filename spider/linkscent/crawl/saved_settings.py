@@ -22,7 +22,13 @@ _EXAMPLES = ("like", "unlike", "classifier", "label")
 _CLEARED_WITH = {"seeds_file": "seeds", "classifier": "label"}
 _OPTION_NAMES = {"seeds": "seed", "sitemaps": "sitemap", "headers": "header"}
 _FIELD_NAMES = {option: name for name, option in _OPTION_NAMES.items()} | {"no_encoder": "encoder", "transport": "mock"}
-CLEARABLE = CrawlSettings.model_fields.keys() - {"refresh"} | {"mock"}
+CLEARABLE = CrawlSettings.model_fields.keys() - {"refresh"} | {"mock", "relevance"}
+_HOW_TO_GIVE = {
+    "headers": "with --header, as the login in a --seed, or in the settings file of `crawl` or `serve`",
+    "proxy": "with --proxy, or in the settings file of `crawl` or `serve`",
+    "relevance": "with --relevance",
+    "mock": "as `transport` in Python, or with --mock",
+}
 MAX_SHOWN = 3  # of the values of an option that repeats
 
 
@@ -52,6 +58,10 @@ class SavedSettings:
         secrets = [[header.origin or "", header.name] for header in headers if header.name not in HARMLESS]
         return cls({name: value for name, value in options.items() if value != []}, needs, secrets, mock)
 
+    @property
+    def starts(self) -> list[str]:
+        return [*self.options.get("seeds", ()), *self.options.get("sitemaps", ())]
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -64,10 +74,11 @@ class SavedSettings:
             self.is_whole,
         )
 
-    def overridden_by(self, given: CrawlSettings, others: Collection[str]) -> Self:
-        """What is left to take from here. `others` names the options that are cleared, or given as objects."""
-        names = {*given.model_fields_set - {"headers"}, *others}
-        names |= {"classifier"} if given.like else {"like"} if given.classifier else set()
+    def overridden_by(self, given: CrawlSettings, objects: Collection[str], cleared: Collection[str]) -> Self:
+        """What is left to take from here. `objects` names the options that are given as Python objects."""
+        names = {*given.model_fields_set - {"headers"}, *objects, *cleared}
+        if given.like or given.classifier or "relevance" in objects:  # one takes the others' place
+            names |= {"like", "classifier", "relevance"}
         return self.without(names | {_CLEARED_WITH[name] for name in names & _CLEARED_WITH.keys()})
 
     def applied_to(self, given: CrawlSettings) -> CrawlSettings:
@@ -87,15 +98,15 @@ class SavedSettings:
         """To go on without a proxy would give the user away, and without a login would fetch other pages."""
         given = {(header.origin, header.name) for header in settings.request_headers()}
         left = set(map(origin_of, earlier_starts)) - set(map(origin_of, settings.starts))
-        lacking = [
-            f"{'a login' if name == 'authorization' else f'the header {name.title()}'} for {origin}"
-            for origin, name in self.secret_headers
-            if (origin, name) not in given and origin not in left
-        ]
-        for name, need in (self.needs | ({"headers": " and ".join(lacking)} if lacking else {})).items():
+        lacking = [(origin, name) for origin, name in self.secret_headers if (origin, name) not in given]
+        needs = dict(self.needs)
+        if lacking := [(origin, name) for origin, name in lacking if origin not in left]:
+            needs["headers"] = " and ".join(f"the header {name.title()} for {origin}" for origin, name in lacking)
+        for name, need in needs.items():
+            how = _HOW_TO_GIVE.get(name, f"as `{name}` in Python")
             raise SettingsError(
-                f"This crawl was run with {need}, which can't be stored."
-                f" Give it again, or go on without it by adding --clear {_option(name)}."
+                f"This crawl was run with {need}, which can't be stored. Give that again, {how}."
+                f" To go on without it, run `crawl --clear {_option(name)}`."
             )
 
     def describe(self) -> str:
@@ -103,11 +114,11 @@ class SavedSettings:
         words = [self.options["phrase"]] if "phrase" in self.options else []
         for name, value in self.options.items():
             if isinstance(value, bool):
-                words.append(f"--{'no-' * (not value)}{_option(name)}")
+                words.append(f"--{_option(name)}" if value else f"--no-{_option(name)}")
             elif name != "phrase":
                 values = value if isinstance(value, list) else [f"{value:g}" if isinstance(value, float) else value]
                 words += [word for one in values[:MAX_SHOWN] for word in (f"--{_option(name)}", str(one))]
-                words += ["..."] * (len(values) > MAX_SHOWN)
+                words += ["..."] if len(values) > MAX_SHOWN else []
         return shlex.join([*words, *(["--mock", self.mock] if self.mock else [])])
 
 
@@ -134,9 +145,9 @@ async def settings_to_resume(db: Location, given: CrawlSettings) -> SavedSetting
             return latest
         if own := await read_saved_settings(store, given.subject):
             return own
-    if not latest or given.seeds_file or (given.starts and set(given.starts) != set(starts_of(latest))):
+    if not latest or given.seeds_file or (given.starts and set(given.starts) != set(latest.starts)):
         return None
-    return latest.without(("phrase", *_EXAMPLES))
+    return latest.without(("phrase", "relevance", *_EXAMPLES))
 
 
 async def read_saved_settings(store: Store, subject: str | None = None) -> SavedSettings | None:
@@ -157,10 +168,6 @@ async def read_saved_settings(store: Store, subject: str | None = None) -> Saved
     return SavedSettings(
         options | ({} if basis["policy"] == "default" else {"policy": basis["policy"]}), is_whole=False
     )
-
-
-def starts_of(saved: SavedSettings) -> list[str]:
-    return [*saved.options.get("seeds", ()), *saved.options.get("sitemaps", ())]
 
 
 def _as_json(value: object) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
+from linkscent.core.records import Request
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import host_of, is_web
 
@@ -39,6 +40,10 @@ class Scope:
         if self._include and not is_start and not any(pattern.search(url) for pattern in self._include):
             return "which --include leaves out"
         return "whose parts repeat as a trap's do" if _repeats_itself(url) else ""
+
+    def objection_to(self, request: Request, url: str) -> str:
+        """The same for a request's own URL, or the one that it redirects to."""
+        return self.objection(url, is_start=request.is_sitemap or not request.depth)
 
     def _worth_following(self, url: str) -> bool:
         """In scope, and not plainly a picture, an archive or the like."""

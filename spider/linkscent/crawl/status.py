@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class Stop(StrEnum):
+    """Why a crawl stopped. Each value completes the sentence "It stopped because ..."."""
+
     BUDGET = "the budget is spent"
     FRONTIER = "no link is left to follow"
     FAILING_HOSTS = "only failing hosts are left"
@@ -16,20 +18,25 @@ class Stop(StrEnum):
 
 @dataclass
 class Status:
-    """Kept up to date while a crawl runs. The counts include earlier runs."""
+    """How a crawl stands. It is kept up to date while the crawl runs.
+
+    `requests`, `pages` and `on_topic` include earlier runs, and `on_topic` leaves out repeats of an earlier page.
+    `unchanged`, `changed` and `dropped` count what this run's refresh found. `notes` has messages for the user, and
+    `failing` has the cause for each site that is being left alone for now. At the end, `stop` says why the crawl
+    stopped, and `problems` has the cause for each site or seed that gave less than it might have.
+    """
 
     max_pages: int
     requests: int = 0
     pages: int = 0
-    on_topic: int = 0  # repeats of an earlier page aside
-    unchanged: int = 0  # these three count what this run's refresh found
+    on_topic: int = 0
+    unchanged: int = 0
     changed: int = 0
     dropped: int = 0
     recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # those still being revised
-    last_find: int = 0  # `requests` at the latest new on-topic page, or at the start of this run
     under_way: bool = False  # it has the database, and has caught up with what that holds
     asked_to_stop: bool = False
     stop: Stop | None = None
-    notes: list[str] = field(default_factory=list)  # what the user should know from the start
-    failing: dict[str, str] = field(default_factory=dict)  # the cause for each origin that is resting now
-    problems: dict[str, str] = field(default_factory=dict)  # for the end: failing or capped origins, fruitless seeds
+    notes: list[str] = field(default_factory=list)
+    failing: dict[str, str] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)

@@ -1,20 +1,18 @@
 """The policies that an evaluation compares, the user's own among them."""
 
-import runpy
-import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
-from pathlib import Path
 from random import Random
 from urllib.parse import unquote
 
-from linkscent.core.errors import LinkscentError, SettingsError
+from linkscent.core.errors import SettingsError
+from linkscent.core.user_functions import load_function, naming_failures
 from linkscent.evaluate.tasks import Task
-from linkscent.ranking.policies import Rule, Sighting
+from linkscent.ranking.link_features import SOURCES
+from linkscent.ranking.policies import Rule
 from linkscent.ranking.query import Query
-from linkscent.ranking.weights import SOURCES
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 
@@ -35,12 +33,12 @@ def _url_keywords(task: Task, _: Query) -> Rule:
     return lambda link: sum(word in unquote(link.url).lower() for word in wanted)
 
 
-def _keywords(_: Task, topic: Query) -> Rule:
+def _keywords(_: Task, query: Query) -> Rule:
     """Best-first by the phrase's cosine with the anchor, the URL, the text around and the page."""
 
     @lru_cache(64)
     def cosine(text: str) -> float:
-        return topic.word_match(terms(text)) ** 2
+        return query.word_match(terms(text)) ** 2
 
     return lambda link: 2 * cosine(link.page.text) + 2 * cosine(link.anchor) + cosine(link.url) + cosine(link.context)
 
@@ -91,27 +89,8 @@ def _contender(choice: str | Rule) -> Contender:
         raise SettingsError(
             f"There is no policy '{choice}'. Choose from {', '.join(STANDARD)}, or give FILE.py:FUNCTION."
         )
-    if not Path(file).is_file():
-        raise SettingsError(f"There is no file {file}.")
-    sys.path.append(str(Path(file).resolve().parent))  # for the modules beside it
-    try:
-        rule = runpy.run_path(file).get(name)
-    except Exception as error:
-        raise SettingsError(f"{file} failed with {type(error).__name__}: {error}") from error
-    if not callable(rule):
-        raise SettingsError(f"{file} has no function '{name}'.")
-    return _own(name if name not in STANDARD else choice, rule)
+    return _own(name if name not in STANDARD else choice, load_function(choice))
 
 
-def _own(name: str, rule: Rule) -> Contender:
-    def guarded(link: Sighting) -> float:
-        try:
-            return rule(link)
-        except LinkscentError:
-            raise
-        except Exception as error:
-            raise SettingsError(
-                f"The policy {name} failed on {link.url} with {type(error).__name__}: {error}"
-            ) from error
-
-    return Contender(name, make_rule=lambda *_: guarded)
+def _own(name: str, function: Rule) -> Contender:
+    return Contender(name, make_rule=lambda *_: naming_failures(function, name))

@@ -1,14 +1,14 @@
 """Runs the real crawler on a task, and sets what it fetched beside the truth."""
 
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from linkscent.core.database_url import Location
+from linkscent.core.outputs import scratch_folder
 from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
-from linkscent.crawl.crawler import Parts, assemble
+from linkscent.crawl.crawl import crawl_with
+from linkscent.crawl.plan import Components
 from linkscent.evaluate.baselines import Contender
 from linkscent.evaluate.tasks import Task
 from linkscent.model.factor_model import Model
@@ -40,11 +40,11 @@ async def harvest(
     settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False})
     rule = contender.make_rule and contender.make_rule(task, Query(task.phrase, model))
     web, encoder = task.snapshot.web, None if "encoder" in contender.without else encoder
-    parts = Parts(model, encoder, web, rule, task.snapshot.parse, contender.without)
+    components = Components(model, encoder, web, rule, parse=task.snapshot.parse, without=contender.without)
     web.requests.clear()
-    with tempfile.TemporaryDirectory() as scratch:
-        db = db or Path(scratch, "crawl.db")
-        pages = [page async for page in assemble(settings, db, parts)]
+    with scratch_folder() as scratch:
+        db = db or scratch / "crawl.db"
+        pages = [page async for page in crawl_with(settings, db, components)]
         listed = [page.url in task.wanted for page in await read_pages(db)]
     requests = [task.snapshot.find(url) or url for url in web.requests]
     hits = [url in task.wanted for url in requests]

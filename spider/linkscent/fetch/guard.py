@@ -1,15 +1,15 @@
-"""Keeps links from reaching private addresses. The check is made on the address that is then connected to."""
+"""Makes connections, but not to private addresses. The check is made on the address that is then connected to."""
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from itertools import chain, zip_longest
+from typing import Any, Self
 
 import httpcore2
-
-from linkscent.fetch.streams import Stream
 
 Resolver = Callable[[str, int], Awaitable[list[str]]]
 
@@ -79,3 +79,54 @@ def _alternating(addresses: list[str]) -> list[str]:
     same = [address for address in addresses if (":" in address) == (":" in addresses[0])]
     other = [address for address in addresses if address not in same]
     return list(filter(None, chain.from_iterable(zip_longest(same, other))))
+
+
+class _CountingReader(asyncio.StreamReader):
+    unread = 0
+
+    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
+        self.unread += len(data)
+        super().feed_data(data)
+
+
+class Stream(httpcore2.AsyncNetworkStream):
+    """A connection on asyncio's own streams, which take a fifth less of a request's time than anyio's.
+
+    It has no timeouts of its own, since the fetcher sets one deadline for the whole request.
+    """
+
+    def __init__(self, reader: _CountingReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    async def open(cls, address: str, port: int) -> Self:
+        loop, reader = asyncio.get_running_loop(), _CountingReader()
+        transport, protocol = await loop.create_connection(lambda: asyncio.StreamReaderProtocol(reader), address, port)
+        return cls(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        data = await self._reader.read(max_bytes)
+        self._reader.unread -= len(data)
+        return data
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._writer.write(buffer)
+
+    async def aclose(self) -> None:
+        self._writer.transport.abort()  # a polite close of TLS would wait for the server
+        await asyncio.sleep(0)
+
+    async def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> Self:
+        try:
+            await self._writer.start_tls(ssl_context, server_hostname=server_hostname)
+        except BaseException:
+            self._writer.transport.abort()
+            raise
+        return self
+
+    def get_extra_info(self, info: str) -> Any:
+        if info == "is_readable":  # asked of an idle connection, to see whether the server has hung up or spoken
+            return self._reader.unread > 0 or self._reader.at_eof() or self._writer.is_closing()
+        return self._writer.get_extra_info(info)

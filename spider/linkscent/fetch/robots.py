@@ -9,7 +9,7 @@ from protego import Protego
 
 from linkscent.core.records import AGENT, Result
 from linkscent.core.urls import host_of, resolve
-from linkscent.fetch.client import Reply
+from linkscent.fetch.fetcher import Response
 
 MAX_REDIRECTS = 5
 MAX_AGE_SECONDS = 24 * 3600
@@ -18,7 +18,7 @@ MAX_SITEMAPS = 100
 REMEMBERED_BYTES, LEAST_BYTES = 4 * 2**20, 500  # of files; parsed, they take many times as much
 
 
-class Rules:
+class RobotsRules:
     """One robots.txt. `ban` says why nothing at all may be fetched."""
 
     def __init__(self, body: bytes, ban: str = "", read_at: float | None = None, agent: str = AGENT) -> None:
@@ -41,21 +41,21 @@ class Rules:
         return [target[0] for target in named if target]
 
 
-class Robots:
+class RobotsCache:
     """The rules used most lately, and the requests for more that are under way."""
 
     def __init__(self) -> None:
-        self._rules: OrderedDict[str, Rules] = OrderedDict()
+        self._rules: OrderedDict[str, RobotsRules] = OrderedDict()
         self._redirects: dict[str, list[str]] = {}
         self._size = 0
 
-    def rules(self, origin: str) -> Rules | None:
+    def rules(self, origin: str) -> RobotsRules | None:
         if (rules := self._rules.get(origin)) and time.time() - rules.read_at < MAX_AGE_SECONDS:
             self._rules.move_to_end(origin)
             return rules
         return None
 
-    def remember(self, origin: str, rules: Rules) -> Rules:
+    def add(self, origin: str, rules: RobotsRules) -> RobotsRules:
         earlier = self._rules.pop(origin, None)
         self._rules[origin] = rules
         self._size += rules.size - (earlier.size if earlier else 0)
@@ -66,16 +66,16 @@ class Robots:
     def next_url(self, origin: str) -> str:
         return self._redirects.get(origin, [f"{origin}/robots.txt"])[-1]
 
-    def learn(self, origin: str, reply: Reply, body: bytes) -> Rules | None:
-        """Take the reply for `next_url`. After a failure there are still no rules, so nothing else is fetched."""
-        result, hops = reply.outcome.result, self._redirects.pop(origin, [])
+    def add_response(self, origin: str, response: Response, body: bytes) -> RobotsRules | None:
+        """Take the response for `next_url`. After a failure there are still no rules, so nothing else is fetched."""
+        result, hops = response.outcome.result, self._redirects.pop(origin, [])
         if result in (Result.FAILED, Result.UNREADABLE):
             return None
         if result is Result.REDIRECT and len(hops) < MAX_REDIRECTS:
-            self._redirects[origin] = [*hops, reply.location]
+            self._redirects[origin] = [*hops, response.location]
             return None
         # A 4xx or an endless redirect has no body, and so allows everything, as RFC 9309 says.
-        return self.remember(origin, Rules(body, reply.outcome.detail if result is Result.REFUSED else ""))
+        return self.add(origin, RobotsRules(body, response.outcome.detail if result is Result.REFUSED else ""))
 
     def redirected(self) -> dict[str, str]:
         """For each origin in the middle of a redirect, the host that its next request goes to."""

@@ -1,1 +1,1 @@
-"""What a crawl looks for and what it learns on the way. Documents in, scores out: no network, no database."""
+"""Scores pages and ranks links, and learns from each page. Documents in, numbers out: no network and no database."""

@@ -1,272 +1,303 @@
-"""What the links to a URL say of it. A clue has a fixed size, and can be scored again without its pages."""
+"""Every feature of a link: its name, how it is computed, and how the links to one URL are pooled.
 
-import re
-from bisect import bisect_right
-from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+To add one, add an entry to LINK_FEATURES. Its starting weight is data, in models/ranker.toml.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from linkscent.core.arrays import Floats, Ints
-from linkscent.core.records import Document, Link
-from linkscent.core.urls import url_words, without_trackers
-from linkscent.model.fold_in import fold_in_links, link_terms
-from linkscent.model.points import KEPT_FACTORS, PACKED, closeness, pack
+from linkscent.model.points import KEPT_FACTORS, PACKED, pack, weighted_sums
 from linkscent.ranking import hashes
+from linkscent.ranking.feedback import FeedbackModel
+from linkscent.ranking.group_statistics import GroupStatistics, PrefixStatistics
+from linkscent.ranking.links import (
+    ANCHOR_TERMS,
+    CONTEXT_TERMS,
+    UNRELATED_COSINE,
+    VECTOR_SCALE,
+    LinkBatch,
+    LinkFeatures,
+)
 from linkscent.ranking.query import Query
-from linkscent.text.tokens import terms
+from linkscent.ranking.value_models import ValueModels
 
-Clues: TypeAlias = NDArray[Any]  # of `clue_type`
-
-ANCHOR_TERMS, CONTEXT_TERMS = 10, 30
-LINKS_AT_ONCE = 2000
+# The groups that features belong to, with the names under which `why` shows their sums.
+SOURCES = {
+    "words": "words of the phrase",
+    "pretrained": "pretrained model",
+    "adapted": "adapted model",
+    "encoder": "sentence encoder",
+    "neighbours": "neighbouring links",
+    "exploration": "exploring, and likely hubs",
+}
+# Every layout has started with these two columns, so `why` can read them whatever follows.
+HEAD = np.dtype([("pages", "<f4"), ("point", PACKED, KEPT_FACTORS)])
 MAX_REPEATS = 8
-NEAREST_TITLES = 3
-_DIGIT = re.compile(r"\d")
-MAX_ENCODED_LINKS = 400  # a page; the likeliest by their words are chosen
-TYPICAL_MEANING = 0.1  # the cosine of unrelated texts, which stands in for an anchor that wasn't encoded
-VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them
-# Every layout starts with these, which `why` reads: how many pages link to the URL, and those links' mean point.
-HEAD: list[tuple[Any, ...]] = [("pages", "<f4"), ("point", PACKED, KEPT_FACTORS)]
-_URL_FILLER = frozenset({"index", "wiki"})
+CHANCE_COSINE = 0.25  # unrelated texts reach cosines up to this
+_TERMS = ANCHOR_TERMS + CONTEXT_TERMS
 
 
-@cache
-def clue_type(vector_size: int) -> np.dtype[Any]:
-    return np.dtype(
-        [
-            *HEAD,
-            ("rule", "<f4"),  # the best priority that a policy function gave those links
-            # Of the URL:
-            ("slot", "<u4"),
-            ("prefixes", "<u4", hashes.PREFIXES),
-            ("shape", "<u4"),
-            ("levels", "<f2"),
-            ("folder", "<f2"),
-            ("promise", "<f2"),  # of its first link, as counted toward its prefixes
-            # The mean over its links:
-            ("meaning", "<f2"),
-            # The best of its links:
-            ("anchor_words", "<f2"),
-            ("context_words", "<f2"),
-            ("heading_meaning", "<f2"),
-            ("source_reward", "<f2"),
-            ("lineage", "<f2"),  # the rewards of the pages before its source
-            ("after_repeats", "<f2"),  # minus the number of repeats in a row that end with its source
-            ("in_content", "<f2"),
-            ("nearness", "<f2"),  # to a seed
-            ("like_titles", "<f2"),
-            # From its one best link:
-            ("block_like_titles", "<f2"),
-            ("block_size", "<f2"),
-            ("inside_source", "<f2"),
-            ("strength", "<f2"),
-            ("source", "<u4"),
-            ("block", "<u4"),
-            ("position", "<f2"),
-            ("terms", "<u4", ANCHOR_TERMS + CONTEXT_TERMS),
-            ("rarities", "<f2", ANCHOR_TERMS + CONTEXT_TERMS),
-            ("vector", "i1", (vector_size,)),
-        ]
-    )
+class Pool(Enum):
+    """How the values of several links to one URL become one."""
+
+    FIRST = auto()
+    SUM = auto()
+    MEAN = auto()
+    MAX = auto()
+    BEST_LINK = auto()  # the value of the link with the greatest `strength`
+    MEAN_POINT = auto()
 
 
-_BEST_OF = [
-    "rule",
-    "anchor_words",
-    "context_words",
-    "heading_meaning",
-    "source_reward",
-    "lineage",
-    "after_repeats",
-    "in_content",
-    "nearness",
-    "like_titles",
+@dataclass(frozen=True)
+class Stored:
+    """Computed once, when the link's page is read, and kept with the URL."""
+
+    name: str
+    source: str | None  # one of SOURCES; None if it has no weight, and only serves other features
+    pool: Pool
+    compute: Callable[[LinkBatch], ArrayLike]
+    dtype: Any = "<f2"  # or a function of the query that gives it
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Computed whenever a URL is ranked, from its stored features and what the crawl has learned by then."""
+
+    name: str
+    source: str
+    compute: Callable[["RankingContext"], ArrayLike]
+
+
+@dataclass
+class RankingContext:
+    """What derived features are computed from. `context["name"]` is a stored feature."""
+
+    links: LinkFeatures
+    query: Query
+    groups: GroupStatistics
+    values: ValueModels
+    feedback: FeedbackModel | None
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.links[name]
+
+    @cached_property
+    def prefix(self) -> PrefixStatistics:
+        return self.groups.by_prefix(self["prefixes"])
+
+    @cached_property
+    def vectors(self) -> Floats:
+        return np.asarray(self["vector"].astype(np.float32) / VECTOR_SCALE)
+
+    @cached_property
+    def transition(self) -> Floats:
+        return weighted_sums(self["point"], self.query.link_values)
+
+    @cached_property
+    def hub_meaning(self) -> Floats:
+        return np.asarray(self.vectors @ self.query.hub_vector)
+
+    @cached_property
+    def folder(self) -> NDArray[Any]:
+        """A page at a site's root is as likely a hub as a folder is."""
+        return np.asarray(np.maximum(self["is_folder"], self["path_depth"] <= 1))
+
+    @cached_property
+    def clear_meaning(self) -> NDArray[Any]:
+        return np.asarray(np.maximum(self["meaning"] - CHANCE_COSINE, 0))
+
+
+def _closeness(x: RankingContext) -> ArrayLike:
+    """To the target point. For the part of the phrase that the model doesn't know, word matches stand in."""
+    near = np.sqrt(x["point"]["share"].astype(np.float32) * x.query.point[x["point"]["factor"]]).sum(axis=1)
+    return np.asarray(x.query.known_share * near + (1 - x.query.known_share) * x["anchor_words"])
+
+
+def _blocks(x: LinkBatch) -> ArrayLike:
+    """A block is the part of a page under one heading."""
+    return [hashes.bucket(f"block {at} {page.url}") for at, page in zip(x.sections, x.documents, strict=True)]
+
+
+def _ancestor_reward(x: LinkBatch) -> ArrayLike:
+    earlier = np.maximum(x.of_link_to_source("source_reward"), 0.7 * x.of_link_to_source("ancestor_reward"))
+    return np.asarray((1 + x["in_content"]) / 2 * earlier)
+
+
+def _repeats(x: LinkBatch) -> ArrayLike:
+    """Minus the number of repeated pages in a row that end with the link's own."""
+    return np.where(x.of_source("reward") < 0, np.maximum(x.of_link_to_source("repeats") - 1, -MAX_REPEATS), 0)
+
+
+def _block_like_titles(x: LinkBatch) -> ArrayLike:
+    return np.asarray((x.block_sums(x.title_similarity) + 3 * 2 * UNRELATED_COSINE) / (x.block_sums() + 3))
+
+
+def _inside_source(x: LinkBatch) -> ArrayLike:
+    return [url.startswith(page.url.rpartition("/")[0] + "/") for url, page in zip(x.urls, x.documents, strict=True)]
+
+
+def _by_example(compute: Callable[[LinkBatch], ArrayLike]) -> Callable[[LinkBatch], ArrayLike]:
+    return lambda x: compute(x) if x.query.titles else 0
+
+
+# A stored feature may use those above it.
+LINK_FEATURES: list[Stored | Derived] = [
+    Stored("pages", None, Pool.SUM, lambda x: 1, HEAD["pages"]),
+    Stored("point", None, Pool.MEAN_POINT, lambda x: x.points[0], HEAD["point"]),
+    Stored("policy_priority", None, Pool.MAX, lambda x: x.policy_priorities, "<f4"),
+    # The link's words
+    Stored("anchor_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.anchor) for text in x.texts]),
+    Stored("context_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.context) for text in x.texts]),
+    Stored("terms", None, Pool.BEST_LINK, lambda x: x.hashed_terms[0], ("<u4", _TERMS)),
+    Stored("idfs", None, Pool.BEST_LINK, lambda x: x.hashed_terms[1], ("<f2", _TERMS)),
+    # Its URL, and its place on its page
+    Stored("url", None, Pool.FIRST, lambda x: [*map(hashes.bucket, x.urls)], "<u4"),
+    Stored("prefixes", None, Pool.FIRST, lambda x: [*map(hashes.prefix_buckets, x.urls)], ("<u4", hashes.PREFIXES)),
+    Stored("shape", None, Pool.FIRST, lambda x: [*map(hashes.shape_bucket, x.urls)], "<u4"),
+    Stored("path_depth", None, Pool.FIRST, lambda x: [min(hashes.path_depth(url), 8) for url in x.urls]),
+    Stored("is_folder", None, Pool.FIRST, lambda x: [*map(hashes.is_folder, x.urls)]),
+    Stored("source", None, Pool.BEST_LINK, lambda x: [hashes.source_bucket(it.url) for it in x.documents], "<u4"),
+    Stored("block", None, Pool.BEST_LINK, _blocks, "<u4"),
+    Stored("position", None, Pool.BEST_LINK, lambda x: np.log1p(x.positions)),
+    Stored("in_content", "exploration", Pool.MAX, lambda x: [text.in_content for text in x.texts]),
+    # The pretrained model
+    Derived("closeness", "pretrained", _closeness),
+    Derived("transition", "pretrained", lambda x: x.query.known_share * x.transition),
+    # Far from the topic, values are small, and it is their ratios that point the way.
+    Derived(
+        "low_harvest_transition",
+        "pretrained",
+        lambda x: x.values.low_harvest * x.query.known_share * np.log(x.transition + 0.02),
+    ),
+    # The model that is fitted during the crawl, and the user's feedback
+    Derived("refined_target", "adapted", lambda x: weighted_sums(x["point"], x.values.factors)),
+    Derived("seen_flow", "adapted", lambda x: weighted_sums(x["point"], x.values.flow)),
+    Derived("anchor_factors", "adapted", lambda x: x.values.of_terms(x.links, slice(ANCHOR_TERMS))),
+    Derived("context_factors", "adapted", lambda x: x.values.of_terms(x.links, slice(ANCHOR_TERMS, None))),
+    Derived("citing_factors", "adapted", lambda x: x.values.of_citing_pages(x["url"])),
+    Derived("like_marked_pages", "adapted", lambda x: x.vectors @ x.feedback.direction if x.feedback else 0),
+    Derived("marked_factors", "adapted", lambda x: x.feedback.of_points(x["point"]) if x.feedback else 0),
+    # The sentence encoder
+    Stored("vector", None, Pool.BEST_LINK, lambda x: x.encodings.vectors, lambda query: ("i1", query.vector.shape)),
+    Stored("meaning", "encoder", Pool.MEAN, lambda x: x.encodings.anchor_cosines),
+    Stored("heading_meaning", "encoder", Pool.MAX, lambda x: x.encodings.heading_cosines),
+    Stored("match", None, Pool.FIRST, lambda x: x["meaning"] if x.is_encoded else x.word_scores),
+    Derived("clear_meaning", "encoder", lambda x: x.clear_meaning),
+    Derived("meaning_without_a_list", "encoder", lambda x: x.values.low_list_harvest * x.clear_meaning),
+    Derived("like_good_pages", "encoder", lambda x: x.vectors @ x.values.page_direction),
+    Derived("like_good_anchors", "encoder", lambda x: x.vectors @ x.values.anchor_direction),
+    # The pages that led to it, and the rewards of links in the same groups
+    Stored("source_reward", "neighbours", Pool.MAX, lambda x: (1 + x["in_content"]) / 2 * x.of_source("reward")),
+    Stored("ancestor_reward", "neighbours", Pool.MAX, _ancestor_reward),
+    Stored("repeats", None, Pool.MAX, _repeats),
+    Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
+    Derived("page_reward", "neighbours", lambda x: x.groups.mean_reward(x["source"])),
+    Derived("block_reward", "neighbours", lambda x: x.groups.mean_reward(x["block"])),
+    Derived("shape_reward", "neighbours", lambda x: x.groups.mean_reward(x["shape"])),
+    Derived("prefix_reward", "neighbours", lambda x: x.prefix.mean_reward),
+    Derived("prefix_match", "neighbours", lambda x: x.prefix.mean_match),
+    Derived("low_yield_page", "neighbours", lambda x: -x.groups.shortfall(x["source"])),
+    Derived("low_yield_block", "neighbours", lambda x: -x.groups.shortfall(x["block"])),
+    Derived("low_yield_region", "neighbours", lambda x: -x.groups.shortfall(x.prefix.region)),
+    Derived("after_repeats", "neighbours", lambda x: -x["repeats"] * (x["repeats"] + 1)),  # one may be chance
+    Derived("wasteful_page", "neighbours", lambda x: -x.groups.waste(x["source"])),
+    Derived("wasteful_region", "neighbours", lambda x: -x.groups.waste(x.prefix.region)),
+    # For a crawl by example. The pages in a good page's folder are likely its parts, and not more of its kind.
+    Stored("like_titles", "words", Pool.MAX, _by_example(lambda x: x.title_similarity)),
+    Stored("block_like_titles", "neighbours", Pool.BEST_LINK, _by_example(_block_like_titles)),
+    Stored("block_size", None, Pool.BEST_LINK, _by_example(lambda x: np.log1p(x.block_sums()) * x["in_content"])),
+    Stored("inside_source", None, Pool.BEST_LINK, _by_example(_inside_source)),
+    Derived("inside_good_page", "neighbours", lambda x: x["inside_source"] * x["source_reward"]),
+    Derived("untried_list", "exploration", lambda x: x["block_size"] * np.sqrt(x.groups.uncertainty(x["block"]))),
+    # Untried places and likely hubs. Most count only while the harvest is low, and some only at the start.
+    Stored("near_a_seed", "exploration", Pool.MAX, lambda x: -np.log(x.depths + 2)),
+    Derived("untried_page", "exploration", lambda x: x.groups.uncertainty(x["source"])),
+    Derived("linking_pages", "exploration", lambda x: np.log1p(x["pages"])),
+    Derived("folder", "exploration", lambda x: x.folder),
+    Derived("short_path", "exploration", lambda x: -x["path_depth"]),
+    Derived(
+        "low_harvest_untried_region",
+        "exploration",
+        lambda x: x.values.low_harvest * x.groups.uncertainty(x.prefix.region) * (x.prefix.region > 0),
+    ),
+    Derived("low_harvest_folder", "exploration", lambda x: x.values.low_harvest * x.folder),
+    Derived("low_harvest_short_path", "exploration", lambda x: x.values.low_harvest * -x["path_depth"]),
+    Derived("low_harvest_near_a_seed", "exploration", lambda x: x.values.low_harvest * x["near_a_seed"]),
+    Derived("low_harvest_hub_meaning", "exploration", lambda x: x.values.low_harvest * x.hub_meaning),
+    Derived("opening_near_a_seed", "exploration", lambda x: x.values.opening * x["near_a_seed"]),
+    Derived("opening_early_on_page", "exploration", lambda x: x.values.opening * -x["position"]),
+    Derived("opening_hub_meaning", "exploration", lambda x: x.values.opening * x.hub_meaning),
 ]
-_FROM_BEST_LINK = [
-    "block_like_titles",
-    "block_size",
-    "inside_source",
-    "strength",
-    "source",
-    "block",
-    "position",
-    "terms",
-    "rarities",
-    "vector",
-]
 
 
-class Source(NamedTuple):
-    """A page, its point, and those of its links that are to be read."""
-
-    document: Document
-    point: Floats
-    links: Sequence[Link]
+def stored_features() -> list[Stored]:
+    return [feature for feature in LINK_FEATURES if isinstance(feature, Stored)]
 
 
-def best_links(document: Document) -> dict[str, Link]:
-    """For each other URL that the page links to, less its tracking parameters, the link that says most of it."""
-    links: dict[str, Link] = {}
-    for link in document.links:
-        url = without_trackers(link.url)
-        if url not in links or _vagueness(link) < _vagueness(links[url]):
-            links[url] = link if url == link.url else link._replace(url=url)
-    links.pop(document.url, None)
-    return links
+def weighted_features() -> list[Stored | Derived]:
+    return [feature for feature in LINK_FEATURES if feature.source]
 
 
-def _vagueness(link: Link) -> tuple[bool, ...]:
-    return link.start is None, bool(link.fragment), len(link.anchor) < 3
+def link_dtype(query: Query) -> np.dtype[Any]:
+    """A row has a fixed size, and is all that is needed to rank its URL again."""
+    return np.dtype([(it.name, it.dtype(query) if callable(it.dtype) else it.dtype) for it in stored_features()])
 
 
-def read_links(topic: Query, sources: Sequence[Source], encode: bool) -> Clues:
-    """A clue for each link, in order. `from_source` completes them."""
-    pairs = [(source, link) for source in sources for link in source.links]
-    clues = np.zeros(len(pairs), clue_type(len(topic.vector)))
-    for first in range(0, len(pairs), LINKS_AT_ONCE):
-        _read_words(clues[first : first + LINKS_AT_ONCE], topic, pairs[first : first + LINKS_AT_ONCE])
-    first, to_encode = 0, []
-    for source in filter(lambda source: source.links, sources):
-        own = clues[first : first + len(source.links)]
-        sections = _read_places(own, source)
-        if topic.encoder and encode:
-            to_encode += [(first + at, *texts) for at, *texts in _texts_to_encode(own, source, sections)]
-        first += len(own)
-    if to_encode:
-        _read_meanings(clues, topic, *zip(*to_encode, strict=True))
-    if topic.titles and pairs:
-        _read_against_titles(clues, topic, pairs)
-    return clues
+def extract_link_features(batch: LinkBatch) -> LinkFeatures:
+    """A row for each link."""
+    batch.columns = np.zeros(len(batch.links), link_dtype(batch.query))
+    for feature in stored_features() if batch.links else ():
+        batch.columns[feature.name] = feature.compute(batch)
+    return batch.columns
 
 
-def _read_words(clues: Clues, topic: Query, pairs: Sequence[tuple[Source, Link]]) -> None:
-    texts = [link_terms(source.document, link) for source, link in pairs]
-    points = fold_in_links(topic.model, texts, np.array([source.point for source, _ in pairs]))
-    clues["pages"], clues["point"] = 1, pack(points)
-    clues["in_content"] = [text.in_content for text in texts]
-    clues["anchor_words"] = [topic.word_match(text.anchor) for text in texts]
-    clues["context_words"] = [topic.word_match(text.context) for text in texts]
-    _keep_terms(clues, topic, [text.anchor for text in texts], 0, ANCHOR_TERMS)
-    _keep_terms(clues, topic, [text.context for text in texts], ANCHOR_TERMS, CONTEXT_TERMS)
-    _describe_urls(clues, [link.url for _, link in pairs])
-    clues["promise"] = (clues["anchor_words"] + topic.known_share * closeness(points, topic.point)) / 3
+def feature_matrix(context: RankingContext) -> Floats:
+    """(URLs, weighted features)."""
+    features = weighted_features()
+    matrix = np.empty((len(features), len(context.links)), np.float32)
+    for row, feature in zip(matrix, features, strict=True):
+        row[:] = feature.compute(context) if isinstance(feature, Derived) else context[feature.name]
+    return matrix.T
 
 
-def _read_places(clues: Clues, source: Source) -> list[int]:
-    """Returns the section that each link is in: 0 before the first heading, -1 in boilerplate."""
-    document, starts = source.document, [heading.start for heading in source.document.headings]
-    sections = [-1 if link.start is None else bisect_right(starts, link.start) for link in source.links]
-    clues["source"] = source_slot(document.url)
-    clues["block"] = [hashes.slot(f"block {section} {document.url}") for section in sections]
-    order = {url: at for at, url in enumerate(dict.fromkeys([without_trackers(it.url) for it in document.links]))}
-    clues["position"] = np.log1p([order[link.url] for link in source.links])
-    return sections
+def pool_links(earlier: LinkFeatures, new: LinkFeatures, targets: Ints, factors: int) -> LinkFeatures:
+    """Each URL's features after more pages have linked to it. An empty row in `earlier` counts for nothing.
 
-
-def _texts_to_encode(clues: Clues, source: Source, sections: Sequence[int]) -> list[tuple[int, str, str]]:
-    """For the likeliest links of a page: each one's place, its anchor, and the heading above it."""
-    titles = [source.document.title, *(heading.text for heading in source.document.headings), ""]
-    likeliest = np.argsort(-clues["promise"] - clues["in_content"] / 30, kind="stable")[:MAX_ENCODED_LINKS]
-    return [(at, _anchor_text(source.links[at]), titles[sections[at]][:80]) for at in likeliest.tolist()]
-
-
-def _read_meanings(
-    clues: Clues, topic: Query, places: Sequence[int], anchors: Sequence[str], headings: Sequence[str]
-) -> None:
-    rows, (vectors, of_headings) = list(places), np.split(topic.encode([*anchors, *headings]), 2)
-    clues["vector"][rows] = np.clip(np.round(vectors * VECTOR_SCALE), -127, 127)
-    clues["meaning"] = TYPICAL_MEANING
-    clues["meaning"][rows] = vectors @ topic.vector
-    clues["heading_meaning"][rows] = of_headings @ topic.vector * list(map(bool, headings))
-    clues["promise"] = clues["meaning"]
-
-
-def _read_against_titles(clues: Clues, topic: Query, pairs: Sequence[tuple[Source, Link]]) -> None:
-    """Pages of one kind are listed together, under anchors like their titles. Those in one's folder are its parts."""
-    if topic.encoder:
-        cosines = clues["vector"].astype(np.float32) @ topic.title_vectors.T / VECTOR_SCALE
-    else:
-        titles = [{*terms(_DIGIT.sub("0", title))} for title in topic.titles]
-        anchors = [{*terms(_DIGIT.sub("0", link.anchor))} for _, link in pairs]
-        cosines = np.array(
-            [[len(it & title) / max(len(it) * len(title), 1) ** 0.5 for title in titles] for it in anchors]
-        )
-    clues["like_titles"] = likeness = np.sort(cosines, axis=1)[:, -NEAREST_TITLES:].mean(axis=1)
-    _, blocks, sizes = np.unique(clues["block"], return_inverse=True, return_counts=True)
-    clues["block_like_titles"] = ((np.bincount(blocks, likeness) + 3 * 2 * TYPICAL_MEANING) / (sizes + 3))[blocks]
-    clues["block_size"] = np.log1p(sizes)[blocks] * clues["in_content"]
-    clues["inside_source"] = [
-        link.url.startswith(source.document.url.rpartition("/")[0] + "/") for source, link in pairs
-    ]
-
-
-def from_source(clues: Clues, reward: Floats | float, source: Clues, depth: Ints | int) -> Clues:
-    """Add, in place, how each link's own page turned out, what had led to it, and how far it is from a seed."""
-    share = (1 + clues["in_content"]) / 2
-    clues["source_reward"] = share * reward
-    clues["lineage"] = share * np.maximum(source["source_reward"], 0.7 * source["lineage"])
-    clues["after_repeats"] = np.where(np.less(reward, 0), np.maximum(source["after_repeats"] - 1, -MAX_REPEATS), 0)
-    clues["nearness"] = -np.log(depth + 2)
-    clues["strength"] = clues["promise"] + (clues["source_reward"] + clues["in_content"]) / 4
-    return clues
-
-
-def pool(earlier: Clues, news: Clues, targets: Ints, factors: int) -> Clues:
-    """Each URL's clue after more pages have linked to it. An empty earlier clue counts for nothing.
-
-    `targets` has the place in `earlier` that each of `news` belongs to. Every place has some.
+    `targets` has the row of `earlier` that each new link belongs to. Every row has at least one.
     """
     known = np.flatnonzero(earlier["pages"])
     groups = np.concatenate([known, targets])
     order = np.argsort(groups, kind="stable")
-    rows, groups = np.concatenate([earlier[known], news])[order], groups[order]
+    rows, groups = np.concatenate([earlier[known], new])[order], groups[order]
     firsts = np.searchsorted(groups, np.arange(len(earlier)))
     pooled = rows[firsts]
     if len(rows) == len(pooled):
         return pooled
-    pooled["pages"] = np.add.reduceat(rows["pages"], firsts)
-    shares = rows["pages"] / pooled["pages"][groups]
-    several = np.flatnonzero(np.bincount(groups) > 1)
-    among = np.isin(groups, several)
-    points = np.zeros((len(several), factors), np.float32)
-    places = np.searchsorted(several, groups[among])[:, None], rows["point"]["factor"][among]
-    np.add.at(points, places, shares[among, None] * rows["point"]["share"][among])
-    pooled["point"][several] = pack(points)
-    pooled["meaning"] = np.add.reduceat(shares * rows["meaning"], firsts)
-    for name in _BEST_OF:
-        pooled[name] = np.maximum.reduceat(rows[name], firsts)
+    shares = rows["pages"] / np.add.reduceat(rows["pages"], firsts)[groups]
     strongest = np.lexsort((-rows["strength"], groups))[firsts]
-    for name in _FROM_BEST_LINK:
-        pooled[name] = rows[name][strongest]
+    for feature in stored_features():
+        values = rows[feature.name]
+        match feature.pool:
+            case Pool.SUM:
+                pooled[feature.name] = np.add.reduceat(values, firsts)
+            case Pool.MEAN:
+                pooled[feature.name] = np.add.reduceat(shares * values, firsts)
+            case Pool.MAX:
+                pooled[feature.name] = np.maximum.reduceat(values, firsts)
+            case Pool.BEST_LINK:
+                pooled[feature.name] = values[strongest]
+            case Pool.MEAN_POINT:
+                several = np.flatnonzero(np.bincount(groups) > 1)
+                among = np.isin(groups, several)
+                sums = np.zeros((len(several), factors), np.float32)
+                cells = np.searchsorted(several, groups[among])[:, None], values["factor"][among]
+                np.add.at(sums, cells, shares[among, None] * values["share"][among])
+                pooled[feature.name][several] = pack(sums)
     return pooled
-
-
-def source_slot(url: str) -> int:
-    return hashes.slot(f"links on {url}")
-
-
-def _describe_urls(clues: Clues, urls: Sequence[str]) -> None:
-    clues["slot"] = [hashes.slot(url) for url in urls]
-    clues["prefixes"] = [hashes.prefix_slots(url) for url in urls]
-    clues["shape"] = [hashes.shape_slot(url) for url in urls]
-    clues["levels"] = [min(hashes.levels(url), 8) for url in urls]
-    clues["folder"] = [hashes.is_folder(url) for url in urls]
-
-
-def _keep_terms(clues: Clues, topic: Query, texts: Sequence[list[str]], first: int, room: int) -> None:
-    kept = [list(dict.fromkeys(text))[:room] for text in texts]
-    found = [term for text in kept for term in text]
-    used = np.arange(room) < np.array([len(text) for text in kept])[:, None]
-    columns, clues["terms"][:, first : first + room][used] = topic.columns_and_slots(found)
-    clues["rarities"][:, first : first + room][used] = topic.model.vocabulary.idf_at(columns)
-
-
-def _anchor_text(link: Link) -> str:
-    """The anchor and the end of the URL. It doesn't depend on the page, so that its vector can be cached."""
-    anchor, parts = link.anchor[:100].lower(), link.url.split("/")
-    ending = url_words(link.url, "/".join([*parts[: max(3, len(parts) - 3)], ""])).lower()
-    extra = [word for word in re.findall(r"[^\W_]+", ending) if word not in anchor and word not in _URL_FILLER]
-    return " ".join([anchor, *extra]).strip()

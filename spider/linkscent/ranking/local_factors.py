@@ -1,6 +1,5 @@
-"""New factors, fitted by the joint EM to the words and links of the pages that this crawl has fetched."""
+"""Local factors, fitted by the joint EM to the words and links of the pages that this crawl has fetched."""
 
-import io
 import math
 from typing import Self
 
@@ -10,9 +9,12 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Ints, Sparse, unit_rows
 from linkscent.model.em import JointEM, fold_in, starting_factors
-from linkscent.ranking.hashes import SLOTS
-from linkscent.ranking.page_features import REMEMBERED_PAGES, Lessons
+from linkscent.model.serialization import dump_arrays, load_arrays
+from linkscent.ranking.hashes import BUCKETS
+from linkscent.ranking.links import PageFeatures
+from linkscent.text.tfidf import inverse_document_frequency
 
+HISTORY_PAGES = 400  # the latest pages, which are all that a crawl learns from
 FIRST_FIT, GROWTH, DOUBLING_FROM = 6, 1.35, 100
 MAX_FACTORS = 48
 ALPHA, FIT_ITERATIONS, FOLD_ITERATIONS = 0.6, 10, 6
@@ -21,38 +23,36 @@ ALPHA, FIT_ITERATIONS, FOLD_ITERATIONS = 0.6, 10, 6
 def last_fit(pages: int) -> int:
     """The number of pages at which the factors were last due to be fitted; 0 before the first time."""
     last, due = 0, FIRST_FIT
-    while due <= pages and due - last < REMEMBERED_PAGES:
+    while due <= pages and due - last < HISTORY_PAGES:
         last, due = due, int(due * GROWTH) if due < DOUBLING_FROM else 2 * due
-    return pages - (pages - last) % REMEMBERED_PAGES
+    return pages - (pages - last) % HISTORY_PAGES
 
 
-class _Columns:
-    """The slots that at least two pages have, each weighted by its rarity in this crawl."""
+class _HashedColumns:
+    """The buckets that at least two pages have, each weighted by its idf in this crawl."""
 
-    def __init__(self, slots: NDArray[np.uint32], idf: Floats) -> None:
+    def __init__(self, buckets: NDArray[np.uint32], idf: Floats) -> None:
         # Column 0 has no weight, so that there is always a column to find.
-        self.slots, self.idf, self._columns = slots, idf, np.zeros(SLOTS, np.int32)
-        self._columns[slots] = np.arange(1, len(slots) + 1)
+        self.buckets, self.idf, self._columns = buckets, idf, np.zeros(BUCKETS, np.int32)
+        self._columns[buckets] = np.arange(1, len(buckets) + 1)
 
     @classmethod
-    def of(cls, slots: NDArray[np.uint32]) -> Self:
-        found, pages_with = np.unique(slots[slots > 0], return_counts=True)
+    def of(cls, buckets: NDArray[np.uint32]) -> Self:
+        found, pages_with = np.unique(buckets[buckets > 0], return_counts=True)
         found, pages_with = found[pages_with >= 2], pages_with[pages_with >= 2]
-        return cls(
-            found, np.append(0, np.log1p(np.maximum(len(slots) + 1 - pages_with, 0) / pages_with)).astype(np.float32)
-        )
+        return cls(found, np.append(np.float32(0), inverse_document_frequency(pages_with, len(buckets))))
 
-    def find(self, slots: NDArray[np.uint32]) -> Ints:
-        """The column of each slot, or 0."""
-        return self._columns[slots]
+    def find(self, buckets: NDArray[np.uint32]) -> Ints:
+        """The column of each bucket, or 0."""
+        return self._columns[buckets]
 
-    def weigh(self, slots: NDArray[np.uint32], counts: Floats | float = 1) -> tuple[Ints, Floats]:
-        """The column and the weight of each slot. Each row's weights sum to 1."""
-        columns = self.find(slots)
+    def weigh(self, buckets: NDArray[np.uint32], counts: Floats | float = 1) -> tuple[Ints, Floats]:
+        """The column and the weight of each bucket. Each row's weights sum to 1."""
+        columns = self.find(buckets)
         return columns, unit_rows((self.idf[columns] * counts).astype(np.float32))
 
-    def matrix(self, slots: NDArray[np.uint32], counts: Floats | float = 1) -> Sparse:
-        return _rows(*self.weigh(slots, counts), len(self))
+    def matrix(self, buckets: NDArray[np.uint32], counts: Floats | float = 1) -> Sparse:
+        return _rows(*self.weigh(buckets, counts), len(self))
 
     def __len__(self) -> int:
         return len(self.idf)
@@ -64,18 +64,18 @@ def _rows(columns: Ints, weights: Floats, width: int) -> Sparse:
 
 
 class LocalFactors:
-    def __init__(self, terms: _Columns, cited: _Columns, features: Floats, citing: Floats) -> None:
+    def __init__(self, terms: _HashedColumns, cited: _HashedColumns, features: Floats, citing: Floats) -> None:
         self._terms, self._cited, self._features, self._citing = terms, cited, features, citing
 
     @classmethod
-    def fit(cls, lessons: Lessons) -> Self:
-        terms, cited = _Columns.of(lessons["terms"]), _Columns.of(lessons["cited"])
-        content, links = terms.matrix(lessons["terms"], lessons["counts"]), cited.matrix(lessons["cited"])
+    def fit(cls, pages: PageFeatures) -> Self:
+        terms, cited = _HashedColumns.of(pages["terms"]), _HashedColumns.of(pages["cited"])
+        content, links = terms.matrix(pages["terms"], pages["counts"]), cited.matrix(pages["cited"])
         if not content.nnz:
             return cls(
                 terms, cited, np.ones((len(terms) + len(cited), 1), np.float32), np.zeros((len(cited), 1), np.float32)
             )
-        count = max(1, min(round(3 * math.sqrt(len(lessons))), len(lessons) // 2, MAX_FACTORS))
+        count = max(1, min(round(3 * math.sqrt(len(pages))), len(pages) // 2, MAX_FACTORS))
         em = JointEM(content, links, starting_factors(content, links, count, 0), alpha=ALPHA, threads=1)
         list(em.steps(FIT_ITERATIONS))
         fitted = em.factors
@@ -84,20 +84,19 @@ class LocalFactors:
         return cls(terms, cited, np.vstack([fitted.terms, fitted.targets]), citing)
 
     def to_bytes(self) -> bytes:
-        file, terms, cited = io.BytesIO(), self._terms, self._cited
-        np.savez_compressed(file, terms.slots, terms.idf, cited.slots, cited.idf, self._features, self._citing)
-        return file.getvalue()
+        terms, cited = self._terms, self._cited
+        arrays = terms.buckets, terms.idf, cited.buckets, cited.idf, self._features, self._citing
+        return dump_arrays({str(at): array for at, array in enumerate(arrays)})
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> Self:
-        with np.load(io.BytesIO(saved)) as archive:
-            arrays = list(archive.values())
-        return cls(_Columns(*arrays[:2]), _Columns(*arrays[2:4]), *arrays[4:])
+        arrays = list(load_arrays(saved).values())
+        return cls(_HashedColumns(*arrays[:2]), _HashedColumns(*arrays[2:4]), *arrays[4:])
 
-    def fold_in(self, lessons: Lessons) -> Floats:
+    def fold_in(self, pages: PageFeatures) -> Floats:
         """Each page's point, from its words and its links together."""
-        terms, of_terms = self._terms.weigh(lessons["terms"], lessons["counts"])
-        cited, of_cited = self._cited.weigh(lessons["cited"])
+        terms, of_terms = self._terms.weigh(pages["terms"], pages["counts"])
+        cited, of_cited = self._cited.weigh(pages["cited"])
         columns, weights = (
             np.hstack([terms, cited + len(self._terms)]),
             np.hstack([ALPHA * of_terms, (1 - ALPHA) * of_cited]),

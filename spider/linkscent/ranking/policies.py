@@ -1,4 +1,4 @@
-"""Link policies: from the clues to a batch of URLs to their priorities."""
+"""Link policies: from the features of a batch of URLs to their priorities."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,25 +8,30 @@ import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import MAX_PRIORITY, Document, Link, Page
+from linkscent.core.records import Link, Page
 from linkscent.model.fold_in import CONTEXT_CHARACTERS
 from linkscent.model.points import weighted_sums
-from linkscent.ranking.link_features import Clues
-from linkscent.ranking.query import DISCOUNT
+from linkscent.ranking.link_features import SOURCES
+from linkscent.ranking.links import LinkFeatures
 from linkscent.ranking.ranker import Ranker
-from linkscent.ranking.weights import SOURCES
+
+MAX_PRIORITY = 1e9  # a function's infinity becomes this, so that priorities can be subtracted
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """A link, as a policy function sees it."""
+    """A link, as a policy function is given it. The function returns its priority, and the highest is fetched first.
+
+    `context` is the text around the anchor, and is empty for a link in a menu. `depth` counts the links from a seed,
+    and `page` is the `Page` that the link is on.
+    """
 
     phrase: str
     url: str
     anchor: str
-    context: str  # the text around the anchor; empty in a menu
-    depth: int  # links from a seed
-    page: Page = field(repr=False)  # the one that it is on
+    context: str
+    depth: int
+    page: Page = field(repr=False)
 
 
 Rule = Callable[[Sighting], float]
@@ -34,32 +39,34 @@ Rule = Callable[[Sighting], float]
 
 @dataclass(frozen=True)
 class Policy:
+    name: str
     part_names: Sequence[str]
-    parts: Callable[[Clues], Floats]  # (URLs, parts). They add up to the priority, and `why` shows them.
+    parts: Callable[[LinkFeatures], Floats]  # (URLs, parts). They add up to the priority, and `why` shows them.
     learns: bool = False
-    rule: Rule | None = None
+    function: Rule | None = None
 
 
-def make_policy(choice: str | Rule, learner: Ranker) -> Policy:
-    topic = learner.topic
+def make_policy(choice: str | Rule, ranker: Ranker) -> Policy:
+    query = ranker.query
     if callable(choice):
-        return Policy(["the policy's function"], lambda clues: clues["rule"][:, None], rule=choice)
+        name = getattr(choice, "__name__", type(choice).__name__)
+        return Policy(name, ["the policy's function"], lambda it: it["policy_priority"][:, None], function=choice)
     if choice == "default":
-        return Policy(list(SOURCES.values()), learner.parts, learns=True)
+        return Policy(choice, list(SOURCES.values()), ranker.priority_parts, learns=True)
     if choice == "breadth":
-        return Policy(["nearness to a seed"], lambda clues: np.exp(clues["nearness"].astype(np.float32))[:, None])
-    if not topic.known_share:  # there is no target point to steer by
-        return Policy([SOURCES["words"]], lambda clues: (clues["anchor_words"] + clues["context_words"])[:, None])
-    values = topic.link_values(DISCOUNT if choice == "mdp" else 0)
-    return Policy(["predicted transition"], lambda clues: weighted_sums(clues["point"], values)[:, None])
+        return Policy(choice, ["nearness to a seed"], lambda it: np.exp(it["near_a_seed"].astype(np.float32))[:, None])
+    if not query.known_share:  # there is no target point to steer by
+        return Policy(choice, [SOURCES["words"]], lambda it: (it["anchor_words"] + it["context_words"])[:, None])
+    values = query.link_values if choice == "mdp" else query.discounted_values(0)
+    return Policy(choice, ["predicted transition"], lambda it: weighted_sums(it["point"], values)[:, None])
 
 
-def apply_rule(rule: Rule, phrase: str, page: Page, document: Document, link: Link, depth: int) -> float:
+def call_policy(function: Rule, phrase: str, page: Page, link: Link, depth: int) -> float:
     context = ""
     if link.start is not None:
         start, end = link.start - CONTEXT_CHARACTERS, link.start + len(link.anchor) + CONTEXT_CHARACTERS
-        context = document.text[max(start, 0) : end]
-    value = rule(Sighting(phrase, link.url, link.anchor, context, depth, page))
+        context = page.text[max(start, 0) : end]
+    value = function(Sighting(phrase, link.url, link.anchor, context, depth, page))
     if not isinstance(value, int | float | np.number | np.bool_) or math.isnan(value):
         raise SettingsError(f"The policy returned {value!r} for {link.url}. It must return a number.")
     return min(max(float(value), -MAX_PRIORITY), MAX_PRIORITY)

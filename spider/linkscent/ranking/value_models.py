@@ -1,82 +1,72 @@
-"""What the remembered pages say of factors, words and meanings, and so of any link."""
+"""Regressions of the recent pages' rewards on their factors, words and vectors, which give any link a value."""
+
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats
-from linkscent.model.points import unpack, weighted_sums
-from linkscent.ranking.hashes import SLOTS
-from linkscent.ranking.link_features import ANCHOR_TERMS, VECTOR_SCALE, Clues
+from linkscent.model.points import unpack
+from linkscent.model.regression import ridge
+from linkscent.ranking.group_statistics import GroupStatistics
+from linkscent.ranking.hashes import BUCKETS
+from linkscent.ranking.links import VECTOR_SCALE, LinkFeatures, PageFeatures
 from linkscent.ranking.local_factors import LocalFactors
-from linkscent.ranking.page_features import Lessons
 
-RECENT_PAGES, GOOD_REWARD = 8, 0.7
-
-
-def drought_of(rewards: Floats) -> float:
-    """1 while nothing good is turning up, 0 in a rich harvest."""
-    recent = rewards[-RECENT_PAGES:]
-    return float(np.clip(1 - recent.sum() / max(len(recent), 1) / GOOD_REWARD, 0, 1))
+HARVEST_PAGES, GOOD_REWARD = 8, 0.7
+OPENING_PAGES = 24
 
 
-class Beliefs:
-    """Every value is a reward above or below the mean of the remembered pages."""
+class ValueModels:
+    """Every value is a reward above or below the mean of the recent pages."""
 
     def __init__(self) -> None:
-        self._term_sums, self._term_uses = np.zeros((2, SLOTS), np.float32)
-        self._valued = np.zeros(0, np.intp)
+        self._term_sums, self._term_uses = np.zeros((2, BUCKETS), np.float32)
+        self._terms = np.zeros(0, np.intp)
 
-    def revise(self, lessons: Lessons, local: LocalFactors | None, local_points: Floats) -> None:
-        rewards = lessons["reward"]
-        surplus = rewards - rewards.sum() / max(len(rewards), 1)
-        self.drought = drought_of(rewards)
+    def fit(self, pages: PageFeatures, local: LocalFactors | None, local_points: Floats) -> None:
+        """`local_points` has each page's point in the local factors."""
+        surplus = pages["reward"] - pages["reward"].sum() / max(len(pages), 1)
+        # The refined target: the value of each pretrained factor, and of each local one.
+        points = pages["point"]
+        self.factors = points.T @ surplus / (points.sum(axis=0) + 0.5)
+        self._local, self._local_values = local, ridge(local_points, surplus, 0.3)
+        page_values = local_points @ self._local_values
+        # The flow seen in this crawl, from each link's point to its page's, times the value of landing there.
+        departures = unpack(pages["link"]["point"], points.shape[1])
+        self.flow = departures.T @ (page_values + points @ self.factors) / (departures.sum(axis=0) + 1)
+        self._fit_terms(pages, page_values)
+        self.page_direction = surplus @ pages["vector"] / (len(pages) + 3)
+        self.anchor_direction = ridge(pages["link"]["vector"].astype(np.float32) / VECTOR_SCALE, surplus, 2)
 
-        # The refined target: what each pretrained and each new factor has been worth.
-        points = lessons["point"]
-        self._pretrained = points.T @ surplus / (points.sum(axis=0) + 0.5)
-        self._local, self._local_values = local, _ridge(local_points, surplus, 0.3)
-        by_factors = local_points @ self._local_values
-        # The flow seen in this crawl, from each link's point to its page's, times the worth of landing there.
-        departures = unpack(lessons["clue"]["point"], points.shape[1])
-        self._flow = departures.T @ (by_factors + points @ self._pretrained) / (departures.sum(axis=0) + 1)
-        self._value_terms(lessons, by_factors)
+    def measure_harvest(self, pages: PageFeatures, groups: GroupStatistics, page_count: int) -> None:
+        """Set three factors, each from 0 to 1, that switch exploration on and off."""
+        latest = pages[-HARVEST_PAGES:]
+        self.low_harvest = _shortfall(latest["reward"])
+        # Only good pages from blocks that keep paying count here, since a lone one shows little of where more are.
+        in_lists = np.clip(3 * groups.mean_reward(latest["link"]["block"]), 0, 1)
+        self.low_list_harvest = _shortfall(np.maximum(latest["reward"], 0) * in_lists)
+        # A look round the seeds' own links pays back over the whole crawl, so it is worth most at the start.
+        self.opening = self.low_harvest * math.exp(-page_count / OPENING_PAGES)
 
-        anchors = np.asarray(lessons["clue"]["vector"] / np.float32(VECTOR_SCALE), np.float32)
-        self._directions = np.column_stack(
-            [surplus @ lessons["vector"] / (len(lessons) + 3), _ridge(anchors, surplus, 2)]
-        )
+    def of_terms(self, links: LinkFeatures, part: slice) -> Floats:
+        """The mean value of a part of each link's terms, weighted by idf."""
+        terms, idfs = links["terms"][:, part].astype(np.intp), links["idfs"][:, part].astype(np.float32)
+        values = self._term_sums[terms] / (self._term_uses[terms] + 2) * idfs
+        return np.asarray(values.sum(axis=1) / (idfs.sum(axis=1) + 8))
 
-    def _value_terms(self, lessons: Lessons, by_factors: Floats) -> None:
-        """A word is worth what its pages' factors are. This covers words first seen since the factors were fitted."""
-        self._term_sums[self._valued] = self._term_uses[self._valued] = 0
-        used = lessons["terms"] > 0
-        self._valued = lessons["terms"][used].astype(np.intp)
-        np.add.at(self._term_sums, self._valued, np.repeat(by_factors, used.sum(axis=1)))
-        np.add.at(self._term_uses, self._valued, np.float32(1))
+    def of_citing_pages(self, urls: NDArray[np.uint32]) -> Floats | float:
+        return self._local.cited_by(urls, self._local_values) if self._local else 0
 
-    def about(self, clues: Clues) -> dict[str, Floats]:
-        rarities = clues["rarities"].astype(np.float32)
-        found = clues["terms"].astype(np.intp)
-        values = self._term_sums[found] / (self._term_uses[found] + 2) * rarities
-        anchor, context = (
-            values[:, part].sum(axis=1) / (rarities[:, part].sum(axis=1) + 8)
-            for part in (slice(ANCHOR_TERMS), slice(ANCHOR_TERMS, None))
-        )
-        like_pages, like_anchors = (clues["vector"].astype(np.float32) @ self._directions / VECTOR_SCALE).T
-        nothing = np.zeros(len(clues), np.float32)
-        return {
-            "refined_target": weighted_sums(clues["point"], self._pretrained),
-            "seen_flow": weighted_sums(clues["point"], self._flow),
-            "anchor_factors": anchor,
-            "context_factors": context,
-            "citing_factors": self._local.cited_by(clues["slot"], self._local_values) if self._local else nothing,
-            "like_good_pages": like_pages,
-            "like_good_anchors": like_anchors,
-        }
+    def _fit_terms(self, pages: PageFeatures, page_values: Floats) -> None:
+        """A term has the value of its pages' factors. This covers terms first seen since the factors were fitted."""
+        self._term_sums[self._terms] = self._term_uses[self._terms] = 0
+        used = pages["terms"] > 0
+        self._terms = pages["terms"][used].astype(np.intp)
+        np.add.at(self._term_sums, self._terms, np.repeat(page_values, used.sum(axis=1)))
+        np.add.at(self._term_uses, self._terms, np.float32(1))
 
 
-def _ridge(inputs: Floats, targets: Floats, penalty: float) -> Floats:
-    """Solved over the rows or the columns, whichever are fewer."""
-    rows, columns = inputs.shape
-    if rows < columns:
-        return np.asarray(np.linalg.solve(inputs @ inputs.T + penalty * np.eye(rows), targets) @ inputs, np.float32)
-    return np.asarray(np.linalg.solve(inputs.T @ inputs + penalty * np.eye(columns), targets @ inputs), np.float32)
+def _shortfall(rewards: Floats) -> float:
+    """1 while nothing good is turning up, 0 in a rich harvest."""
+    return float(np.clip(1 - rewards.sum() / max(len(rewards), 1) / GOOD_REWARD, 0, 1))

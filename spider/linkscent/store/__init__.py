@@ -8,18 +8,19 @@ from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import MissingStoreError, StoreError
 from linkscent.core.progress import OnProgress
 from linkscent.store.copy import copy_rows
-from linkscent.store.crawls import Crawls
+from linkscent.store.crawls import Crawls, Requests
 from linkscent.store.database import Access, Database
 from linkscent.store.feedback import Rejections, Remarks
 from linkscent.store.frontier import Frontier
 from linkscent.store.full_text import WordIndex
-from linkscent.store.leases import Hosts
+from linkscent.store.leases import Leases
 from linkscent.store.models import Models
 from linkscent.store.outages import Outages
-from linkscent.store.page_features import Lessons
-from linkscent.store.pages import GonePages, Listings, Pages
-from linkscent.store.parse_queue import Inbox
-from linkscent.store.robots import RobotsFiles
+from linkscent.store.pages import CrawledPages, GonePages, Pages
+from linkscent.store.parse_queue import StoredResponses
+from linkscent.store.politeness import Origins
+from linkscent.store.ranker_state import RankerState
+from linkscent.store.revisits import Revisits
 from linkscent.store.sqlite import Sqlite
 
 
@@ -30,23 +31,28 @@ class Store:
     """
 
     def __init__(self, db: Db, *, write: bool = False, crawl: bool = False) -> None:
-        self._database = _database(db, "crawl" if crawl else "write" if write else "read")
-        self.location, self.is_shared = self._database.location, self._database.is_shared
-        self.hosts = Hosts(self._database)
-        self.join, self.joined = self._database.join, self._database.joined
-        self.pages = Pages(self._database)
-        self.inbox = Inbox(self._database)
-        self.robots = RobotsFiles(self._database)
-        self.listings = Listings(self._database)
-        self.frontier = Frontier(self._database)
-        self.outages = Outages(self._database, self.frontier)
-        self.gone = GonePages(self._database)
-        self.lessons = Lessons(self._database)
-        self.crawls = Crawls(self._database)
-        self.rejections = Rejections(self._database)
-        self.models = Models(self._database)
-        self.feedback = Remarks(self._database)
-        self.words = WordIndex(self._database)
+        self._database = database = _database(db, "crawl" if crawl else "write" if write else "read")
+        self.location, self.is_shared = database.location, database.is_shared
+        # The corpus
+        self.pages = Pages(database)
+        self.gone = GonePages(database)
+        self.words = WordIndex(database)
+        self.models = Models(database)
+        self.feedback = Remarks(database)
+        self.rejections = Rejections(database)
+        # The crawl
+        self.crawls = Crawls(database)
+        self.frontier = Frontier(database)
+        self.origins = Origins(database)
+        self.requests = Requests(database)
+        self.parse_queue = StoredResponses(database)
+        self.crawled = CrawledPages(database, self.pages, self.gone)
+        self.ranker_state = RankerState(database)
+        self.revisits = Revisits(database)
+        self.outages = Outages(database)
+        # Several workers, on a server
+        self.leases = Leases(database)
+        self.join, self.joined = database.join, database.joined
 
     async def __aenter__(self) -> Self:
         await self._database.open()

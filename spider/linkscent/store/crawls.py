@@ -43,10 +43,46 @@ class Crawls:
     async def set_scoring(self, crawl: int, scoring: dict[str, Any]) -> None:
         await self._database.rows("UPDATE crawls SET scoring = CASE id WHEN ? THEN ? END", crawl, json.dumps(scoring))
 
-    async def spent(self, crawl: int) -> int:
+    async def begin_refresh(self, crawl: int) -> None:
+        """Start a new count, unless a refresh was cut short."""
+        await self._database.rows(
+            """UPDATE crawls SET refreshing = TRUE, counted_after = (SELECT coalesce(max(id), 0) FROM requests)
+            WHERE id = ? AND NOT refreshing""",
+            crawl,
+        )
+
+    async def is_refreshing(self) -> bool:
+        return bool(await self._database.value("SELECT refreshing FROM crawls WHERE scoring IS NOT NULL"))
+
+    async def end_refresh(self, crawl: int) -> None:
+        await self._database.rows("UPDATE crawls SET refreshing = FALSE WHERE id = ?", crawl)
+
+
+class Requests:
+    """A crawl's count starts at its latest refresh."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def begin(self, crawl: int, url: str) -> int:
+        """Commit this before sending, so that a request counts even if the process is killed."""
+        return int(
+            await self._database.value(
+                "INSERT INTO requests (crawl, url, sent_at, result) VALUES (?, ?, ?, ?) RETURNING id",
+                *(crawl, url, time.time(), Result.INTERRUPTED),
+            )
+        )
+
+    async def end(self, request: int, outcome: Outcome) -> None:
+        await self._database.rows(
+            "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?",
+            *(time.time(), outcome.result, outcome.status, outcome.detail, request),
+        )
+
+    async def count(self, crawl: int) -> int:
         return int(await self._database.value(f"SELECT count(*) FROM requests WHERE {_COUNTED}", crawl))
 
-    async def spent_by_origin(self, crawl: int) -> dict[str, int]:
+    async def count_by_origin(self, crawl: int) -> dict[str, int]:
         rows = await self._database.rows(
             f"""SELECT origin, count(*) FROM (SELECT url FROM requests WHERE {_COUNTED}) AS counted
             JOIN frontier USING (url) GROUP BY origin""",
@@ -64,50 +100,6 @@ class Crawls:
             crawl,
         )
         return [(url, score, reward) for url, score, reward in rows]
-
-    async def begin_refresh(self, crawl: int) -> None:
-        """Start a new count, unless a refresh was cut short."""
-        await self._database.rows(
-            """UPDATE crawls SET refreshing = TRUE, counted_after = (SELECT coalesce(max(id), 0) FROM requests)
-            WHERE id = ? AND NOT refreshing""",
-            crawl,
-        )
-
-    async def is_refreshing(self) -> bool:
-        return bool(await self._database.value("SELECT refreshing FROM crawls WHERE scoring IS NOT NULL"))
-
-    async def last_before_refresh(self, crawl: int) -> int:
-        return int(await self._database.value("SELECT counted_after FROM crawls WHERE id = ?", crawl))
-
-    async def end_refresh(self, crawl: int) -> None:
-        await self._database.rows("UPDATE crawls SET refreshing = FALSE WHERE id = ?", crawl)
-
-    async def begin_request(self, crawl: int, url: str) -> int:
-        """Commit this before sending, so that a request counts even if the process is killed."""
-        return int(
-            await self._database.value(
-                "INSERT INTO requests (crawl, url, sent_at, result) VALUES (?, ?, ?, ?) RETURNING id",
-                *(crawl, url, time.time(), Result.INTERRUPTED),
-            )
-        )
-
-    async def end_request(self, request: int, outcome: Outcome) -> None:
-        await self._database.rows(
-            "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?",
-            *(time.time(), outcome.result, outcome.status, outcome.detail, request),
-        )
-
-    async def note_wait(self, origin: str, seconds: float, cause: str) -> None:
-        await self._database.rows(
-            """INSERT INTO waits VALUES (?, ?, ?) ON CONFLICT (origin)
-            DO UPDATE SET until = excluded.until, cause = excluded.cause WHERE excluded.until > waits.until""",
-            *(origin, time.time() + seconds, cause),
-        )
-
-    async def waits(self) -> list[tuple[str, float, str]]:
-        """Each origin that must still be left alone, the seconds remaining, and the cause."""
-        rows = await self._database.rows("SELECT origin, until - ?1, cause FROM waits WHERE until > ?1", time.time())
-        return [(origin, seconds, cause) for origin, seconds, cause in rows]
 
     async def outcomes(self, url: str) -> list[Outcome]:
         rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)

@@ -3,8 +3,8 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, Literal
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any, Literal, Protocol
 
 from linkscent.core.database_url import Location
 from linkscent.core.errors import MissingStoreError, StoreError, TakenStoreError
@@ -14,6 +14,12 @@ Row = Sequence[Any]
 Access = Literal["read", "write", "crawl"]  # on a server, several may crawl at once
 
 ANY_OF = "(SELECT value FROM json_each(?))"  # for `IN`, with a parameter made by `listed`
+
+
+class Transactions(Protocol):
+    """`Store.transaction`, for code that is given only some of the tables."""
+
+    def __call__(self, *, alone: bool = False) -> AbstractAsyncContextManager[None]: ...
 
 
 class Listed(list[object]):
@@ -117,7 +123,9 @@ class Database(ABC):
                 self._turn_of = None
 
     def _check_version(self, version: int) -> None:
-        if version > len(schema.MIGRATIONS):
+        if 0 < version < min(schema.MIGRATIONS):
+            raise StoreError(f"{self.location} has format {version}, which no release of linkscent wrote or can open.")
+        if version > max(schema.MIGRATIONS):
             raise StoreError(f"{self.location} has format {version}, from a newer linkscent. Upgrade to open it.")
 
     def _foreign(self) -> StoreError:

@@ -7,28 +7,29 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from linkscent.store.database import Database
+from linkscent.store.frontier import rank_origins
 
 _NOW = "date_part('epoch', clock_timestamp())"
 
 
-class Engaged(NamedTuple):
+class BusyHost(NamedTuple):
     host: str
     seconds: float  # until it is ready
     leased_for: float | None  # seconds so far
     gap: float
 
 
-class Hosts:
+class Leases:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def engaged(self) -> list[Engaged]:
+    async def busy_hosts(self) -> list[BusyHost]:
         """The hosts that are leased, or must be left alone for now."""
         rows = await self._database.rows(
             f"""SELECT host, ready_at - now, now - leased_at, gap FROM hosts, (SELECT {_NOW} AS now) AS clock
             WHERE token IS NOT NULL OR ready_at > (SELECT {_NOW})"""
         )
-        return list(map(Engaged._make, rows))
+        return list(map(BusyHost._make, rows))
 
     async def lock(self, host: str) -> int | None:
         """Hold a ready host until the transaction ends. Returns how many requests it has had; None if it is taken."""
@@ -67,6 +68,20 @@ class Hosts:
             RETURNING url"""
         )
         return [url for (url,) in rows if url]
+
+    async def is_queued(self, url: str) -> bool:
+        return bool(await self._database.value("SELECT state = 'queued' FROM frontier WHERE url = ?", url))
+
+    async def requeue(self, url: str) -> None:
+        """Unless its response has been stored."""
+        sql = """UPDATE frontier SET state = 'queued', attempts = attempts - 1
+        WHERE url = ?1 AND state = 'leased' AND NOT EXISTS (SELECT 1 FROM parse_queue WHERE url = ?1)"""
+        await self._database.rows(sql, url)
+        await rank_origins(self._database, [url])
+
+    async def has_work_in_progress(self) -> bool:
+        """Whether any URL is being requested, parsed or ranked."""
+        return bool(await self._database.rows("SELECT 1 FROM frontier WHERE state IN ('leased', 'fetched') LIMIT 1"))
 
     async def open_count(self, crawl: int, spent: int, by_host: Mapping[str, int]) -> None:
         """By the first worker, from the record of requests."""

@@ -1,20 +1,23 @@
 """Origins that seem to be down, the URLs that test them, and undoing what their answers did."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
-from linkscent.core.records import SEED_PRIORITY, Result
+from linkscent.core.records import ON_TOPIC, Outcome, RequestKind, Result
+from linkscent.store.crawls import Requests
 from linkscent.store.database import ANY_OF, Database, listed
-from linkscent.store.frontier import Frontier
+from linkscent.store.frontier import Frontier, State
+from linkscent.store.parse_queue import StoredResponses
 
 # An origin's pages are a range of the index on their URLs, since "0" follows "/".
 _PAGES_OF_ORIGIN = "pages.url > ?1 AND pages.url < ?2 AND source IS NULL"
 
 
 class Outages:
-    def __init__(self, database: Database, frontier: Frontier) -> None:
-        self._database, self._frontier = database, frontier
+    def __init__(self, database: Database) -> None:
+        self._database, self._requests = database, Requests(database)
+        self.frontier, self.queue = Frontier(database), StoredResponses(database)
 
     async def begin(self, origin: str) -> float:
         """Returns when the origin was first found down."""
@@ -31,6 +34,15 @@ class Outages:
     async def has_pages(self, origin: str, but: Iterable[str]) -> bool:
         sql = f"SELECT 1 FROM pages WHERE {_PAGES_OF_ORIGIN} AND url NOT IN {ANY_OF} LIMIT 1"
         return bool(await self._database.rows(sql, *_range(origin), listed(but)))
+
+    async def has_others(self, origin: str, url: str) -> bool:
+        """Whether the origin has a queued URL, or a page besides this one."""
+        return bool(await self.frontier.queued_origins([origin])) or await self.has_pages(origin, but=[url])
+
+    async def texts(self, url: str) -> list[str]:
+        """Of the URL's stored page, and of its last good copy if that differs."""
+        sql = "SELECT text FROM pages WHERE url = ?1 UNION ALL SELECT text FROM gone_pages WHERE url = ?1"
+        return [text for (text,) in await self._database.rows(sql, url) if text]
 
     async def queued_probes(self, origin: str, count: int, but: Iterable[str]) -> list[str]:
         """Queued URLs from all over the site; in a refresh, those of stored pages."""
@@ -56,7 +68,7 @@ class Outages:
     async def expedite(self, urls: Iterable[str]) -> int:
         """Put these URLs first. Returns the number of the latest request."""
         for url in urls:
-            await self._frontier.retry(url, SEED_PRIORITY, "")
+            await self.frontier.update(url, State.QUEUED, kind=RequestKind.SEED, priority=0)
         return int(await self._database.value("SELECT coalesce(max(id), 0) FROM requests"))
 
     async def any_unanswered(self, urls: Iterable[str], last_request: int) -> bool:
@@ -65,33 +77,74 @@ class Outages:
             SELECT 1 FROM requests WHERE url = frontier.url AND id > ? AND result NOT IN ('interrupted', 'failed'))"""
         return bool(await self._database.rows(sql, listed(urls), last_request))
 
-    async def disbelieve(self, requests: Iterable[int], detail: str) -> None:
-        sql = f"UPDATE requests SET result = ?, detail = ? WHERE id IN {ANY_OF}"
-        await self._database.rows(sql, Result.OUTAGE, detail, listed(requests))
+    async def note_held(self, number: int, outcome: Outcome) -> None:
+        await self._requests.end(number, outcome)
 
-    async def mark_for_undoing(self, urls: Iterable[str], note: str) -> None:
-        """The crawl may still be learning from their answers, so `undo` comes when it has stopped."""
+    async def set_aside(self, held: Mapping[int, str], recorded: Mapping[int, str], note: str) -> None:
+        """Both have URLs by the numbers of their requests. The held ones are queued again, behind a refresh's others.
+
+        The crawl may still be ranking the recorded ones, so they are only marked, for `undo` when it has stopped.
+        """
+        sql = f"UPDATE requests SET result = ?, detail = ? WHERE id IN {ANY_OF}"
+        await self._database.rows(sql, Result.OUTAGE, note, listed([*held, *recorded]))
+        for number in await self.queue.remove(held):
+            entry = await self.frontier.get(held[number])
+            behind = {"kind": RequestKind.REFRESH, "priority": -number} if entry and entry.relevance else {}
+            await self.frontier.update(held[number], State.QUEUED, attempts=0, note=note, **behind)
         sql = "INSERT INTO outage_urls VALUES (?, ?) ON CONFLICT DO NOTHING"
-        await self._database.many(sql, [(url, note) for url in urls])
+        await self._database.many(sql, [(url, note) for url in recorded.values()])
 
     async def undo(self) -> bool:
-        """Take back the marked URLs' answers, and park them for the next run. Returns whether there were any."""
+        """Take back the marked URLs' responses, and park them for the next run. Returns whether there were any."""
         marked = await self._database.rows("DELETE FROM outage_urls RETURNING url, note")
         for url, note in marked:
-            # What a URL redirected to was known only through that answer. Links found there keep a path to a seed.
             reached = [url]
             while targets := await self._redirected_from(reached[-1]):
                 reached += targets
-            for table in ("pages", "listings", "lessons"):
-                crawled = " AND source IS NULL" * (table == "pages")
-                await self._database.rows(f"DELETE FROM {table} WHERE url IN {ANY_OF}{crawled}", listed(reached))
-            await self._frontier.take_back(url, note, forgotten=reached[1:])
+            await self._forget(reached[1:], url)
+            await self._delete_pages([url])
+            await self.frontier.update(url, State.PARKED, score=None, reward=None, redirect=None, note=note)
         return bool(marked)
+
+    async def forget_walls(self, max_characters: int) -> bool:
+        """Forget what a blip too short to be noticed has left, such as login pages. Returns whether there were any.
+
+        Those are short, off-topic pages that only a redirect led to, whose source now gives a page itself.
+        """
+        rows = await self._database.rows(
+            """SELECT wall.url, wall.parent FROM frontier AS wall JOIN frontier AS source ON source.url = wall.parent
+            WHERE wall.redirects > 0 AND wall.state = 'done' AND source.score IS NOT NULL AND wall.score < ?
+            AND (SELECT length(text) FROM pages WHERE url = wall.url) <= ?""",
+            *(ON_TOPIC, max_characters),
+        )
+        if not rows:
+            return False
+        reached = await self._database.rows(
+            f"""SELECT redirect FROM frontier WHERE redirect IN {ANY_OF}
+            UNION SELECT links.url FROM links JOIN pages ON pages.id = page
+            WHERE links.url IN {ANY_OF} AND pages.url NOT IN {ANY_OF}""",
+            *[listed(url for url, _ in rows)] * 3,
+        )
+        wanted = {url for (url,) in reached}
+        for url, parent in rows:
+            await self._forget([] if url in wanted else [url], parent)
+        return len(wanted) < len(rows)
+
+    async def _forget(self, urls: Sequence[str], parent: str) -> None:
+        """Links that were found there keep a path to a seed, through `parent`."""
+        if urls:
+            await self._delete_pages(urls)
+            await self._database.rows(f"UPDATE frontier SET parent = ? WHERE parent IN {ANY_OF}", parent, listed(urls))
+            await self.frontier.remove(urls)
+
+    async def _delete_pages(self, urls: Sequence[str]) -> None:
+        for rows in ("pages WHERE source IS NULL AND", "listings WHERE", "page_features WHERE"):
+            await self._database.rows(f"DELETE FROM {rows} url IN {ANY_OF}", listed(urls))
 
     async def _redirected_from(self, url: str) -> list[str]:
         target = await self._database.value("SELECT redirect FROM frontier WHERE url = ?", url)
-        entries = (await self._frontier.entries([target] if target else [])).values()
-        return [entry.lead.url for entry in entries if entry.lead.parent == url and entry.state != "leased"]
+        entries = (await self.frontier.lookup([target] if target else [])).values()
+        return [it.request.url for it in entries if it.request.parent == url and it.state is not State.LEASED]
 
 
 def _range(origin: str) -> tuple[str, str]:

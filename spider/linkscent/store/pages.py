@@ -3,7 +3,6 @@
 import hashlib
 import json
 import time
-import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -73,12 +72,6 @@ class Pages:
     async def headers(self, url: str) -> Headers:
         stored = await self._database.value("SELECT headers FROM pages WHERE url = ?", url)
         return stored_headers(stored or "[]")
-
-    async def crawled(self, urls: Iterable[str]) -> list[str]:
-        rows = await self._database.rows(
-            f"SELECT url FROM pages WHERE url IN {ANY_OF} AND source IS NULL", listed(urls)
-        )
-        return [url for (url,) in rows]
 
     async def provenance(self) -> dict[str, Provenance]:
         rows = await self._database.rows("SELECT url, source, file, digest FROM pages")
@@ -203,25 +196,46 @@ class GonePages:
         return len(await self._database.rows("DELETE FROM gone_pages RETURNING 1"))
 
 
-def listing(url: str, links: Iterable[tuple[str, str]]) -> Document:
-    """From pairs of URL and anchor."""
-    return Document(
-        url, "", "", tuple(Link(to, "", anchor, None) for to, anchor in links), directives=Directives(noindex=True)
-    )
+class CrawledPages:
+    """What a crawl stores for a URL: a page, or only the links of a sitemap or a noindex page."""
 
+    def __init__(self, database: Database, pages: Pages, gone: GonePages) -> None:
+        self._database, self._pages, self._gone = database, pages, gone
+        self.received, self.headers, self.text = pages.received, pages.headers, pages.text
 
-class Listings:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    async def put(self, raw: RawPage, document: Document, is_revisit: bool) -> None:
+        if is_revisit:
+            await self._database.rows("DELETE FROM listings WHERE url = ?", raw.url)
+            await self._gone.before_replacing(raw.url, document.text)
+        await self._pages.put(raw, document)
 
-    async def put(self, document: Document) -> None:
-        links = zlib.compress(json.dumps([(link.url, link.anchor) for link in document.links]).encode(), 1)
+    async def put_links(self, url: str, links: Iterable[Link]) -> Document:
+        """Returns them as a document that is marked noindex."""
+        pairs = [(link.url, link.anchor) for link in links]
         sql = "INSERT INTO listings VALUES (?, ?) ON CONFLICT (url) DO UPDATE SET links = excluded.links"
-        await self._database.rows(sql, document.url, links)
+        await self._database.rows(sql, url, isal_zlib.compress(json.dumps(pairs).encode(), 1))
+        return _listing(url, pairs)
 
-    async def remove(self, url: str) -> None:
+    async def document(self, url: str) -> Document | None:
+        if await self._has_page(url):
+            [document] = [found async for found in self._pages.documents([url])]
+            return document
+        links = await self._database.value("SELECT links FROM listings WHERE url = ?", url)
+        return _listing(url, json.loads(isal_zlib.decompress(links))) if links else None
+
+    async def has(self, url: str) -> bool:
+        return await self._has_page(url) or bool(await self._database.rows("SELECT 1 FROM listings WHERE url = ?", url))
+
+    async def drop(self, url: str) -> bool:
+        """Returns whether there was a page, of which a copy is then kept."""
         await self._database.rows("DELETE FROM listings WHERE url = ?", url)
+        await self._gone.keep(url)
+        return bool(await self._database.rows("DELETE FROM pages WHERE url = ? AND source IS NULL RETURNING 1", url))
 
-    async def documents(self, urls: Iterable[str]) -> list[Document]:
-        rows = await self._database.rows(f"SELECT url, links FROM listings WHERE url IN {ANY_OF}", listed(urls))
-        return [listing(url, json.loads(zlib.decompress(links))) for url, links in rows]
+    async def _has_page(self, url: str) -> bool:
+        return bool(await self._database.rows("SELECT 1 FROM pages WHERE url = ? AND source IS NULL", url))
+
+
+def _listing(url: str, pairs: Iterable[tuple[str, str]]) -> Document:
+    links = tuple(Link(target, "", anchor, None) for target, anchor in pairs)
+    return Document(url, "", "", links, directives=Directives(noindex=True))

@@ -123,7 +123,7 @@ class Postgres(Database):
             )
         if (encoding := await self.value("SHOW server_encoding")) != "UTF8":
             raise StoreError(f"{self.location} has the encoding {encoding}. Use a database that was created with UTF8.")
-        if await self._version() < len(schema.MIGRATIONS):
+        if schema.steps_after(await self._version()):
             await self._migrate()
         if self._access == "read":
             return
@@ -184,13 +184,13 @@ class Postgres(Database):
         await self.rows(f"BEGIN; SELECT pg_advisory_xact_lock({Lock.STARTING})")
         if not (version := await self._version()):
             await self.rows("CREATE TABLE linkscent (format INTEGER NOT NULL); INSERT INTO linkscent VALUES (0)")
-        elif version < len(schema.MIGRATIONS):
+        elif schema.steps_after(version):
             await self._check_migratable(version)
-        for statement in (it for step in schema.MIGRATIONS[version:] for it in step):
+        for statement in (it for step in schema.steps_after(version).values() for it in step):
             if not isinstance(statement, schema.InFiles):
                 with self._translating():
                     await _on_selector(self._fetch(definition(statement).encode()))
-        await self.rows(f"UPDATE linkscent SET format = {len(schema.MIGRATIONS)}; COMMIT")
+        await self.rows(f"UPDATE linkscent SET format = {max(schema.MIGRATIONS)}; COMMIT")
 
     async def _check_migratable(self, version: int) -> None:
         older = f"{self.location} has format {version}, from an older linkscent, and must be upgraded"

@@ -11,7 +11,7 @@ class OnServers(str):
     """A statement for PostgreSQL alone."""
 
 
-_FORMAT_1 = (
+_FORMAT_3 = (
     """CREATE TABLE pages (
         id INTEGER PRIMARY KEY,
         url TEXT NOT NULL UNIQUE,
@@ -23,7 +23,9 @@ _FORMAT_1 = (
         title TEXT NOT NULL,
         outline TEXT NOT NULL,        -- JSON: headings, aliases and blocks of code
         text TEXT NOT NULL,
-        body BLOB NOT NULL            -- as received, zlib-compressed
+        body BLOB NOT NULL,           -- as received, zlib-compressed
+        headers TEXT NOT NULL DEFAULT '[]',     -- JSON: the KEPT_HEADERS of its response
+        canonical TEXT NOT NULL DEFAULT ''
     )""",
     """CREATE TABLE links (
         page INTEGER NOT NULL REFERENCES pages ON DELETE CASCADE,
@@ -38,7 +40,7 @@ _FORMAT_1 = (
         id INTEGER PRIMARY KEY,
         url TEXT NOT NULL UNIQUE,
         origin TEXT NOT NULL,
-        state TEXT NOT NULL DEFAULT 'queued',   -- see STATES in frontier.py
+        state TEXT NOT NULL DEFAULT 'queued',   -- see State in frontier.py
         priority REAL NOT NULL,
         parts BLOB NOT NULL,
         parent TEXT,
@@ -53,11 +55,14 @@ _FORMAT_1 = (
         page_words REAL,
         page_meaning REAL,
         reward REAL,                            -- what its request was worth
-        clue BLOB NOT NULL                      -- like a lesson, worked out afresh if its layout changes
+        clue BLOB NOT NULL,                     -- its link features, worked out afresh if their layout changes
+        key TEXT,                               -- its `url_key`; NULL if that is the URL itself
+        spelling TEXT NOT NULL DEFAULT '',
+        sitemap BOOLEAN NOT NULL DEFAULT FALSE
     )""",
     "CREATE INDEX frontier_queue ON frontier (origin, priority DESC, id) WHERE state = 'queued'",
     "CREATE INDEX frontier_best ON frontier (priority DESC) WHERE state = 'queued'",
-    """CREATE TABLE lessons (         -- the latest pages, as the crawl remembers them
+    """CREATE TABLE lessons (         -- the features of the crawl's latest pages
         number INTEGER PRIMARY KEY,
         url TEXT NOT NULL,
         content BLOB NOT NULL
@@ -73,7 +78,9 @@ _FORMAT_1 = (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,     -- the phrase, in lower case
         phrase TEXT NOT NULL,
-        scoring TEXT                  -- JSON, only on the crawl that the frontier is scored for
+        scoring TEXT,                 -- JSON, only on the crawl that the frontier is scored for
+        counted_after INTEGER NOT NULL DEFAULT 0,   -- the last request before its latest refresh
+        refreshing BOOLEAN NOT NULL DEFAULT FALSE
     )""",
     """CREATE TABLE requests (
         id INTEGER PRIMARY KEY,
@@ -103,18 +110,8 @@ _FORMAT_1 = (
         url TEXT NOT NULL,
         PRIMARY KEY (file, anchor, url)
     )""",
-)
-
-_FORMAT_2 = (
-    "ALTER TABLE pages ADD headers TEXT NOT NULL DEFAULT '[]'",  # JSON: the KEPT_HEADERS of its response
-    "ALTER TABLE pages ADD canonical TEXT NOT NULL DEFAULT ''",
-    "ALTER TABLE frontier ADD key TEXT",  # its `url_key`; NULL if that is the URL itself
-    "ALTER TABLE frontier ADD spelling TEXT NOT NULL DEFAULT ''",
-    "ALTER TABLE frontier ADD sitemap BOOLEAN NOT NULL DEFAULT FALSE",
     "CREATE INDEX frontier_keys ON frontier (key) WHERE key IS NOT NULL",
     "CREATE INDEX frontier_sitemaps ON frontier (priority DESC) WHERE sitemap",
-    "ALTER TABLE crawls ADD counted_after INTEGER NOT NULL DEFAULT 0",  # the last request before its latest refresh
-    "ALTER TABLE crawls ADD refreshing BOOLEAN NOT NULL DEFAULT FALSE",
     """CREATE TABLE inbox (           -- bodies that await the parser
         request INTEGER PRIMARY KEY,
         status INTEGER,
@@ -134,9 +131,6 @@ _FORMAT_2 = (
         url TEXT PRIMARY KEY,
         links BLOB NOT NULL           -- zlib-compressed JSON: pairs of URL and anchor
     )""",
-)
-
-_FORMAT_3 = (
     """CREATE TABLE feedback (
         number INTEGER PRIMARY KEY AUTOINCREMENT,   -- never reused, so that a repeated undo hits nothing else
         kind TEXT NOT NULL,
@@ -171,8 +165,26 @@ _FORMAT_3 = (
 _FORMAT_4 = (
     "ALTER TABLE crawls ADD settings TEXT",  # JSON: those of its latest run, without secrets
     "ALTER TABLE crawls ADD run INTEGER NOT NULL DEFAULT 0",  # highest for the crawl that ran last
-    "ALTER TABLE inbox ADD result TEXT NOT NULL DEFAULT 'page'",
-    "ALTER TABLE inbox ADD detail TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE inbox RENAME TO parse_queue",
+    "ALTER TABLE parse_queue ADD result TEXT NOT NULL DEFAULT 'page'",
+    "ALTER TABLE parse_queue ADD detail TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE lessons RENAME TO page_features",
+    "ALTER TABLE frontier RENAME COLUMN clue TO link_features",
+    # A RequestKind. Format 3 told the kinds apart by the size of the priority.
+    "ALTER TABLE frontier ADD kind INTEGER NOT NULL DEFAULT 1",
+    """UPDATE frontier SET
+        kind = CASE WHEN priority < 0 THEN 0 WHEN priority >= 1e13 THEN 5 WHEN priority = 1e12 THEN 4
+            WHEN priority > 9e11 THEN 3 WHEN sitemap THEN 2 ELSE 4 END,
+        priority = CASE WHEN abs(abs(priority) - 1e12) > 1e11 THEN 0
+            WHEN priority < 0 THEN priority + 1e12 ELSE priority - 1e12 END
+    WHERE abs(priority) > 1e10""",
+    "DROP INDEX frontier_queue",
+    "CREATE INDEX frontier_queue ON frontier (origin, kind DESC, priority DESC, id) WHERE state = 'queued'",
+    "ALTER TABLE origins ADD kind INTEGER NOT NULL DEFAULT 1",
+    """UPDATE origins SET (kind, priority) = (SELECT kind, priority FROM frontier WHERE id = origins.best)
+    WHERE best IN (SELECT id FROM frontier)""",
+    "DROP INDEX origins_queue",
+    "CREATE INDEX origins_queue ON origins (kind DESC, priority DESC, best)",
     """CREATE TABLE gone_pages (      -- last good copies
         url TEXT PRIMARY KEY,
         gone_at REAL NOT NULL,
@@ -194,4 +206,10 @@ _FORMAT_4 = (
     )""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
+# The statements that lead to each format. The first makes the oldest that was released.
+MIGRATIONS: dict[int, tuple[str, ...]] = {3: _FORMAT_3, 4: _FORMAT_4}
+
+
+def steps_after(version: int) -> dict[int, tuple[str, ...]]:
+    """Version 0 is an empty database."""
+    return {number: statements for number, statements in MIGRATIONS.items() if number > version}

@@ -136,7 +136,7 @@ class Sqlite(Database):
 
     def _state(self) -> object:
         log = read_only.stamp(read_only.beside(self._real, "-wal")) if read_only.has_log(self._real) else None
-        return self._real, read_only.stamp(self._real), log, schema.MIGRATIONS
+        return self._real, read_only.stamp(self._real), log, max(schema.MIGRATIONS)
 
     async def close(self) -> None:
         try:
@@ -153,7 +153,7 @@ class Sqlite(Database):
             await self._become_writer()
             self._is_new = not await self._version() and self._access == "write"
             await self._bring_up_to_date()
-        elif version < len(schema.MIGRATIONS):
+        elif schema.steps_after(version):
             await self._migrate_to_read()
         await self.rows("PRAGMA synchronous = NORMAL")
         await self.rows("PRAGMA foreign_keys = ON")
@@ -180,7 +180,7 @@ class Sqlite(Database):
 
     async def _migrate(self, version: int) -> None:
         await self.rows("PRAGMA foreign_keys = ON")
-        for number, statements in enumerate(schema.MIGRATIONS[version:], version + 1):
+        for number, statements in schema.steps_after(version).items():
             async with self.transaction():
                 for statement in statements:
                     if not isinstance(statement, schema.OnServers):

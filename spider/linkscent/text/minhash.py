@@ -1,47 +1,61 @@
-"""Tells near-duplicate texts, by the share of word sequences that they have in common."""
+"""MinHash: signatures that estimate the Jaccard similarity of two sets, and near-duplicate texts found by them."""
 
-import heapq
 import zlib
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from linkscent.text.tokens import words
 
+Signature: TypeAlias = NDArray[np.uint32]
+
+SIZE = 256
+HASHES_AT_ONCE = 4096
 SHINGLE_WORDS = 4
-SKETCH_SIZE = 64
-MIN_OVERLAP = 0.8
-# Two texts that overlap this much nearly always share one of their few smallest hashes.
-LOOKUP_HASHES = 6
+MIN_SIMILARITY = 0.8
+# Two texts that are this similar nearly always agree in a whole band of their signatures.
+BANDS, BAND_SIZE = 8, 2
 BUCKET_SIZE = 16  # a phrase that every page shares must not make every page a candidate
+# A calendar's pages, or the notices of an outage, differ in little but these.
+_DATE_WORDS = """january february march april june july august september october november december jan feb mar apr jun
+jul aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun"""
+DATE_WORDS = frozenset(_DATE_WORDS.split())
+_MULTIPLIERS = np.random.default_rng(0).integers(2**32, size=(SIZE, 1), dtype=np.uint32) | np.uint32(1)
+
+
+def signature(hashes: NDArray[np.uint32], size: int = SIZE) -> Signature:
+    """The least of the hashes under each of `size` permutations."""
+    least = np.full(size, 2**32 - 1, np.uint32)
+    for first in range(0, len(hashes), HASHES_AT_ONCE):
+        np.minimum(least, (hashes[first : first + HASHES_AT_ONCE] * _MULTIPLIERS[:size]).min(axis=1), out=least)
+    return least
+
+
+def signature_of(items: Iterable[str]) -> Signature:
+    return signature(np.fromiter((zlib.crc32(item.encode()) for item in items), np.uint32))
+
+
+def similarity(one: Signature, other: Signature) -> float:
+    return np.count_nonzero(one == other) / len(one)
 
 
 class NearDuplicates:
+    """Compares texts by the share of their word sequences that they have in common."""
+
     def __init__(self) -> None:
-        self._buckets: defaultdict[int, deque[list[int]]] = defaultdict(lambda: deque(maxlen=BUCKET_SIZE))
+        self._buckets: defaultdict[bytes, deque[Signature]] = defaultdict(lambda: deque(maxlen=BUCKET_SIZE))
 
     def is_new(self, text: str) -> bool:
         """Whether the text differs from all earlier ones. If so, it is remembered."""
-        own = sketch(_shingles(text))
-        buckets = [self._buckets[value] for value in own[:LOOKUP_HASHES]]
-        if any(overlap(own, other) >= MIN_OVERLAP for bucket in buckets for other in bucket):
+        found = words(text)
+        starts = range(max(1, len(found) - SHINGLE_WORDS + 1))
+        own = signature_of(" ".join(found[at : at + SHINGLE_WORDS]) for at in starts)
+        buckets = [self._buckets[band.tobytes()] for band in own.reshape(-1, BAND_SIZE)[:BANDS]]
+        if any(similarity(own, other) >= MIN_SIMILARITY for bucket in buckets for other in bucket):
             return False
         for bucket in buckets:
             bucket.append(own)
         return True
-
-
-def _shingles(text: str) -> Iterable[str]:
-    found = words(text)
-    return (" ".join(found[at : at + SHINGLE_WORDS]) for at in range(max(1, len(found) - SHINGLE_WORDS + 1)))
-
-
-def sketch(items: Iterable[str]) -> list[int]:
-    """MinHash: the smallest hashes of a set."""
-    return heapq.nsmallest(SKETCH_SIZE, {zlib.crc32(item.encode()) for item in items})
-
-
-def overlap(one: Sequence[int], other: Sequence[int]) -> float:
-    """Estimates the Jaccard index: the smallest hashes of the union are a random sample of it."""
-    both = set(one).intersection(other)
-    sample = sorted({*one, *other})[:SKETCH_SIZE]
-    return len(both.intersection(sample)) / len(sample) if sample else 1

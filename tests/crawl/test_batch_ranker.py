@@ -9,7 +9,7 @@ import pytest
 from helpers import BIRDS, BREAD, TRAINS, fan, html, query, site, varied
 from linkscent import api
 from linkscent.api import Stop
-from linkscent.crawl import requeueing
+from linkscent.crawl import batch_ranker
 from linkscent.ranking.ranker import Ranker
 
 A = "https://a.example"
@@ -74,13 +74,15 @@ def test_a_part_of_a_site_that_is_gone_is_left(run):
 
 
 def test_rescoring_looks_at_a_bounded_part_of_the_queue_and_reaches_all_in_turn(run, monkeypatch):
-    monkeypatch.setattr(requeueing, "RESCORED_BEST", 20)
-    monkeypatch.setattr(requeueing, "RESCORED_OTHERS", 30)
-    batches, parts = [], Ranker.parts
-    monkeypatch.setattr(Ranker, "parts", lambda self, clues: batches.append(clues["slot"]) or parts(self, clues))
+    monkeypatch.setattr(batch_ranker, "RERANKED_BEST", 20)
+    monkeypatch.setattr(batch_ranker, "RERANKED_OTHERS", 30)
+    batches, parts = [], Ranker.priority_parts
+    monkeypatch.setattr(
+        Ranker, "priority_parts", lambda self, links: batches.append(links["url"]) or parts(self, links)
+    )
     run(transport=site(fan(300)), max_pages=12, concurrency=1)
     assert max(map(len, batches[1:])) <= 50
-    assert len({slot for batch in batches[1:] for slot in batch}) >= 290
+    assert len({url for batch in batches[1:] for url in batch}) >= 290
 
 
 def test_the_counts_shown_match_the_revised_scores(run, db):

@@ -88,7 +88,7 @@ def check_whole(run, db, server, pages, stops):
     ended = run(seeds=server.url, max_pages=5000)[1]
     assert ended.pages == len(stored(db)) == len(set(server.paths)) == pages
     assert len(server.paths) - pages <= 2 * stops
-    assert query(db, "PRAGMA integrity_check") + query(db, "SELECT count(*) FROM inbox") == [("ok",), (0,)]
+    assert query(db, "PRAGMA integrity_check") + query(db, "SELECT count(*) FROM parse_queue") == [("ok",), (0,)]
 
 
 def test_signals_at_random_moments_cost_only_what_was_in_flight(run, db, serve):

@@ -130,7 +130,7 @@ def test_a_role_that_may_only_read_reads(run, server_db, readers_db):
 def test_what_keeps_an_older_format_from_being_upgraded_is_named(server_db, readers_db, monkeypatch):
     async def work():
         async with Store(server_db, crawl=True):
-            monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, ("ALTER TABLE pages ADD later TEXT",)))
+            monkeypatch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS | {99: ("ALTER TABLE pages ADD later TEXT",)})
             with pytest.raises(StoreError, match="must be upgraded, but that linkscent is writing"):
                 await read_pages(server_db)
         with pytest.raises(StoreError, match=r"must be upgraded.*the role that owns its tables"):

@@ -38,7 +38,9 @@ def test_words_that_the_model_never_saw_still_steer(run, policy, phrase, anchor)
 
 
 def test_a_page_about_an_unknown_word_counts_as_on_topic(run):
-    pages, ended = run("zorblax", transport=site({"/": html("Home", BREAD, ["/z"]), "/z": html("Zorblax", BREAD)}))
+    pages, ended = run(
+        "zorblax", transport=site({"/": html("Home", BREAD, ["/z"]), "/z": html("Zorblax", BREAD)}), encoder=False
+    )
     assert [page.on_topic for page in pages] == [False, True]
     assert "zorblax" in ended.notes[0]
 

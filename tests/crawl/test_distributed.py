@@ -14,7 +14,7 @@ import pytest
 from helpers import BIRDS, fan, finish, html, query, site, varied
 from linkscent.api import SettingsError, Stop, crawl
 from linkscent.core.errors import LostStoreError
-from linkscent.crawl.sharing import SharedScorer
+from linkscent.crawl.distributed import DistributedBatchRanker
 from linkscent.store import Store
 
 URLS = [f"https://h{number % 6}.example/{number}" for number in range(60)]
@@ -57,7 +57,7 @@ def test_workers_share_the_budget_the_delay_and_the_model(together, server_db):
     assert {(status.stop, status.requests, status.pages) for _, status in results} == {(Stop.BUDGET, 45, 45)}
     assert max(Counter(url.split("/")[2] for url in requests).values()) == 8
     assert net.least_gap() >= 0.1
-    assert query(server_db, "SELECT count(*), max(number) FROM lessons") == [(45, 45)]
+    assert query(server_db, "SELECT count(*), max(number) FROM page_features") == [(45, 45)]
     assert int(query(server_db, "SELECT content FROM model_files WHERE name = 'version'")[0][0]) >= 20
 
 
@@ -104,16 +104,16 @@ def test_a_host_is_held_by_one_and_a_stale_token_is_refused(server_db):
         async with Store(server_db, crawl=True) as one, Store(server_db, crawl=True) as other:
             for _ in ("new", "known"):
                 async with one.transaction(), other.transaction():
-                    assert (await one.hosts.lock("a"), await other.hosts.lock("a")) == (0, None)
-            await one.hosts.lease("a", "token", "https://a/", 0)
-            assert (await other.hosts.lock("a"), await other.hosts.take_back_expired()) == (None, ["https://a/"])
-            assert await other.hosts.lock("a") == 1
-            await other.hosts.lease("a", "later", None, 60)
-            assert (await one.hosts.release("a", "token", 0), await other.hosts.release("a", "later", 60)) == (
+                    assert (await one.leases.lock("a"), await other.leases.lock("a")) == (0, None)
+            await one.leases.lease("a", "token", "https://a/", 0)
+            assert (await other.leases.lock("a"), await other.leases.take_back_expired()) == (None, ["https://a/"])
+            assert await other.leases.lock("a") == 1
+            await other.leases.lease("a", "later", None, 60)
+            assert (await one.leases.release("a", "token", 0), await other.leases.release("a", "later", 60)) == (
                 False,
                 True,
             )
-            assert await one.hosts.lock("a") is None
+            assert await one.leases.lock("a") is None
 
     asyncio.run(scenario())
 
@@ -133,6 +133,6 @@ def test_a_batch_that_was_lost_with_the_server_is_learned_again(together, monkey
         if losses:
             raise losses.pop()
 
-    monkeypatch.setattr(SharedScorer, "_share_model", lose_once)
+    monkeypatch.setattr(DistributedBatchRanker, "_share_factors", lose_once)
     [(_, status)] = together(1, transport=Watched(), max_pages=3)
     assert (status.pages, losses) == (3, [])

@@ -1,6 +1,5 @@
 import asyncio
 import gzip
-import io
 import ssl
 import threading
 import time
@@ -11,8 +10,8 @@ import pytest
 import trustme
 
 from linkscent.core.records import Result
-from linkscent.fetch import client, transport
-from linkscent.fetch.client import Client
+from linkscent.fetch import fetcher, transport
+from linkscent.fetch.fetcher import HttpFetcher
 from linkscent.fetch.guard import GuardedNetwork, is_public
 from linkscent.fetch.transport import NetworkTransport
 
@@ -23,9 +22,8 @@ async def to_loopback(host, port):
 
 def get(*urls, network=None, proxy=None, purpose="page"):
     async def one(transport, url):
-        body = io.BytesIO()
-        reply = await Client(transport, "me@a.example").get(url, body, purpose)
-        return SimpleNamespace(outcome=reply.outcome, retry_after=reply.retry_after, body=body.read())
+        reply = await HttpFetcher(transport, "me@a.example").fetch(url, purpose)
+        return SimpleNamespace(outcome=reply.outcome, retry_after=reply.retry_after, body=reply.read())
 
     async def run():
         async with NetworkTransport(network or GuardedNetwork((), True, to_loopback), proxy) as real:
@@ -71,8 +69,8 @@ def hang_up(handler):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_every_kind_of_answer_becomes_an_outcome(serve, monkeypatch, route, result, detail):
-    monkeypatch.setattr(client, "ANSWER_SECONDS", 1)
-    monkeypatch.setattr(client, "TOTAL_SECONDS", 1)
+    monkeypatch.setattr(fetcher, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(fetcher, "TOTAL_SECONDS", 1)
     server = serve({"/": route, "/next": "fine"})
     first, second = get(f"{server.url}/", f"{server.url}/next")
     assert first.outcome.result is result
@@ -148,10 +146,11 @@ def test_a_connection_that_the_server_has_closed_or_spoken_on_is_not_used_again(
 
     async def twice(url):
         async with NetworkTransport(GuardedNetwork((), True)) as real:
-            await Client(real).get(f"{url}/", io.BytesIO())
+            (await HttpFetcher(real).fetch(f"{url}/")).close()
             answered.set()
             await asyncio.sleep(0.5)
-            return await Client(real).get(f"{url}/next", io.BytesIO())
+            (response := await HttpFetcher(real).fetch(f"{url}/next")).close()
+            return response
 
     answered = threading.Event()
     assert asyncio.run(twice(serve({"/": then_hang_up, "/next": "fine"}).url)).outcome.result is Result.PAGE

@@ -1,18 +1,20 @@
-"""One request, under limits of time and size. Whatever happens comes back as a reply, never as an error."""
+"""One request, under limits of time and size. Whatever happens comes back as a response, never as an error."""
 
 import asyncio
+import io
 import os
 import re
 import socket
 import ssl
 import time
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 from importlib.metadata import version
-from typing import IO, Literal
+from tempfile import SpooledTemporaryFile
+from typing import IO, Literal, Protocol
 
 import httpcore2
 import httpx2
@@ -40,6 +42,7 @@ ANSWER_SECONDS = 15.0
 TOTAL_SECONDS = 30.0
 MAX_RETRY_AFTER = 24 * 3600
 MAX_BYTES: dict[Purpose, int] = {"page": MAX_PAGE_BYTES, "robots": 512 * 1024, "sitemap": MAX_SITEMAP_BYTES}
+BYTES_IN_MEMORY = 2**20  # a larger body arrives on disk
 NOT_A_PAGE = "not a page"
 _REDIRECTS = (301, 302, 303, 307, 308)
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
@@ -55,15 +58,32 @@ _NETWORK_ERRORS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Response:
     outcome: Outcome
     content_type: str = ""
     headers: Headers = ()
     location: str = ""  # of a redirect
     retry_after: float = 0
+    body: IO[bytes] | None = None  # if the outcome is a page
+
+    def read(self) -> bytes:
+        """The body, which is then closed."""
+        with self.body or io.BytesIO() as body:
+            return body.read()
+
+    def close(self) -> None:
+        if self.body:
+            self.body.close()
 
 
-class Client:
+class Fetcher(Protocol):
+    """Politeness, parsing and storing all lie above this, so a browser or a cache can stand in for HTTP."""
+
+    async def fetch(self, url: str, purpose: Purpose = "page", earlier: Headers = ()) -> Response:
+        """Make one request, and follow no redirect. `earlier` has the headers of the stored copy, if there is one."""
+
+
+class HttpFetcher:
     """Talks to the transport directly, so there are no cookies, and redirects are the caller's to follow."""
 
     def __init__(self, transport: httpx2.AsyncBaseTransport, contact: str = "", headers: Sequence[Header] = ()) -> None:
@@ -78,11 +98,19 @@ class Client:
         for header in headers:
             self._own_headers.setdefault(header.origin, {})[header.name] = header.value
 
-    async def get(self, url: str, body: IO[bytes], purpose: Purpose = "page", earlier: Headers = ()) -> Reply:
-        """Writes the body to `body`. With the headers of an `earlier` answer, the request is conditional.
+    async def fetch(self, url: str, purpose: Purpose = "page", earlier: Headers = ()) -> Response:
+        """With the headers of an `earlier` response, the request is conditional.
 
         A robots.txt or a sitemap is read whatever type it claims. A robots.txt is cut at its limit, not refused.
         """
+        with ExitStack() as cleanup:
+            body = cleanup.enter_context(SpooledTemporaryFile(BYTES_IN_MEMORY))
+            response = await self._fetch_into(body, url, purpose, earlier)
+            if response.body:
+                cleanup.pop_all()
+            return response
+
+    async def _fetch_into(self, body: IO[bytes], url: str, purpose: Purpose, earlier: Headers) -> Response:
         deadline = asyncio.get_running_loop().time() + TOTAL_SECONDS
         conditions = {_CONDITIONS[name]: value for name, value in earlier if name in _CONDITIONS and value.isascii()}
         headers = self._headers | self._own_headers.get(origin_of(url), {}) | conditions
@@ -91,47 +119,49 @@ class Client:
                 response = await self._transport.handle_async_request(httpx2.Request("GET", url, headers=headers))
             async with aclosing(response):
                 if conditions and response.status_code == 304:
-                    return Reply(Outcome(Result.UNCHANGED, 304), headers=_kept(response))
+                    return Response(Outcome(Result.UNCHANGED, 304), headers=_kept(response))
                 return _without_page(response, url) or await _with_page(response, url, body, purpose, deadline)
         except PrivateAddressError as error:
-            return Reply(Outcome(Result.REFUSED, detail=str(error)))
+            return Response(Outcome(Result.REFUSED, detail=str(error)))
         except httpx2.InvalidURL:
-            return Reply(Outcome(Result.REFUSED, detail="the URL can't be requested"))
+            return Response(Outcome(Result.REFUSED, detail="the URL can't be requested"))
         except _NETWORK_ERRORS as error:
-            return Reply(Outcome(Result.FAILED, detail=_cause(error)))
+            return Response(Outcome(Result.FAILED, detail=_cause(error)))
 
 
 def redirect_to(location: str, status: int | None = None) -> Outcome:
     return Outcome(Result.REDIRECT, status, f"redirects to {without_trackers(location)}")
 
 
-def _without_page(response: httpx2.Response, url: str) -> Reply | None:
-    """The reply, if the status settles it."""
+def _without_page(response: httpx2.Response, url: str) -> Response | None:
+    """The response, if the status settles it."""
     if (status := response.status_code) in (200, 203):
         return None
     said, headers = f"HTTP {status} {responses.get(status, '')}".strip(), response.headers
     if status in _REDIRECTS:
         target = resolve(headers.get_list("location")[0], url) if "location" in headers else None
         if target and is_web(target[0]):
-            return Reply(redirect_to(target[0], status), location=target[0])
-        return Reply(Outcome(Result.REJECTED, status, f"{said}, to no usable URL"))
+            return Response(redirect_to(target[0], status), location=target[0])
+        return Response(Outcome(Result.REJECTED, status, f"{said}, to no usable URL"))
     if status in (407, 408, 429) or status >= 500:
-        return Reply(Outcome(Result.FAILED, status, said), retry_after=_seconds(headers.get("retry-after", "")))
-    return Reply(Outcome(Result.REJECTED, status, said))
+        return Response(Outcome(Result.FAILED, status, said), retry_after=_seconds(headers.get("retry-after", "")))
+    return Response(Outcome(Result.REJECTED, status, said))
 
 
-async def _with_page(response: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float) -> Reply:
+async def _with_page(
+    response: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float
+) -> Response:
     status, limit, fields = response.status_code, MAX_BYTES[purpose], dict(response.headers.multi_items())
     content_type = one_line(fields.get("content-type", ""))
     if "octet-stream" in content_type and url.partition("?")[0].lower().endswith(".pdf"):
         content_type = PDF
     if purpose == "page" and not media_kind(content_type):
-        return Reply(Outcome(Result.SKIPPED, status, f"it is {content_type[:80]}, {NOT_A_PAGE}"))
-    too_large = Reply(Outcome(Result.UNREADABLE, status, f"it is over the limit of {limit >> 20} MB a {purpose}"))
+        return Response(Outcome(Result.SKIPPED, status, f"it is {content_type[:80]}, {NOT_A_PAGE}"))
+    too_large = Response(Outcome(Result.UNREADABLE, status, f"it is over the limit of {limit >> 20} MB a {purpose}"))
     if purpose != "robots" and (length := fields.get("content-length", "")).isdecimal() and int(length[:20]) > limit:
         return too_large
     if (coding := fields.get("content-encoding", "").lower()) in ("br", "zstd"):
-        return Reply(Outcome(Result.UNREADABLE, status, f"it is compressed as {coding}, which wasn't asked for"))
+        return Response(Outcome(Result.UNREADABLE, status, f"it is compressed as {coding}, which wasn't asked for"))
     if coding == "x-gzip":
         response.headers["content-encoding"] = "gzip"
     try:
@@ -140,16 +170,16 @@ async def _with_page(response: httpx2.Response, url: str, body: IO[bytes], purpo
                 if _write(body, chunk) > limit:
                     break
     except TimeoutError:
-        return Reply(Outcome(Result.UNREADABLE, status, f"it took over {TOTAL_SECONDS:g} s to arrive"))
+        return Response(Outcome(Result.UNREADABLE, status, f"it took over {TOTAL_SECONDS:g} s to arrive"))
     except httpx2.DecodingError:
-        return Reply(Outcome(Result.UNREADABLE, status, "its compression is broken"))
+        return Response(Outcome(Result.UNREADABLE, status, "its compression is broken"))
     if body.tell() > limit:
         if purpose != "robots":
             return too_large
         body.seek(0)
         body.truncate(body.read(limit).rfind(b"\n") + 1)
     body.seek(0)
-    return Reply(Outcome(Result.PAGE, status), content_type, _kept(response))
+    return Response(Outcome(Result.PAGE, status), content_type, _kept(response), body=body)
 
 
 def _kept(response: httpx2.Response) -> Headers:

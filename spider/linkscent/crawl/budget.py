@@ -1,0 +1,77 @@
+"""How many requests a crawl may still make, and the rules that stop it sooner."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from time import monotonic
+
+from linkscent.core.urls import host_of
+from linkscent.crawl.status import Stop
+
+
+class Budget:
+    def __init__(self, limit: int, per_host: int | None) -> None:
+        self.limit, self.per_host = limit, per_host
+        self.spent = 0
+        self.spent_by_host = Counter[str]()  # kept only if there is a limit for each host
+
+    def restore(self, spent_by_origin: Mapping[str, int]) -> None:
+        for origin, requests in spent_by_origin.items():
+            self.spent_by_host[host_of(f"{origin}/")] += requests
+
+    def spend(self, url: str) -> None:
+        self.spent += 1
+        if self.per_host:
+            self.spent_by_host[host_of(url)] += 1
+
+    @property
+    def remaining(self) -> int:
+        return self.limit - self.spent
+
+    def is_spent_on(self, url: str) -> bool:
+        """Whether the URL's host has had its share."""
+        return self.per_host is not None and self.spent_by_host[host_of(url)] >= self.per_host
+
+
+@dataclass
+class HarvestCounts:
+    pages: int = 0
+    on_topic: int = 0  # repeats of an earlier page aside
+    finds: int = 0  # goes up with each new on-topic page, and never down
+
+
+class StopRules:
+    """No request starts while a rule is met. One in flight may still bring a page that lifts it."""
+
+    def __init__(
+        self,
+        budget: Budget,
+        deadline: float,
+        is_cancelled: Callable[[], bool],
+        harvest: HarvestCounts | None = None,
+        enough: int | None = None,
+        patience: int | None = None,
+    ) -> None:
+        self._budget, self._deadline, self._is_cancelled = budget, deadline, is_cancelled
+        self._harvest = harvest or HarvestCounts()
+        self._enough, self._patience = enough or math.inf, patience or math.inf
+        self._finds, self._spent_at_last_find = self._harvest.finds, budget.spent
+
+    def met(self, harvest_counts: bool = True) -> Stop | None:
+        """Without `harvest_counts`, the rules about on-topic pages are left out."""
+        budget, harvest = self._budget, self._harvest
+        if harvest.finds > self._finds:
+            self._finds, self._spent_at_last_find = harvest.finds, budget.spent
+        rules = {
+            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self._enough,
+            Stop.BUDGET: budget.remaining <= 0,
+            Stop.ASKED: self._is_cancelled(),
+            Stop.TIME: monotonic() >= self._deadline,
+            Stop.DRIED_UP: harvest_counts and budget.spent - self._spent_at_last_find >= self._patience,
+        }
+        return next((stop for stop, holds in rules.items() if holds), None)
+
+    def finds_wanted(self) -> int:
+        """How many more on-topic pages it would take to stop the crawl, at least 1."""
+        return int(max(1, min(self._enough - self._harvest.on_topic, self._budget.limit)))

@@ -1,0 +1,110 @@
+"""Records each request before it is sent, and stores what its response means for the URL and its page."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from linkscent.core.records import Document, Headers, Outcome, Request, RequestKind, Result
+from linkscent.core.urls import origin_of, url_key
+from linkscent.crawl.response_parser import ParsedResponse, robots_tags
+from linkscent.store.crawls import Requests
+from linkscent.store.frontier import Frontier, State
+from linkscent.store.pages import CrawledPages
+from linkscent.store.revisits import Revisits
+
+GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, when they bring none. 200 is a stub's.
+WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
+
+
+class RequestLog:
+    """Call it in a transaction."""
+
+    def __init__(
+        self, crawl: int, requests: Requests, frontier: Frontier, pages: CrawledPages, revisits: Revisits
+    ) -> None:
+        self.is_refreshing = False
+        self.refreshed = Counter[str]()  # the pages that were found unchanged, changed or dropped
+        self._counted: set[str] = set()
+        self.problems: dict[str, str] = {}  # by origin
+        self._crawl, self._requests, self._frontier = crawl, requests, frontier
+        self._pages, self._revisits = pages, revisits
+        self._respelt: set[str] = set()
+
+    async def begin(self, request: Request) -> tuple[int, Headers]:
+        """Returns the request's number, and the headers of its stored page."""
+        headers = await self._pages.headers(request.url) if request.is_revisit else ()
+        return await self._requests.begin(self._crawl, request.url), headers
+
+    async def end(self, number: int, outcome: Outcome) -> None:
+        await self._requests.end(number, outcome)
+
+    async def record(self, responses: Iterable[ParsedResponse]) -> dict[str, Document | None]:
+        """Returns what is new to the ranker."""
+        documents = {}
+        for response in responses:
+            url = response.request.url
+            if response.document:
+                is_new = await self._store_document(response, response.document)
+            else:
+                is_new = await self._store_without_document(response)
+            await self.end(response.number, response.outcome)
+            if is_new:
+                redirect = response.location or None
+                await self._frontier.update(url, State.FETCHED, note=response.outcome.detail, redirect=redirect)
+                documents[url] = response.document
+        return documents
+
+    async def _store_document(self, response: ParsedResponse, document: Document) -> bool:
+        request, raw, directives = response.request, response.page, document.directives
+        if request.is_sitemap or directives.noindex:
+            if request.is_revisit and directives.noindex:
+                await self._drop(request.url)
+            response.document = await self._pages.put_links(request.url, () if directives.nofollow else document.links)
+            detail = "it is a sitemap" if request.is_sitemap else "it is marked noindex"
+            response.outcome = Outcome(Result.LISTING, response.outcome.status, detail)
+            return True
+        old = await self._pages.received(request.url) if request.is_revisit else None
+        await self._pages.put(raw, document, request.is_revisit)
+        if old and old[0].body == raw.body and robots_tags(old[0].headers) == robots_tags(raw.headers):
+            response.outcome = replace(response.outcome, result=Result.UNCHANGED)
+            return await self._store_without_document(response)
+        self._count(request, "changed")
+        if directives.needs_script:
+            self.problems.setdefault(origin_of(request.url), f"some of its pages show {WITHOUT_SCRIPT}")
+            response.outcome = replace(response.outcome, detail=f"it shows {WITHOUT_SCRIPT}")
+        elif directives.nofollow:
+            response.outcome = replace(response.outcome, detail="it is marked nofollow, so its links aren't followed")
+        return True
+
+    async def _store_without_document(self, response: ParsedResponse) -> bool:
+        request, outcome, location = response.request, response.outcome, response.location
+        if location and self._is_respelling(request, location):
+            self._respelt.add(request.url)
+            await self._frontier.update(request.url, State.QUEUED, attempts=0, spelling=location)
+            return False
+        if not request.is_revisit:
+            return True
+        is_gone = outcome.result in (Result.REDIRECT, Result.REJECTED) and outcome.status in GONE
+        if not is_gone and await self._pages.has(request.url):
+            if outcome.result is Result.UNCHANGED and (self.is_refreshing or request.kind is RequestKind.REFRESH):
+                self._count(request, "unchanged")
+            await self._frontier.update(request.url, State.DONE, note=outcome.detail)
+            return False
+        await self._drop(request.url)
+        if location and (target := await self._frontier.get(location)):
+            await self._revisits.refresh(self._crawl, [target.request.url])
+        return True
+
+    def _is_respelling(self, request: Request, location: str) -> bool:
+        """As when a site insists on a session parameter, or on other escapes."""
+        asked = request.spelling or request.url
+        return location != asked and url_key(location) == url_key(asked) and request.url not in self._respelt
+
+    def _count(self, request: Request, finding: str) -> None:
+        """Once a page, though the test for an outage may ask for it again."""
+        if request.is_revisit and request.url not in self._counted:
+            self._counted.add(request.url)
+            self.refreshed[finding] += 1
+
+    async def _drop(self, url: str) -> None:
+        self.refreshed["dropped"] += await self._pages.drop(url)

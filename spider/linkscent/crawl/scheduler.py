@@ -1,0 +1,140 @@
+"""Chooses what to download next: the best URL that may be requested now, or the robots.txt that it waits for."""
+
+import math
+from collections.abc import Collection
+
+from linkscent.core.records import Outcome, Request, RequestKind, Result
+from linkscent.core.urls import host_of, origin_of
+from linkscent.crawl.budget import Budget, StopRules
+from linkscent.crawl.downloader import Download
+from linkscent.crawl.politeness import Politeness
+from linkscent.crawl.request_log import RequestLog
+from linkscent.crawl.scope import Scope
+from linkscent.crawl.status import Stop
+from linkscent.store.frontier import Frontier, State
+
+MAX_ATTEMPTS = 3
+MAX_RIVALS = 2000
+FAILURES_BEFORE_PROBE = 3
+RECLAIM_SECONDS = 0.05
+HOST_LIMIT = "it has had the requests that --max-per-host allows"
+
+
+class Scheduler:
+    """Call it in a transaction, and commit that before a download is sent."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        log: RequestLog,
+        politeness: Politeness,
+        budget: Budget,
+        rules: StopRules,
+        scope: Scope,
+        least_kind: RequestKind = RequestKind.SPARE_SITEMAP,
+    ) -> None:
+        self.problems: dict[str, str] = {}  # why the crawl has left an origin
+        self.is_refreshing = False
+        self._frontier, self._log, self._budget, self._rules, self._scope = frontier, log, budget, rules, scope
+        self._politeness, self._delays, self._backoff = politeness, politeness.delays, politeness.backoff
+        self._least_kind = least_kind
+
+    async def next_download(self) -> Download | float:
+        """With nothing to start now, the seconds until a host or an origin that was passed over is ready."""
+        if await self._rule_met():
+            return math.inf
+        busy = self._busy_hosts()
+        closed = self._politeness.closed_origins(busy)
+        while request := await self._best(busy, closed):
+            origin = origin_of(request.url)
+            if not await self._claim(request.url, is_queued=True):
+                busy[host_of(request.url)] = RECLAIM_SECONDS
+            elif self._budget.is_spent_on(request.url):
+                await self._frontier.park_origin(origin, HOST_LIMIT)
+                self.problems[origin] = HOST_LIMIT
+            elif request.is_revisit and request.parent and self._scope.objection_to(request, request.url):
+                await self._frontier.update(request.url, State.PARKED, note="it is out of scope now")
+            elif not (rules := await self._politeness.robots_rules(origin)):
+                url = self._politeness.robots.next_url(origin)
+                if host_of(url) == host_of(request.url) or await self._claim(url, is_queued=False):
+                    return await self._start(Download(url, origin))
+                closed[origin] = RECLAIM_SECONDS
+            else:
+                if self._backoff.failures(origin) >= FAILURES_BEFORE_PROBE:
+                    # Its best URLs may be broken for one reason, so see whether a quite different one is too.
+                    request = await self._frontier.worst(origin) or request
+                if not (refusal := rules.refusal(request.spelling or request.url)):
+                    return await self._start(Download(request.url, origin, request))
+                await self._frontier.update(request.url, State.PARKED, note=refusal)
+        return min([math.inf, *busy.values(), *closed.values()])
+
+    async def finish(self, download: Download, outcome: Outcome | None) -> bool:
+        """Free the host, and queue a failed request again. Returns whether there is a response to parse."""
+        self._politeness.release(download.url, None if download.request else download.origin)
+        if not (request := download.request) or not outcome:
+            return False
+        if outcome.result not in (Result.FAILED, Result.REFUSED):
+            return True
+        await self._log.end(download.number, outcome)
+        if outcome.result is Result.FAILED and request.attempts + 1 < MAX_ATTEMPTS:
+            # Further down the queue, so that one broken page doesn't make its host look broken.
+            priority = request.priority - max(1, abs(request.priority) / 2)
+            await self._frontier.update(request.url, State.QUEUED, priority=priority, note=outcome.detail)
+        else:
+            await self._frontier.update(request.url, State.PARKED, note=outcome.detail)
+        return False
+
+    async def stop_reason(self) -> Stop | None:
+        """None while there is something to wait for. Ask when nothing is in flight."""
+        if stop := await self._rule_met():
+            return stop
+        given_up = {origin for origin, wait in self._backoff.resting().items() if wait == math.inf}
+        if await self._has_work(given_up):
+            return None
+        causes = await self._causes(given_up)
+        self.problems |= causes
+        return Stop.FAILING_HOSTS if causes else Stop.FRONTIER
+
+    async def _rule_met(self) -> Stop | None:
+        """Rules about the harvest wait for the end of a refresh."""
+        stop = self._rules.met()
+        if stop in (Stop.ENOUGH, Stop.DRIED_UP) and self.is_refreshing:
+            best = await self._frontier.best(closed_origins=self._backoff.resting())
+            if best and best.kind > RequestKind.LINK:
+                return self._rules.met(harvest_counts=False)
+        return stop
+
+    async def _best(self, busy: Collection[str], closed: Collection[str]) -> Request | None:
+        """The best ready URL, unless the budget is better spent on hosts that will be ready soon."""
+        request = await self._frontier.best(busy, closed)
+        if not request or request.kind < self._least_kind:
+            return None
+        if not (awaited := self._hosts_ready_soon(busy)):
+            return request
+        rivals = max(1, min(self._budget.remaining // 10, MAX_RIVALS))
+        return None if await self._frontier.has_better(request, awaited, self._backoff.resting(), rivals) else request
+
+    async def _start(self, download: Download) -> Download | float:
+        self._politeness.occupy(download.url, None if download.request else download.origin)
+        if request := download.request:
+            self._budget.spend(request.url)
+            await self._frontier.update(request.url, State.LEASED, attempts=request.attempts + 1)
+            download.number, download.earlier_headers = await self._log.begin(request)
+        return download
+
+    def _busy_hosts(self) -> dict[str, float]:
+        return self._delays.busy()
+
+    def _hosts_ready_soon(self, busy: Collection[str]) -> list[str]:
+        return self._delays.ready_soon(busy)
+
+    async def _claim(self, url: str, is_queued: bool) -> bool:
+        """Whether the URL's host is this crawler's to use. It always is, unless there are several workers."""
+        return True
+
+    async def _has_work(self, given_up: Collection[str], skipped_hosts: Collection[str] = ()) -> bool:
+        request = await self._frontier.best(skipped_hosts, given_up)
+        return bool(request and request.kind >= self._least_kind)
+
+    async def _causes(self, given_up: Collection[str]) -> dict[str, str]:
+        return {origin: self._backoff.cause(origin) for origin in await self._frontier.queued_origins(given_up)}

@@ -1,0 +1,120 @@
+"""What the ranker has worked out: scores, rewards, priorities, and the features that they came from."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from linkscent.core.records import ON_TOPIC, Relevance, RequestKind
+from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.frontier import ANSWERED, pack_parts, rank_origins
+
+SCAN_BATCH = 5000
+# Retries and other kinds of request keep the place that they were given.
+_QUEUED_LINKS = f"""SELECT id, priority, link_features FROM frontier
+WHERE state = 'queued' AND attempts = 0 AND length(link_features) > 0 AND kind = {RequestKind.LINK}"""
+
+
+class RankedUrl(NamedTuple):
+    url: str
+    note: str
+    reward: float | None = None  # None for a redirect
+    relevance: Relevance | None = None  # None unless it gave a page
+
+
+class QueuedLink(NamedTuple):
+    id: int
+    priority: float
+    features: bytes
+
+
+class HistoryRow(NamedTuple):
+    number: int
+    url: str
+    score: float | None  # None once a refresh has dropped the page
+    features: bytes
+
+
+class RankerState:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def unranked(self) -> list[tuple[str, str | None]]:
+        """The URLs that are recorded and not yet ranked, with their parents, in the order they were first requested."""
+        rows = await self._database.rows(
+            """SELECT url, parent FROM frontier WHERE state = 'fetched'
+            ORDER BY (SELECT min(id) FROM requests WHERE requests.url = frontier.url)"""
+        )
+        return [(url, parent) for url, parent in rows]
+
+    async def save_results(self, results: Iterable[RankedUrl], revised_scores: Mapping[str, float]) -> None:
+        await self._database.many(
+            """UPDATE frontier SET state = 'done', score = ?, page_topic = ?, page_words = ?, page_meaning = ?,
+            reward = ?, note = ? WHERE url = ?""",
+            [
+                (*((it.score, it.topic, it.words, it.meaning) if it else [None] * 4), reward, note, url)
+                for url, note, reward, it in results
+            ],
+        )
+        await self._database.many("UPDATE frontier SET score = ?2 WHERE url = ?1", revised_scores.items())
+
+    async def count_pages(self, reward_over: float, verdicts: Mapping[str, bool]) -> tuple[int, int]:
+        """All of them, and those on topic."""
+        [(pages, on_topic)] = await self._database.rows(
+            f"""SELECT count(score), count(score) FILTER (
+                WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END)
+            FROM frontier""",
+            *(listed(verdicts), listed(url for url in verdicts if verdicts[url]), ON_TOPIC, reward_over),
+        )
+        return pages, on_topic
+
+    async def add_history(self, last_number: int, pages: Sequence[tuple[str, bytes]], keep: int) -> None:
+        """Pairs of URL and features, numbered up to `last_number`."""
+        await self._database.rows("DELETE FROM page_features WHERE number <= ?", last_number - keep)
+        numbered = enumerate(pages, last_number - len(pages) + 1)
+        await self._database.many("INSERT INTO page_features VALUES (?, ?, ?)", [(at, *row) for at, row in numbered])
+
+    async def history(self, after: int = 0) -> list[HistoryRow]:
+        """Oldest first."""
+        sql = """SELECT number, url, score, content FROM page_features LEFT JOIN frontier USING (url)
+        WHERE number > ? ORDER BY number"""
+        return list(map(HistoryRow._make, await self._database.rows(sql, after)))
+
+    async def link_features(self, after_id: int = 0) -> AsyncIterator[list[tuple[bytes, float | None]]]:
+        """The features and the reward of every URL that was found after that one, in batches."""
+        sql = "SELECT id, link_features, reward FROM frontier WHERE id > ? ORDER BY id LIMIT ?"
+        while rows := await self._database.rows(sql, after_id, SCAN_BATCH):
+            yield [(features, reward) for _, features, reward in rows]
+            after_id = rows[-1][0]
+
+    async def last_url_id(self) -> int:
+        return int(await self._database.value("SELECT coalesce(max(id), 0) FROM frontier"))
+
+    async def best_links(self, limit: int) -> list[QueuedLink]:
+        rows = await self._database.rows(f"{_QUEUED_LINKS} ORDER BY priority DESC LIMIT ?", limit)
+        return list(map(QueuedLink._make, rows))
+
+    async def links_after(self, after_id: int, limit: int) -> list[QueuedLink]:
+        """In the order found."""
+        rows = await self._database.rows(f"{_QUEUED_LINKS} AND id > ? ORDER BY id LIMIT ?", after_id, limit)
+        return list(map(QueuedLink._make, rows))
+
+    async def set_priorities(self, parts_by_id: Mapping[int, Sequence[float]]) -> None:
+        await self._database.many(
+            "UPDATE frontier SET priority = ?, parts = ? WHERE id = ?",
+            [(sum(parts), pack_parts(parts), number) for number, parts in parts_by_id.items()],
+        )
+        sql = f"SELECT DISTINCT origin FROM frontier WHERE id IN {ANY_OF}"
+        rows = await self._database.rows(sql, listed(parts_by_id))
+        await rank_origins(self._database, (f"{origin}/" for (origin,) in rows))
+
+    async def reset(self, keep_answered: bool) -> None:
+        """Forget the queue and all that was learned, so that both can be worked out afresh from the stored pages."""
+        answered = f"state IN ('done', 'fetched') OR {ANSWERED}"
+        await self._database.rows("DELETE FROM origins")
+        await self._database.rows("DELETE FROM page_features")
+        await self._database.rows("DELETE FROM model_files WHERE model = 'crawl'")
+        await self._database.rows(f"DELETE FROM frontier WHERE NOT (? AND ({answered}))", keep_answered)
+        await self._database.rows(
+            f"""UPDATE frontier SET state = 'fetched', kind = {RequestKind.LINK}, priority = 0,
+            link_features = ?1, parts = ?1, reward = NULL, score = NULL""",
+            b"",
+        )
