@@ -121,9 +121,9 @@ def test_refreshes_during_an_outage_change_nothing_and_cost_little(run, db, craw
 @pytest.mark.parametrize(("outage", "first"), [*zip(OUTAGES, cycle([1, 12])), ("notice with a menu", 1), ("404", 12)])
 def test_a_crawl_during_an_outage_gives_up_no_url(run, db, crawled, outage, first):
     crawled(first)
-    before = results(db)
+    before = stored(db).keys()
     status = run(transport=(web := down(OUTAGES[outage])), max_pages=100)[1]
-    assert (results(db), status.pages, status.stop) == (before, first, Stop.FAILING_HOSTS)
+    assert (stored(db).keys(), status.pages, status.stop) == (before, first, Stop.FAILING_HOSTS)
     assert len(web.requests) <= 16
     run(transport=site(pages()))
     assert {url.removeprefix(A) for url in stored(db)} == pages().keys()
