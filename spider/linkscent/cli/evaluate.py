@@ -39,29 +39,18 @@ def crawl(
     ] = None,
     topics: Annotated[
         list[str] | None,
-        Option(
-            "--topic",
-            metavar="PHRASE[=PATTERN]",
-            help="A phrase to crawl for, and a pattern for its pages' labels. Repeat for more.",
-        ),
+        Option("--topic", metavar="PHRASE[=PATTERN]", help="A phrase to crawl for, and a pattern for its labels."),
     ] = None,
-    topics_file: Annotated[
-        Path | None, Option(metavar="FILE", help='Read topics from TOML lines of "phrase" = "pattern".')
-    ] = None,
+    topics_file: Annotated[Path | None, Option(metavar="FILE", help="Read topics from this TOML file.")] = None,
     seeds: Annotated[
-        list[str] | None,
-        Option("--seed", metavar="URL", help="A start page. Repeat for more.  [default: 3 random off-topic pages]"),
+        list[str] | None, Option("--seed", metavar="URL", help="A start page.  [default: 3 random off-topic pages]")
     ] = None,
     policies: Annotated[
         list[str] | None,
-        Option(
-            "--policy", metavar="NAME|FILE.py:FUNCTION", help="A policy to compare. Repeat for more.  [default: all]"
-        ),
+        Option("--policy", metavar="NAME|FILE.py:FUNCTION", help="A policy to compare.  [default: all]"),
     ] = None,
     ablate: Annotated[bool, Option("--ablate", help="Leave out each source of evidence in turn.")] = False,
-    runs: Annotated[
-        int, Option(metavar="N", help="How many times to crawl for each topic, from different start pages.")
-    ] = 3,
+    runs: Annotated[int, Option(metavar="N", help="How many times to crawl for each topic.")] = 3,
     max_pages: Annotated[int, Option(metavar="N", help="The most requests that each run may make.")] = 100,
     random_seed: RandomSeed = None,
     model: ModelPlace = None,
@@ -73,6 +62,7 @@ def crawl(
     """Compare link policies on a mock web.
 
     It runs the real crawler with each policy, and prints the means of their measures with 95% intervals.
+    You can repeat --topic, --seed and --policy.
 
     \b
     Example: linkscent eval crawl pages.jsonl --labels labels.csv --topic birds --report report.html
@@ -171,13 +161,11 @@ def segment(
         _print_table(["Method", "Pk", "WindowDiff"], result.methods, [".3f"] * 2)
 
 
-def _print_table(
-    titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], format_specs: Sequence[str]
-) -> None:
+def _print_table(titles: list[str], estimates: Mapping[str, Mapping[str, "Estimate"]], formats: Sequence[str]) -> None:
     """Print a row for each name, with every value followed by its 95% interval."""
     rows = [titles]
     for name, row in estimates.items():
-        cells = (estimate.formatted(spec) for estimate, spec in zip(row.values(), format_specs, strict=True))
+        cells = (estimate.formatted(spec) for estimate, spec in zip(row.values(), formats, strict=True))
         rows.append([name, *(f"{value} ({interval})" if interval else value for value, interval in cells)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for texts in rows:

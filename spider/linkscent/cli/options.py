@@ -24,23 +24,17 @@ def db_option(help: str) -> Any:
 
 
 def format_option(row: str) -> Any:
-    return Option(
-        metavar="text|jsonl", case_sensitive=False, help=f"Print text for reading, or a line of JSON for {row}."
-    )
+    return Option(metavar="text|jsonl", case_sensitive=False, help=f"Print text, or a line of JSON for {row}.")
 
 
 Db = Annotated[Any, db_option("The database, as a file or a postgresql:// URL.")]
 DbOrSources = Annotated[Any, db_option("The database to use if no source is given.  [default: linkscent.db]")]
-KeyphrasesDb = Annotated[
-    Any, db_option("The database whose keyphrases to use.  [default: linkscent.db, or general ones]")
-]
+KeyphrasesDb = Annotated[Any, db_option("Use this database's keyphrases.  [default: linkscent.db, or general ones]")]
 Sources = Annotated[
     list[Path] | None,
     Argument(metavar="[SOURCE...]", help="Folders, or files of HTML, Markdown, text, PDF, JSONL or WARC."),
 ]
-Config = Annotated[
-    str | None, Option(metavar="FILE|PRESET", help="Read settings from a TOML file or a preset. Options override them.")
-]
+Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="Read TOML settings, which options override.")]
 RandomSeed = Annotated[int | None, Option(metavar="N", help="The seed for every random choice.  [default: 0]")]
 Mock = Annotated[
     str | None, Option(metavar="WEB", help="Crawl a mock web offline: demo, a TOML specification, or saved pages.")
@@ -54,8 +48,7 @@ ModelPlace = Annotated[
     ),
 ]
 EncoderFolder = Annotated[
-    Path | None,
-    Option(metavar="FOLDER", help="Use the sentence encoder in this folder.  [default: one downloaded once]"),
+    Path | None, Option(metavar="FOLDER", help="Use this sentence encoder.  [default: one downloaded once]")
 ]
 NoEncoder = Annotated[
     bool, Option("--no-encoder", help="Don't use the sentence encoder. This is faster, but finds fewer pages.")
