@@ -35,4 +35,5 @@ def test_ctrl_c_prints_how_to_resume(db, serve):
         process.send_signal(signal.SIGINT)
         message = process.communicate()[1]
     assert process.returncode == 130
-    assert re.fullmatch(f"Interrupted after .* To go on: linkscent crawl --db {db}\n", message)
+    progress_lines = r"(\d+/100 requests.*\n)*"  # a slow start prints some
+    assert re.fullmatch(f"{progress_lines}Interrupted after .* To go on: linkscent crawl --db {db}\n", message)
