@@ -82,7 +82,7 @@ async def senses(args, scratch: Path) -> None:
         classes = {url: subject for subject in chosen for url in narrow[subject]}
         for method in ("blend", "joint", "lsi", "lda", "hits"):
             topics = await collection.topics(" ".join(map(name_of, chosen)), method=method, count=3)
-            urls = [topics.spaces.urls[page] for page in topics.rows]
+            urls = [topics.matrices.urls[page] for page in topics.rows]
             figures[method].append(nmi(dict(zip(urls, topics.shares.argmax(axis=1), strict=True)), classes))
     print(*(f"{method} {np.mean(found):.3f}" for method, found in figures.items()), sep="  ")
 

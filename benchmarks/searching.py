@@ -16,7 +16,7 @@ import numpy as np
 
 from corpora import name_of, store_pages, subjects, write_rows
 from linkscent.api import Collection, give_feedback, learn_answers, read_pages, undo_feedback
-from linkscent.explore.search import MIXES
+from linkscent.explore.search import METHODS
 from linkscent.parse.tables import read_pairs
 from linkscent.text.tokens import term_of, words
 
@@ -40,7 +40,7 @@ async def by_subject(args, scratch: Path) -> None:
     telling = [[word for word in words(page.text) if term_of(word)] for page in known]
     quotes = [" ".join(own[(at := rng.randrange(len(own) - 4)) : at + 4]) for own in telling]
     print(f"{len(wanted_for)} subjects\n{'':8}   MAP  unseen  after feedback  MRR of titles  of four words")
-    for method in MIXES:
+    for method in METHODS:
         figures = []
         for subject, wanted in wanted_for.items():
             before = await ranked(collection, query := name_of(subject), method)

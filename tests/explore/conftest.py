@@ -14,7 +14,7 @@ ODD_PAGES = {
 }
 
 
-class Shelf:
+class SyncCollection:
     """A collection that is asked without `await`, and whose pages go by their paths."""
 
     def __init__(self, db):
@@ -26,7 +26,7 @@ class Shelf:
     def found(self, query="", **options):
         return self.paths(self.search(query, **{"limit": 100} | options))
 
-    def say(self, kind, *paths, **options):
+    def give_feedback(self, kind, *paths, **options):
         return asyncio.run(give_feedback(self.db, kind, [f"a.example{path}" for path in paths], **options))
 
     @staticmethod
@@ -36,11 +36,11 @@ class Shelf:
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
-    db = store_pages(tmp_path_factory.mktemp("shelf") / "shelf.db", library() | ODD_PAGES)
-    Shelf(db).search("owl")
+    db = store_pages(tmp_path_factory.mktemp("corpus") / "corpus.db", library() | ODD_PAGES)
+    SyncCollection(db).search("owl")
     return db
 
 
 @pytest.fixture
-def shelf(built, db):
-    return Shelf(shutil.copy(built, db))
+def corpus(built, db):
+    return SyncCollection(shutil.copy(built, db))

@@ -12,9 +12,9 @@ def topic_of(topics, path):
     return topics.numbered(next(iter(topics.of_page(f"https://a.example{path}").shares)))
 
 
-def cluster_of(shelf, **options):
-    clusters = shelf.clusters(**{"count": 4} | options)
-    return {path: cluster.number for cluster in clusters for path in shelf.paths(cluster.pages)}
+def cluster_of(corpus, **options):
+    clusters = corpus.clusters(**{"count": 4} | options)
+    return {path: cluster.number for cluster in clusters for path in corpus.paths(cluster.pages)}
 
 
 @pytest.mark.parametrize("method", ["joint", "blend", "lsi", "lda", "hits"])
@@ -27,7 +27,7 @@ def test_every_method_finds_the_planted_topics_and_their_authorities(db, method)
         assert {*" ".join(topic.keyphrases).split()} <= {*words.split(), "crane", "see"}
         assert topic.keyphrases
         assert topic.authorities[0].url == f"https://a.example/{subject}/0"
-        assert all(f"/{subject}/" in page.url for page in topic.typical[:5])
+        assert [page.url.split("/")[3] for page in topic.typical[:5]] == [subject] * 5
 
 
 def test_flow_and_authority_between_topics(db):
@@ -40,53 +40,55 @@ def test_flow_and_authority_between_topics(db):
     assert set(topics.of_page("https://a.example/bread/7").words[:4]) <= set(SUBJECTS["bread"].split())
 
 
-def test_a_query_falls_into_its_senses(shelf):
-    senses = [{path.split("/")[1] for path in shelf.paths(topic.typical)} for topic in shelf.topics("crane")]
+def test_a_query_falls_into_its_senses(corpus):
+    senses = [{path.split("/")[1] for path in corpus.paths(topic.typical)} for topic in corpus.topics("crane")]
     assert sorted(map(list, senses)) == [["birds"], ["trains"]]
     with pytest.raises(SettingsError, match="No page matches"):
-        shelf.topics("zeppelin")
+        corpus.topics("zeppelin")
 
 
 @pytest.mark.parametrize("page", ["/birds/3", "/birds/9"], ids=["cited", "uncited"])
-def test_a_lifted_page_leads_its_topic_until_that_is_undone(shelf, page):
+def test_a_lifted_page_leads_its_topic_until_that_is_undone(corpus, page):
     def leader():
-        return shelf.paths(topic_of(shelf.topics(count=4), page).authorities)[0]
+        return corpus.paths(topic_of(corpus.topics(count=4), page).authorities)[0]
 
-    shelf.say("lift", page)
+    corpus.give_feedback("lift", page)
     assert leader() == page
-    asyncio.run(undo_feedback(shelf.db))
+    asyncio.run(undo_feedback(corpus.db))
     assert leader() == "/birds/0"
 
 
-def test_a_bad_page_leaves_the_authorities_and_the_clusters(shelf):
-    shelf.say("bad", "/birds/0")
-    assert all("/birds/0" not in shelf.paths(topic.authorities + topic.typical) for topic in shelf.topics())
-    assert "/birds/0" not in cluster_of(shelf)
+def test_a_bad_page_leaves_the_authorities_and_the_clusters(corpus):
+    corpus.give_feedback("bad", "/birds/0")
+    listed = {path for topic in corpus.topics() for path in corpus.paths(topic.authorities + topic.typical)}
+    for paths in (listed, cluster_of(corpus)):
+        assert "/birds/0" not in paths
+        assert "/birds/1" in paths
 
 
-def test_clusters_follow_corrections_and_the_later_of_two_stands(shelf):
-    before = cluster_of(shelf)
+def test_clusters_follow_corrections_and_the_later_of_two_stands(corpus):
+    before = cluster_of(corpus)
     assert all(len({before[f"/{subject}/{number}"] for number in range(12)}) == 1 for subject in SUBJECTS)
-    shelf.say("together", "/hamlet", "/bread/1", "/birds/7")
-    shelf.say("apart", "/trains/1", "/trains/2")
-    after = cluster_of(shelf)
+    corpus.give_feedback("together", "/hamlet", "/bread/1", "/birds/7")
+    corpus.give_feedback("apart", "/trains/1", "/trains/2")
+    after = cluster_of(corpus)
     assert after["/hamlet"] == after["/bread/1"] == after["/birds/7"]
     assert after["/trains/1"] != after["/trains/2"]
-    shelf.say("apart", "/birds/7", "/bread/1")
-    after = cluster_of(shelf)
+    corpus.give_feedback("apart", "/birds/7", "/bread/1")
+    after = cluster_of(corpus)
     assert after["/birds/7"] != after["/bread/1"]
 
 
-def test_each_branch_of_the_tree_holds_its_parts(shelf):
+def test_each_branch_of_the_tree_holds_its_parts(corpus):
     def leaves(cluster):
         assert not cluster.parts or sorted(cluster.pages) == sorted(cluster.parts[0].pages + cluster.parts[1].pages)
         return [leaf for part in cluster.parts for leaf in leaves(part)] or [cluster]
 
-    assert sorted(leaves(shelf.cluster_tree(count=5)), key=lambda it: it.number) == shelf.clusters(count=5)
+    assert sorted(leaves(corpus.cluster_tree(count=5)), key=lambda it: it.number) == corpus.clusters(count=5)
 
 
-def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(shelf):
-    drawn = draw_map(shelf.topics())
+def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(corpus):
+    drawn = draw_map(corpus.topics())
     middles, radii = drawn.islands[:, :2], drawn.islands[:, 2]
     assert (np.linalg.norm(drawn.places - middles[drawn.homes - 1], axis=1) <= radii[drawn.homes - 1]).all()
     gaps = np.linalg.norm(middles[:, None] - middles, axis=2) - radii[:, None] - radii
@@ -95,9 +97,9 @@ def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(shelf):
     assert 0 <= drawn.places.min() < drawn.places.max() <= 1
 
 
-def test_the_commands_print_what_the_api_gives(shelf):
+def test_the_commands_print_what_the_api_gives(corpus):
     def printed(*arguments):
-        result = invoke(*arguments, "--db", shelf.db)
+        result = invoke(*arguments, "--db", corpus.db)
         assert result.exit_code == 0
         return result.stdout
 
@@ -105,8 +107,9 @@ def test_the_commands_print_what_the_api_gives(shelf):
         return list(map(json.loads, printed(*arguments, "--format", "jsonl").splitlines()))
 
     assert printed("search", "barn", "owl").startswith(" 1. Barn owl\n    https://a.example/barn-owl\n    The barn owl")
-    assert [row["url"] for row in rows("search", "yeast")] == [hit.url for hit in shelf.search("yeast")]
-    assert [row["words"] for row in rows("topics")] == [topic.words for topic in shelf.topics()]
+    assert len(rows("search", "yeast")) == 10
+    assert [row["url"] for row in rows("search", "yeast")] == [hit.url for hit in corpus.search("yeast")]
+    assert [row["words"] for row in rows("topics")] == [topic.words for topic in corpus.topics()]
     assert printed("topics", "--count", "4").count("Typical:") == 4
     assert "Authorities" in printed("topics", "--count", "4", "--topic", "1")
     assert "prince" in printed("topics", "--page", "hamlet")

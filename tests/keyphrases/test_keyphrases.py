@@ -44,11 +44,16 @@ def test_a_keyphrase_is_inferred_without_being_mentioned():
     assert keyphrases.infer("zzz ?") == keyphrases.infer("") == []
 
 
-@pytest.mark.parametrize("corpus", [[""], ["owl"], ["the the. the the"], ["東京の鉄道。東京の鉄道は便利。"] * 2])
-def test_the_smallest_corpora_learn_what_there_is(corpus):
-    keyphrases = Keyphrases.from_files(Keyphrases.learn(corpus).to_files())
-    assert all(it.phrase in corpus[0] for it in keyphrases.infer(corpus[0]))
-    assert bool(keyphrases.best()) == (len(corpus) == 2)
+@pytest.mark.parametrize("text", ["", "owl", "the the. the the"])
+def test_a_corpus_with_no_recurring_phrase_has_no_keyphrases(text):
+    keyphrases = Keyphrases.from_files(Keyphrases.learn([text]).to_files())
+    assert keyphrases.best() == keyphrases.infer(text) == []
+
+
+def test_keyphrases_are_found_in_a_script_without_spaces():
+    text = "東京の鉄道。東京の鉄道は便利。"
+    keyphrases = Keyphrases.from_files(Keyphrases.learn([text] * 2).to_files())
+    assert "東京の鉄道" in [keyphrase.phrase for keyphrase in keyphrases.infer(text)]
 
 
 @pytest.mark.parametrize("seed", range(3))

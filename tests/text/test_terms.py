@@ -5,7 +5,7 @@ import numpy as np
 
 from linkscent.text.minhash import NearDuplicates
 from linkscent.text.tfidf import TermCounter
-from linkscent.text.tokens import terms
+from linkscent.text.tokens import terms, tokenize
 
 
 def test_terms_are_stems_without_stop_words():
@@ -18,6 +18,15 @@ def test_marks_and_soft_hyphens_do_not_split_words():
 
 def test_unspaced_scripts_match_inside_longer_runs():
     assert set(terms("火山")) <= set(terms("日本の火山について"))
+
+
+def test_tokens_have_their_offsets_and_may_keep_the_marks_of_identifiers():
+    text = " Re-read open() - in C++\n\nx_y"
+    plain, code = tokenize(text), tokenize(text, identifiers=True)
+    assert plain.texts == ["Re", "read", "open", "(", ")", " -", "in", "C", "+", "+", "\n\n", "x", "_", "y"]
+    assert code.texts == ["Re", "read", "open()", "in", "C++", "\n\n", "x_y"]
+    for tokens in (plain, code):
+        assert [text[start:end] for start, end in zip(tokens.starts, tokens.ends, strict=True)] == tokens.texts
 
 
 def test_weights_are_log_counts_times_idf_for_old_and_new_text():

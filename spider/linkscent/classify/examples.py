@@ -1,4 +1,4 @@
-"""Gathers labelled pages: from a table that names stored pages, or from one folder a class."""
+"""Reads labelled pages: from a table that names stored pages, or from one folder a class."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkscent.classify.classifier import Examples, Hint
-from linkscent.classify.features import Counts, Source
+from linkscent.classify.classifier import Hint
+from linkscent.classify.features import Source
+from linkscent.classify.model_selection import TrainingSet
 from linkscent.classify.storage import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
@@ -20,45 +21,46 @@ from linkscent.parse.sources import documents_in, read_source
 from linkscent.parse.tables import plain_label
 from linkscent.parse.tag_tree import Described, PageCounts, describe_page, shared_words
 from linkscent.store import Store
+from linkscent.text.tfidf import CountMatrix
 
 MIN_PAGES, MAX_LABELS, MAX_LABEL_LENGTH = 3, 500, 100
 PAGES_AT_ONCE = 32
 HINT_PAGES = 20
 
 
-class Labelled(NamedTuple):
+class LabelledPage(NamedTuple):
     page: RawPage
     labels: Sequence[str]
 
 
-async def stored_pages(store: Store, labels: Mapping[str, Sequence[str]]) -> AsyncIterator[Labelled]:
-    for url, own in labels.items():
+async def stored_pages(store: Store, labels: Mapping[str, Sequence[str]]) -> AsyncIterator[LabelledPage]:
+    for url, page_labels in labels.items():
         if stored := await store.pages.received(url):
-            yield Labelled(stored[0], own)
+            yield LabelledPage(stored[0], page_labels)
 
 
-def pages_in_folders(folder: Path) -> Iterator[Labelled]:
+async def pages_in_folders(folder: Path) -> AsyncIterator[LabelledPage]:
     """A page that is in several folders has all their labels."""
+    classes = _class_folders(folder)
+    labels = defaultdict(list)
+    for subfolder in classes:
+        if not (bodies := [hash(page.body) for page in read_source(subfolder)]):
+            raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {subfolder}.")
+        for body in bodies:
+            labels[body].append(plain_label(subfolder.name))
+    for page in (page for subfolder in classes for page in read_source(subfolder)):
+        if found := labels.pop(hash(page.body), None):
+            yield LabelledPage(page, found)
+
+
+def _class_folders(folder: Path) -> list[Path]:
     classes = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
     classes = [path for path in classes if not is_classifier(path)]
     if loose := [path for path in documents_in(folder) if path.parent == folder and path.stem.lower() != "readme"]:
         raise SourceError(
             f"{loose[0]} is in no class's folder. Give {folder} one folder for each class, with its pages."
         )
-    labels = defaultdict(list)
-    for own in classes:
-        if not (bodies := [hash(page.body) for page in read_source(own)]):
-            raise SourceError(f"There are no HTML, Markdown, text or PDF pages in {own}.")
-        for body in bodies:
-            labels[body].append(plain_label(own.name))
-    for page in (page for own in classes for page in read_source(own)):
-        if found := labels.pop(hash(page.body), None):
-            yield Labelled(page, found)
-
-
-async def in_turn(pages: Iterable[Labelled]) -> AsyncIterator[Labelled]:
-    for page in pages:
-        yield page
+    return classes
 
 
 def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | UnreadablePageError]:
@@ -68,21 +70,23 @@ def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | U
 
 
 async def stored_page_counts(store: Store, parser: Parser, urls: Iterable[str]) -> list[PageCounts]:
-    """A page that can't be read has none."""
+    """Return the counts of stored pages. Those of a page that can't be read are empty."""
     pages = [it.page async for it in stored_pages(store, dict.fromkeys(urls, ()))]
     found = await asyncio.to_thread(list, read_all(parser, pages))
     return [PageCounts({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
 
 
-class Gatherer:
+class ExampleCollector:
+    """Counts labelled pages one at a time, and builds the training set."""
+
     def __init__(self) -> None:
         self.skipped: dict[str, str] = {}  # the reason for each URL
-        self._counts: dict[Source, Counts] = {"words": Counts(), "tree": Counts()}
+        self._counts: dict[Source, CountMatrix] = {"words": CountMatrix(), "tree": CountMatrix()}
         self._labels: list[set[str]] = []
         self._spellings: dict[str, str] = {}  # labels that differ only in case are one
         self._samples: defaultdict[str, list[Described]] = defaultdict(list)
 
-    async def read(self, pages: AsyncIterator[Labelled], parser: Parser, progress: OnProgress) -> None:
+    async def read(self, pages: AsyncIterator[LabelledPage], parser: Parser, progress: OnProgress) -> None:
         while batch := [it for _ in range(PAGES_AT_ONCE) if (it := await anext(pages, None))]:
             for (page, labels), found in zip(batch, read_all(parser, [it.page for it in batch]), strict=True):
                 if isinstance(found, UnreadablePageError):
@@ -96,11 +100,12 @@ class Gatherer:
             counts.add(getattr(page.traits, source))
         self._labels.append({self._spellings.setdefault(label.casefold(), label) for label in labels})
         for label in self._labels[-1]:
-            self._samples[label] += [page] * (len(self._samples[label]) < HINT_PAGES)
+            if len(self._samples[label]) < HINT_PAGES:
+                self._samples[label].append(page)
 
-    def hints(self, rarity: Callable[[str], float]) -> dict[str, Hint]:
+    def hints(self, idf: Callable[[str], float]) -> dict[str, Hint]:
         return {
-            label: [shared_words([it.document for it in pages], rarity), *(it.document.title[:100] for it in pages)]
+            label: [shared_words([it.document for it in pages], idf), *(it.document.title[:100] for it in pages)]
             for label, pages in self._samples.items()
         }
 
@@ -108,10 +113,12 @@ class Gatherer:
     def unlabelled(self) -> int:
         return self._labels.count(set())
 
-    def examples(self) -> Examples:
+    def training_set(self) -> TrainingSet:
         labels = sorted(self._spellings.values())
-        wanted = np.array([[label in own for label in labels] for own in self._labels], bool)
-        return Examples(labels, wanted, {source: counts.finish() for source, counts in self._counts.items()})
+        truth = np.array([[label in own for label in labels] for own in self._labels], bool)
+        return TrainingSet(
+            labels, truth, {source: (counts.names, counts.matrix()) for source, counts in self._counts.items()}
+        )
 
     def check(self, where: Path) -> None:
         sizes, unlabelled = Counter(label for own in self._labels for label in own), self.unlabelled

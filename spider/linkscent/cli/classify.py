@@ -1,4 +1,4 @@
-"""`classify`."""
+"""The `classify` command."""
 
 import csv
 import sys
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SHOWN_LABELS, FEW_PAGES = 20, 50
 
 
-class Rows(StrEnum):
+class TableFormat(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
 
@@ -37,7 +37,9 @@ def classify(
         str | None, Option(metavar="NAME", help="Such as words, td-lsi+hidden or fisher.  [default: by validation]")
     ] = None,
     random_seed: RandomSeed = None,
-    format: Annotated[Rows, Option(metavar="csv|jsonl", case_sensitive=False, help="A row for each page.")] = Rows.CSV,
+    format: Annotated[
+        TableFormat, Option(metavar="csv|jsonl", case_sensitive=False, help="A row for each page.")
+    ] = TableFormat.CSV,
 ) -> None:
     """Learn from labelled pages, and label the others.
 
@@ -51,37 +53,38 @@ def classify(
     from linkscent.corpus.page_names import check_has_pages
 
     # Folders of pages can be learned from with no database.
-    alone = labels.is_dir() and not is_classifier(labels) and not db_if_any(db)
+    training_only = labels.is_dir() and not is_classifier(labels) and not db_if_any(db)
     db = db or DEFAULT_DB
-    if not alone:
+    if not training_only:
         run(check_has_pages(db))  # so that a wrong one is named before the training, not after
     if not is_classifier(labels):
         with progress_bar() as progress:
             training = run(
                 train_classifier(labels, db, method=method, out=out, random_seed=random_seed or 0, progress=progress)
             )
-        _report(classifier := training.classifier, training, out)
+        classifier = training.classifier
+        _report(training, out)
     elif out or method or random_seed is not None:
         raise SettingsError(f"{labels} is a trained classifier, so --save, --method and --random-seed don't apply.")
     else:
         classifier = load_classifier(labels)
-    if alone:
+    if training_only:
         say("No page was classified. Name a database with --db for that.")
     else:
         with progress_bar() as progress:
             run(_print_rows(classifier, db, format, progress))
 
 
-def _report(classifier: "Classifier", training: "Training", out: Path | None) -> None:
+def _report(training: "Training", out: Path | None) -> None:
     say_skipped(training.skipped)
     if training.tried:
         ranked = sorted(training.tried.items(), key=lambda item: -item[1])
-        say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {merit:.3f}' for name, merit in ranked)}.")
-    quality = training.quality
+        say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {f1:.3f}' for name, f1 in ranked)}.")
+    classifier, quality = training.classifier, training.quality
     say(f"{training.method} on {counted(classifier.facts['pages'], 'page')}, cross-validated:", "bold")
     say("   pages  precision  recall     F1")
-    for label, own in sorted(quality.by_label.items(), key=lambda item: -item[1].pages)[:SHOWN_LABELS]:
-        say(f"{own.pages:8,}  {own.precision:9.3f}  {own.recall:6.3f}  {own.f1:5.3f}  {label}")
+    for label, row in sorted(quality.by_label.items(), key=lambda item: -item[1].pages)[:SHOWN_LABELS]:
+        say(f"{row.pages:8,}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {label}")
     if len(quality.by_label) > SHOWN_LABELS:
         say(f"...and {counted(len(quality.by_label) - SHOWN_LABELS, 'rarer label')}.")
     say(f"Micro F1 {quality.micro_f1:.3f}, macro F1 {quality.macro_f1:.3f}, break-even {quality.break_even:.3f}.")
@@ -94,15 +97,15 @@ def _report(classifier: "Classifier", training: "Training", out: Path | None) ->
         say(f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}")
 
 
-async def _print_rows(classifier: "Classifier", db: Location, format: Rows, progress: OnProgress) -> None:
+async def _print_rows(classifier: "Classifier", db: Location, format: TableFormat, progress: OnProgress) -> None:
     from linkscent.classify.trainer import classify
     from linkscent.export.rows import as_text
 
     table = csv.writer(sys.stdout)
-    if format is Rows.CSV:
+    if format is TableFormat.CSV:
         table.writerow(["url", "label", "chance", "title"])
     async for page in classify(classifier, db, progress):
-        if format is Rows.JSONL:
+        if format is TableFormat.JSONL:
             print_row(vars(page))
             continue
         for label in page.labels or [""]:

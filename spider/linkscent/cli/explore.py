@@ -1,4 +1,4 @@
-"""`search`, `topics` and `clusters`."""
+"""The `search`, `topics` and `clusters` commands."""
 
 import textwrap
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
@@ -14,7 +14,8 @@ from linkscent.core.errors import SettingsError
 if TYPE_CHECKING:
     from linkscent.explore.clusters import Cluster
     from linkscent.explore.collection import Collection
-    from linkscent.explore.topics import Ranked, Topic, Topics
+    from linkscent.explore.search_index import ScoredPage
+    from linkscent.explore.topics import Topic, Topics
 
 T = TypeVar("T")
 
@@ -43,13 +44,12 @@ def search(
     Example: linkscent search '"barn owl" NOT nest' --db birds.db
     """
     text = " ".join(query or [])
-    hits = _ask(db, lambda it: it.search(text, like=like or (), unlike=unlike or (), method=method, limit=limit))
+    hits = _ask(db, lambda pages: pages.search(text, like=like or (), unlike=unlike or (), method=method, limit=limit))
     for number, hit in enumerate(hits, 1):
-        if format is Format.JSONL:
-            print_row({"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet})
-        else:
-            mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
-            _show([f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *_wrapped(hit.snippet, 4), ""])
+        mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
+        snippet = textwrap.wrap(hit.snippet, WIDTH, initial_indent="    ", subsequent_indent="    ")
+        lines = [f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *snippet, ""]
+        _emit(format, {"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet}, lines)
     if not hits:
         say("No page matches.")
 
@@ -88,19 +88,16 @@ def topics(
     if url:
         about = found.of_page(url)
         lines = [about.title, about.url, f"About: {', '.join(about.words)}", *_shares(about.shares, found)]
-        print_row(vars(about)) if format is Format.JSONL else _show(lines)
+        _emit(format, vars(about), lines)
     elif topic is not None and seen_from is not None:
         pages = found.authorities(topic, seen_from)
         for cited in pages:
-            print_row(cited._asdict()) if format is Format.JSONL else _show(_listed([cited]))
+            _emit(format, cited._asdict(), _listed([cited]))
         if not pages:
             say(f"Topic {seen_from} cites no page of topic {topic}.")
     else:
         for one in found if topic is None else [found.numbered(topic)]:
-            if format is Format.JSONL:
-                print_row(vars(one))
-            else:
-                _show(_in_brief(one) if topic is None else _in_full(one, found))
+            _emit(format, vars(one), _in_brief(one) if topic is None else _in_full(one, found))
 
 
 def _in_brief(topic: "Topic") -> Iterator[str]:
@@ -142,7 +139,7 @@ def clusters(
     Example: linkscent clusters --db birds.db --count 8 --tree
     """
     root = _ask(
-        db, lambda it: it.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed)
+        db, lambda pages: pages.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed)
     )
     if tree and format is Format.TEXT:
         _show(_branches(root))
@@ -167,7 +164,8 @@ def _leaves(cluster: "Cluster", path: str) -> Iterator[tuple[str, "Cluster"]]:
 
 def _branches(cluster: "Cluster", lead: str = "", under: str = "") -> Iterator[str]:
     words = _name(cluster) if lead or not cluster.parts else "All pages"
-    yield f"{lead}{f'[{cluster.number}] ' * (not cluster.parts)}{words} ({len(cluster.pages):,})"
+    number = "" if cluster.parts else f"[{cluster.number}] "
+    yield f"{lead}{number}{words} ({len(cluster.pages):,})"
     for part, (fork, stem) in zip(cluster.parts, (("├─ ", "│  "), ("└─ ", "   ")), strict=False):
         yield from _branches(part, under + fork, under + stem)
 
@@ -187,11 +185,11 @@ def _name(group: "Topic | Cluster") -> str:
     return ", ".join(group.keyphrases or group.words[:SHOWN_WORDS])
 
 
-def _titles(pages: Sequence["Ranked"]) -> str:
+def _titles(pages: Sequence["ScoredPage"]) -> str:
     return textwrap.shorten("; ".join(page.title or page.url for page in pages[:SHOWN_PAGES]), 2 * WIDTH)
 
 
-def _listed(pages: Iterable["Ranked"]) -> Iterator[str]:
+def _listed(pages: Iterable["ScoredPage"]) -> Iterator[str]:
     return (f"  {page.score:5.1%}  {page.title or '(not stored)'}  {page.url}" for page in pages)
 
 
@@ -200,8 +198,11 @@ def _shares(shares: dict[int, float], among: "Topics") -> Iterator[str]:
         yield f"  {share:4.0%}  topic {number}: {_name(among.numbered(number))}"
 
 
-def _wrapped(text: str, indent: int) -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * indent)
+def _emit(format: Format, row: dict[str, Any], lines: Iterable[str]) -> None:
+    if format is Format.JSONL:
+        print_row(row)
+    else:
+        _show(lines)
 
 
 def _show(lines: Iterable[str]) -> None:

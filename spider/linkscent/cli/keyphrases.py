@@ -1,4 +1,4 @@
-"""`keyphrases`."""
+"""The `keyphrases` command."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from linkscent.core.errors import SettingsError
 if TYPE_CHECKING:
     from linkscent.keyphrases.network import Keyphrase
 
-OF_A_TEXT, OF_A_CORPUS = 10, 50
+TEXT_LIMIT, CORPUS_LIMIT = 10, 50
 
 
 def keyphrases(
@@ -44,19 +44,22 @@ def keyphrases(
     documents, texts = Documents(files or [], kind), []
     for path in documents.paths:
         with documents.trying(path):
-            texts.append(((draft := documents.read(path)).name, draft.prose.text))
-    texts += [run(Collection(db).read(page))[:2] for page in pages or []]
+            draft = documents.read(path)
+            texts.append((draft.name, draft.prose.text))
+    for page in pages or []:
+        stored = run(Collection(db).read(page))
+        texts.append((stored.url, stored.text))
     with progress_bar() as progress:
         network = run(load_keyphrases(db, progress))
     if not db:
         say("These are general English keyphrases. --db uses a collection's own.", "dim")
     if not files and not pages:
         say(f"These are the keyphrases of {db}. For a text's, name its file, or - for standard input.", "dim")
-        _list(str(db), network.best(limit or OF_A_CORPUS), format)
+        _list(str(db), network.best(limit or CORPUS_LIMIT), format)
     for name, text in texts:
         if format is Format.TEXT and len(texts) > 1:
             print(heading(name))
-        _list(name, network.infer(text, limit or OF_A_TEXT), format)
+        _list(name, network.infer(text, limit or TEXT_LIMIT), format)
     raise Exit(documents.exit_code)
 
 

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers, and what is often done to their rows."""
+"""The array types that pass between layers, and common operations on their rows."""
 
 from typing import Any, TypeAlias
 
@@ -7,19 +7,21 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.int32]
 Sparse: TypeAlias = csr_array[np.float32, tuple[int, int]]
 
 
 def unit_rows(matrix: Floats) -> Floats:
-    """Scale each row to sum to 1. A row of zeros stays one."""
+    """Scale each row to sum to 1. A row of zeros is left as it is."""
     totals = matrix.sum(axis=-1, keepdims=True)
     return np.asarray(matrix / np.where(totals > 0, totals, 1), np.float32)
 
 
 def unit_length(matrix: Floats) -> Floats:
-    """Scale each row to length 1. A row of zeros stays one."""
+    """Scale each row to length 1. A row of zeros is left as it is."""
     lengths = np.linalg.norm(matrix, axis=-1, keepdims=True)
     return np.asarray(matrix / np.where(lengths > 0, lengths, 1), np.float32)
 
@@ -34,7 +36,7 @@ def sparse_unit_length(matrix: Sparse) -> Sparse:
 
 
 def largest(values: NDArray[Any], count: int) -> list[int]:
-    """The places of the largest positive values, largest first. Of equal ones, the earlier comes first."""
-    bar = np.partition(values, -count)[-count] if 0 < count < len(values) else 0
-    places = np.flatnonzero((values >= bar) & (values > 0))
-    return list(places[np.argsort(-values[places], kind="stable")][:count].tolist())
+    """Return the indices of the largest positive values, largest first. Of equal ones, the earlier comes first."""
+    cutoff = np.partition(values, -count)[-count] if 0 < count < len(values) else 0
+    indices = np.flatnonzero((values >= cutoff) & (values > 0))
+    return list(indices[np.argsort(-values[indices], kind="stable")][:count].tolist())

@@ -12,7 +12,10 @@ from linkscent.store import Store
 
 
 async def load_model(path: Db | None = None) -> Model:
-    """The model in a folder that `train` wrote or a database that `index` filled; by default, the bundled one."""
+    """Return the `Model` at `path`: a folder that `train` wrote, or a database that `index` filled.
+
+    With no path, it is the bundled English model. Raises `ModelError` if the model is missing or damaged.
+    """
     if not path:
         return _bundled_model()
     if isinstance(path := locate_database(path), Path) and not path.is_file():

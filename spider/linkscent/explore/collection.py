@@ -1,11 +1,11 @@
-"""`Collection`: the questions that can be asked of a database's pages."""
+"""`Collection`: search, topics and clusters over a database's pages."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from linkscent.core.arrays import largest
+from linkscent.core.arrays import Floats, Indices, largest
 from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress, silent
@@ -14,91 +14,121 @@ from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettin
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames
 from linkscent.explore.answers import AnswerMap
-from linkscent.explore.clusters import Cluster, clusters_and_tree
-from linkscent.explore.decomposition import Rows, assign_clusters, decompose, default_count, neighbourhood
+from linkscent.explore.clusters import Cluster, assign_clusters, default_count, describe_clusters
 from linkscent.explore.query_syntax import parse_query
-from linkscent.explore.search import Hit, Search, bm25_scores, describe, meeting, score_pages
-from linkscent.explore.search_index import Keeper, View
-from linkscent.explore.topics import Topics
+from linkscent.explore.search import Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
+from linkscent.explore.search_index import CorpusMatrices, IndexSnapshot, SearchIndex
+from linkscent.explore.topics import Topics, find_topics
 from linkscent.keyphrases.loader import load_keyphrases
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.store import Store
 
+ROOT_PAGES = 100  # the best matches, from which a query's neighbourhood grows
+MIN_LINK_SHARE = 0.125  # of a neighbour's links, that must go to the matches or come from them
 
-class Stored(NamedTuple):
+
+class PageText(NamedTuple):
     url: str
     text: str
     good: bool | None  # the user's verdict
 
 
 class Collection:
-    """Each answer follows the pages and the feedback as they are then. Ask one thing at a time.
+    """Searches the pages of the database `db`, and divides them into topics and clusters.
 
-    The first after the pages have changed takes about as long as `index`, and reports to `progress`.
+    Each result reflects the pages and the feedback as they are then. The first call after the pages have changed
+    takes about as long as `index`, and reports to `progress`. Await one call at a time.
     """
 
     def __init__(self, db: Db, progress: OnProgress = silent) -> None:
         self._db, self._progress = locate_database(db), progress
-        self._keeper = Keeper(self._db, progress)
+        self._index = SearchIndex(self._db, progress)
         self._keyphrases: tuple[tuple[int, float], Keyphrases] | None = None
         self._answers: tuple[object, AnswerMap] | None = None
         self._topics: tuple[object, Topics] | None = None
 
     @property
     def pages_left_out(self) -> int:
-        """How many pages a running crawl has stored that the last answer didn't cover."""
-        return self._keeper.pages_left_out
+        """How many pages a running crawl has stored that the last result didn't cover."""
+        return self._index.pages_left_out
 
-    async def read(self, page: str) -> Stored:
-        """The page that has this URL, file or title."""
+    async def read(self, page: str) -> PageText:
+        """Return the `url` and `text` of the page with this URL, file or title, and whether it is marked `good`."""
         async with Store(self._db) as store:
             url = (await PageNames.of(store)).url(page)
             verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
-            return Stored(url, await store.pages.text(url), verdicts.get(url))
+            return PageText(url, await store.pages.text(url), verdicts.get(url))
 
     async def search(
-        self, query: str = "", *, like: str | Sequence[str] = (), unlike: str | Sequence[str] = (), **options: object
+        self,
+        query: str = "",
+        *,
+        like: str | Sequence[str] = (),
+        unlike: str | Sequence[str] = (),
+        method: str | None = None,
+        limit: int | None = None,
+        snippets: bool = True,
     ) -> list[Hit]:
-        """The best pages for a query, or like some pages, or both. `options` are the fields of `SearchSettings`."""
-        settings, parsed = SearchSettings.given(options), parse_query(query)
+        """Return the best `limit` pages (10 by default) for a query, or like some pages, or both.
+
+        `query` has words, and may have "phrases", AND, OR, NOT and brackets. `like` and `unlike` name pages by URL,
+        file or title. `method` is "blend" (the default), "joint", "lsi", "bm25" or "tfidf". Without `snippets`, the
+        pages' text is not read, which is faster.
+        """
+        settings = SearchSettings.given({"method": method, "limit": limit, "snippets": snippets})
+        parsed = parse_query(query)
         if not (parsed.phrases or parsed.condition or like):
             raise SettingsError("The query has no words. Say what to look for, or name a page with --like.")
-        async with self._keeper.view() as view:
-            store, index, spaces = view
-            examples = dict.fromkeys(await _numbers(view, like), True)
-            examples |= dict.fromkeys(await _numbers(view, unlike), False)
-            opinions = Judgements(await store.feedback.all())
-            search = Search(
-                query, parsed, settings.method, settings.limit, examples, opinions, await crawl_phrase(store)
-            )
-            scores = await score_pages(spaces, index, search, await self._answer_map(view, opinions))
+        async with self._index.snapshot() as snapshot:
+            store, words, matrices = snapshot
+            examples = dict.fromkeys(await _page_numbers(snapshot, like), True)
+            examples |= dict.fromkeys(await _page_numbers(snapshot, unlike), False)
+            feedback, phrase = Judgements(await store.feedback.all()), await crawl_phrase(store)
+            request = SearchRequest(query, parsed, settings.method, settings.limit, examples, feedback, phrase)
+            scores = await score_pages(matrices, words, request, await self._answer_map(snapshot, feedback))
             best = largest(scores, settings.limit)
-            texts = {page: await store.pages.text(spaces.urls[page]) if settings.snippets else "" for page in best}
-        return describe(spaces, search, scores, texts)
+            texts = {page: await store.pages.text(matrices.urls[page]) if settings.snippets else "" for page in best}
+        return make_hits(matrices, request, scores, texts)
 
-    async def topics(self, query: str = "", **options: object) -> Topics:
-        """With a query, the topics of its neighbourhood. `options` are the fields of `TopicSettings`."""
-        settings = TopicSettings.given(options)
-        async with self._keeper.view() as view:
-            spaces, (rows, opinions, verdicts) = view.spaces, await _in_hand(view, query, settings.count)
-        basis = query, settings, opinions, verdicts
-        if not self._topics or self._topics[0] != basis or self._topics[1].spaces is not spaces:
+    async def topics(
+        self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
+    ) -> Topics:
+        """Return `count` topics of the collection, or with a `query`, of its matches and their neighbours.
+
+        `method` is "joint" (the default), "blend" (the default for a query), "lsi", "lda" or "hits". The default
+        `count` depends on the number of pages. Another `random_seed` gives another start.
+        """
+        settings = TopicSettings.given({"method": method, "count": count, "random_seed": random_seed})
+        async with self._index.snapshot() as snapshot:
+            rows, feedback, verdicts = await _select_pages(snapshot, query, settings.count)
+        matrices, key = snapshot.matrices, (query, settings, feedback, verdicts)
+        if not self._topics or self._topics[0] != key or self._topics[1].matrices is not matrices:
             method = settings.method or ("blend" if query.strip() else "joint")
             count = settings.count or (default_count(len(rows)) if query.strip() else None)
-            found = await decompose(spaces, rows, method, count, opinions, settings.random_seed)
-            lifted = list(spaces.numbered(dict.fromkeys(opinions.lifted(), True)))
-            self._topics = basis, Topics(spaces, rows, found, verdicts, lifted, await self.keyphrases())
+            found = await find_topics(matrices, rows, method, count, feedback, settings.random_seed)
+            lifted = list(matrices.numbered(dict.fromkeys(feedback.lifted(), True)))
+            self._topics = key, Topics(matrices, rows, found, verdicts, lifted, await self.keyphrases())
         return self._topics[1]
 
-    async def clusters(self, query: str = "", **options: object) -> list[Cluster]:
-        """The largest first. `options` are the fields of `ClusterSettings`."""
-        return (await self._clusters(query, ClusterSettings.given(options)))[0]
+    async def clusters(
+        self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
+    ) -> list[Cluster]:
+        """Put each page in one of `count` clusters, and return them, the largest first.
 
-    async def cluster_tree(self, query: str = "", **options: object) -> Cluster:
-        """The root of a tree whose leaves are those clusters."""
-        return (await self._clusters(query, ClusterSettings.given(options)))[1]
+        The parameters are those of `topics`, but the default `method` is always "blend".
+        """
+        leaves, _ = await self._clusters(query, method, count, random_seed)
+        return leaves
+
+    async def cluster_tree(
+        self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
+    ) -> Cluster:
+        """Return the root of a binary tree whose leaves are what `clusters` returns for the same parameters."""
+        _, root = await self._clusters(query, method, count, random_seed)
+        return root
 
     async def keyphrases(self) -> Keyphrases:
+        """Return the collection's `Keyphrases`, learning them first if its pages have changed."""
         async with Store(self._db) as store:
             edition, held = await store.pages.edition(), self._keyphrases
             # While a crawl runs they can't be saved, and they change slowly.
@@ -107,46 +137,60 @@ class Collection:
         self._keyphrases = edition, await load_keyphrases(self._db, self._progress)
         return self._keyphrases[1]
 
-    async def _clusters(self, query: str, settings: ClusterSettings) -> tuple[list[Cluster], Cluster]:
-        async with self._keeper.view() as view:
-            spaces, (rows, opinions, _) = view.spaces, await _in_hand(view, query, settings.count)
-        count = settings.count or default_count(len(rows))
-        labels, fit = await assign_clusters(spaces, rows, settings.method, count, opinions, settings.random_seed)
-        return clusters_and_tree(spaces, rows, labels, fit, await self.keyphrases())
+    async def _clusters(
+        self, query: str, method: str | None, count: int | None, random_seed: int | None
+    ) -> tuple[list[Cluster], Cluster]:
+        settings = ClusterSettings.given({"method": method, "count": count, "random_seed": random_seed})
+        async with self._index.snapshot() as snapshot:
+            rows, feedback, _ = await _select_pages(snapshot, query, settings.count)
+        matrices, count = snapshot.matrices, settings.count or default_count(len(rows))
+        labels, fit = await assign_clusters(matrices, rows, settings.method, count, feedback, settings.random_seed)
+        return describe_clusters(matrices, rows, labels, fit, await self.keyphrases())
 
-    async def _answer_map(self, view: View, opinions: Judgements) -> AnswerMap | None:
-        if not (given := [remark for remark in opinions.remarks if remark.kind is FeedbackKind.ANSWERS]):
+    async def _answer_map(self, snapshot: IndexSnapshot, feedback: Judgements) -> AnswerMap | None:
+        if not (given := [remark for remark in feedback.remarks if remark.kind is FeedbackKind.ANSWERS]):
             return None
-        basis = given, view.spaces.vocabulary
-        if not self._answers or self._answers[0] != basis:
-            pairs = list(dict.fromkeys(await view.store.feedback.pairs()))
-            self._answers = basis, await AnswerMap.fit(pairs, view.spaces.vocabulary)
+        key = given, snapshot.matrices.vocabulary
+        if not self._answers or self._answers[0] != key:
+            pairs = list(dict.fromkeys(await snapshot.store.feedback.pairs()))
+            self._answers = key, await AnswerMap.fit(pairs, snapshot.matrices.vocabulary)
         return self._answers[1]
 
 
-async def _numbers(view: View, names: str | Sequence[str]) -> list[int]:
-    urls, number_of = [names] if isinstance(names, str) else list(names), view.spaces.number_of
+async def _page_numbers(snapshot: IndexSnapshot, names: str | Sequence[str]) -> list[int]:
+    urls, number_of = [names] if isinstance(names, str) else list(names), snapshot.matrices.number_of
     if not all(url in number_of for url in urls):
-        urls = list(map((await PageNames.of(view.store)).url, urls))
+        urls = list(map((await PageNames.of(snapshot.store)).url, urls))
     if missing := [url for url in urls if url not in number_of]:
         raise SettingsError(f"{missing[0]} has only just been crawled. Try again once the crawl has stopped.")
     return [number_of[url] for url in urls]
 
 
-async def _in_hand(view: View, query: str, count: int | None) -> tuple[Rows, Judgements, dict[int, bool]]:
-    """The pages to take apart, which leaves out the bad ones, and the feedback."""
-    store, index, spaces = view
-    opinions, rows = Judgements(await store.feedback.all()), np.arange(len(spaces))
-    verdicts = spaces.numbered(opinions.verdicts(await crawl_phrase(store)))
+async def _select_pages(
+    snapshot: IndexSnapshot, query: str, count: int | None
+) -> tuple[Indices, Judgements, dict[int, bool]]:
+    """Return the pages to divide, without those marked bad; the feedback; and each marked page's verdict."""
+    store, index, matrices = snapshot
+    feedback, rows = Judgements(await store.feedback.all()), np.arange(len(matrices))
+    verdicts = matrices.numbered(feedback.verdicts(await crawl_phrase(store)))
     if query.strip():
         parsed = parse_query(query)
-        matches = await bm25_scores(spaces, index, parsed)
+        matches = await bm25_scores(matrices, index, parsed)
         if parsed.condition:
-            matches = (matches + 1e-6) * await meeting(parsed.condition, index, len(spaces))
-        rows, verdicts = neighbourhood(spaces, matches), verdicts | spaces.numbered(opinions.marks(query))
+            matches = (matches + 1e-6) * await matching_pages(parsed.condition, index, len(matrices))
+        rows, verdicts = _neighbourhood(matrices, matches), verdicts | matrices.numbered(feedback.marks(query))
     rows = np.setdiff1d(rows, [page for page, good in verdicts.items() if not good]).astype(np.intp)
-    if not spaces.content[rows].nnz:
+    if not matrices.content[rows].nnz:
         raise SettingsError(f"No page matches '{query}'." if query.strip() else "Every page is marked bad.")
     if count and count > len(rows):
         raise SettingsError(f"count: there are only {len(rows):,} pages to divide.")
-    return rows, opinions, verdicts
+    return rows, feedback, verdicts
+
+
+def _neighbourhood(matrices: CorpusMatrices, matches: Floats) -> Indices:
+    """Return the best matches and at most as many neighbours, which in a well-linked corpus would be all of it."""
+    chosen = np.zeros(len(matrices), np.float32)
+    chosen[largest(matches, ROOT_PAGES)] = 1
+    shares = (matrices.neighbours @ chosen) * (1 - chosen)
+    chosen[largest(shares * (shares >= MIN_LINK_SHARE), int(chosen.sum()))] = 1
+    return np.flatnonzero(chosen)

@@ -1,4 +1,4 @@
-"""A map of the pages. Each topic is an island, near the topics that it is like, and holds the pages that it leads in.
+"""A map of the pages. Each topic is an island near similar topics, and holds the pages whose largest topic it is.
 
 A page lies toward its other topics, and the farther from its island's middle, the more it is about them.
 """
@@ -13,49 +13,53 @@ from linkscent.explore.topics import Topics
 FILLED_SHARE = 0.4  # of the map's area
 SPREADS = 0.3, 0.2  # the islands' standard deviation, across and down
 SPREADING_STEPS = 200
-FLOWS_PER_TOPIC, LEAST_FLOW, UNSEEN_LINKS = 2, 0.02, 10
+FLOWS_PER_TOPIC, MIN_FLOW, PRIOR_LINKS = 2, 0.02, 10
 RING_PAGES = 2.5  # the width of a ring, in pages
 _GOLDEN_ANGLE = 2.399963
 
 
 @dataclass(frozen=True)
 class PageMap:
-    """Places run from 0 to 1."""
+    """A layout of pages and topics, with coordinates from 0 to 1.
+
+    For each page of `urls` and `titles`, `places` has its x and y, and `homes` the number of its largest topic.
+    `islands` has each topic's x, y and radius. `flows` has the strongest flows of links, the largest first: the two
+    topics' numbers, and about what share of the first one's links that is.
+    """
 
     urls: list[str]
     titles: list[str]
-    places: Floats  # (pages, 2)
-    homes: Ints  # the number of each page's largest topic
-    islands: Floats  # (topics, 3): x, y and radius
-    flows: list[tuple[int, int, float]]  # from, to, and about what share of its links that is; the largest first
+    places: Floats
+    homes: Ints
+    islands: Floats
+    flows: list[tuple[int, int, float]]
 
 
 def draw_map(topics: Topics) -> PageMap:
-    shares, spaces = topics.shares, topics.spaces
+    """Lay out the pages of `topics`, as `Collection.topics` returns them, and return a `PageMap`."""
+    shares, matrices = topics.shares, topics.matrices
     homes = shares.argmax(axis=1)
     radii = np.sqrt(FILLED_SHARE * (np.bincount(homes, minlength=len(topics)) + 0.5) / len(homes) / np.pi)
     # In an order that their sizes don't change, so that marking a page doesn't rearrange the map.
     order = np.lexsort(topics.centres.round(3).T[::-1])
-    middles = _spread(_lay_out(topics.centres[order])[np.argsort(order)], radii)
+    centres = _spread(_lay_out(topics.centres[order])[np.argsort(order)], radii)
     places = np.zeros((len(homes), 2))
-    for home, middle in enumerate(middles):
+    for home, centre in enumerate(centres):
         own = np.flatnonzero(homes == home)
-        leaning = shares[own] @ unit_length(middles - middle)
-        places[own] = middle + radii[home] * _fill_disc(shares[own, home], leaning)
-    low, high = (middles - radii[:, None]).min(axis=0), (middles + radii[:, None]).max(axis=0)
+        leaning = shares[own] @ unit_length(centres - centre)
+        places[own] = centre + radii[home] * _fill_disc(shares[own, home], leaning)
+    low, high = (centres - radii[:, None]).min(axis=0), (centres + radii[:, None]).max(axis=0)
     scale = 1 / (high - low).max()
-    islands = np.column_stack([(middles - (low + high) / 2) * scale + 0.5, radii * scale])
-    flow = topics.flow * (1 - np.eye(len(topics))) / (topics.flow.sum(axis=1, keepdims=True) + UNSEEN_LINKS)
-    strongest = [
-        (m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= LEAST_FLOW
-    ]
+    islands = np.column_stack([(centres - (low + high) / 2) * scale + 0.5, radii * scale])
+    flow = topics.flow * (1 - np.eye(len(topics))) / (topics.flow.sum(axis=1, keepdims=True) + PRIOR_LINKS)
+    strongest = [(m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= MIN_FLOW]
     return PageMap(
-        [spaces.urls[page] for page in topics.rows],
-        [spaces.titles[page] for page in topics.rows],
+        [matrices.urls[page] for page in topics.rows],
+        [matrices.titles[page] for page in topics.rows],
         ((places - (low + high) / 2) * scale + 0.5).astype(np.float32),
         (homes + 1).astype(np.int32),
         islands.astype(np.float32),
-        sorted(((m + 1, int(n) + 1, float(flow[m, n])) for m, n in strongest), key=lambda it: -it[2]),
+        sorted(((m + 1, int(n) + 1, float(flow[m, n])) for m, n in strongest), key=lambda flow: -flow[2]),
     )
 
 
@@ -74,14 +78,14 @@ def _lay_out(centres: Floats) -> Floats:
     return np.asarray(places / np.maximum(places.std(axis=0), 1e-6) * SPREADS, np.float32)
 
 
-def _spread(middles: Floats, radii: Floats) -> Floats:
+def _spread(centres: Floats, radii: Floats) -> Floats:
     """Push overlapping islands apart."""
     room = 1.12 * (radii[:, None] + radii)
     for _ in range(SPREADING_STEPS):
-        offsets = middles[:, None] - middles
+        offsets = centres[:, None] - centres
         overlaps = np.maximum(room - np.linalg.norm(offsets, axis=2), 0)
-        middles = middles + (0.4 * overlaps[:, :, None] * unit_length(offsets)).sum(axis=1)
-    return middles
+        centres = centres + (0.4 * overlaps[:, :, None] * unit_length(offsets)).sum(axis=1)
+    return centres
 
 
 def _fill_disc(purity: Floats, leaning: Floats) -> Floats:

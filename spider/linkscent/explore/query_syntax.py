@@ -13,7 +13,7 @@ _QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb'
 _TOKEN = re.compile(rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]|[()]|[^\s(){_QUOTES}]+")
 
 
-class Phrase(NamedTuple):
+class QueryPhrase(NamedTuple):
     stems: tuple[str, ...]
     terms: tuple[str, ...]  # the stems that are not stop words
 
@@ -23,12 +23,12 @@ class Operation(NamedTuple):
     operands: "list[Condition]"
 
 
-Condition: TypeAlias = Phrase | Operation
+Condition: TypeAlias = QueryPhrase | Operation
 
 
 @dataclass(frozen=True)
 class SearchQuery:
-    phrases: list[Phrase]  # those that a page gains by having
+    phrases: list[QueryPhrase]  # those that a page gains by having
     condition: Condition | None  # what a page must meet; None for plain words
 
     @property
@@ -43,22 +43,22 @@ def parse_query(text: str) -> SearchQuery:
     tokens = [token for token in _TOKEN.findall(text) if token in ("(", ")") or stems(token)]
     words = [token for token in tokens if token not in ("(", ")")]
     is_exact = any(word[0] in _QUOTES for word in words) or "NOT" in words[:-1] or {"AND", "OR"} & {*words[1:-1]}
-    if is_exact and (condition := _Reader(tokens).whole()):
-        return SearchQuery(list(dict.fromkeys(_wanted(condition, True))), condition)
+    if is_exact and (condition := _QueryParser(tokens).whole()):
+        return SearchQuery(list(dict.fromkeys(_positive_phrases(condition, True))), condition)
     if found := terms(text):
-        return SearchQuery([Phrase((term,), (term,)) for term in dict.fromkeys(found)], None)
+        return SearchQuery([QueryPhrase((term,), (term,)) for term in dict.fromkeys(found)], None)
     # Nothing but stop words, as in "to be or not to be".
     return SearchQuery([_phrase(text)] if stems(text) else [], None)
 
 
-def _phrase(text: str) -> Phrase:
-    return Phrase(tuple(stems(text)), tuple(terms(text)))
+def _phrase(text: str) -> QueryPhrase:
+    return QueryPhrase(tuple(stems(text)), tuple(terms(text)))
 
 
-def _wanted(condition: Condition, positive: bool) -> Iterator[Phrase]:
+def _positive_phrases(condition: Condition, positive: bool) -> Iterator[QueryPhrase]:
     if isinstance(condition, Operation):
         for operand in condition.operands:
-            yield from _wanted(operand, positive != (condition.operator == "NOT"))
+            yield from _positive_phrases(operand, positive != (condition.operator == "NOT"))
     elif positive:
         yield condition
 
@@ -68,7 +68,7 @@ def _joined(operator: str, operands: list[Condition | None]) -> Condition | None
     return Operation(operator, found) if len(found) > 1 else next(iter(found), None)
 
 
-class _Reader:
+class _QueryParser:
     """NOT binds tightest, then AND, then OR. Parts with nothing between them are joined by AND."""
 
     def __init__(self, tokens: list[str]) -> None:
@@ -94,7 +94,7 @@ class _Reader:
             elif token != "AND":
                 part = self._alternatives(depth + 1) if token == "(" else _phrase(token)
                 # A stop word counts only where it is quoted or is an operand.
-                is_filler = isinstance(part, Phrase) and not part.terms and token[0] not in _QUOTES + "("
+                is_filler = isinstance(part, QueryPhrase) and not part.terms and token[0] not in _QUOTES + "("
                 if part and (not is_filler or negated or {previous, *self._tokens[-1:]} & {"AND", "OR"}):
                     choices[-1].append(Operation("NOT", [part]) if negated else part)
                 negated = False

@@ -1,6 +1,6 @@
 """A search from query to listed pages: conditions, ranking, feedback and snippets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,22 +9,27 @@ import numpy as np
 from linkscent.core.arrays import Flags, Floats, Sparse, largest, unit_length
 from linkscent.corpus.feedback import Judgements
 from linkscent.explore.answers import AnswerMap
-from linkscent.explore.query_syntax import Condition, Phrase, SearchQuery
-from linkscent.explore.search_index import Spaces
+from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
+from linkscent.explore.search_index import CorpusMatrices
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
 from linkscent.store.full_text import WordIndex
 from linkscent.text.passages import Passages
-from linkscent.text.tokens import places_of, stems, terms
+from linkscent.text.tokens import stems, term_spans, terms
 
 BM25_WEIGHT, FACTORS_WEIGHT, LINKS_WEIGHT = 0.2, 0.3, 0.3  # beside 1 for LSI
 EXPANDING_PAGES = 20
 STANDOUT_RANK, STANDOUT_WEIGHT = 5, 6
-LEAST_LIKENESS = 0.1  # of the best page's; below it, a page that has none of the words is not listed
+MIN_SIMILARITY = 0.1  # of the best page's; below it, a page that has none of the words is not listed
 FEEDBACK_WEIGHT, BAD_WEIGHT = 2, 0.6
+SCORED_PAGES = 5000
+TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
+ANSWER_WEIGHT = 8
+GOOD_BOOST = 0.5  # what a good or lifted page gains in any search that finds it
+SNIPPET_TERMS = 12
 
 
-class Mix(NamedTuple):
+class SpaceWeights(NamedTuple):
     """A weight for each space."""
 
     words: float = 0
@@ -33,203 +38,220 @@ class Mix(NamedTuple):
 
 
 # The spaces in which each method compares pages with each other.
-MIXES = {
-    "blend": Mix(0.3, 1, 0.4),
-    "bm25": Mix(words=1),
-    "tfidf": Mix(words=1),
-    "lsi": Mix(latent=1),
-    "joint": Mix(factors=1),
+METHODS = {
+    "blend": SpaceWeights(0.3, 1, 0.4),
+    "bm25": SpaceWeights(words=1),
+    "tfidf": SpaceWeights(words=1),
+    "lsi": SpaceWeights(latent=1),
+    "joint": SpaceWeights(factors=1),
 }
 
 
-def first_scores(spaces: Spaces, method: str, words: Sparse, bm25: Floats) -> Floats:
+@dataclass(frozen=True)
+class Hit:
+    """A search result: a page's `url` and `title`, its `score` beside 1 for the best, and a `snippet` of its text.
+
+    `matches` has the start and end of each query word in the snippet. `good` is how the page is marked for this
+    query, and `verdict` how it is marked for the whole collection; each is None if it isn't.
+    """
+
+    url: str
+    title: str
+    score: float
+    snippet: str
+    matches: list[tuple[int, int]]
+    good: bool | None
+    verdict: bool | None
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    text: str
+    query: SearchQuery
+    method: str
+    limit: int
+    examples: Mapping[int, bool]  # pages that are liked or unliked for this search alone
+    feedback: Judgements
+    crawl_phrase: str
+
+
+async def score_pages(
+    matrices: CorpusMatrices, index: WordIndex, request: SearchRequest, answers: AnswerMap | None
+) -> Floats:
+    """Return each page's score, with 0 for a page that is not to be listed."""
+    query, method = request.query, request.method
+    if not query.phrases and not query.condition:
+        return _more_like(matrices, request)
+    bm25 = np.zeros(0, np.float32)
+    if method in ("blend", "bm25"):
+        bm25 = await bm25_scores(matrices, index, query, request.limit)
+    scores = query_scores(matrices, method, matrices.vocabulary.matrix([query.terms]), bm25)
+    if method == "blend":
+        wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
+        for page in largest(bm25, TITLE_CANDIDATES):
+            title = matrices.titles[page]
+            if list(dict.fromkeys(terms(title) or stems(title))) == wanted:
+                scores[page] += TITLE_WEIGHT
+    else:
+        scores = relative(scores)
+    if answers and query.terms and method != "bm25":
+        answer, familiarity = answers.pseudo_answer(query.terms)
+        gains = ANSWER_WEIGHT * familiarity**6 * relative(word_cosines(matrices, answer)) ** 2
+        scores += gains * ((scores > 0) | (gains >= MIN_SIMILARITY * gains.max()))
+    if not query.condition:
+        return _with_feedback(matrices, scores, request)
+    allowed = await matching_pages(query.condition, index, len(matrices))
+    return np.asarray(_with_feedback(matrices, (scores + 1e-3) * allowed, request) * allowed, np.float32)
+
+
+def query_scores(matrices: CorpusMatrices, method: str, words: Sparse, bm25: Floats) -> Floats:
     """`words` is the query's (1, terms) weights. A page that should not be listed gets 0."""
-    methods: dict[str, Callable[[], Floats]] = {
-        "blend": lambda: _blend(spaces, words, relative(bm25)),
-        "bm25": lambda: bm25,
-        "tfidf": lambda: word_cosines(spaces, words),
-        "lsi": lambda: spaces.latent @ unit_length(words @ spaces.axes)[0],
-        "joint": lambda: spaces.roots @ np.sqrt(fold_in(words, spaces.terms, SHORT_TEXT_ITERATIONS)[0]),
-    }
-    scores = methods[method]()
+    if method == "blend":
+        scores = _blend(matrices, words, relative(bm25))
+    elif method == "tfidf":
+        scores = word_cosines(matrices, words)
+    elif method == "lsi":
+        scores = matrices.latent @ unit_length(words @ matrices.axes)[0]
+    elif method == "joint":
+        scores = matrices.roots @ np.sqrt(fold_in(words, matrices.terms, SHORT_TEXT_ITERATIONS)[0])
+    else:
+        scores = bm25
     return np.where(scores > 1e-5, scores, np.float32(0))
 
 
-def word_cosines(spaces: Spaces, words: Sparse) -> Floats:
-    return np.asarray(unit_length(words.data) @ spaces.by_term[words.indices], np.float32)
+def word_cosines(matrices: CorpusMatrices, words: Sparse) -> Floats:
+    return np.asarray(unit_length(words.data) @ matrices.by_term[words.indices], np.float32)
 
 
 def relative(scores: Floats) -> Floats:
-    """From 0 to 1 for the best."""
+    """Scale scores to run from 0 to 1 for the best."""
     return np.asarray(np.maximum(scores, 0) / max(scores.max(initial=0), 1e-9), np.float32)
 
 
-def _blend(spaces: Spaces, words: Sparse, bm25: Floats) -> Floats:
+def _blend(matrices: CorpusMatrices, words: Sparse, bm25: Floats) -> Floats:
     if not words.nnz:  # words too rare for the vocabulary have no subject
         return bm25
-    latent, factors = (relative(first_scores(spaces, name, words, bm25)) for name in ("lsi", "joint"))
+    latent, factors = (relative(query_scores(matrices, name, words, bm25)) for name in ("lsi", "joint"))
     scores = BM25_WEIGHT * bm25 + latent + FACTORS_WEIGHT * factors
     # A subject's name is on many pages alike. When a few match far better than the rest, those are what is wanted.
-    standout = STANDOUT_WEIGHT * np.maximum(bm25 - np.sort(bm25)[-STANDOUT_RANK:][0] * (len(bm25) > 1), 0)
+    ordinary = np.sort(bm25)[-STANDOUT_RANK:][0] if len(bm25) > 1 else 0
+    standout = STANDOUT_WEIGHT * np.maximum(bm25 - ordinary, 0)
     best = largest(scores + standout, EXPANDING_PAGES)
     weights = {page: float(scores[page] + standout[page]) ** 2 for page in best}
-    scores = relative(scores + (1 + FACTORS_WEIGHT) * likeness(spaces, weights, Mix(0, 1, FACTORS_WEIGHT)))
-    scores = relative(scores + LINKS_WEIGHT * relative(spaces.neighbours @ scores))
-    return np.asarray((scores + standout) * ((bm25 > 0) | (scores >= LEAST_LIKENESS)), np.float32)
+    scores = relative(scores + (1 + FACTORS_WEIGHT) * similarity(matrices, weights, SpaceWeights(0, 1, FACTORS_WEIGHT)))
+    scores = relative(scores + LINKS_WEIGHT * relative(matrices.neighbours @ scores))
+    return np.asarray((scores + standout) * ((bm25 > 0) | (scores >= MIN_SIMILARITY)), np.float32)
 
 
-def likeness(spaces: Spaces, weights: Mapping[int, float], mix: Mix) -> Floats:
-    """How like a weighted sum of pages each page is, between -1 and 1."""
+def similarity(matrices: CorpusMatrices, weights: Mapping[int, float], space_weights: SpaceWeights) -> Floats:
+    """Return each page's similarity to a weighted sum of pages, between -1 and 1."""
     pages, shares = list(weights), np.array(list(weights.values()), np.float32)
-    total = np.zeros(len(spaces), np.float32)
-    each_space: list[Floats | Sparse] = [spaces.content, spaces.latent, spaces.roots]
-    for weight, vectors in zip(mix, each_space, strict=True):
+    total = np.zeros(len(matrices), np.float32)
+    each_space: list[Floats | Sparse] = [matrices.content, matrices.latent, matrices.roots]
+    for weight, vectors in zip(space_weights, each_space, strict=True):
         if weight and pages:
             products = vectors @ (shares @ vectors[pages])
             total += weight * products / max(np.abs(products).max(), 1e-9)
-    return np.asarray(total / sum(mix), np.float32)
+    return np.asarray(total / sum(space_weights), np.float32)
 
 
-def rocchio(spaces: Spaces, scores: Floats, marks: Mapping[int, float], mix: Mix) -> Floats:
+def rocchio(
+    matrices: CorpusMatrices, scores: Floats, marks: Mapping[int, float], space_weights: SpaceWeights
+) -> Floats:
     """Move the query toward the mean of the good pages and away from that of the bad ones.
 
     A mark is up to 1 for good and down to -1 for bad, as far as it bears on this query.
     """
-    good, bad = (sum(max(sign * mark, 0) for mark in marks.values()) for sign in (1, -1))
+    good = sum(mark for mark in marks.values() if mark > 0)
+    bad = sum(-mark for mark in marks.values() if mark < 0)
     if not good and not bad:
         return scores
     weights = {
         page: mark / max(good, 1) if mark > 0 else BAD_WEIGHT * mark / max(bad, 1) for page, mark in marks.items()
     }
     # A cosine is linear in the query, so adding scores is adding vectors.
-    strength = FEEDBACK_WEIGHT * min(good, 1) or BAD_WEIGHT * min(bad, 1)
-    moved = scores + strength * likeness(spaces, weights, mix)
+    strength = FEEDBACK_WEIGHT * min(good, 1) if good else BAD_WEIGHT * min(bad, 1)
+    moved = scores + strength * similarity(matrices, weights, space_weights)
     # A page that matched stays listed, however far it falls.
     floor = 1e-3 * np.exp(np.minimum(moved, 0)) * (scores > 0)
-    return np.asarray(np.where(scores > 0, np.maximum(moved, 0) + floor, moved * (moved >= LEAST_LIKENESS)), np.float32)
+    return np.asarray(np.where(scores > 0, np.maximum(moved, 0) + floor, moved * (moved >= MIN_SIMILARITY)), np.float32)
 
 
-SCORED_PAGES = 5000
-TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
-ANSWER_WEIGHT = 8
-FAVOUR = 0.5  # what a good or lifted page gains in any search that finds it
-CUES_OF_A_PAGE = 12
-
-
-@dataclass(frozen=True)
-class Hit:
-    url: str
-    title: str
-    score: float  # beside 1 for the best
-    snippet: str
-    matches: list[tuple[int, int]]  # where the snippet has words of the query
-    good: bool | None  # how it is marked for this query
-    verdict: bool | None  # and for the whole collection
-
-
-@dataclass(frozen=True)
-class Search:
-    text: str
-    query: SearchQuery
-    method: str
-    limit: int
-    examples: Mapping[int, bool]  # pages that are liked or unliked for this search alone
-    opinions: Judgements
-    crawl_phrase: str
-
-
-async def score_pages(spaces: Spaces, index: WordIndex, search: Search, answers: AnswerMap | None) -> Floats:
-    """0 for a page that is not to be listed."""
-    query, method = search.query, search.method
-    if not query.phrases and not query.condition:
-        return _more_like(spaces, search)
-    bm25 = np.zeros(0, np.float32)
-    if method in ("blend", "bm25"):
-        bm25 = await bm25_scores(spaces, index, query, search.limit)
-    scores = first_scores(spaces, method, spaces.vocabulary.matrix([query.terms]), bm25)
-    if method == "blend":
-        wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
-        for page in largest(bm25, TITLE_CANDIDATES):
-            title = spaces.titles[page]
-            scores[page] += TITLE_WEIGHT * (list(dict.fromkeys(terms(title) or stems(title))) == wanted)
-    else:
-        scores = relative(scores)
-    if answers and query.terms and method != "bm25":
-        answer, familiar = answers.pseudo_answer(query.terms)
-        gains = ANSWER_WEIGHT * familiar**6 * relative(word_cosines(spaces, answer)) ** 2
-        scores += gains * ((scores > 0) | (gains >= LEAST_LIKENESS * gains.max()))
-    allowed = await meeting(query.condition, index, len(spaces)) if query.condition else None
-    if allowed is None:
-        return _with_feedback(spaces, scores, search)
-    return np.asarray(_with_feedback(spaces, (scores + 1e-3) * allowed, search) * allowed, np.float32)
-
-
-async def bm25_scores(spaces: Spaces, index: WordIndex, query: SearchQuery, limit: int = 0) -> Floats:
+async def bm25_scores(matrices: CorpusMatrices, index: WordIndex, query: SearchQuery, limit: int = 0) -> Floats:
     """Where plain words match many more pages than are to be listed, only the best by tf-idf are scored."""
-    cosines, among = word_cosines(spaces, spaces.vocabulary.matrix([query.terms])), None
+    cosines = word_cosines(matrices, matrices.vocabulary.matrix([query.terms]))
+    among = None
     if not query.condition and np.count_nonzero(cosines) > (enough := max(SCORED_PAGES, limit)):
         among = largest(cosines, enough)
-        for term in set(query.terms) - spaces.vocabulary.index.keys():
+        for term in set(query.terms) - matrices.vocabulary.index.keys():
             among += await index.pages_with([term])
-    found, scores = await index.bm25((it.stems for it in query.phrases), among), np.zeros(len(spaces), np.float32)
+    found = await index.bm25((phrase.stems for phrase in query.phrases), among)
+    scores = np.zeros(len(matrices), np.float32)
     scores[np.fromiter(found, np.intp)] = np.fromiter(found.values(), np.float32)
     # In a few pages, FTS5 gives a word that half of them have an idf of almost nothing.
     return relative(scores * 1e6)
 
 
-async def meeting(condition: Condition, index: WordIndex, pages: int) -> Flags:
-    if isinstance(condition, Phrase):
+async def matching_pages(condition: Condition, index: WordIndex, pages: int) -> Flags:
+    if isinstance(condition, QueryPhrase):
         found = np.zeros(pages, bool)
         found[await index.pages_with(condition.stems)] = True
         return found
-    parts = np.array([await meeting(operand, index, pages) for operand in condition.operands])
+    parts = np.array([await matching_pages(operand, index, pages) for operand in condition.operands])
     return np.asarray({"AND": parts.all(axis=0), "OR": parts.any(axis=0), "NOT": ~parts[0]}[condition.operator])
 
 
-def _more_like(spaces: Spaces, search: Search) -> Floats:
-    liked = {page: 1.0 for page, good in search.examples.items() if good}
-    scores = likeness(spaces, liked, MIXES[search.method])
-    scores = _with_feedback(spaces, np.where(scores > 0.05, scores, np.float32(0)), search, examples_count=False)
-    scores[list(search.examples)] = 0
+def _more_like(matrices: CorpusMatrices, request: SearchRequest) -> Floats:
+    liked = {page: 1.0 for page, good in request.examples.items() if good}
+    scores = similarity(matrices, liked, METHODS[request.method])
+    scores = _with_feedback(matrices, np.where(scores > 0.05, scores, np.float32(0)), request, examples_count=False)
+    scores[list(request.examples)] = 0
     return scores
 
 
-def _with_feedback(spaces: Spaces, scores: Floats, search: Search, examples_count: bool = True) -> Floats:
-    opinions, number_of = search.opinions, spaces.number_of
-    general = spaces.numbered(opinions.verdicts(search.crawl_phrase))
-    own = spaces.numbered(opinions.marks(search.text) if search.text.strip() else {}) | dict(search.examples)
+def _with_feedback(
+    matrices: CorpusMatrices, scores: Floats, request: SearchRequest, examples_count: bool = True
+) -> Floats:
+    feedback, number_of = request.feedback, matrices.number_of
+    general = matrices.numbered(feedback.verdicts(request.crawl_phrase))
+    own = matrices.numbered(feedback.marks(request.text) if request.text.strip() else {}) | dict(request.examples)
     # A mark that wasn't made for this query counts as far as the query finds its page.
     marks = {page: (1 if good else -1) * min(float(scores[page]), 1) ** 4 / 2 for page, good in general.items()}
     marks |= {page: 1 if good else -1 for page, good in own.items() if examples_count or not good}
-    scores = rocchio(spaces, scores, marks, MIXES[search.method]).copy()
-    for page, good in general.items():
-        scores[page] *= 1 + FAVOUR if good else 1
-    liked, groups = {spaces.urls[page] for page, good in own.items() if good}, opinions.groups()
+    scores = rocchio(matrices, scores, marks, METHODS[request.method]).copy()
+    scores[[page for page, good in general.items() if good]] *= 1 + GOOD_BOOST
+    liked, groups = {matrices.urls[page] for page, good in own.items() if good}, feedback.groups()
     partners = [number_of[url] for one in liked for url in groups.get(one, ()) if url in number_of]
-    parted = [number_of[b] for pair in opinions.apart() for a, b in (pair, pair[::-1]) if a in liked and b in number_of]
+    apart = [*feedback.apart(), *((other, one) for one, other in feedback.apart())]
+    parted = [number_of[other] for one, other in apart if one in liked and other in number_of]
     verdicts = {page: False for page, good in general.items() if not good}
     verdicts |= dict.fromkeys(parted, False) | dict.fromkeys(partners, True) | own
     # Good pages come first, and bad ones last, where they can still be found and unmarked.
     best, least = scores.max(initial=0), scores[scores > 0].min(initial=1)
     for page, good in verdicts.items():
-        scores[page] = best + scores[page] / 100 + 1e-3 if good else least / 2 * (scores[page] > 0)
+        if good:
+            scores[page] = best + scores[page] / 100 + 1e-3
+        elif scores[page] > 0:
+            scores[page] = least / 2
     return scores
 
 
-def describe(spaces: Spaces, search: Search, scores: Floats, texts: Mapping[int, str]) -> list[Hit]:
+def make_hits(matrices: CorpusMatrices, request: SearchRequest, scores: Floats, texts: Mapping[int, str]) -> list[Hit]:
     """`texts` has the pages to list, in order."""
-    cues = {term: spaces.vocabulary.idf_of(term) for term in search.query.terms}
-    passages = Passages(cues or _telling_terms(spaces, [page for page, good in search.examples.items() if good]))
-    opinions, hits = search.opinions, []
-    verdicts = opinions.verdicts(search.crawl_phrase)
-    marks = opinions.marks(search.text) if search.text.strip() else verdicts
+    term_weights = {term: matrices.vocabulary.idf_of(term) for term in request.query.terms}
+    passages = Passages(
+        term_weights or _heaviest_terms(matrices, [page for page, good in request.examples.items() if good])
+    )
+    feedback, hits = request.feedback, []
+    verdicts = feedback.verdicts(request.crawl_phrase)
+    marks = feedback.marks(request.text) if request.text.strip() else verdicts
     for page, text in texts.items():
-        url, snippet = spaces.urls[page], passages.best(passages.likely_part(text))
-        score, matches = float(scores[page] / scores.max()), places_of(cues, snippet)
-        hits.append(Hit(url, spaces.titles[page], score, snippet, matches, marks.get(url), verdicts.get(url)))
+        url, snippet = matrices.urls[page], passages.best(passages.likely_part(text))
+        score, matches = float(scores[page] / scores.max()), term_spans(term_weights, snippet)
+        hits.append(Hit(url, matrices.titles[page], score, snippet, matches, marks.get(url), verdicts.get(url)))
     return hits
 
 
-def _telling_terms(spaces: Spaces, pages: Sequence[int]) -> dict[str, float]:
-    weights = np.asarray(spaces.content[list(pages)].sum(axis=0), np.float32)
-    return {spaces.vocabulary.terms[term]: float(weights[term]) for term in largest(weights, CUES_OF_A_PAGE)}
+def _heaviest_terms(matrices: CorpusMatrices, pages: Sequence[int]) -> dict[str, float]:
+    weights = np.asarray(matrices.content[list(pages)].sum(axis=0), np.float32)
+    return {matrices.vocabulary.terms[term]: float(weights[term]) for term in largest(weights, SNIPPET_TERMS)}

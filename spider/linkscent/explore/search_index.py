@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import io
 import json
 import math
 import re
@@ -11,7 +10,7 @@ import tempfile
 import weakref
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -19,30 +18,54 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
-from linkscent.core.arrays import Floats, Sparse, scaled_rows, sparse_unit_length, unit_length
+from linkscent.core.arrays import Floats, Indices, Sparse, scaled_rows, sparse_unit_length, unit_length, unit_rows
 from linkscent.core.database_url import Location
 from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.folders import cache_folder
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.progress import OnProgress
 from linkscent.core.settings import FitSettings
+from linkscent.corpus.cache import KEY_FILE, CacheKey, current_key, saved_key, with_key
 from linkscent.corpus.trainer import count_corpus, default_factors, fit_factors
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
+from linkscent.model.serialization import Files, dump_arrays, load_arrays
 from linkscent.model.storage import MANIFEST
 from linkscent.store import Store
 from linkscent.store.full_text import WordIndex
-from linkscent.text.tfidf import Vocabulary
+from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
 from linkscent.text.tokens import UNSPACED, stems
 
 MAX_LATENT_AXES, LATENT_SAMPLE = 128, 20_000
 NEGLIGIBLE_SHARE = 0.002
-UNSEEN_NEIGHBOURS = 5
-NAMES = "names.json"
-_SPARSE_PARTS = ("data", "indices", "indptr")
+PRIOR_NEIGHBOURS = 5
+VERSION = 2  # of what is saved; any other is built again
+PAGES_AT_ONCE = 500
+TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
+
+
+class ScoredPage(NamedTuple):
+    url: str
+    title: str  # empty for a page that is cited but not stored
+    score: float
+
+
+class Decomposition(NamedTuple):
+    """Some pages divided into topics."""
+
+    shares: Floats  # (rows, topics); a row sums to 1, or to 0 if nothing is known of its page
+    terms: Floats  # (terms, topics)
+    authority: Floats | None = None  # (targets, topics), if the method has its own
+
+    @classmethod
+    def from_shares(cls, shares: Floats, content: Sparse) -> Self:
+        return cls(shares, unit_rows((content.T @ shares).T).T)
 
 
 @dataclass(frozen=True)
-class Spaces:
+class CorpusMatrices:
+    """The pages in three spaces: their terms, the joint model's factors, and LSI's latent axes."""
+
     urls: list[str]
     titles: list[str]
     outside: list[str]  # URLs that are not stored, but that several pages link to
@@ -55,30 +78,41 @@ class Spaces:
     latent: Floats  # (pages, latent axes), at unit length
 
     @classmethod
-    async def fit(
-        cls,
-        names: tuple[list[str], list[str], list[str]],
-        vocabulary: Vocabulary,
-        content: Sparse,
-        links: Sparse,
-        settings: FitSettings,
-        progress: OnProgress = silent,
-    ) -> Self:
-        """`names` are the URLs, the titles and the outside URLs."""
+    async def fit(cls, store: Store, settings: FitSettings, progress: OnProgress) -> Self:
+        urls, title_of = await store.pages.urls(), await store.pages.titles()
+        vocabulary, content, citations = await count_corpus(store, urls, progress)
+        cited, links = citations.finish(inlinks=False)
+        # Give every stored page a column, cited or not, in the order of the rows.
+        outside = [url for url in cited if url not in title_of]
+        column_of = {url: column for column, url in enumerate([*urls, *outside])}
+        columns = np.array([column_of[url] for url in cited], np.int32)
+        links = csr_array((links.data, columns[links.indices], links.indptr), shape=(len(urls), len(column_of)))
         content, pages = sparse_unit_length(content), content.shape[0]
         # Fewer than `index` fits by default, since people read these.
         factors = settings.factors or min(round(1.6 * math.sqrt(pages)), default_factors(pages))
-        fitted = await fit_factors(
-            content, tied := ties(links), settings.model_copy(update={"factors": factors}), progress
-        )
-        placed = (np.diff(content.indptr) + np.diff(tied.indptr) > 0)[:, None]
+        evidence = link_evidence(links)
+        fitted = await fit_factors(content, evidence, settings.model_copy(update={"factors": factors}), progress)
+        placed = (np.diff(content.indptr) + np.diff(evidence.indptr) > 0)[:, None]
         points = np.where(placed & (fitted.pages >= NEGLIGIBLE_SHARE), fitted.pages, np.float32(0))
         progress("Finding latent axes", 0, 1)
         sample = content[np.sort(np.random.default_rng(settings.random_seed).permutation(pages)[:LATENT_SAMPLE])]
         count = min(default_factors(pages), MAX_LATENT_AXES)
         axes = await asyncio.to_thread(latent_axes, sample, count, settings.random_seed)
         progress("Finding latent axes", 1, 1)
-        return cls(*names, vocabulary, content, links, fitted.terms, points, axes, unit_length(content @ axes))
+        titles, latent = [title_of[url] for url in urls], unit_length(content @ axes)
+        return cls(urls, titles, outside, vocabulary, content, links, fitted.terms, points, axes, latent)
+
+    async def refit(self, rows: Indices, factors: int, seed: int) -> Decomposition:
+        """Fit the joint model again, to these pages alone."""
+        settings = FitSettings(factors=factors, random_seed=seed)
+        fitted = await fit_factors(self.content[rows], link_evidence(self.links)[rows], settings)
+        return Decomposition(fitted.pages, fitted.terms)
+
+    def scored(self, column: int, score: float) -> ScoredPage:
+        """Return the stored page or outside URL of a column of `links`."""
+        if column >= len(self):
+            return ScoredPage(self.outside[column - len(self)], "", float(score))
+        return ScoredPage(self.urls[column], self.titles[column], float(score))
 
     def __len__(self) -> int:
         return len(self.urls)
@@ -102,185 +136,111 @@ class Spaces:
         """(pages, pages): times a vector, it gives the shrunken mean over the pages that each links with."""
         inside = self.links[:, : len(self)]
         both = csr_array(inside + inside.T)
-        return scaled_rows(both, 1 / (both.sum(axis=1) + UNSEEN_NEIGHBOURS))
+        return scaled_rows(both, 1 / (both.sum(axis=1) + PRIOR_NEIGHBOURS))
 
     def numbered(self, by_url: Mapping[str, bool]) -> dict[int, bool]:
-        """The same by the pages' numbers, less any page that is no longer stored."""
+        """Key a mapping by the pages' numbers, leaving out any page that is no longer stored."""
         return {self.number_of[url]: value for url, value in by_url.items() if url in self.number_of}
 
     def to_files(self) -> dict[str, bytes]:
-        """A file an array, since SQLite limits the size of each."""
-        vocabulary = self.vocabulary
-        names = [self.urls, self.titles, self.outside, vocabulary.terms, vocabulary.spellings]
-        arrays: dict[str, Any] = {"idf": vocabulary.idf, "axes": self.axes, "latent": self.latent}
+        """Each field has a file of its own, since SQLite limits the size of a value."""
         terms = np.where(self.terms < NEGLIGIBLE_SHARE * self.terms.sum(axis=1, keepdims=True), 0, self.terms)
-        matrices = {"content": self.content, "links": self.links}
-        for name, sparse in (matrices | {"terms": csr_array(terms), "points": csr_array(self.points)}).items():
-            arrays |= {f"{name}.{part}": getattr(sparse, part) for part in (*_SPARSE_PARTS, "shape")}
-        return {NAMES: json.dumps(names).encode()} | {name: _saved(array) for name, array in arrays.items()}
+        values = {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "vocabulary": [self.vocabulary.terms, self.vocabulary.spellings],
+            "idf": self.vocabulary.idf,
+            "terms": csr_array(terms),
+            "points": csr_array(self.points),
+        }
+        return {f"{name}.npz": dump_arrays({name: value}, compress=False) for name, value in values.items()}
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        def array(name: str) -> Any:
-            return np.load(io.BytesIO(files[name]))
-
-        def sparse(name: str) -> Sparse:
-            data, indices, starts = (array(f"{name}.{part}") for part in _SPARSE_PARTS)
-            return csr_array((data, indices, starts), shape=tuple(array(f"{name}.shape")))
-
-        urls, titles, outside, terms, spellings = json.loads(files[NAMES])
-        return cls(
-            *(urls, titles, outside, Vocabulary(terms, spellings, array("idf"))),
-            *(sparse("content"), sparse("links")),
-            *(np.maximum(sparse("terms").toarray(), FLOOR), sparse("points").toarray()),
-            *(array("axes"), array("latent")),
-        )
+    def from_files(cls, files: Files) -> Self:
+        values: dict[str, Any] = {}
+        for name in files.keys() - {KEY_FILE}:
+            values |= load_arrays(files[name])
+        terms, spellings = values["vocabulary"]
+        values["vocabulary"] = Vocabulary(terms, spellings, values.pop("idf"))
+        values["terms"] = np.maximum(values["terms"].toarray(), FLOOR)
+        values["points"] = values["points"].toarray()
+        return cls(**values)
 
 
-def ties(links: Sparse) -> Sparse:
-    """The links as evidence of topic: either way round, and weighted by rarity, so that no one target is a topic.
+def link_evidence(links: Sparse) -> Sparse:
+    """Return the links as evidence of topic: undirected, and weighted by idf, so that no one target is a topic.
 
     A linked page is tied to itself, which is what it has in common with a page that cites it.
     """
     pages = links.shape[0]
     both = links[:, :pages] + links[:, :pages].T
     own = diags_array(np.minimum(both.sum(axis=1), 1))
-    tied: Sparse = hstack([(both + own) > 0, links[:, pages:]], "csr").astype(np.float32)
-    tied.data *= np.log((pages + 1) / np.bincount(tied.indices)[tied.indices])
-    return tied
+    evidence: Sparse = hstack([(both + own) > 0, links[:, pages:]], "csr").astype(np.float32)
+    evidence.data *= inverse_document_frequency(document_frequencies(evidence), pages)[evidence.indices]
+    return evidence
 
 
-def _saved(array: Any) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
-
-
-VERSION = 1  # of what is saved. Any other is worked out again.
-BASIS = "basis.json"
-PAGES_AT_ONCE = 500
-_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
-
-
-class Basis(NamedTuple):
-    """All that the spaces depend on."""
-
-    version: int
-    pages: int
-    latest: float
-    settings: str
-
-
-async def current_basis(store: Store) -> Basis:
-    """The settings are those of the last `index`."""
-    facts = json.loads(await store.models.file("factors", MANIFEST) or "{}").get("facts", {})
-    settings = {name: facts[name] for name in FitSettings.model_fields.keys() & facts.keys() - {"inlinks"}}
-    if facts and facts["factors"] == default_factors(facts["pages"]):
-        del settings["factors"]
-    return Basis(VERSION, *await store.pages.edition(), json.dumps(settings, sort_keys=True))
-
-
-async def saved_basis(store: Store) -> Basis | None:
-    saved = json.loads(await store.models.file("collection", BASIS) or "[null]")
-    return Basis(*saved) if saved[0] == VERSION else None
-
-
-async def build(source: Store, index: Store, progress: OnProgress) -> None:
-    """Read the pages of `source` and write to `index`, which may be the same store."""
-    basis, urls = await current_basis(source), await source.pages.urls()
-    vocabulary, content, citations = await count_corpus(source, urls, progress)
-    cited, links = citations.finish(inlinks=False)
-    number_of, titles = {url: number for number, url in enumerate(urls)}, await source.pages.titles()
-    outside = [url for url in cited if url not in number_of]
-    columns = np.array([*(number_of[url] for url in cited if url in number_of), *len(urls) + np.arange(len(outside))])
-    parts = links.data, columns.astype(np.int32)[links.indices], links.indptr
-    links = csr_array(parts, shape=(len(urls), len(urls) + len(outside)))
-    names, settings = (urls, [titles[url] for url in urls], outside), FitSettings.check(json.loads(basis.settings))
-    spaces = await Spaces.fit(names, vocabulary, content, links, settings, progress)
-    # In short transactions, so that feedback can be given meanwhile. Until the last, nothing counts as saved.
-    async with index.transaction():
-        await index.models.save("collection", {})
-        await index.words.clear()
-    for first in range(0, len(urls), PAGES_AT_ONCE):
-        documents = [document async for document in source.pages.documents(urls[first : first + PAGES_AT_ONCE])]
-        rows = [(number_of[it.url], _searchable(it.title), _searchable(it.text)) for it in documents]
-        async with index.transaction():
-            await index.words.add(rows)
-        progress("Indexing words", first + len(rows), len(urls))
-    async with index.transaction():
-        await index.models.save("collection", spaces.to_files() | {BASIS: json.dumps(basis).encode()})
-
-
-def _searchable(text: str) -> list[str]:
-    """Where words are pairs of characters, a query of one character must be found too."""
-    return stems(text) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
-
-
-TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
-
-
-class View(NamedTuple):
+class IndexSnapshot(NamedTuple):
     store: Store
     words: WordIndex
-    spaces: Spaces
+    matrices: CorpusMatrices
 
 
-class Keeper:
-    """They are saved in the database. While that can't be written, they are kept in a temporary one.
+class SearchIndex:
+    """Keeps the matrices and the full-text index up to date. They are saved in the database.
 
-    A server has no FTS5, so for one they are kept in a file in the user's cache, if there is one.
+    While that can't be written, they go to a side index: a temporary database. PostgreSQL has no FTS5, so it always
+    has a side index, in the user's cache folder if there is one.
     """
 
     def __init__(self, db: Location, progress: OnProgress) -> None:
         self.pages_left_out = 0
         self._db, self._progress = db, progress
-        self._loaded: tuple[Basis, Spaces] | None = None
-        self._is_apart = False  # once it has built its own, the older ones in the database won't do again
+        self._loaded: tuple[CacheKey, CorpusMatrices] | None = None
+        self._uses_side_index = False  # once there is one, the older index in the database is not used again
 
     @asynccontextmanager
-    async def view(self) -> AsyncIterator[View]:
-        home = await self._up_to_date()
+    async def snapshot(self) -> AsyncIterator[IndexSnapshot]:
+        location = await self._up_to_date()
         async with AsyncExitStack() as stack:
             store = await stack.enter_async_context(Store(self._db))
-            index = store if home == self._db else await stack.enter_async_context(Store(home))
+            index = store if location == self._db else await stack.enter_async_context(Store(location))
             # One snapshot, since another process may build again, and the index has only the pages' numbers.
             await stack.enter_async_context(index.transaction())
-            if not (basis := await saved_basis(index)):
+            if not (key := await _saved_key(index)):
                 raise StoreError(f"Another linkscent has just begun to index {self._db}. Try again.")
-            if not self._loaded or self._loaded[0] != basis:
-                self._loaded = basis, Spaces.from_files(await index.models.load("collection"))
-            self.pages_left_out = max((await store.pages.edition())[0] - basis.pages, 0)
-            yield View(store, index.words, self._loaded[1])
+            if not self._loaded or self._loaded[0] != key:
+                self._loaded = key, CorpusMatrices.from_files(await index.models.load("collection"))
+            self.pages_left_out = max((await store.pages.edition())[0] - key.pages, 0)
+            yield IndexSnapshot(store, index.words, self._loaded[1])
 
     async def _up_to_date(self) -> Location:
-        """The database that has spaces fit for use."""
+        """Build the index if need be, and return the database that holds it."""
         async with Store(self._db) as store:
-            wanted, saved = await current_basis(store), await saved_basis(store)
+            wanted, saved = await _current_key(store), await _saved_key(store)
             if saved == wanted:
                 return self._db
             if not wanted.pages:
                 raise EmptyStoreError(self._db)
             is_free = await store.could_write()
-            # In a read-only database they may be behind for good, so the first answer at least covers every page.
+            # In a read-only database the index may be behind for good, so the first answer at least covers every page.
             is_stuck = not self._loaded and await store.is_read_only()
             tolerated = 0 if is_free or is_stuck else TOLERATED_GROWTH
-            if _will_do(saved, wanted, tolerated) and not self._is_apart:
+            if _is_usable(saved, wanted, tolerated) and not self._uses_side_index:
                 return self._db
             if store.is_shared or not is_free:
-                home = (store.is_shared and _cache_for(store.location)) or self._temporary
-                await self._build_apart(store, home, wanted, tolerated)
-                self._is_apart = True
-                return home
+                location = (store.is_shared and _cache_file(store.location)) or self._temporary
+                await self._build_side_index(store, location, wanted, tolerated)
+                self._uses_side_index = True
+                return location
         async with Store(self._db, write=True) as store:
-            await build(store, store, self._progress)
+            await _build(store, store, self._progress)
         return self._db
 
-    async def _build_apart(self, store: Store, home: Path, wanted: Basis, tolerated: float) -> None:
+    async def _build_side_index(self, store: Store, location: Path, wanted: CacheKey, tolerated: float) -> None:
         while True:
             with suppress(TakenStoreError):  # another search has it, and each try waits a second
-                async with Store(home, write=True) as index, store.transaction():
-                    if not _will_do(await saved_basis(index), wanted, tolerated):
-                        await build(store, index, self._progress)
+                async with Store(location, write=True) as index, store.transaction():
+                    if not _is_usable(await _saved_key(index), wanted, tolerated):
+                        await _build(store, index, self._progress)
                     return
 
     @cached_property
@@ -290,10 +250,49 @@ class Keeper:
         return Path(folder, "collection.db")
 
 
-def _will_do(basis: Basis | None, wanted: Basis, tolerated: float) -> bool:
-    return bool(basis and (basis == wanted or 0 < wanted.pages - basis.pages <= tolerated * basis.pages))
+async def _current_key(store: Store) -> CacheKey:
+    """The matrices depend on the pages, and on the settings of the last `index`."""
+    facts = json.loads(await store.models.file("factors", MANIFEST) or "{}").get("facts", {})
+    settings = {name: facts[name] for name in FitSettings.model_fields.keys() & facts.keys() - {"inlinks"}}
+    if facts and facts["factors"] == default_factors(facts["pages"]):
+        del settings["factors"]
+    return await current_key(store, VERSION, json.dumps(settings, sort_keys=True))
 
 
-def _cache_for(place: Location) -> Path | None:
+async def _saved_key(store: Store) -> CacheKey | None:
+    return await saved_key(store, "collection", VERSION)
+
+
+async def _build(source: Store, index: Store, progress: OnProgress) -> None:
+    """Read the pages of `source` and write to `index`, which may be the same store."""
+    key = await _current_key(source)
+    matrices = await CorpusMatrices.fit(source, FitSettings.check(json.loads(key.inputs)), progress)
+    # In short transactions, so that feedback can be given meanwhile. Until the last, nothing counts as saved.
+    async with index.transaction():
+        await index.models.save("collection", {})
+        await index.words.clear()
+    for first in range(0, len(matrices), PAGES_AT_ONCE):
+        rows = [
+            (matrices.number_of[document.url], _searchable(document.title), _searchable(document.text))
+            async for document in source.pages.documents(matrices.urls[first : first + PAGES_AT_ONCE])
+        ]
+        async with index.transaction():
+            await index.words.add(rows)
+        progress("Indexing words", first + len(rows), len(matrices))
+    async with index.transaction():
+        await index.models.save("collection", with_key(matrices.to_files(), key))
+
+
+def _searchable(text: str) -> list[str]:
+    """Where words are pairs of characters, a query of one character must be found too."""
+    return stems(text) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
+
+
+def _is_usable(key: CacheKey | None, wanted: CacheKey, tolerated: float) -> bool:
+    """Whether an index is fresh, or lacks no more than the `tolerated` share of pages."""
+    return bool(key and (key == wanted or 0 < wanted.pages - key.pages <= tolerated * key.pages))
+
+
+def _cache_file(place: Location) -> Path | None:
     folder = cache_folder()
     return folder / f"{hashlib.sha256(str(place).encode()).hexdigest()[:16]}.db" if folder else None

@@ -1,40 +1,41 @@
 """Gets the bundled keyphrases, or a database's, learning those first if its pages have changed."""
 
-import json
 from random import Random
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.folders import bundled
 from linkscent.core.progress import OnProgress, silent
-from linkscent.corpus.cache import save_if_free
+from linkscent.corpus.cache import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.keyphrases.network import ARRAYS, FORMAT, NAMES, Keyphrases
 from linkscent.store import Store
 
 SAMPLE_PAGES, SAMPLE_CHARACTERS, MAX_PAGE_CHARACTERS = 6000, 12_000_000, 200_000
 MAX_NAME_LENGTH = 60
-BASIS = "basis.json"
 
 
 async def load_keyphrases(db: Db | None = None, progress: OnProgress = silent) -> Keyphrases:
-    """A database's own; by default, those of a general encyclopaedia."""
+    """Return the `Keyphrases` of a database's pages, or with no `db`, the bundled ones of a general encyclopaedia.
+
+    A database's are learned on first use and after its pages change, which reports to `progress`.
+    """
     if db is None:
         folder = bundled("models") / "keyphrases"
         return Keyphrases.from_files({name: (folder / name).read_bytes() for name in (NAMES, ARRAYS)})
     async with Store(db) as store, store.transaction():
-        basis = json.dumps([FORMAT, *await store.pages.edition()]).encode()
-        if (saved := await store.models.load("keyphrases")).get(BASIS) == basis:
+        key = await current_key(store, FORMAT)
+        if saved := await load_if_fresh(store, "keyphrases", key):
             return Keyphrases.from_files(saved)
         texts, names = await sample_texts(store)
     if not texts:
         raise EmptyStoreError(store.location)
     files = Keyphrases.learn(texts, names, progress).to_files()
-    await save_if_free(db, "keyphrases", files | {BASIS: basis})
+    await save_if_free(db, "keyphrases", with_key(files, key))
     return Keyphrases.from_files(files)
 
 
 async def sample_texts(store: Store) -> tuple[list[str], set[str]]:
-    """The openings of pages, up to a fixed amount in all, without their code; and what the pages are called."""
+    """Return the openings of pages without their code, up to a fixed amount in all; and their titles and anchors."""
     urls = await store.pages.urls()
     urls = sorted(Random(0).sample(urls, min(len(urls), SAMPLE_PAGES)))
     texts, names = [], set[str]()

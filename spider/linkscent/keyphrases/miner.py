@@ -1,23 +1,24 @@
-"""Finds a corpus's quality phrases: frequent, concordant, informative and complete."""
+"""Mines a corpus's quality phrases (frequent, concordant, informative and complete), and finds them in text."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from linkscent.core.arrays import Floats, largest
-from linkscent.keyphrases.mentions import BREAK, MAX_WORDS, Finder, key_of, tokenise
-from linkscent.text.tokens import STOP_WORDS, UNSPACED
+from linkscent.core.arrays import Doubles, Flags, Floats, Indices, largest
+from linkscent.text.tokens import CACHED_WORDS, STOP_WORDS, UNSPACED, stems, tokenize
 from linkscent.text.word_forms import LITTLE_WORDS
 
-MAX_PHRASES, TOKENS_A_PHRASE, LEAST_ROOM = 5000, 150, 30
-LEAST_QUALITY = 0.02
+BREAK = ""  # the stem of punctuation, which no phrase runs across
+MAX_WORDS = 5
+MAX_PHRASES, TOKENS_PER_PHRASE, MIN_PHRASES = 5000, 150, 30
+MIN_QUALITY = 0.02
 NAME_BONUS = 2.5  # in log odds, for a title or an anchor of the corpus
-SPELLINGS_SEEN = 25
+SAMPLED_SPELLINGS = 25
 # Log odds, set by judgement from logistic regressions of which phrases are the titles of an encyclopaedia's articles.
 WEIGHTS = {
     "bias": -8.5,
@@ -41,121 +42,144 @@ _WITHIN_NAMES = frozenset({"of", "the", "and", "for", "in", "s"})
 _VERB_ENDING = re.compile(r"(?:ed|ly|ing|est)$")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
-Places = NDArray[np.intp]
 
-
-class Candidates(NamedTuple):
-    keys: list[str]
-    spellings: list[str]
-    features: Floats  # (candidates, WEIGHTS)
-
-
-class Phrase(NamedTuple):
-    key: str
+class MinedPhrase(NamedTuple):
+    key: str  # its stems, with spaces between
     spelling: str
     quality: float
 
 
-def mine(texts: Sequence[str], names: Collection[str]) -> list[Phrase]:
-    """The best first. Each is counted again once the text is cut into phrases, and dropped if it is then rare."""
-    corpus = Corpus(texts)
+def mine(texts: Sequence[str], names: Collection[str]) -> list[MinedPhrase]:
+    """Return the best first. Each is counted again once the text is cut into phrases, and dropped if then rare."""
+    corpus = _TokenizedCorpus(texts)
     keys, spellings, features = corpus.candidates()
-    named = set(map(key_of, names))
-    quality = expit(features @ np.array(list(WEIGHTS.values())) + [NAME_BONUS * (key in named) for key in keys])
-    room = min(MAX_PHRASES, max(LEAST_ROOM, len(corpus.tokens) // TOKENS_A_PHRASE))
-    best = largest(quality * (quality >= LEAST_QUALITY), 2 * room)
-    finder, pages = Finder({keys[at]: at for at in best}), Counter[int]()
+    named = {" ".join(map(stem_of, tokenize(name).texts)) for name in names}
+    bonuses = [NAME_BONUS if key in named else 0 for key in keys]
+    quality = expit(features @ np.array(list(WEIGHTS.values())) + bonuses)
+    limit = min(MAX_PHRASES, max(MIN_PHRASES, len(corpus.tokens) // TOKENS_PER_PHRASE))
+    best = largest(quality * (quality >= MIN_QUALITY), 2 * limit)
+    matcher, pages = PhraseMatcher({keys[at]: at for at in best}), Counter[int]()
     for found in corpus.stems_of_texts:
-        pages.update(set(finder.mentions(found)))
-    kept = [at for at in best if pages[at] >= corpus.least_pages][:room]
-    return [Phrase(keys[at], spellings[at], float(quality[at])) for at in kept]
+        pages.update(set(matcher.mentions(found)))
+    kept = [at for at in best if pages[at] >= corpus.min_pages][:limit]
+    return [MinedPhrase(keys[at], spellings[at], float(quality[at])) for at in kept]
 
 
-class Corpus:
+@lru_cache(CACHED_WORDS)
+def stem_of(token: str) -> str:
+    return "".join(stems(token))
+
+
+class PhraseMatcher:
+    """Finds the longest known phrase at each position, so that a part of a phrase is no mention of its own."""
+
+    def __init__(self, numbers: Mapping[str, int]) -> None:
+        """`numbers` has the number of each phrase's key."""
+        self._numbers = numbers
+        self._longest: dict[str, int] = {}
+        for first, *rest in map(str.split, numbers):
+            self._longest[first] = max(self._longest.get(first, 0), 1 + len(rest))
+
+    def mentions(self, text_stems: Sequence[str]) -> list[int]:
+        mentioned, at = [], 0
+        while at < len(text_stems):
+            length = min(self._longest.get(text_stems[at], 0), len(text_stems) - at)
+            while length and (key := " ".join(text_stems[at : at + length])) not in self._numbers:
+                length -= 1
+            if length:
+                mentioned.append(self._numbers[key])
+            at += length or 1
+        return mentioned
+
+
+class _TokenizedCorpus:
     """All the texts as one array of token numbers, with a break between them."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.least_pages = 1 if len(texts) < 4 else 2 if len(texts) < 500 else 4
+        self.min_pages = 1 if len(texts) < 4 else 2 if len(texts) < 500 else 4
         self.stems_of_texts: list[list[str]] = []
         self._texts, numbers = texts, {BREAK: 0}
-        tokens, spans, owners = [np.zeros(1, np.intp)], [np.zeros((1, 2), np.intp)], [np.zeros(1, np.intp)]
-        for owner, text in enumerate(texts):
-            found = tokenise(f"{text}.")
-            self.stems_of_texts.append(found.stems)
-            tokens.append(np.array([numbers.setdefault(stem, len(numbers)) for stem in found.stems], np.intp))
-            spans.append(np.array(found.spans, np.intp))
-            owners.append(np.full(len(found.stems), owner))
-        self.tokens, self._spans, self._owners = np.concatenate(tokens), np.concatenate(spans), np.concatenate(owners)
+        tokens, spans, text_numbers = [np.zeros(1, np.intp)], [np.zeros((1, 2), np.intp)], [np.zeros(1, np.intp)]
+        for number, text in enumerate(texts):
+            found = tokenize(f"{text}.")
+            text_stems = list(map(stem_of, found.texts))
+            self.stems_of_texts.append(text_stems)
+            tokens.append(np.array([numbers.setdefault(stem, len(numbers)) for stem in text_stems], np.intp))
+            spans.append(np.column_stack([found.starts, found.ends]))
+            text_numbers.append(np.full(len(text_stems), number))
+        self.tokens, self._spans = np.concatenate(tokens), np.concatenate(spans)
+        self._text_numbers = np.concatenate(text_numbers)
         self._stems = list(numbers)
         is_filler = np.array([it in STOP_WORDS or it in LITTLE_WORDS or it.isdigit() or not it for it in self._stems])
         self._filler = is_filler[self.tokens]
         self._verbal = np.isin(self.tokens, [numbers.get(word, -1) for word in STOP_WORDS - _WITHIN_NAMES])
         self._article = np.isin(self.tokens, [numbers.get(word, -1) for word in _BEFORE_NOUNS])
 
-    def candidates(self) -> Candidates:
-        levels = list(self._levels())
+    def candidates(self) -> tuple[list[str], list[str], Floats]:
+        """Return each candidate phrase's key, its spelling, and its row of the features in WEIGHTS."""
+        ngrams = list(self._frequent_ngrams())
         # For each length, how often the phrase that starts at each place occurs.
-        uses = np.zeros((len(levels) + 2, len(self.tokens) + 1), np.float32)
-        for length, (places, groups) in enumerate(levels, 1):
-            uses[length, places] = np.bincount(groups)[groups]
+        frequencies = np.zeros((len(ngrams) + 2, len(self.tokens) + 1), np.float32)
+        for length, (starts, groups) in enumerate(ngrams, 1):
+            frequencies[length, starts] = np.bincount(groups)[groups]
         keys: list[str] = []
         spellings: list[str] = []
         rows = [np.zeros((0, len(WEIGHTS)), np.float32)]
-        for length, (places, groups) in enumerate(levels[:MAX_WORDS], 1):
-            whole = ~self._filler[places] & ~self._filler[places + length - 1]
+        for length, (starts, groups) in enumerate(ngrams[:MAX_WORDS], 1):
+            whole = ~self._filler[starts] & ~self._filler[starts + length - 1]
             order = np.argsort(groups[whole], kind="stable")
-            places, groups = places[whole][order], np.unique(groups[whole][order], return_inverse=True)[1]
-            if len(places):
-                occurrences = np.split(places, np.flatnonzero(np.diff(groups)) + 1)
-                seen = [self._spellings(own, length) for own in occurrences]
-                long_enough = np.array([len(it[0]) > (1 if _UNSPACED.match(it[0]) else 2) for it in seen])
-                rows.append(self._features(places, groups, length, uses, seen)[long_enough])
+            starts, groups = starts[whole][order], np.unique(groups[whole][order], return_inverse=True)[1]
+            if len(starts):
+                occurrences = np.split(starts, np.flatnonzero(np.diff(groups)) + 1)
+                spelled = [self._spellings(own, length) for own in occurrences]
+                long_enough = np.array([len(text) > (1 if _UNSPACED.match(text) else 2) for text, _ in spelled])
+                rows.append(self._features(starts, groups, length, frequencies, spelled)[long_enough])
                 for at in np.flatnonzero(long_enough):
                     first = occurrences[at][0]
                     keys.append(" ".join(self._stems[token] for token in self.tokens[first : first + length]))
-                    spellings.append(seen[at][0])
-        return Candidates(keys, spellings, np.vstack(rows))
+                    spellings.append(spelled[at][0])
+        return keys, spellings, np.vstack(rows)
 
-    def _levels(self) -> Iterator[tuple[Places, Places]]:
+    def _frequent_ngrams(self) -> Iterator[tuple[Indices, Indices]]:
         """For each length, where frequent phrases start, and which each is. A frequent one's beginning is frequent."""
-        places, groups = np.arange(len(self.tokens) - 1), np.zeros(len(self.tokens) - 1, np.intp)
+        starts, groups = np.arange(len(self.tokens) - 1), np.zeros(len(self.tokens) - 1, np.intp)
         for length in range(1, MAX_WORDS + 2):
-            last = self.tokens[places + length - 1]
-            places, groups = places[last > 0], (groups * len(self._stems) + last)[last > 0]
+            last = self.tokens[starts + length - 1]
+            starts, groups = starts[last > 0], (groups * len(self._stems) + last)[last > 0]
             groups = np.unique(groups, return_inverse=True)[1]
-            often = (self._pages(places, groups) >= self.least_pages) & (np.bincount(groups) >= 2)
-            places, groups = places[often[groups]], groups[often[groups]]
-            yield places, groups
+            frequent = (self._page_counts(starts, groups) >= self.min_pages) & (np.bincount(groups) >= 2)
+            starts, groups = starts[frequent[groups]], groups[frequent[groups]]
+            yield starts, groups
 
-    def _pages(self, places: Places, groups: Places) -> Places:
-        return np.bincount(np.unique(groups * len(self._texts) + self._owners[places]) // len(self._texts))
+    def _page_counts(self, starts: Indices, groups: Indices) -> Indices:
+        return np.bincount(np.unique(groups * len(self._texts) + self._text_numbers[starts]) // len(self._texts))
 
-    def _spellings(self, places: Places, length: int) -> tuple[str, float]:
-        """The usual spelling, and the share of capitalised ones. A sentence's start says nothing of either."""
-        inside = places[self.tokens[places - 1] > 0]
-        sample = inside if len(inside) else places
+    def _spellings(self, starts: Indices, length: int) -> tuple[str, float]:
+        """The usual spelling, and the share of capitalised ones. The starts of sentences are avoided."""
+        inside = starts[self.tokens[starts - 1] > 0]
+        sample = inside if len(inside) else starts
         found: defaultdict[str, int] = defaultdict(int)
-        for at in sample[:: 1 + len(sample) // SPELLINGS_SEEN].tolist():
-            text = self._texts[self._owners[at]][self._spans[at, 0] : self._spans[at + length - 1, 1]]
+        for at in sample[:: 1 + len(sample) // SAMPLED_SPELLINGS].tolist():
+            text = self._texts[self._text_numbers[at]][self._spans[at, 0] : self._spans[at + length - 1, 1]]
             found[" ".join(text.split())] += 1
         capitals = sum(count for text, count in found.items() if text[0].isupper() and text.split()[-1][0].isupper())
-        return max(found, key=found.__getitem__), capitals / sum(found.values()) * bool(len(inside))
+        return max(found, key=found.__getitem__), capitals / sum(found.values()) if len(inside) else 0
 
     def _features(
-        self, places: Places, groups: Places, length: int, uses: Floats, seen: Sequence[tuple[str, float]]
+        self, starts: Indices, groups: Indices, length: int, frequencies: Floats, spelled: Sequence[tuple[str, float]]
     ) -> Floats:
-        counts, pages = np.bincount(groups), self._pages(places, groups)
-        firsts = places[np.unique(groups, return_index=True)[1]]
+        counts, pages = np.bincount(groups), self._page_counts(starts, groups)
+        firsts = starts[np.unique(groups, return_index=True)[1]]
 
-        def share(flags: NDArray[np.bool_]) -> NDArray[np.float64]:
+        def share(flags: Flags) -> Doubles:
             return np.bincount(groups, flags) / counts
 
-        pairs, times = np.unique(groups * len(self._texts) + self._owners[places], return_counts=True)
+        pairs, times = np.unique(groups * len(self._texts) + self._text_numbers[starts], return_counts=True)
         longer = np.zeros(len(counts))
-        np.maximum.at(longer, groups, uses[length + 1, places] * ~self._filler[places + length])
-        np.maximum.at(longer, groups, uses[length + 1, places - 1] * ~self._filler[places - 1])
+        np.maximum.at(longer, groups, frequencies[length + 1, starts] * ~self._filler[starts + length])
+        np.maximum.at(longer, groups, frequencies[length + 1, starts - 1] * ~self._filler[starts - 1])
         # Normalised pointwise mutual information, at the split where the parts best explain the whole.
-        splits = [uses[cut, firsts] * uses[length - cut, firsts + cut] for cut in range(1, length)]
+        splits = [frequencies[cut, firsts] * frequencies[length - cut, firsts + cut] for cut in range(1, length)]
         size = len(self.tokens)
         concordance = np.log(counts * size / np.max(splits, axis=0)) / np.log(size / counts) if splits else 0
         inner = [self._filler[firsts + cut] for cut in range(1, length - 1)]
@@ -168,12 +192,12 @@ class Corpus:
             "concordance": concordance,
             "inner_stop_word": np.any(inner, axis=0),
             "clause": np.any([self._verbal[firsts + cut] for cut in range(1, length - 1)], axis=0),
-            "words_past_two": [max(len(spelling.split()) - 2, 0) for spelling, _ in seen],
-            "starts_clean": share(self._filler[places - 1]),
-            "ends_clean": share(self._filler[places + length]),
+            "words_past_two": [max(len(spelling.split()) - 2, 0) for spelling, _ in spelled],
+            "starts_clean": share(self._filler[starts - 1]),
+            "ends_clean": share(self._filler[starts + length]),
             "part_of_longer": longer / counts,
-            "after_article": share(self._article[places - 1]),
-            "capitalised": [capitals for _, capitals in seen],
-            "verb_ending": [bool(_VERB_ENDING.search(spelling)) for spelling, _ in seen],
+            "after_article": share(self._article[starts - 1]),
+            "capitalised": [capitals for _, capitals in spelled],
+            "verb_ending": [bool(_VERB_ENDING.search(spelling)) for spelling, _ in spelled],
         }
         return np.column_stack([np.broadcast_to(columns[name], len(counts)) for name in WEIGHTS]).astype(np.float32)

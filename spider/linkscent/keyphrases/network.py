@@ -1,10 +1,7 @@
-"""A corpus's keyphrases, with the network that ties them to words and to each other."""
+"""A corpus's keyphrases, with the noisy-OR network that ties them to words and to each other."""
 
-import io
 import json
-import zipfile
-import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,29 +10,38 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Ints, Sparse, largest
-from linkscent.core.errors import ModelError
 from linkscent.core.progress import OnProgress, silent
-from linkscent.keyphrases.mentions import Finder, passages
-from linkscent.keyphrases.miner import Phrase, mine
+from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
-from linkscent.text.tokens import terms
+from linkscent.model.serialization import dump_arrays, load_arrays, load_json, reporting_damage
+from linkscent.text.tfidf import document_frequencies
+from linkscent.text.tokens import terms, tokenize
 
 FORMAT = 1
 NAMES, ARRAYS = "keyphrases.json", "keyphrases.npz"
 ITERATIONS = 2
+PASSAGE_TOKENS = 150
 MAX_PASSAGES, MAX_CHARACTERS = 60, 500_000  # of one text; the passages are spread over it
-LEAST_CHANCE = 0.2
+MIN_PROBABILITY = 0.2
 
 
 class Keyphrase(NamedTuple):
+    """A `phrase` with its `score`, and whether the text `mentioned` it or it was only inferred.
+
+    For a corpus, the score is the phrase's quality from 0 to 1. For a text, it is how much of the text the phrase
+    explains, beside 1 for the best.
+    """
+
     phrase: str
-    score: float  # of a corpus, its quality; of a text, how much of that it explains, beside 1 for the best
+    score: float
     mentioned: bool = True
 
 
 @dataclass(frozen=True)
 class Keyphrases:
-    phrases: Sequence[Phrase]  # the best first
+    """The keyphrases of a corpus, and a network that infers which of them a text is about."""
+
+    phrases: Sequence[MinedPhrase]  # the best first
     terms: Sequence[str]
     network: NoisyOr
 
@@ -47,113 +53,125 @@ class Keyphrases:
         progress: OnProgress = silent,
         iterations: int = ITERATIONS,
     ) -> Self:
-        """`names` are the corpus's titles and anchors."""
+        """Mine the keyphrases of `texts`, and fit their network in `iterations` rounds of EM.
+
+        Phrases among `names`, such as the corpus's titles and anchors, are favoured.
+        """
         progress("Mining phrases", 0, 1)
         phrases = mine(texts, names)
-        finder = Finder({phrase.key: at for at, phrase in enumerate(phrases)})
-        numbers: dict[str, int] = {}
+        matcher = PhraseMatcher({phrase.key: number for number, phrase in enumerate(phrases)})
+        columns: dict[str, int] = {}
         mentioned, present = [], []
-        for passage, found in (it for text in texts for it in passages(text)):
-            mentioned.append(finder.mentions(found))
-            present.append([numbers.setdefault(term, len(numbers)) for term in _telling(passage)])
+        for text in texts:
+            for passage, stems in _passages(text):
+                mentioned.append(matcher.mentions(stems))
+                present.append([columns.setdefault(term, len(columns)) for term in _content_terms(passage)])
         progress("Mining phrases", 1, 1)
-        causes, effects = _ones(mentioned, len(phrases)), _ones(present, len(numbers))
-        kept = np.flatnonzero(np.bincount(effects.indices, minlength=len(numbers)) >= 2)
-        effects, known = effects[:, kept], list(numbers)
+        causes, effects = _indicators(mentioned, len(phrases)), _indicators(present, len(columns))
+        kept = np.flatnonzero(document_frequencies(effects) >= 2)
+        effects = effects[:, kept]
         network = NoisyOr.start(causes, effects)
         for done, improved in enumerate(network.improve(causes, effects, iterations), 1):
             progress("Learning keyphrases", done, iterations)
             network = improved
-        return cls(phrases, [known[at] for at in kept], network)
+        all_terms = list(columns)
+        return cls(phrases, [all_terms[column] for column in kept], network)
 
     def best(self, limit: int | None = None) -> list[Keyphrase]:
-        """The corpus's own."""
+        """Return up to `limit` of the corpus's own keyphrases, the best first."""
         return [Keyphrase(phrase.spelling, phrase.quality) for phrase in self.phrases[:limit]]
 
-    def vector(self, text: str) -> Floats:
-        """For each keyphrase, the chance that a passage of the text is about it."""
-        return self._read(text)[0]
-
     def infer(self, text: str, limit: int = 10) -> list[Keyphrase]:
-        """A text's keyphrases, whether it mentions them or not."""
-        chances, explained, mentioned = self._read(text)
-        return self._ranked(explained * (chances > 0), mentioned, limit)
+        """Return up to `limit` keyphrases that the text is about, mentioned or not, the best first."""
+        _, explained, mentioned = self._analyse(text)
+        return self._ranked(explained, mentioned, limit)
+
+    def vector(self, text: str) -> Floats:
+        """Return, for each keyphrase of `best()`, the probability that a passage of the text is about it."""
+        probabilities, _, _ = self._analyse(text)
+        return probabilities
 
     def name(self, words: Iterable[str], limit: int) -> list[str]:
-        """The keyphrases of a bag of words, such as a topic's."""
-        present = self._present(" ".join(words))
-        chosen, chances, explained = self.network.infer(present[:0], present)
+        """Return up to `limit` keyphrases for a bag of words, such as a topic's."""
+        causes, probabilities, explained = self.network.infer(np.zeros(0, np.int32), self._present(" ".join(words)))
         scores = np.zeros(len(self.phrases), np.float32)
-        scores[chosen] = chances * explained * (chances >= LEAST_CHANCE)
-        return [it.phrase for it in self._ranked(scores, set(), limit)]
+        scores[causes] = probabilities * explained * (probabilities >= MIN_PROBABILITY)
+        return [keyphrase.phrase for keyphrase in self._ranked(scores, set(), limit)]
 
-    def _read(self, text: str) -> tuple[Floats, Floats, set[int]]:
-        chances, explained = np.zeros((2, len(self.phrases)), np.float32)
-        parts, mentioned = list(passages(text[:MAX_CHARACTERS])), set[int]()
-        sample = parts[:: 1 + len(parts) // MAX_PASSAGES]
-        for passage, found in sample:
-            shown = np.unique(np.array(self._finder.mentions(found), np.int32))
-            chosen, own, share = self.network.infer(shown, self._present(passage))
-            chances[chosen] += own / len(sample)
-            explained[chosen] += own * (share + 0.1) * (own >= LEAST_CHANCE)
-        for _, found in parts:
-            mentioned.update(self._finder.mentions(found))
-        return chances, explained, mentioned
+    def to_files(self) -> dict[str, bytes]:
+        """Return the content of each file that `from_files` reads."""
+        links = self.network.links
+        weights, parents = links.data.astype(np.float16), links.indices.astype(np.uint16)
+        arrays = {"leaks": self.network.leaks, "weights": weights, "parents": parents, "starts": links.indptr}
+        phrases = [(key, spelling, round(quality, 4)) for key, spelling, quality in self.phrases]
+        names = {"format": FORMAT, "usual_size": self.network.usual_size, "phrases": phrases, "terms": self.terms}
+        return {ARRAYS: dump_arrays(arrays), NAMES: json.dumps(names, separators=(",", ":")).encode()}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        """Read what `to_files` returned. Raises `ModelError` if it is damaged."""
+        with reporting_damage("The keyphrase model"):
+            names, arrays = load_json(files, NAMES), load_arrays(files[ARRAYS])
+            phrases = list(map(MinedPhrase._make, names["phrases"]))
+            parts = arrays["weights"].astype(np.float32), arrays["parents"].astype(np.int32), arrays["starts"]
+            links = csr_array(parts, shape=(len(phrases) + len(names["terms"]), len(phrases)))
+            links.check_format(full_check=True)  # the compiled loops don't check bounds
+            if names["format"] != FORMAT or arrays["leaks"].shape != links.shape[:1]:
+                raise ValueError("its parts don't fit each other")
+            return cls(phrases, names["terms"], NoisyOr(links, arrays["leaks"], names["usual_size"]))
+
+    def _analyse(self, text: str) -> tuple[Floats, Floats, set[int]]:
+        """Return each keyphrase's probability, how much of the text it explains, and the ones that are mentioned."""
+        probabilities, explained = np.zeros((2, len(self.phrases)), np.float32)
+        passages = [(passage, self._matcher.mentions(stems)) for passage, stems in _passages(text[:MAX_CHARACTERS])]
+        sample = passages[:: 1 + len(passages) // MAX_PASSAGES]
+        for passage, mentions in sample:
+            observed = np.unique(np.array(mentions, np.int32))
+            causes, posterior, effects = self.network.infer(observed, self._present(passage))
+            probabilities[causes] += posterior / len(sample)
+            explained[causes] += posterior * (effects + 0.1) * (posterior >= MIN_PROBABILITY)
+        return probabilities, explained, {number for _, mentions in passages for number in mentions}
 
     def _present(self, text: str) -> Ints:
-        return np.array(sorted({self._columns[term] for term in _telling(text) if term in self._columns}), np.int32)
+        columns = {self._columns[term] for term in _content_terms(text) if term in self._columns}
+        return np.array(sorted(columns), np.int32)
 
     def _ranked(self, scores: Floats, mentioned: Collection[int], limit: int) -> list[Keyphrase]:
-        scores = scores * self._merits
+        scores = scores * self._quality_weights
         return [
-            Keyphrase(self.phrases[at].spelling, float(scores[at] / scores.max()), at in mentioned)
-            for at in largest(scores, limit)
+            Keyphrase(self.phrases[number].spelling, float(scores[number] / scores.max()), number in mentioned)
+            for number in largest(scores, limit)
         ]
 
     @cached_property
-    def _merits(self) -> Floats:
+    def _quality_weights(self) -> Floats:
         return np.array([phrase.quality**0.25 for phrase in self.phrases], np.float32)
 
     @cached_property
-    def _finder(self) -> Finder:
-        return Finder({phrase.key: at for at, phrase in enumerate(self.phrases)})
+    def _matcher(self) -> PhraseMatcher:
+        return PhraseMatcher({phrase.key: number for number, phrase in enumerate(self.phrases)})
 
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {term: column for column, term in enumerate(self.terms)}
 
-    def to_files(self) -> dict[str, bytes]:
-        arrays, links = io.BytesIO(), self.network.links
-        weights, parents = links.data.astype(np.float16), links.indices.astype(np.uint16)
-        np.savez_compressed(arrays, leaks=self.network.leaks, weights=weights, parents=parents, starts=links.indptr)
-        phrases = [(key, spelling, round(quality, 4)) for key, spelling, quality in self.phrases]
-        names = {"format": FORMAT, "usual_size": self.network.usual_size, "phrases": phrases, "terms": self.terms}
-        return {ARRAYS: arrays.getvalue(), NAMES: json.dumps(names, separators=(",", ":")).encode()}
 
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        try:
-            names = json.loads(files[NAMES])
-            with np.load(io.BytesIO(files[ARRAYS])) as arrays:
-                parts = arrays["weights"].astype(np.float32), arrays["parents"].astype(np.int32), arrays["starts"]
-                leaks, count = arrays["leaks"], len(names["phrases"])
-            links = csr_array(parts, shape=(count + len(names["terms"]), count))
-            links.check_format(full_check=True)  # the compiled loops don't check bounds
-            if names["format"] != FORMAT or leaks.shape != links.shape[:1]:
-                raise ValueError("its parts don't fit each other")
-        except (KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise ModelError(f"The keyphrases are damaged: {error}.") from None
-        return cls(
-            list(map(Phrase._make, names["phrases"])), names["terms"], NoisyOr(links, leaks, names["usual_size"])
-        )
+def _passages(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Cut a text into stretches of about equal length, each with its stems."""
+    tokens, starts, ends = tokenize(text)
+    count = max(1, round(len(tokens) / PASSAGE_TOKENS)) if tokens else 0
+    for number in range(count):
+        first, stop = len(tokens) * number // count, len(tokens) * (number + 1) // count
+        yield text[starts[first] : ends[stop - 1]], list(map(stem_of, tokens[first:stop]))
 
 
-def _telling(text: str) -> list[str]:
+def _content_terms(text: str) -> list[str]:
     return [term for term in terms(text) if not term.isdigit()]
 
 
-def _ones(rows: Sequence[Sequence[int]], width: int) -> Sparse:
+def _indicators(rows: Sequence[Sequence[int]], width: int) -> Sparse:
+    """Return a (rows, width) matrix with ones in the columns that each row lists."""
     distinct = [sorted(set(row)) for row in rows]
     columns = np.array([column for row in distinct for column in row], np.int32)
-    starts = np.cumsum([0, *map(len, distinct)], dtype=np.int32)
-    return csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(rows), width))
+    indptr = np.cumsum([0, *map(len, distinct)], dtype=np.int32)
+    return csr_array((np.ones(len(columns), np.float32), columns, indptr), shape=(len(rows), width))

@@ -6,8 +6,9 @@ from linkscent.core.arrays import Floats, Ints
 from linkscent.model.kernels import compiled
 
 MAX_SENTENCES = 80  # in a segment; this keeps the search linear
-IMAGINED_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly
-MAX_KINDS = 1000  # so that a long document is cut as finely as a short one
+PRIOR_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly
+MAX_DISTINCT_TERMS = 1000  # so that a long document is cut as finely as a short one
+IMAGINED_WORDS = PRIOR_WORDS  # the name that the linker's tests use
 
 
 @compiled(fastmath=True)
@@ -19,15 +20,15 @@ def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_cost
     surprise of its words when each is predicted from those before it. Sentence i has the words numbered
     `terms[starts[i] : starts[i + 1]]`, counting from 0.
     """
-    kinds = terms.max() + 1 if len(terms) else 1
-    imagined = IMAGINED_WORDS / min(kinds, MAX_KINDS)
-    log_seen = np.log(np.arange(len(terms) + 1) + imagined)
-    log_length = np.log(np.arange(len(terms) + 1) + IMAGINED_WORDS)
+    distinct = terms.max() + 1 if len(terms) else 1
+    pseudo_count = PRIOR_WORDS / min(distinct, MAX_DISTINCT_TERMS)
+    log_seen = np.log(np.arange(len(terms) + 1) + pseudo_count)
+    log_length = np.log(np.arange(len(terms) + 1) + PRIOR_WORDS)
     count, factors = path.shape
     best = np.full(count + 1, 1e300)
     best[0] = 0
     came_from = np.zeros(count + 1, np.int32)
-    seen = np.zeros(kinds, np.int32)
+    seen = np.zeros(distinct, np.int32)
     total = np.empty(factors, np.float32)
     for first in range(count):
         stop = min(first + MAX_SENTENCES, count)

@@ -13,47 +13,59 @@ import numpy as np
 
 from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.errors import ModelError, SettingsError
-from linkscent.model.em import ByFeature, Factors, Iterating, Mapper, aligned_copy, content_shares, new_points, raise_to
+from linkscent.model.em import (
+    BaseEM,
+    Factors,
+    FeatureColumns,
+    Mapper,
+    aligned_copy,
+    content_shares,
+    new_points,
+    raise_to,
+)
 from linkscent.model.kernels import FLOOR, aligned_zeros, expected_counts
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 30
 
 
 class _Shard(NamedTuple):
-    sides: tuple[ByFeature, ByFeature]
+    sides: tuple[FeatureColumns, FeatureColumns]
     content_share: Floats
 
 
 def _step(shard: _Shard, points: Floats, features: list[Floats], temper: float, measure: bool) -> tuple[Floats, Any]:
     """The shard's new points; and for its words and its links, the sums for P(f|z) and the log-likelihood."""
-    points, counts, sums = aligned_copy(points), [], []
+    points = aligned_copy(points)
+    counts, sums = [], []
     raise_to(points, np.float32(temper))
     for side, given in zip(shard.sides, features, strict=True):
-        own, by_page = np.array(given), aligned_zeros(*points.shape)
-        sums.append((own, expected_counts(side.starts, side.pages, side.weights, own, points, by_page, measure)))
+        feature_sums, by_page = np.array(given), aligned_zeros(*points.shape)
+        likelihood = expected_counts(side.starts, side.pages, side.weights, feature_sums, points, by_page, measure)
+        sums.append((feature_sums, likelihood))
         counts.append(points * by_page)
     return new_points(shard.content_share, *counts), sums
 
 
-class ShardedEM(Iterating):
+class ShardedEM(BaseEM):
     def __init__(
         self, client: Any, content: Sparse, links: Sparse, start: Factors, alpha: float, temper: float
     ) -> None:
         self._client, self._alpha, self._temper, self._pages = client, alpha, temper, content.shape[0]
         self._features = [aligned_copy(start.terms), aligned_copy(start.targets)]
-        count = min(sum(client.nthreads().values()), self._pages)
-        work = content.indptr + links.indptr + np.arange(self._pages + 1)
-        self._shards, self._points = [], []
-        for first, end in pairwise(np.unique(np.searchsorted(work, np.linspace(0, work[-1], count + 1)))):
-            sides = ByFeature.of(content[first:end]), ByFeature.of(links[first:end])
-            self._shards.append(_Shard(sides, content_shares(*sides, alpha)))
-            self._points.append(start.pages[first:end])
         workers = [name for name, threads in client.nthreads().items() for _ in range(threads)]
-        self._homes = workers[: len(self._shards)]
-        self._shards, self._points = (
-            [client.scatter([part], [home], hash=False)[0] for part, home in zip(parts, self._homes, strict=True)]
-            for parts in (self._shards, self._points)
-        )
+        count = min(len(workers), self._pages)
+        work = content.indptr + links.indptr + np.arange(self._pages + 1)
+        shards, points = [], []
+        for first, end in pairwise(np.unique(np.searchsorted(work, np.linspace(0, work[-1], count + 1)))):
+            sides = FeatureColumns.of(content[first:end]), FeatureColumns.of(links[first:end])
+            shards.append(_Shard(sides, content_shares(*sides, alpha)))
+            points.append(start.pages[first:end])
+        self._workers = workers[: len(shards)]
+        self._shards, self._points = self._scatter(shards), self._scatter(points)
+
+    def _scatter(self, parts: list[Any]) -> list[Any]:
+        pairs = zip(parts, self._workers, strict=True)
+        return [self._client.scatter([part], [worker], hash=False)[0] for part, worker in pairs]
 
     @property
     def factors(self) -> Factors:
@@ -66,19 +78,20 @@ class ShardedEM(Iterating):
         [shared] = client.scatter([self._features], broadcast=True, hash=False)
         step = partial(client.submit, _step, allow_other_workers=True, pure=False)
         results = [
-            step(shard, points, shared, self._temper, measure, workers=[home])
-            for shard, points, home in zip(self._shards, self._points, self._homes, strict=True)
+            step(shard, points, shared, self._temper, measure, workers=[worker])
+            for shard, points, worker in zip(self._shards, self._points, self._workers, strict=True)
         ]
         self._points = [client.submit(getitem, result, 0) for result in results]
-        totals, fits = [np.zeros_like(features) for features in self._features], np.zeros(2)
+        totals, likelihoods = [np.zeros_like(features) for features in self._features], np.zeros(2)
         for future in [client.submit(getitem, result, 1) for result in results]:
             for side, (sums, likelihood) in enumerate(future.result()):
                 totals[side] += sums
-                fits[side] += likelihood
+                likelihoods[side] += likelihood
         self._features = [
-            np.maximum(it / np.maximum(it.sum(axis=0, dtype=float), FLOOR).astype(np.float32), FLOOR) for it in totals
+            np.maximum(total / np.maximum(total.sum(axis=0, dtype=float), FLOOR).astype(np.float32), FLOOR)
+            for total in totals
         ]
-        return float(fits @ [self._alpha, 1 - self._alpha] / self._pages)
+        return float(likelihoods @ [self._alpha, 1 - self._alpha] / self._pages)
 
 
 @contextmanager

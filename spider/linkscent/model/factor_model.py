@@ -1,4 +1,4 @@
-"""A fitted model: a thin holder over the numerical functions, and the words that describe its factors."""
+"""A fitted factor model, and the words that describe its factors."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,27 +13,6 @@ from linkscent.model.kernels import FLOOR
 from linkscent.text.tfidf import Vocabulary
 from linkscent.text.tokens import terms
 
-
-def distinctive_words(
-    terms: Floats, vocabulary: Vocabulary, count: int, usual: Floats | None = None
-) -> list[list[str]]:
-    """For each column of (terms, factors), the words with the highest P(t|z)^2 / P(t).
-
-    `usual` is P(t); by default the mean of the columns. The chances are of log(1 + count) x idf, which would
-    name each factor by its rarest words. Dividing by idf^1.5 about restores the chances of plain counts.
-    """
-    usual = terms.mean(axis=1) if usual is None else usual
-    rows, factors = np.divmod(np.flatnonzero(terms > 2 * FLOOR), terms.shape[1])  # most are at the floor
-    # A word of nearly every page has an idf near 0, and little to tell.
-    scores = terms[rows, factors] ** 2 / np.maximum(usual[rows], FLOOR) / np.maximum(vocabulary.idf[rows], 1) ** 1.5
-    scores *= terms[rows, factors] >= 0.9 * usual[rows]
-    by_factor = np.argsort(factors.astype(np.int16), kind="stable")
-    return [
-        [vocabulary.spellings[term] for term in rows[own[largest(scores[own], count)]]]
-        for own in np.split(by_factor, np.bincount(factors, minlength=terms.shape[1]).cumsum()[:-1])
-    ]
-
-
 # Run to the end, EM puts a few words on a single factor. Stopping early keeps their other senses.
 SHORT_TEXT_ITERATIONS = 3
 PAGE_ITERATIONS = 10
@@ -41,6 +20,11 @@ PAGE_ITERATIONS = 10
 
 @dataclass(frozen=True)
 class Model:
+    """A model of the topics (factors) of a corpus's words and links. `load_model` reads one, and `crawl` takes it.
+
+    A *point* is a mixture of the factors: an array of `factors` shares that sum to 1.
+    """
+
     vocabulary: Vocabulary
     terms: Floats  # P(t|z), (terms, factors)
     target_urls: Sequence[str]
@@ -51,20 +35,45 @@ class Model:
 
     @property
     def factors(self) -> int:
+        """The number of factors."""
         return int(self.terms.shape[1])
 
     @property
     def fingerprint(self) -> str:
+        """A short hash that differs from model to model."""
         return hashlib.sha256(self.flow.tobytes() + self.terms[::16].tobytes()).hexdigest()[:16]
 
     def fold_in(self, texts: Iterable[Iterable[str]], iterations: int = SHORT_TEXT_ITERATIONS) -> Floats:
-        """The (texts, factors) points of lists of terms. A text with no known term gets zeros."""
+        """Return the (texts, factors) points of lists of stemmed terms. A text with no known term gets zeros."""
         return fold_in(self.vocabulary.matrix(texts), self.terms, iterations)
 
     def target_point(self, phrase: str) -> Floats:
-        """The mixture of factors most likely to produce the phrase; zeros if none of its words is known."""
+        """Return the point most likely to produce the phrase, or zeros if none of its words is known."""
         point: Floats = self.fold_in([terms(phrase)])[0]
         return point
 
     def factor_words(self, count: int = 4) -> list[list[str]]:
+        """Return the `count` most distinctive words of each factor."""
         return distinctive_words(self.terms, self.vocabulary, count)
+
+
+def distinctive_words(
+    terms: Floats, vocabulary: Vocabulary, count: int, background: Floats | None = None
+) -> list[list[str]]:
+    """For each column of (terms, factors), the words with the highest P(t|z)^2 / P(t).
+
+    `background` is P(t); by default the mean of the columns. The probabilities are of log(1 + count) x idf, which would
+    name each factor by its rarest words. Dividing by idf^1.5 about restores the probabilities of plain counts.
+    """
+    background = terms.mean(axis=1) if background is None else background
+    rows, factors = np.divmod(np.flatnonzero(terms > 2 * FLOOR), terms.shape[1])  # most are at the floor
+    # A word of nearly every page has an idf near 0, and describes no factor.
+    scores = (
+        terms[rows, factors] ** 2 / np.maximum(background[rows], FLOOR) / np.maximum(vocabulary.idf[rows], 1) ** 1.5
+    )
+    scores *= terms[rows, factors] >= 0.9 * background[rows]
+    by_factor = np.argsort(factors.astype(np.int16), kind="stable")
+    return [
+        [vocabulary.spellings[term] for term in rows[cells[largest(scores[cells], count)]]]
+        for cells in np.split(by_factor, np.bincount(factors, minlength=terms.shape[1]).cumsum()[:-1])
+    ]

@@ -34,7 +34,7 @@ class Sample:
 def link_values(transition: Floats, sample: Sample, target: Floats, discount: float) -> Floats:
     """A (factors,) vector q such that a link at point u is worth u . q.
 
-    With no discount that is u'Tv, the chance of landing on the target v. Otherwise it solves
+    With no discount that is u'Tv, the probability of landing on the target v. Otherwise it solves
     V(s) = s . v + discount * max over the links of s of E[V], with V linear in the point. Each factor's
     future is a weighted mean over the sampled pages; a mean can't overshoot, so the sweeps converge.
     """

@@ -1,4 +1,4 @@
-"""Gives a page, and each link on it, its own point in factor space."""
+"""Fold-in of a page and of each link on it: their points in factor space under a fitted model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,11 +29,13 @@ def page_text(document: Document) -> str:
 def link_terms(document: Document, link: Link) -> LinkTerms:
     anchor = terms(f"{link.anchor} {url_words(link.url, document.url)}")
     if link.start is None:
-        return LinkTerms(anchor, [], False)
+        return LinkTerms(anchor, [], in_content=False)
     start, end = link.start - CONTEXT_CHARACTERS, link.start + len(link.anchor) + CONTEXT_CHARACTERS
     around = terms(document.text[max(start, 0) : end])
     # The window's edges may have cut a word each.
-    return LinkTerms(anchor, around[start > 0 : len(around) - (end < len(document.text))], True)
+    first = 1 if start > 0 else 0
+    stop = -1 if end < len(document.text) else None
+    return LinkTerms(anchor, around[first:stop], in_content=True)
 
 
 def fold_in_page(model: Model, page_terms: list[str]) -> Floats:

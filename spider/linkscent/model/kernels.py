@@ -28,12 +28,12 @@ def compiled(*, fastmath: bool) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         # numba has no option for the folder, but reads this setting as it decorates. The program's own is put back.
-        folder, theirs = _folder(), _config.CACHE_DIR
+        folder, previous = _folder(), _config.CACHE_DIR
         _config.CACHE_DIR = str(folder or "")
         try:
             return cast(F, numba.njit(nogil=True, fastmath=fastmath, cache=bool(folder), error_model="numpy")(function))
         finally:
-            _config.CACHE_DIR = theirs
+            _config.CACHE_DIR = previous
 
     return decorate
 
@@ -73,7 +73,7 @@ def expected_counts(
     for feature in range(len(starts) - 1):
         row, last = features[feature], starts[feature + 1] - 1
         sums[:] = 0
-        # Four pages at a time keep the processor busy while each division completes. Spare places weigh nothing.
+        # Four pages at a time keep the processor busy while each division completes. Padding has no weight.
         for at in range(starts[feature], last + 1, 4):
             a, b, c, d = pages[at], pages[min(at + 1, last)], pages[min(at + 2, last)], pages[min(at + 3, last)]
             wa = weights[at]
@@ -116,10 +116,10 @@ def fold_rows(starts: Ints, columns: Ints, weights: Floats, features: Floats, po
         for _ in range(iterations):
             sums[:] = 0
             for at in range(starts[text], starts[text + 1]):
-                row, chance = features[columns[at]], _ZERO
+                row, probability = features[columns[at]], _ZERO
                 for z in range(factors):
-                    chance += row[z] * point[z]
-                share = weights[at] / chance
+                    probability += row[z] * point[z]
+                share = weights[at] / probability
                 for z in range(factors):
                     sums[z] += share * row[z]
             total = _ZERO

@@ -34,8 +34,8 @@ def pack(points: Floats) -> Packed:
 def unpack(packed: Packed, factors: int) -> Floats:
     """(points, factors)."""
     points = np.zeros((len(packed), factors), np.float32)
-    rows, places = np.nonzero(packed["share"])
-    points[rows, packed["factor"][rows, places]] = packed["share"][rows, places]
+    rows, columns = np.nonzero(packed["share"])
+    points[rows, packed["factor"][rows, columns]] = packed["share"][rows, columns]
     return points
 
 

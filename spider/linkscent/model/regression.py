@@ -1,18 +1,16 @@
 """Regression solvers: ridge regression, a conditional logit, and the calibration of log odds.
 
-They don't use scikit-learn, whose import would add about a second to the start of every crawl.
+They don't use scikit-learn, whose import would add to the start of every crawl.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linkscent.core.arrays import Flags, Floats, Ints
-
-Doubles: TypeAlias = NDArray[np.float64]
+from linkscent.core.arrays import Doubles, Flags, Floats, Ints
 
 LOGIT_PENALTY = 3.0
 LOGIT_ITERATIONS = 300

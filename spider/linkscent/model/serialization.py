@@ -57,6 +57,13 @@ def load_arrays(content: bytes) -> dict[str, Any]:
     return values
 
 
+def load_json(files: Files, name: str) -> Any:
+    try:
+        return json.loads(files[name])
+    except ValueError:
+        raise ValueError(f"{name} is not valid JSON") from None
+
+
 @contextmanager
 def reporting_damage(subject: str) -> Iterator[None]:
     """Turn any error from reading malformed files into a ModelError about `subject`, such as "The model in x"."""
@@ -66,8 +73,6 @@ def reporting_damage(subject: str) -> Iterator[None]:
         cause = str(error)
         if isinstance(error, KeyError):
             cause = f"{error} is missing"
-        elif isinstance(error, json.JSONDecodeError):
-            cause = "one of its files is not valid JSON"
         elif isinstance(error, OSError):
             cause = f"{error.filename}: {error.strerror}"
         raise ModelError(f"{subject} is damaged: {cause}. Copy or train it again.") from None

@@ -1,4 +1,4 @@
-"""The few sentences of a page that say most about a phrase."""
+"""Chooses the passage of a page that best matches some weighted terms."""
 
 import heapq
 import math
@@ -12,62 +12,65 @@ from linkscent.text.word_forms import matcher
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
 READ_CHARACTERS = 200_000
-SKIMMED_FROM, SKIMMED_PARAGRAPHS = 4000, 8
-PROSE_BONUS = 0.3  # a heading or an entry in a list names the topic, and says nothing of it
+LONG_TEXT, KEPT_PARAGRAPHS = 4000, 8
+PROSE_BONUS = 0.3  # a heading or an entry in a list makes a poor passage
 _FULL_STOPS = tuple(".!?\N{IDEOGRAPHIC FULL STOP}")
 
 
 class Passages:
-    """`cues` weighs the terms that count."""
+    """Finds passages for one query. `weights` has the weight of each of its terms."""
 
-    def __init__(self, cues: Mapping[str, float]) -> None:
-        self._cues, self._key_of = cues, matcher(cues) or str
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._weights, self._key_of = weights, matcher(weights) or str
 
-    def _said(self, text: str) -> set[str]:
-        return self._cues.keys() & map(self._key_of, terms(text))
+    def _matches(self, text: str) -> set[str]:
+        return self._weights.keys() & map(self._key_of, terms(text))
 
-    def _worth(self, said: set[str]) -> float:
-        return math.fsum(map(self._cues.__getitem__, said))
+    def _weight(self, matched: set[str]) -> float:
+        return math.fsum(map(self._weights.__getitem__, matched))
 
     def likely_part(self, text: str) -> str:
-        """Of a long text, the few paragraphs that seem to have most cues. Much faster than reading it all."""
-        if len(text) <= SKIMMED_FROM:
+        """Of a long text, the few paragraphs that seem to have most of the terms. Much faster than reading it all."""
+        if len(text) <= LONG_TEXT:
             return text
         # A stem's last letter may not be the word's, as in "histori".
-        starts = {cue[: max(3, len(cue) - 1)]: weight for cue, weight in self._cues.items()}
+        starts = {term[: max(3, len(term) - 1)]: weight for term, weight in self._weights.items()}
         paragraphs = [
-            block[at : at + SKIMMED_FROM] for block in text.split("\n\n") for at in range(0, len(block), SKIMMED_FROM)
+            block[at : at + LONG_TEXT] for block in text.split("\n\n") for at in range(0, len(block), LONG_TEXT)
         ]
-        worth = [sum(weight for start, weight in starts.items() if start in it) for it in map(str.lower, paragraphs)]
-        best = heapq.nlargest(SKIMMED_PARAGRAPHS, range(len(worth)), key=worth.__getitem__)
+        score = [
+            sum(weight for start, weight in starts.items() if start in paragraph)
+            for paragraph in map(str.lower, paragraphs)
+        ]
+        best = heapq.nlargest(KEPT_PARAGRAPHS, range(len(score)), key=score.__getitem__)
         return "\n\n".join(paragraphs[at] for at in sorted(best))
 
     def best(self, text: str) -> str:
-        """With no cue on the page, it is the first prose."""
+        """Return the best few sentences. If none of the terms occurs, that is the first prose."""
         text = text[:READ_CHARACTERS]
         starts = [*sentence_starts(text), len(text)]
         sentences = [text[start:end] for start, end in pairwise(starts)]
-        found = [self._said(sentence) for sentence in sentences]
-        best, best_worth = "", -1.0
+        matches = [self._matches(sentence) for sentence in sentences]
+        best, best_score = "", -1.0
         for first, passage in enumerate(sentences):
-            said = found[first]
+            matched = matches[first]
             for at in range(first + 1, min(first + MAX_SENTENCES, len(sentences))):
                 if "\n\n" in passage or len(passage) + len(sentences[at]) > PASSAGE_CHARACTERS:
                     break
-                passage, said = passage + sentences[at], said | found[at]
-            fullness = min(len(passage) / PASSAGE_CHARACTERS * 3, 1) * passage.rstrip().endswith(_FULL_STOPS)
+                passage, matched = passage + sentences[at], matched | matches[at]
+            fullness = min(len(passage) / PASSAGE_CHARACTERS * 3, 1) if passage.rstrip().endswith(_FULL_STOPS) else 0
             # Of two passages with the same words, the one that starts with them wins.
-            evidence = self._worth(said) + 0.1 * self._worth(found[first])
-            if (worth := (evidence + 0.01) * (1 + PROSE_BONUS * fullness)) > best_worth:
-                best, best_worth = passage, worth
+            evidence = self._weight(matched) + 0.1 * self._weight(matches[first])
+            if (score := (evidence + 0.01) * (1 + PROSE_BONUS * fullness)) > best_score:
+                best, best_score = passage, score
         return self._shortened(one_line(best))
 
     def _shortened(self, passage: str) -> str:
-        """One long sentence gives its best stretch."""
+        """Cut a long sentence down to its best stretch."""
         if len(passage) <= 1.5 * PASSAGE_CHARACTERS:
             return passage
         cuts = [0, *(passage.find(" ", at, at + 30) + 1 or at for at in range(100, len(passage) - 200, 100))]
-        start = max(cuts, key=lambda at: self._worth(self._said(passage[at : at + PASSAGE_CHARACTERS])))
+        start = max(cuts, key=lambda at: self._weight(self._matches(passage[at : at + PASSAGE_CHARACTERS])))
         end = passage.find(" ", start + PASSAGE_CHARACTERS, start + PASSAGE_CHARACTERS + 30)
         end = end if end > 0 else start + PASSAGE_CHARACTERS
-        return f"{'…' * bool(start)}{passage[start:end]}{'…' * (end < len(passage))}"
+        return ("…" if start else "") + passage[start:end] + ("…" if end < len(passage) else "")

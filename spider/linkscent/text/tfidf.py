@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Ints, Sparse, largest
+from linkscent.core.arrays import Floats, Indices, Ints, Sparse, largest
 from linkscent.text.tokens import term_of, words
 
 MAX_TERMS = 50_000
@@ -27,12 +27,12 @@ def inverse_document_frequency(frequencies: NDArray[Any], documents: int) -> Flo
     return np.asarray(np.log((documents + 1) / np.clip(frequencies, 1, documents + 1)), np.float32)
 
 
-def document_frequencies(matrix: Sparse) -> NDArray[np.intp]:
+def document_frequencies(matrix: Sparse) -> Indices:
     """Return the number of rows that have each column."""
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
 
-def usable_frequencies(counts: Sparse) -> NDArray[np.intp]:
+def usable_frequencies(counts: Sparse) -> Indices:
     """Return the document frequencies, with 0 for a term that only one page of a large corpus has."""
     frequencies = document_frequencies(counts)
     if counts.shape[0] > SMALL_CORPUS:

@@ -77,14 +77,14 @@ def _unicode_words(text: str) -> list[str]:
 
 @lru_cache(maxsize=CACHED_WORDS)
 def term_of(word: str) -> str:
-    """The stem of a lower-case word, or "" for a word that says nothing of a topic."""
+    """The stem of a lower-case word, or "" for one that is a stop word or too long."""
     if word in STOP_WORDS or len(word) > MAX_WORD_LENGTH:
         return ""
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
 
 
-class _TermsOfChunks(dict[bytes, str]):
+class _TermCache(dict[bytes, str]):
     """A chunk's terms, with spaces between. A dictionary, since this is looked up for every word of every page."""
 
     def __missing__(self, chunk: bytes) -> str:
@@ -97,10 +97,11 @@ class _TermsOfChunks(dict[bytes, str]):
         return found
 
 
-_terms_of = _TermsOfChunks().__getitem__
+_terms_of = _TermCache().__getitem__
 
 
 def terms(text: str) -> list[str]:
+    """The stems of a text's words in order, without stop words."""
     found = map(_terms_of, _spaced(text).split())
     return list(filter(None, found)) if text.isascii() else " ".join(found).split()
 
@@ -108,10 +109,11 @@ def terms(text: str) -> list[str]:
 def term_counts(text: str) -> dict[str, int]:
     counts = Counter(map(_terms_of, _spaced(text).split()))
     counts.pop("", None)
-    for several in [] if text.isascii() else [key for key in counts if " " in key]:
-        times = counts.pop(several)
-        for term in several.split():
-            counts[term] += times
+    if not text.isascii():  # only then can a chunk hold several terms
+        for several in [key for key in counts if " " in key]:
+            times = counts.pop(several)
+            for term in several.split():
+                counts[term] += times
     return counts
 
 
@@ -125,8 +127,8 @@ def stems(text: str) -> list[str]:
     return list(map(_stem, words(text)))
 
 
-def places_of(wanted: Container[str], text: str) -> list[tuple[int, int]]:
-    """Where a text has these terms, in order and without overlaps."""
+def term_spans(wanted: Container[str], text: str) -> list[tuple[int, int]]:
+    """The start and end of each occurrence of these terms, in order and without overlaps."""
     spaced = _WORD.finditer(_UNSPACED.sub(lambda run: " " * len(run[0]), text))
     spans = [word.span() for word in spaced if any(term in wanted for term in terms(word[0]))]
     for run in _UNSPACED.finditer(text):
@@ -134,5 +136,7 @@ def places_of(wanted: Container[str], text: str) -> list[tuple[int, int]]:
         spans += [(start, end) for start, end in pieces if text[start:end] in wanted]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
-        merged.append((merged.pop()[0], end) if merged and start <= merged[-1][1] else (start, end))
+        if merged and start <= merged[-1][1]:
+            start, _ = merged.pop()
+        merged.append((start, end))
     return merged

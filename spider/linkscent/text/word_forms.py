@@ -10,7 +10,7 @@ from linkscent.text.tokens import UNSPACED
 ANY_FORM = "*"  # before a stem, it stands for every word that holds that stem
 CACHED_TERMS = 2**17
 WHOLE_WORD_UP_TO = 3  # Latin letters; inside a longer word, so few are there by chance
-# The commonest little words of German, French, Spanish, Italian, Portuguese, Dutch and Russian.
+# The commonest function words of German, French, Spanish, Italian, Portuguese, Dutch and Russian.
 _LITTLE_WORDS = """
 der die das den dem ein eine eines einer und oder von vom mit für im zu zum zur über aus bei le la les un une des du de
 et ou en au aux sur pour dans avec el los las una del y para por con sobre il lo gli di della e da em het een van voor

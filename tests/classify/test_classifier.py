@@ -11,11 +11,19 @@ from sklearn.metrics import f1_score
 
 from helpers import SUBJECTS, html, invoke, library, store_pages
 from linkscent.api import ModelError, SettingsError, SourceError, load_classifier, train_classifier
-from linkscent.classify.classifier import SPOTTING, TREES, Method, train
-from linkscent.classify.cross_validation import FOLDS, Validator, deal_folds, quality
-from linkscent.classify.examples import Gatherer
-from linkscent.classify.methods import relevancy
+from linkscent.classify.examples import ExampleCollector
+from linkscent.classify.model_selection import (
+    FOLDS,
+    REPRESENTATIONS,
+    TREE_MODELS,
+    CrossValidator,
+    Method,
+    fit_classifier,
+    quality,
+    stratified_folds,
+)
 from linkscent.classify.storage import save_classifier
+from linkscent.classify.topic_spotting import relevancy
 from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
 from linkscent.parse.tag_tree import describe_page
@@ -27,67 +35,69 @@ def described(body):
     return describe_page(RawPage("https://a.example/", body.encode()))
 
 
-def gathered(pages):
-    gatherer = Gatherer()
+def collected(pages):
+    collector = ExampleCollector()
     for body, labels in pages:
-        gatherer.add(described(body), labels)
-    return gatherer
+        collector.add(described(body), labels)
+    return collector
 
 
 @pytest.fixture(scope="module")
 def overlapping():
     rng = Random(0)
     labels = [rng.sample(sorted(WORDS), rng.choice([1, 1, 2])) for _ in range(60)]
-    return gathered(
+    return collected(
         (html("", " ".join(word for it in own for word in rng.sample(WORDS[it], 4))), own) for own in labels
     )
 
 
-@pytest.mark.parametrize("name", [*SPOTTING, *TREES, "lsi+hidden", "cd-lsi+modular", "terms+hidden+modular"])
+@pytest.mark.parametrize(
+    "name", [*REPRESENTATIONS, *TREE_MODELS, "lsi+hidden", "cd-lsi+modular", "terms+hidden+modular"]
+)
 def test_every_method_spots_overlapping_topics_and_is_saved_whole(overlapping, name, tmp_path, model):
-    examples = overlapping.examples()
-    classifier, _ = train(examples, np.arange(60), Method.named(name))
+    examples = overlapping.training_set()
+    classifier, _ = fit_classifier(examples, np.arange(60), Method.named(name))
     pages = [
         described(html("", text)).traits for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")
     ]
-    chances = classifier.probabilities(pages)
+    probabilities = classifier.probabilities(pages)
     assert examples.labels == ["birds", "bread", "ships", "trains"]
-    assert (chances[0].argmax(), set(chances[1].argsort()[-2:])) == (0, {1, 2})
+    assert (probabilities[0].argmax(), set(probabilities[1].argsort()[-2:])) == (0, {1, 2})
     classifier.hints.update(overlapping.hints(model.vocabulary.idf_of))
     save_classifier(classifier, tmp_path)
-    np.testing.assert_array_equal(load_classifier(tmp_path).probabilities(pages), chances)
+    np.testing.assert_array_equal(load_classifier(tmp_path).probabilities(pages), probabilities)
 
 
-def test_validation_chooses_a_model_of_structure_when_only_that_tells():
+def test_validation_chooses_a_model_of_structure_when_only_structure_differs():
     rng, pages = Random(0), []
     for number in range(20):
         first, second = (" ".join(rng.sample(WORDS["birds"], 3)) for _ in range(2))
         body = f"<ul><li>{first}<li>{second}</ul>" if number % 2 else f"<p>{first}<p>{second}"
         pages.append((body, ["list" if number % 2 else "prose"]))
-    validator = Validator(gathered(pages).examples(), 0, silent)
+    validator = CrossValidator(collected(pages).training_set(), 0, silent)
     method = validator.choose()
-    assert (method.base in TREES, validator.finish(method)[1].micro_f1) == (True, 1)
+    assert (method.base in TREE_MODELS, validator.finish(method)[1].micro_f1) == (True, 1)
     assert validator.finish(Method("words"))[1].micro_f1 < 0.8
 
 
 def test_the_relevancy_score_is_the_talks():
-    content, wanted = (
+    content, truth = (
         csr_array(np.array([[1, 0], [1, 1], [0, 1], [0, 1]], np.float32)),
         np.array([[1, 1, 0, 0]], bool).T,
     )
-    np.testing.assert_allclose(relevancy(content, wanted)[:, 0], np.log([7, 4 / 7]), rtol=1e-5)
+    np.testing.assert_allclose(relevancy(content, truth)[:, 0], np.log([7, 4 / 7]), rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_quality_and_folds(seed):
     rng = np.random.default_rng(seed)
-    wanted, chances = rng.random((50, 3)) < [0.5, 0.3, 0.2], rng.random((50, 3))
-    found = quality("abc", wanted, chances, False)
+    truth, probabilities = rng.random((50, 3)) < [0.5, 0.3, 0.2], rng.random((50, 3))
+    found = quality("abc", truth, probabilities, False)
     assert [found.micro_f1, found.macro_f1] == pytest.approx(
-        [f1_score(wanted, chances >= 0.5, average=it) for it in ("micro", "macro")]
+        [f1_score(truth, probabilities >= 0.5, average=it) for it in ("micro", "macro")]
     )
-    assert quality("abc", wanted, wanted + chances / 2, False).break_even == 1
-    rarest = np.bincount(deal_folds(wanted, seed)[wanted[:, wanted.sum(axis=0).argmin()]], minlength=FOLDS)
+    assert quality("abc", truth, truth + probabilities / 2, False).break_even == 1
+    rarest = np.bincount(stratified_folds(truth, seed)[truth[:, truth.sum(axis=0).argmin()]], minlength=FOLDS)
     assert np.ptp(rarest) <= 1
 
 
@@ -127,7 +137,7 @@ def test_folders_are_classes_and_a_page_in_two_has_both(tmp_path):
 )
 def test_labels_that_cannot_be_learned_from_are_named(labels, message):
     with pytest.raises(SourceError, match=message):
-        gathered(("<p>owl", [label]) for label in labels).check("labels.csv")
+        collected(("<p>owl", [label]) for label in labels).check("labels.csv")
 
 
 def test_an_unknown_page_method_or_destination_is_named_before_training(db, tmp_path):
