@@ -28,7 +28,7 @@ from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
 from linkscent.core.urls import typed_url
 from linkscent.parse.sources import read_source
-from linkscent.parse.tag_tree import describe_page
+from linkscent.parse.tag_tree import count_page
 
 REUTERS_METHODS = (
     "words terms lsi rel-lsi cd-lsi td-lsi terms+hidden lsi+hidden lsi+modular cd-lsi+modular cd-lsi+hidden+modular"
@@ -40,7 +40,7 @@ UNIVERSITIES = ("cornell", "texas", "washington", "wisconsin")
 def collected(pages) -> TrainingSet:
     collector = ExampleCollector()
     for page, labels in pages:
-        collector.add(describe_page(page), labels)
+        collector.add(count_page(page), labels)
     return collector.training_set()
 
 

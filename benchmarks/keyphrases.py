@@ -27,10 +27,10 @@ from corpora import name_of, store_pages, subjects
 from linking import report
 from linkscent.api import load_keyphrases, load_model, read_pages
 from linkscent.core.progress import silent
-from linkscent.evaluate.baselines import STANDARD
+from linkscent.evaluate.baselines import BASELINES
 from linkscent.evaluate.corpora import open_corpus
-from linkscent.evaluate.harvest import harvest
 from linkscent.evaluate.links import split
+from linkscent.evaluate.runs import run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.keyphrases.loader import sample_texts
 from linkscent.keyphrases.network import Keyphrases
@@ -108,7 +108,7 @@ async def expansion(args, scratch: Path) -> None:
                 seeds = draw_seeds(snapshot, wanted, Random(subject))
                 for kind, phrase in (("plain", name), ("expanded", ", ".join([name, *added[:ADDED_PHRASES]]))):
                     task = Task(snapshot, phrase, seeds, wanted, 0)
-                    found[kind].append((await harvest(task, STANDARD["default"], model, encoder, BUDGET)).found)
+                    found[kind].append((await run_crawl(task, BASELINES["default"], model, encoder, BUDGET)).found)
                 print(f"{found['plain'][-1]:3} {found['expanded'][-1]:3}  {phrase}", flush=True)
     gains = np.subtract(found["expanded"], found["plain"])
     print(

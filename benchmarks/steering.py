@@ -15,8 +15,8 @@ import numpy as np
 
 from corpora import name_of, subjects
 from linkscent.api import give_feedback, load_model, read_pages
-from linkscent.evaluate.baselines import STANDARD
-from linkscent.evaluate.harvest import harvest
+from linkscent.evaluate.baselines import BASELINES
+from linkscent.evaluate.runs import run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.text.encoder import Encoder
 from linkscent.text.encoder_download import default_folder
@@ -40,12 +40,12 @@ async def main(args) -> None:
             task = Task(snapshot, phrase, draw_seeds(snapshot, wanted, Random(f"{subject} {args.seed}")), wanted, 0)
             with tempfile.TemporaryDirectory() as scratch:
                 plain, steered = Path(scratch, "plain.db"), Path(scratch, "steered.db")
-                early = await harvest(task, STANDARD["default"], model, encoder, FIRST, plain)
+                early = await run_crawl(task, BASELINES["default"], model, encoder, FIRST, plain)
                 shutil.copy(plain, steered)
                 for url in marked(await read_pages(steered, all_pages=True), wanted):
                     await give_feedback(steered, "good" if url in wanted else "bad", url)
                 for db in (plain, steered):
-                    later = await harvest(task, STANDARD["default"], model, encoder, BUDGET, db)
+                    later = await run_crawl(task, BASELINES["default"], model, encoder, BUDGET, db)
                     found[db.stem].append(early.found + later.found)
                     found[f"{db.stem} listed"].append((sum(later.listed), len(later.listed)))
             print(

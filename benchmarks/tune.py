@@ -22,7 +22,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.tasks import Snapshot
+from linkscent.evaluate.tasks import WebSnapshot
 from linkscent.parse.sources import read_source
 from linkscent.ranking.link_features import extract_link_features, pool_links, stored_features, weighted_features
 from linkscent.ranking.links import LinkBatch, SourcePage, best_links
@@ -50,7 +50,7 @@ BY_PATH = [
 @dataclass(eq=False)
 class Task:
     web: str
-    snapshot: Snapshot
+    snapshot: WebSnapshot
     numbers: dict[str, int]
     query: Query
     wanted: set[str]
@@ -118,7 +118,7 @@ def read_tasks(option: str, encoder) -> list[Task]:
     name, _, paths = option.partition("=")
     source, labels, model = [*paths.split(","), None, None][:3]
     pages = [page for page in read_source(Path(source), HOME) if page.content_type.startswith("text/html")]
-    snapshot, model = Snapshot(pages), asyncio.run(load_model(model))
+    snapshot, model = WebSnapshot(pages), asyncio.run(load_model(model))
     numbers = {url: number for number, url in enumerate(snapshot.pages)}
     rows = (
         [row.split("\t") for row in Path(labels).read_text().splitlines()]

@@ -57,5 +57,5 @@ async def index(
         linker, learned = await current_linker(store, progress)
         if learned:
             await store.models.save("linker", learned)
-    report.model, report.learned_links = model.facts, linker.judges.link is not None
+    report.model, report.learned_links = model.facts, linker.link_model.link is not None
     return report

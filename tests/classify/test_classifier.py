@@ -26,13 +26,13 @@ from linkscent.classify.storage import save_classifier
 from linkscent.classify.topic_spotting import relevancy
 from linkscent.core.progress import silent
 from linkscent.core.records import RawPage
-from linkscent.parse.tag_tree import describe_page
+from linkscent.parse.tag_tree import count_page
 
 WORDS = {subject: words.split() for subject, words in (SUBJECTS | {"ships": "hull mast keel sail deck"}).items()}
 
 
 def described(body):
-    return describe_page(RawPage("https://a.example/", body.encode()))
+    return count_page(RawPage("https://a.example/", body.encode()))
 
 
 def collected(pages):
@@ -58,7 +58,7 @@ def test_every_method_spots_overlapping_topics_and_is_saved_whole(overlapping, n
     examples = overlapping.training_set()
     classifier, _ = fit_classifier(examples, np.arange(60), Method.named(name))
     pages = [
-        described(html("", text)).traits for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")
+        described(html("", text)).counts for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")
     ]
     probabilities = classifier.probabilities(pages)
     assert examples.labels == ["birds", "bread", "ships", "trains"]

@@ -1,13 +1,13 @@
 import pytest
 
-from linkscent.evaluate.harvest import Harvest
 from linkscent.evaluate.metrics import MEASURES, estimate, ratio
+from linkscent.evaluate.runs import CrawlRun
 
 
 def test_each_measure_pools_its_runs():
     runs = [
-        Harvest("p", "a", (), 10, list("wxyz"), [False, False, True, True], [True, False], []),
-        Harvest("p", "a", (), 10, list("wxyz"), [False] * 4, [], []),
+        CrawlRun("p", "a", (), 10, list("wxyz"), [False, False, True, True], [True, False], []),
+        CrawlRun("p", "a", (), 10, list("wxyz"), [False] * 4, [], []),
     ]
     assert {name: estimate(runs, measure).value for name, measure in MEASURES.items()} == {
         "found": 1,
@@ -27,7 +27,7 @@ def test_an_interval_is_students():
 
 def test_with_several_topics_each_topic_is_one_observation():
     def run(phrase, found):
-        return Harvest("p", phrase, (), 10, ["url"] * 100, [True] * found + [False] * (100 - found), [], [])
+        return CrawlRun("p", phrase, (), 10, ["url"] * 100, [True] * found + [False] * (100 - found), [], [])
 
     runs = [run("a", 40), run("a", 44), run("b", 50), run("b", 42)]
     assert estimate(runs, MEASURES["found"]) == ratio([(84, 2), (92, 2)], 100)

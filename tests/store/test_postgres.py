@@ -6,7 +6,7 @@ import pytest
 
 from helpers import fan, invoke, library, query, site, store_pages, stored
 from linkscent.api import Collection, LinkscentError, StoreError, copy_database, give_feedback, read_pages
-from linkscent.cli.terminal import say
+from linkscent.cli.terminal import echo
 from linkscent.store import Store, schema
 from linkscent.store.copy import _tables
 from postgres_server import PASSWORD, PGBOUNCER
@@ -60,7 +60,7 @@ def test_the_command_line_never_shows_the_password(server_db):
 
 
 def test_an_address_that_is_given_for_a_file_is_shown_without_its_password(capsys):
-    say(f"No file postgresql:/me:{PASSWORD}@db/x or postgresql://db/x?password={PASSWORD}&y.")
+    echo(f"No file postgresql:/me:{PASSWORD}@db/x or postgresql://db/x?password={PASSWORD}&y.")
     assert capsys.readouterr().err == "No file postgresql:/me:***@db/x or postgresql://db/x?password=***&y.\n"
 
 

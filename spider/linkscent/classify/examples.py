@@ -16,10 +16,10 @@ from linkscent.classify.storage import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import RawPage
-from linkscent.parse.sandbox import Parser
+from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import documents_in, read_source
 from linkscent.parse.tables import plain_label
-from linkscent.parse.tag_tree import Described, PageCounts, describe_page, shared_words
+from linkscent.parse.tag_tree import CountedPage, PageCounts, count_page, shared_words
 from linkscent.store import Store
 from linkscent.text.tfidf import CountMatrix
 
@@ -63,17 +63,17 @@ def _class_folders(folder: Path) -> list[Path]:
     return classes
 
 
-def read_all(parser: Parser, pages: Iterable[RawPage]) -> Iterator[Described | UnreadablePageError]:
+def read_all(parser: SandboxedParser, pages: Iterable[RawPage]) -> Iterator[CountedPage | UnreadablePageError]:
     waiting = iter(pages)
     while batch := list(islice(waiting, PAGES_AT_ONCE)):
-        yield from parser.run_all([(describe_page, page) for page in batch])
+        yield from parser.run_all([(count_page, page) for page in batch])
 
 
-async def stored_page_counts(store: Store, parser: Parser, urls: Iterable[str]) -> list[PageCounts]:
+async def stored_page_counts(store: Store, parser: SandboxedParser, urls: Iterable[str]) -> list[PageCounts]:
     """Return the counts of stored pages. Those of a page that can't be read are empty."""
     pages = [it.page async for it in stored_pages(store, dict.fromkeys(urls, ()))]
     found = await asyncio.to_thread(list, read_all(parser, pages))
-    return [PageCounts({}, {}) if isinstance(it, UnreadablePageError) else it.traits for it in found]
+    return [PageCounts({}, {}) if isinstance(it, UnreadablePageError) else it.counts for it in found]
 
 
 class ExampleCollector:
@@ -84,9 +84,9 @@ class ExampleCollector:
         self._counts: dict[Source, CountMatrix] = {"words": CountMatrix(), "tree": CountMatrix()}
         self._labels: list[set[str]] = []
         self._spellings: dict[str, str] = {}  # labels that differ only in case are one
-        self._samples: defaultdict[str, list[Described]] = defaultdict(list)
+        self._samples: defaultdict[str, list[CountedPage]] = defaultdict(list)
 
-    async def read(self, pages: AsyncIterator[LabelledPage], parser: Parser, progress: OnProgress) -> None:
+    async def read(self, pages: AsyncIterator[LabelledPage], parser: SandboxedParser, progress: OnProgress) -> None:
         while batch := [it for _ in range(PAGES_AT_ONCE) if (it := await anext(pages, None))]:
             for (page, labels), found in zip(batch, read_all(parser, [it.page for it in batch]), strict=True):
                 if isinstance(found, UnreadablePageError):
@@ -95,9 +95,9 @@ class ExampleCollector:
                     self.add(found, labels)
             progress("Reading labelled pages", len(self._labels), None)
 
-    def add(self, page: Described, labels: Iterable[str]) -> None:
+    def add(self, page: CountedPage, labels: Iterable[str]) -> None:
         for source, counts in self._counts.items():
-            counts.add(getattr(page.traits, source))
+            counts.add(getattr(page.counts, source))
         self._labels.append({self._spellings.setdefault(label.casefold(), label) for label in labels})
         for label in self._labels[-1]:
             if len(self._samples[label]) < HINT_PAGES:

@@ -23,7 +23,7 @@ from linkscent.core.progress import OnProgress, silent
 from linkscent.corpus.models import load_model
 from linkscent.corpus.page_names import PageNames
 from linkscent.model.serialization import check_destination
-from linkscent.parse.sandbox import Parser
+from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import source_paths
 from linkscent.parse.tables import read_labels
 from linkscent.store import Store
@@ -81,7 +81,7 @@ async def train_classifier(
         raise SettingsError("random-seed: it must be from 0 to 4294967295.")
     if out:
         check_destination(Path(out), storage.MARKERS)
-    with Parser() as parser:
+    with SandboxedParser() as parser:
         if source.is_dir():
             await collector.read(pages_in_folders(source), parser, progress)
         elif not db:
@@ -115,7 +115,7 @@ def _one_thread() -> AbstractContextManager[object]:
 
 async def classify(classifier: Classifier, db: Db, progress: OnProgress = silent) -> AsyncIterator[Prediction]:
     """Yield a `Prediction` for every page of the database, in the order of their URLs."""
-    with Parser() as parser:
+    with SandboxedParser() as parser:
         async with Store(db) as store, store.transaction():
             titles, urls = await store.pages.titles(), await store.pages.urls()
             for first in range(0, len(urls), PAGES_AT_ONCE):

@@ -28,7 +28,7 @@ from linkscent.cli import (
     why,
 )
 from linkscent.cli.help import Command, group
-from linkscent.cli.terminal import say
+from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
 
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
@@ -75,11 +75,11 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except LinkscentError as error:
-        say(f"Error: {error}", "red")
+        echo(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, SettingsError) else 1)
     except OSError as error:
         # Whatever is still buffered can't be written either.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            say(f"Error: {error}.", "red")
+            echo(f"Error: {error}.", "red")
         sys.exit(1)

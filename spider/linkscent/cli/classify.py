@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
-from linkscent.cli.terminal import command, counted, print_row, progress_bar, run, say, say_skipped
+from linkscent.cli.terminal import command, count_of, echo, echo_skipped, print_row, progress_bar, run
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
@@ -69,32 +69,34 @@ def classify(
     else:
         classifier = load_classifier(labels)
     if training_only:
-        say("No page was classified. Name a database with --db for that.")
+        echo("No page was classified. Name a database with --db for that.")
     else:
         with progress_bar() as progress:
             run(_print_rows(classifier, db, format, progress))
 
 
 def _report(training: "Training", out: Path | None) -> None:
-    say_skipped(training.skipped)
+    echo_skipped(training.skipped)
     if training.tried:
         ranked = sorted(training.tried.items(), key=lambda item: -item[1])
-        say(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {f1:.3f}' for name, f1 in ranked)}.")
+        echo(f"Tried, by the mean of micro and macro F1: {', '.join(f'{name} {f1:.3f}' for name, f1 in ranked)}.")
     classifier, quality = training.classifier, training.quality
-    say(f"{training.method} on {counted(classifier.facts['pages'], 'page')}, cross-validated:", "bold")
-    say("   pages  precision  recall     F1")
+    echo(f"{training.method} on {count_of(classifier.facts['pages'], 'page')}, cross-validated:", "bold")
+    echo("   pages  precision  recall     F1")
     for label, row in sorted(quality.by_label.items(), key=lambda item: -item[1].pages)[:SHOWN_LABELS]:
-        say(f"{row.pages:8,}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {label}")
+        echo(f"{row.pages:8,}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {label}")
     if len(quality.by_label) > SHOWN_LABELS:
-        say(f"...and {counted(len(quality.by_label) - SHOWN_LABELS, 'rarer label')}.")
-    say(f"Micro F1 {quality.micro_f1:.3f}, macro F1 {quality.macro_f1:.3f}, break-even {quality.break_even:.3f}.")
+        echo(f"...and {count_of(len(quality.by_label) - SHOWN_LABELS, 'rarer label')}.")
+    echo(f"Micro F1 {quality.micro_f1:.3f}, macro F1 {quality.macro_f1:.3f}, break-even {quality.break_even:.3f}.")
     if training.unlabelled:
-        blanks = f"{counted(training.unlabelled, 'page')} with an empty label"
-        say(f"It learned that {blanks} had none. If they are only not labelled yet, delete their rows.", "yellow")
+        blanks = f"{count_of(training.unlabelled, 'page')} with an empty label"
+        echo(f"It learned that {blanks} had none. If they are only not labelled yet, delete their rows.", "yellow")
     if training.tried and sum(it.pages for it in quality.by_label.values()) < FEW_PAGES:
-        say("With so few pages, the best of many methods looks better than it is.", "yellow")
+        echo("With so few pages, the best of many methods looks better than it is.", "yellow")
     if out:
-        say(f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}")
+        echo(
+            f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}"
+        )
 
 
 async def _print_rows(classifier: "Classifier", db: Location, format: TableFormat, progress: OnProgress) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelPlace, NoEncoder, encoder_setting
-from linkscent.cli.terminal import command, counted, run, say, say_some
+from linkscent.cli.options import DEFAULT_DB, Config, Db, EncoderFolder, Mock, ModelLocation, NoEncoder, encoder_setting
+from linkscent.cli.terminal import command, count_of, echo, echo_warnings, run
 from linkscent.core.database_url import Location
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def crawl(
     policy: Annotated[
         str | None, Option(metavar="NAME", help="How links are ranked: default, greedy, mdp or breadth.")
     ] = None,
-    model: ModelPlace = None,
+    model: ModelLocation = None,
     encoder: EncoderFolder = None,
     no_encoder: NoEncoder = False,
     mock: Mock = None,
@@ -97,29 +97,29 @@ def crawl(
         run(display.follow(crawling))
     except KeyboardInterrupt:
         onward = command("crawl", "--db", db) if crawling.status.under_way else "run the same command again"
-        say(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
+        echo(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
         raise Exit(INTERRUPTED) from None
     _conclude(crawling.status, db, display.best_url, has_secrets=bool(relevance or settings.has_secrets))
 
 
 def _tally(status: "Status") -> str:
     return (
-        f"{counted(status.requests, 'request')}: {counted(status.pages, 'page')} stored, {status.on_topic:,} on topic"
+        f"{count_of(status.requests, 'request')}: {count_of(status.pages, 'page')} stored, {status.on_topic:,} on topic"
     )
 
 
 def _conclude(status: "Status", db: Location, best_url: str | None, has_secrets: bool) -> None:
     from linkscent.crawl.status import Stop
 
-    say_some([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
+    echo_warnings([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
     if status.unchanged or status.changed or status.dropped:
-        say(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
+        echo(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
     if status.dropped:
-        say(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
-    say(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
-    say(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
+        echo(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
+    echo(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
+    echo(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
     if best_url:
-        say(f"  Explain one:     {command('why', best_url, '--db', db)}")
+        echo(f"  Explain one:     {command('why', best_url, '--db', db)}")
     further = {
         Stop.BUDGET: f" --max-pages {2 * status.requests}",
         Stop.FRONTIER: " --seed ANOTHER_URL",
@@ -129,4 +129,4 @@ def _conclude(status: "Status", db: Location, best_url: str | None, has_secrets:
         further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
     label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
     again = "  (and the options that can't be stored)" if has_secrets else ""
-    say(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}{again}")
+    echo(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}{again}")

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from linkscent.cli.terminal import console, counted, printable, say
+from linkscent.cli.terminal import console, count_of, echo, printable
 from linkscent.core.records import ON_TOPIC, Page
 from linkscent.crawl.crawl import Crawl
 from linkscent.crawl.status import Status
@@ -59,7 +59,7 @@ class CrawlDisplay:
             reporter.cancel()
             live.stop()
         for note in crawl.status.notes:
-            say(note)
+            echo(note)
         if self._best:
             console().print(Text("Best of this run", "bold"), best_table(self._best[:BEST_SHOWN]))
 
@@ -78,14 +78,14 @@ class CrawlDisplay:
     async def _report(self, status: Status) -> None:
         while True:
             while status.notes:
-                say(status.notes.pop(0))
+                echo(status.notes.pop(0))
             self._log(". ".join([_counts(status), *_waits(status)]))
             await asyncio.sleep(0.1)
 
     def _log(self, line: str) -> None:
         if line and not console().is_terminal and monotonic() - self._logged_at > LOG_EVERY_SECONDS:
             self._logged_at = monotonic()
-            say(line)
+            echo(line)
 
     def _view(self, status: Status) -> RenderableType:
         if self._stage:
@@ -100,7 +100,7 @@ class CrawlDisplay:
 def _counts(status: Status) -> str:
     harvest = status.on_topic / max(status.requests, 1)
     requests = f"{status.requests:,}/{status.max_pages:,} requests"
-    return f"{requests}, {counted(status.pages, 'page')}, {status.on_topic:,} on topic ({harvest:.0%})"
+    return f"{requests}, {count_of(status.pages, 'page')}, {status.on_topic:,} on topic ({harvest:.0%})"
 
 
 def _waits(status: Status) -> list[str]:

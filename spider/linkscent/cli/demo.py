@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import db_option
-from linkscent.cli.terminal import command, counted, print_row, run, say
+from linkscent.cli.terminal import command, count_of, echo, print_row, run
 
 
 def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] = None) -> None:
@@ -17,7 +17,7 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
     \b
     Example: linkscent demo --db demo.db
     """
-    say("Crawling a synthetic web, generated in memory. No network is used.")
+    echo("Crawling a synthetic web, generated in memory. No network is used.")
     from linkscent.evaluate.demo import demo
 
     result = run(demo(db))
@@ -35,9 +35,9 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
         print(f"  {page.score:.2f}  {page.title}")
     print("\nA sample text, linked to the pages that it crawled:\n")
     print(textwrap.indent(result.linked_sample, "  "), flush=True)
-    say(f"Real webs are harder. Try one: {command('crawl', 'your topic', '--seed', 'URL')}")
+    echo(f"Real webs are harder. Try one: {command('crawl', 'your topic', '--seed', 'URL')}")
     if db:
-        say(f"The crawl is kept: {command('export', '--db', db)}")
+        echo(f"The crawl is kept: {command('export', '--db', db)}")
 
 
 def generate(
@@ -56,4 +56,4 @@ def generate(
     web = GeneratedWeb(spec, random_seed)
     for page in web:
         print_row({"url": page.url, "topic": web.topic_of(page.url), "html": page.body.decode()})
-    say(f"{counted(len(web), 'synthetic page')}, starting at {web.start_url}")
+    echo(f"{count_of(len(web), 'synthetic page')}, starting at {web.start_url}")

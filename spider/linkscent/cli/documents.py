@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from linkscent.cli.terminal import printable, say
+from linkscent.cli.terminal import echo, printable
 from linkscent.core.errors import DraftError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Documents:
         if path != STDIN:
             return Draft.read(path, self._format)
         if sys.stdin.isatty():
-            say("Reading standard input. End it with Ctrl-D, or name a file.")
+            echo("Reading standard input. End it with Ctrl-D, or name a file.")
         return Draft.decode(sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1), format=self._format)
 
     @contextmanager
@@ -62,9 +62,9 @@ class Documents:
         except DraftError as error:
             # An empty note in a folder is a stub that is yet to be written.
             if isinstance(error, EmptyDraftError) and path not in self._files:
-                say(str(error), "dim")
+                echo(str(error), "dim")
             else:
-                say(f"Error: {error}", "red")
+                echo(f"Error: {error}", "red")
                 self.failures += 1
 
     @property

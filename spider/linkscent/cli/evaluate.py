@@ -11,16 +11,16 @@ from linkscent.cli.options import (
     DbOrSources,
     EncoderFolder,
     Format,
-    ModelPlace,
+    ModelLocation,
     NoEncoder,
     RandomSeed,
     Sources,
-    check_picture,
+    check_output_file,
     db_unless_sources,
     encoder_setting,
     format_option,
 )
-from linkscent.cli.terminal import counted, print_row, printable, progress_bar, run, say
+from linkscent.cli.terminal import count_of, echo, print_row, printable, progress_bar, run
 
 if TYPE_CHECKING:
     from linkscent.evaluate.metrics import Estimate
@@ -53,7 +53,7 @@ def crawl(
     runs: Annotated[int, Option(metavar="N", help="How many times to crawl for each topic.")] = 3,
     max_pages: Annotated[int, Option(metavar="N", help="The most requests that each run may make.")] = 100,
     random_seed: RandomSeed = None,
-    model: ModelPlace = None,
+    model: ModelLocation = None,
     encoder: EncoderFolder = None,
     no_encoder: NoEncoder = False,
     format: Output = Format.TEXT,
@@ -74,7 +74,7 @@ def crawl(
 
     encoder_choice = encoder_setting(encoder, no_encoder) or not no_encoder
     if report:
-        check_picture(report, "--report", [".html", ".htm"], REPORT_SIGNATURE)
+        check_output_file(report, "--report", [".html", ".htm"], REPORT_SIGNATURE)
     with progress_bar() as progress:
         evaluation = evaluate_crawls(
             web,
@@ -93,7 +93,7 @@ def crawl(
         )
         result = run(evaluation)
     for note in [*result.notes, describe_evaluation(result)]:
-        say(note)
+        echo(note)
     if format is Format.JSONL:
         print_row(result.as_json())
     else:
@@ -102,7 +102,7 @@ def crawl(
     if report:
         with whole_file(report) as draft:
             draft.write_text(html_report(result), "utf-8", "replace")
-        say(f"The report is in {report}.")
+        echo(f"The report is in {report}.")
 
 
 @app.command(cls=Command)
@@ -121,10 +121,10 @@ def link(
     db = db_unless_sources(db, sources)
     with progress_bar() as progress:
         result = run(evaluate_links(sources or (), db=db, random_seed=random_seed or 0, progress=progress))
-    held_out = f"{counted(result.held_out, 'page')} with {counted(result.links, 'link')}"
-    say(f"Learned from {counted(result.pages, 'page')}, and tested on {held_out}.")
+    held_out = f"{count_of(result.held_out, 'page')} with {count_of(result.links, 'link')}"
+    echo(f"Learned from {count_of(result.pages, 'page')}, and tested on {held_out}.")
     if result.links < FEW_LINKS:
-        say("That is too few links to choose a threshold by.", "yellow")
+        echo("That is too few links to choose a threshold by.", "yellow")
     if format is Format.JSONL:
         print_row(vars(result))
     else:
@@ -136,7 +136,7 @@ def link(
 def segment(
     sources: Sources = None,
     db: DbOrSources = None,
-    model: ModelPlace = None,
+    model: ModelLocation = None,
     random_seed: RandomSeed = None,
     format: Output = Format.TEXT,
 ) -> None:
@@ -154,7 +154,7 @@ def segment(
         result = run(
             evaluate_segments(sources or (), db=db, model=model, random_seed=random_seed or 0, progress=progress)
         )
-    say(f"Tested on {counted(result.documents, 'page')}. Lower is better.")
+    echo(f"Tested on {count_of(result.documents, 'page')}. Lower is better.")
     if format is Format.JSONL:
         print_row(vars(result))
     else:

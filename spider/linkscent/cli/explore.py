@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed, format_option
-from linkscent.cli.terminal import counted, labelled, print_row, printable, progress_bar, run, say
+from linkscent.cli.terminal import count_of, echo, print_row, printable, progress_bar, run, topic_label
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
 
@@ -51,7 +51,7 @@ def search(
         lines = [f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *snippet, ""]
         _emit(format, {"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet}, lines)
     if not hits:
-        say("No page matches.")
+        echo("No page matches.")
 
 
 def topics(
@@ -94,14 +94,14 @@ def topics(
         for cited in pages:
             _emit(format, cited._asdict(), _listed([cited]))
         if not pages:
-            say(f"Topic {seen_from} cites no page of topic {topic}.")
+            echo(f"Topic {seen_from} cites no page of topic {topic}.")
     else:
         for one in found if topic is None else [found.numbered(topic)]:
             _emit(format, vars(one), _in_brief(one) if topic is None else _in_full(one, found))
 
 
 def _in_brief(topic: "Topic") -> Iterator[str]:
-    yield f"{topic.number:3}  {topic.share:5.1%}  {labelled(topic.keyphrases, topic.words[:SHOWN_WORDS])}"
+    yield f"{topic.number:3}  {topic.share:5.1%}  {topic_label(topic.keyphrases, topic.words[:SHOWN_WORDS])}"
     for label, pages in (("Typical", topic.typical), ("Most cited", topic.authorities)):
         if pages:
             yield f"{'':12}{label}: {_titles(pages)}"
@@ -111,7 +111,7 @@ def _in_brief(topic: "Topic") -> Iterator[str]:
 
 
 def _in_full(topic: "Topic", among: "Topics") -> Iterator[str]:
-    yield f"Topic {topic.number}, {topic.share:.1%} of the pages: {labelled(topic.keyphrases, topic.words)}"
+    yield f"Topic {topic.number}, {topic.share:.1%} of the pages: {topic_label(topic.keyphrases, topic.words)}"
     sections = {
         "Authorities, by their share of its links": list(_listed(topic.authorities)),
         "Typical pages": [f"  {page.title}  {page.url}" for page in topic.typical],
@@ -150,8 +150,8 @@ def clusters(
             for page in cluster.pages:
                 print_row(page._asdict() | place | ({"branch": path} if tree else {}))
         else:
-            label = labelled(cluster.keyphrases, cluster.words[:SHOWN_WORDS])
-            heading = f"{cluster.number:3}  {counted(len(cluster.pages), 'page')}: {label}"
+            label = topic_label(cluster.keyphrases, cluster.words[:SHOWN_WORDS])
+            heading = f"{cluster.number:3}  {count_of(len(cluster.pages), 'page')}: {label}"
             _show([heading, *(f"     {page.title}  {page.url}" for page in cluster.pages[:SHOWN_WORDS]), ""])
 
 
@@ -177,7 +177,9 @@ def _ask(db: Location, question: Callable[["Collection"], Coroutine[Any, Any, T]
         collection = Collection(db, progress)
         answer = run(question(collection))
     if collection.pages_left_out:
-        say(f"A crawl is running, and this leaves out its latest {counted(collection.pages_left_out, 'page')}.", "dim")
+        echo(
+            f"A crawl is running, and this leaves out its latest {count_of(collection.pages_left_out, 'page')}.", "dim"
+        )
     return answer
 
 

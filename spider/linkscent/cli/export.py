@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db
-from linkscent.cli.terminal import counted, progress_bar, run, say
+from linkscent.cli.terminal import count_of, echo, progress_bar, run
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import ON_TOPIC
@@ -44,11 +44,11 @@ def export(
     stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone))
     if not count and gone:
-        say("No page has gone.")
+        echo("No page has gone.")
     elif not count and not all_pages:
-        say(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
+        echo(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
     elif out:
-        say(f"Wrote {counted(count, 'page')} to {out}.")
+        echo(f"Wrote {count_of(count, 'page')} to {out}.")
 
 
 def prune(db: Db = DEFAULT_DB) -> None:
@@ -61,7 +61,7 @@ def prune(db: Db = DEFAULT_DB) -> None:
     """
     from linkscent.corpus.results import prune
 
-    say(f"Removed {counted(run(prune(db)), 'page')} that had gone.")
+    echo(f"Removed {count_of(run(prune(db)), 'page')} that had gone.")
 
 
 def copy(
@@ -78,4 +78,4 @@ def copy(
     with progress_bar() as progress:
         rows = run(copy_database(source, target, progress))
     shown = locate_database(target)
-    say(f"Copied {counted(rows['pages'], 'page')} and {counted(rows['frontier'], 'known URL')} to {shown}.")
+    echo(f"Copied {count_of(rows['pages'], 'page')} and {count_of(rows['frontier'], 'known URL')} to {shown}.")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from linkscent.cli.help import Command, group
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import command, counted, print_row, printable, run, say
+from linkscent.cli.terminal import command, count_of, echo, print_row, printable, run
 from linkscent.core.database_url import Location
 from linkscent.core.records import FeedbackKind, Remark
 
@@ -61,7 +61,7 @@ def answers(
     from linkscent.corpus.feedback import learn_answers
 
     remark, count = run(learn_answers(db, source))
-    say(f"Kept {counted(count, 'question')} with answers. To undo: {_undo([remark], db)}")
+    echo(f"Kept {count_of(count, 'question')} with answers. To undo: {_undo([remark], db)}")
 
 
 @app.command("list", cls=Command)
@@ -76,7 +76,7 @@ def list_(db: Db = DEFAULT_DB, format: Annotated[Format, format_option("each rem
         else:
             print(_line(remark))
     if not remarks:
-        say(f"{db} holds no feedback.")
+        echo(f"{db} holds no feedback.")
 
 
 @app.command(cls=Command)
@@ -88,7 +88,7 @@ def undo(
     from linkscent.corpus.feedback import undo_feedback
 
     for remark in run(undo_feedback(db, numbers or None)):
-        say(f"Undid {_line(remark).strip()}")
+        echo(f"Undid {_line(remark).strip()}")
 
 
 def _give(db: Location, kind: FeedbackKind, pages: list[str], query: str = "") -> None:
@@ -96,8 +96,8 @@ def _give(db: Location, kind: FeedbackKind, pages: list[str], query: str = "") -
 
     remarks = run(give_feedback(db, kind, pages, query=query))
     for remark in remarks:
-        say(_line(remark))
-    say(f"To undo: {_undo(remarks, db)}", "dim")
+        echo(_line(remark))
+    echo(f"To undo: {_undo(remarks, db)}", "dim")
 
 
 def _undo(remarks: Iterable[Remark], db: Location) -> str:

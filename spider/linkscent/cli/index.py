@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from linkscent.cli.options import DEFAULT_DB, Config, Db, DbOrSources, RandomSeed, Sources, db_unless_sources
-from linkscent.cli.terminal import command, counted, progress_bar, run, say, say_skipped
+from linkscent.cli.terminal import command, count_of, echo, echo_skipped, progress_bar, run
 
 if TYPE_CHECKING:
     from linkscent.corpus.importer import IndexReport
@@ -51,17 +51,17 @@ def index(
     with progress_bar() as progress:
         report = run(index(**arguments, progress=progress))
     for old, new in report.renamed.items():
-        say(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
-    _say_counts(report)
+        echo(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
+    _echo_counts(report)
     if not report.model:
         return
-    _say_model(report)
+    _echo_model(report)
     if report.learned_links:
-        say("Learned from these links which words carry one.")
+        echo("Learned from these links which words carry one.")
     else:
-        say("Too few links on known phrases in running text, so titles, aliases and headings are the anchors.")
-    _say_omissions(report)
-    say(f"Link a document: {command('link', 'FILE', '--db', db)}")
+        echo("Too few links on known phrases in running text, so titles, aliases and headings are the anchors.")
+    _echo_omissions(report)
+    echo(f"Link a document: {command('link', 'FILE', '--db', db)}")
 
 
 def train(
@@ -89,21 +89,21 @@ def train(
 
     with progress_bar() as progress:
         report = run(train(**arguments, progress=progress))
-    _say_model(report)
-    _say_omissions(report)
-    say(f"Its topics are listed in {out / 'README.md'}.")
-    say(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
+    _echo_model(report)
+    _echo_omissions(report)
+    echo(f"Its topics are listed in {out / 'README.md'}.")
+    echo(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
 
 
-def _say_omissions(report: "IndexReport") -> None:
+def _echo_omissions(report: "IndexReport") -> None:
     from linkscent.parse.omissions import summary
 
-    say_skipped(report.skipped)
+    echo_skipped(report.skipped)
     if report.passed_over:
-        say(f"Passed over: {summary(report.passed_over)}.")
+        echo(f"Passed over: {summary(report.passed_over)}.")
 
 
-def _say_counts(report: "IndexReport") -> None:
+def _echo_counts(report: "IndexReport") -> None:
     counts = {
         "added": report.added,
         "changed": report.changed,
@@ -113,11 +113,11 @@ def _say_counts(report: "IndexReport") -> None:
         "replaced by a later page at the same URL": report.repeated,
     }
     if any(counts.values()):
-        say(f"Pages: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
+        echo(f"Pages: {', '.join(f'{count:,} {name}' for name, count in counts.items() if count)}.")
 
 
-def _say_model(report: "IndexReport") -> None:
+def _echo_model(report: "IndexReport") -> None:
     factors, pages, terms, links = (
-        counted(report.model[f"{noun}s"], noun) for noun in ("factor", "page", "term", "link")
+        count_of(report.model[f"{noun}s"], noun) for noun in ("factor", "page", "term", "link")
     )
-    say(f"Fitted {factors} to {pages}, with {terms} and {links}.")
+    echo(f"Fitted {factors} to {pages}, with {terms} and {links}.")

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from linkscent.cli.documents import Documents, KindOption, heading
 from linkscent.cli.options import DEFAULT_DB, Format, KeyphrasesDb, db_if_any, format_option
-from linkscent.cli.terminal import print_row, printable, progress_bar, run, say
+from linkscent.cli.terminal import echo, print_row, printable, progress_bar, run
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -52,9 +52,9 @@ def keyphrases(
     with progress_bar() as progress:
         network = run(load_keyphrases(db, progress))
     if not db:
-        say("These are general English keyphrases. --db uses a collection's own.", "dim")
+        echo("These are general English keyphrases. --db uses a collection's own.", "dim")
     if not files and not pages:
-        say(f"These are the keyphrases of {db}. For a text's, name its file, or - for standard input.", "dim")
+        echo(f"These are the keyphrases of {db}. For a text's, name its file, or - for standard input.", "dim")
         _list(str(db), network.best(limit or CORPUS_LIMIT), format)
     for name, text in texts:
         if format is Format.TEXT and len(texts) > 1:
@@ -70,4 +70,4 @@ def _list(source: str, found: Sequence["Keyphrase"], format: Format) -> None:
         else:
             print(printable(f"{score:.2f}  {phrase}{'' if mentioned else '  (not mentioned)'}"))
     if not found:
-        say(f"{source} has no known keyphrase. A phrase has to recur in a collection to become one of its own.")
+        echo(f"{source} has no known keyphrase. A phrase has to recur in a collection to become one of its own.")

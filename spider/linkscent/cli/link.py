@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import console, counted, print_row, printable, progress_bar, run, say
+from linkscent.cli.terminal import console, count_of, echo, print_row, printable, progress_bar, run
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def link(
     if forget:
         if files:
             raise SettingsError("--forget is for all files, so it takes none.")
-        say(f"Forgot {counted(run(forget_rejections(db)), 'rejection')}.")
+        echo(f"Forgot {count_of(run(forget_rejections(db)), 'rejection')}.")
         return
     given = {"threshold": threshold, "density": density, "further_reading": further_reading}
     options = LinkSettings.given(given).model_dump()
@@ -104,12 +104,12 @@ def _show(draft: "Draft", link: "Suggestion", position: str) -> None:
         return printable(draft.text[max(0, start) : end].replace("\r", "").replace("\n", " "))
 
     line = draft.text.count("\n", 0, link.start) + 1
-    say(f"\n{draft.name}, line {line} ({position})", "dim")
+    echo(f"\n{draft.name}, line {line} ({position})", "dim")
     before = excerpt(link.start - CONTEXT_CHARACTERS, link.start)
     anchor = f"[{excerpt(link.start, link.end) or 'further reading'}]"
     after = excerpt(link.end, link.end + CONTEXT_CHARACTERS)
     console().print(Text.assemble("  ", before, (anchor, "bold green"), after))
-    say(f"  -> {link.title}  {link.href}  ({link.score:.0%})")
+    echo(f"  -> {link.title}  {link.href}  ({link.score:.0%})")
 
 
 def _ask() -> str:
@@ -130,7 +130,7 @@ def _write_result(
     text = add_links(draft, links, wiki_links=wiki_links)
     if in_place and links:
         draft.save(text)
-        say(f"{draft.name}: {counted(len(links), 'link')}")
+        echo(f"{draft.name}: {count_of(len(links), 'link')}")
     if output == "diff":
         out.write(diff(draft, links, wiki_links=wiki_links))
     elif output == Format.JSONL:
@@ -147,22 +147,22 @@ def _print_summary(linker: "Linker", added: int, in_place: bool, reviewed: bool,
     from linkscent.core.urls import path_of
 
     if linker.missing:
-        say(
-            f"Left out links to {counted(len(linker.missing), 'file')} moved or deleted since indexing,"
+        echo(
+            f"Left out links to {count_of(len(linker.missing), 'file')} moved or deleted since indexing,"
             f" such as {path_of(min(linker.missing))}."
             " Index its folder again, or if that is gone, run `linkscent index --forget FOLDER`.",
             "yellow",
         )
     if linker.unpublished:
-        say(
-            f"Published pages got no links to {counted(len(linker.unpublished), 'unpublished file')},"
+        echo(
+            f"Published pages got no links to {count_of(len(linker.unpublished), 'unpublished file')},"
             f" such as {path_of(min(linker.unpublished))}.",
             "dim",
         )
     if added:
         advice = "" if in_place or piped else " No file was changed; --in-place does that."
-        say(f"{counted(added, 'link')} {'saved' if in_place else 'found'}.{advice}")
+        echo(f"{count_of(added, 'link')} {'saved' if in_place else 'found'}.{advice}")
     elif not (linker.missing or linker.unpublished):
-        pages = counted(len(linker.index.pages.urls), "page")
+        pages = count_of(len(linker.index.pages.urls), "page")
         none_likely = f"No new link to the {pages} is likely enough. A lower --threshold may find some."
-        say("No link was accepted." if reviewed else none_likely)
+        echo("No link was accepted." if reviewed else none_likely)

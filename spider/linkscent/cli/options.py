@@ -39,7 +39,7 @@ RandomSeed = Annotated[int | None, Option(metavar="N", help="The seed for every 
 Mock = Annotated[
     str | None, Option(metavar="WEB", help="Crawl a mock web offline: demo, a TOML specification, or saved pages.")
 ]
-ModelPlace = Annotated[
+ModelLocation = Annotated[
     Any,
     Option(
         metavar="FOLDER|DB",
@@ -70,7 +70,7 @@ def encoder_setting(folder: Path | None, no_encoder: bool) -> Path | bool | None
     return False if no_encoder else folder
 
 
-def check_picture(path: Path, option: str, suffixes: Sequence[str], signature: str) -> None:
+def check_output_file(path: Path, option: str, suffixes: Sequence[str], signature: str) -> None:
     """Refuse an output path, unless it is new or an earlier output, which has `signature` near its start."""
     if path.suffix.lower() not in suffixes or path.is_dir() or not path.parent.is_dir():
         raise SettingsError(f"{option} needs a name that ends in {suffixes[0]}, in a folder that exists.")

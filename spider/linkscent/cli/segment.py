@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
-from linkscent.cli.options import Format, KeyphrasesDb, ModelPlace, check_picture, db_if_any, format_option
-from linkscent.cli.terminal import labelled, print_row, printable, progress_bar, run, say
+from linkscent.cli.options import Format, KeyphrasesDb, ModelLocation, check_output_file, db_if_any, format_option
+from linkscent.cli.terminal import echo, print_row, printable, progress_bar, run, topic_label
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def segment(
     files: Files = None,
     db: KeyphrasesDb = None,
-    model: ModelPlace = None,
+    model: ModelLocation = None,
     plot: Annotated[Path | None, Option(metavar="FILE.svg", help="Draw one document's path and cuts.")] = None,
     format: Annotated[Format, format_option("each segment")] = Format.TEXT,
     kind: KindOption = None,
@@ -36,7 +36,7 @@ def segment(
 
     documents = Documents(files or [STDIN], kind)
     if plot:
-        check_picture(plot, "--plot", [".svg"], MARK)
+        check_output_file(plot, "--plot", [".svg"], MARK)
         if len(documents.paths) > 1:
             raise SettingsError("--plot draws one document, and there are several.")
     with progress_bar() as progress:
@@ -55,10 +55,10 @@ def segment(
             if plot:
                 with whole_file(plot) as file:
                     file.write_text(plot_path(draft, loaded), "utf-8", "replace")
-                say(f"Drew the path in {plot}.")
+                echo(f"Drew the path in {plot}.")
     raise Exit(documents.exit_code)
 
 
 def _show(number: int, part: "Segment") -> None:
     blocks = [textwrap.indent(textwrap.fill(block, 92), "    ") for block in part.text.split("\n\n")]
-    print(printable("\n\n".join([f"[{number}] {labelled(part.keyphrases, part.words)}", *blocks])), end="\n\n")
+    print(printable("\n\n".join([f"[{number}] {topic_label(part.keyphrases, part.words)}", *blocks])), end="\n\n")

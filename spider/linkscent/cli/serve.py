@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from linkscent.cli.options import DEFAULT_DB, Config, Db, Mock
-from linkscent.cli.terminal import say
+from linkscent.cli.terminal import echo
 
 
 def serve(
@@ -33,7 +33,7 @@ def serve(
     web = GeneratedWeb(mock) if mock and names_a_spec(mock) else None
     form_defaults = {"phrase": web.spec.phrase, "seeds": [web.start_url]} if web else {}
     server = Server(db, port, config, mock_web(mock) if mock else None, form_defaults)
-    say(f"Serving {db} at {server.url}\nKeep the token in that address to yourself. Ctrl-C stops the server.")
+    echo(f"Serving {db} at {server.url}\nKeep the token in that address to yourself. Ctrl-C stops the server.")
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=[server.launch_url], daemon=True).start()
     server.run()

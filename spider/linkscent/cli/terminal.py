@@ -39,20 +39,20 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
-def say(message: str, style: str | None = None) -> None:
+def echo(message: str, style: str | None = None) -> None:
     console().print(printable(without_passwords(message)), style=style, soft_wrap=True)
 
 
-def say_some(lines: Sequence[str], limit: int = 10) -> None:
+def echo_warnings(lines: Sequence[str], limit: int = 10) -> None:
     """Print the first few warnings, and count the rest."""
     for line in lines[:limit]:
-        say(line, "yellow")
+        echo(line, "yellow")
     if len(lines) > limit:
-        say(f"...and {len(lines) - limit:,} more.", "yellow")
+        echo(f"...and {len(lines) - limit:,} more.", "yellow")
 
 
-def say_skipped(reasons: Mapping[str, str]) -> None:
-    say_some([f"Skipped {url}: {reason}." for url, reason in reasons.items()])
+def echo_skipped(reasons: Mapping[str, str]) -> None:
+    echo_warnings([f"Skipped {url}: {reason}." for url, reason in reasons.items()])
 
 
 def print_row(row: Mapping[str, Any]) -> None:
@@ -78,11 +78,11 @@ def command(*words: object) -> str:
     return join(["linkscent", *map(str, words)])
 
 
-def labelled(keyphrases: Sequence[str], words: Sequence[str]) -> str:
+def topic_label(keyphrases: Sequence[str], words: Sequence[str]) -> str:
     return f"{', '.join(keyphrases)} ({', '.join(words)})" if keyphrases else ", ".join(words)
 
 
-def counted(number: object, noun: str) -> str:
+def count_of(number: object, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -102,7 +102,7 @@ def progress_bar() -> Iterator[OnProgress]:
                     bars.update(earlier.id, total=earlier.completed)
                 stages[stage] = bars.add_task(stage)
                 if not shown:
-                    say(f"{stage}...")
+                    echo(f"{stage}...")
             bars.update(stages[stage], completed=done)
             bars.tasks[stages[stage]].total = total
 

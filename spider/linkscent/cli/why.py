@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import counted, print_row, printable, run
+from linkscent.cli.terminal import count_of, print_row, printable, run
 from linkscent.core.records import ON_TOPIC
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _path(found: "Explanation") -> list[str]:
 def _priority(found: "Explanation") -> list[str]:
     if not found.priority_parts:
         return []
-    total, pages = sum(found.priority_parts.values()), counted(found.linking_pages, "page")
+    total, pages = sum(found.priority_parts.values()), count_of(found.linking_pages, "page")
     return [
         f"Priority {total:.2f} under the {found.policy} policy, from links on {pages}",
         *(f"  {value:5.2f}  {name}" for name, value in found.priority_parts.items()),

@@ -9,7 +9,7 @@ from linkscent.core.records import ON_TOPIC, Page
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.store import Store
-from linkscent.store.pages import ScoredPage
+from linkscent.store.pages import PageScore
 from linkscent.text.minhash import NearDuplicates
 from linkscent.text.passages import Passages
 
@@ -58,7 +58,7 @@ async def results(store: Store, all_pages: bool, min_score: float, gone: bool = 
     return pages()
 
 
-def _one_for_each_canonical(ranking: Sequence[ScoredPage]) -> list[ScoredPage]:
+def _one_for_each_canonical(ranking: Sequence[PageScore]) -> list[PageScore]:
     """The canonical page itself if it is there, or else the best of those that name it."""
     groups = defaultdict(list)
     for page in ranking:
@@ -71,7 +71,7 @@ def _one_for_each_canonical(ranking: Sequence[ScoredPage]) -> list[ScoredPage]:
     return [page for page in ranking if page in kept]
 
 
-def _is_credible(page: ScoredPage) -> bool:
+def _is_credible(page: PageScore) -> bool:
     """Whether to trust its canonical URL: not if that is on another site, or a home page, as in careless templates."""
     if not page.canonical or page_key(page.canonical) == page_key(f"{origin_of(page.canonical)}/"):
         return False

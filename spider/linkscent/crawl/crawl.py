@@ -29,7 +29,7 @@ from linkscent.fetch.guard import GuardedNetwork
 from linkscent.fetch.transport import NetworkTransport
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
-from linkscent.ranking.policies import Rule
+from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.relevance import RelevanceFunction
 from linkscent.store import Store
 from linkscent.text.encoder import choose_encoder
@@ -67,7 +67,7 @@ def crawl(
     proxy: str | None = None,
     lease: float | None = None,
     refresh: bool | None = None,
-    policy: str | Rule | None = None,
+    policy: str | PolicyFunction | None = None,
     model: Model | Db | None = None,
     encoder: bool | str | Path | None = None,
     config: str | Path | None = None,
@@ -112,7 +112,7 @@ def crawl_with(
     cleared: Collection[str] = (),
 ) -> "Crawl":
     """As `crawl`, with any of the components."""
-    return Crawl(_CrawlRun(partial(make_plan, db, given, cleared, components), Status(given.max_pages), progress))
+    return Crawl(_CrawlTask(partial(make_plan, db, given, cleared, components), Status(given.max_pages), progress))
 
 
 class Crawl:
@@ -122,7 +122,7 @@ class Crawl:
     may still be revised after the page was yielded. A crawl that ends with no page stored raises `CrawlError`.
     """
 
-    def __init__(self, run: "_CrawlRun") -> None:
+    def __init__(self, run: "_CrawlTask") -> None:
         self.status, self._run, self._pages = run.status, run, run.pages()
 
     async def check(self) -> CrawlSettings:
@@ -146,7 +146,7 @@ class Crawl:
         await self._pages.aclose()
 
 
-class _CrawlRun:
+class _CrawlTask:
     """Apart from `Crawl`, so that dropping one ends its generator at once, with no reference cycle to wait for."""
 
     def __init__(self, make_plan: Callable[[], Awaitable[CrawlPlan]], status: Status, progress: OnProgress) -> None:

@@ -17,7 +17,7 @@ from linkscent.mockweb.generator import mock_web
 from linkscent.mockweb.transport import MockWeb
 from linkscent.model.factor_model import Model
 from linkscent.parse.tables import read_seeds
-from linkscent.ranking.policies import Rule
+from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.relevance import RelevanceFunction
 from linkscent.text.encoder import Encoder
 
@@ -29,7 +29,7 @@ class Components:
     model: Model | None = None
     encoder: Encoder | None = None
     transport: httpx2.AsyncBaseTransport | None = None
-    policy: Rule | None = None
+    policy: PolicyFunction | None = None
     relevance: RelevanceFunction | None = None
     wrap_fetcher: Callable[[Fetcher], Fetcher] | None = None  # is given the HTTP fetcher, and returns the one to use
     parse: Callable[[RawPage], Document] | None = None

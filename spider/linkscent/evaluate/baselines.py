@@ -11,29 +11,29 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.user_functions import load_function, naming_failures
 from linkscent.evaluate.tasks import Task
 from linkscent.ranking.link_features import SOURCES
-from linkscent.ranking.policies import Rule
+from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.query import Query
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 
 @dataclass(frozen=True)
-class Contender:
+class PolicySpec:
     name: str
     policy: str = "default"
-    make_rule: Callable[[Task, Query], Rule] | None = None
+    make_function: Callable[[Task, Query], PolicyFunction] | None = None
     without: Collection[str] = ()
 
 
-def _random(task: Task, _: Query) -> Rule:
-    return lambda link: Random(f"{task.draw} {link.url}").random()
+def _random(task: Task, _: Query) -> PolicyFunction:
+    return lambda link: Random(f"{task.random_seed} {link.url}").random()
 
 
-def _url_keywords(task: Task, _: Query) -> Rule:
+def _url_keywords(task: Task, _: Query) -> PolicyFunction:
     wanted = [word for word in words(task.phrase) if word not in STOP_WORDS]
     return lambda link: sum(word in unquote(link.url).lower() for word in wanted)
 
 
-def _keywords(_: Task, query: Query) -> Rule:
+def _keywords(_: Task, query: Query) -> PolicyFunction:
     """Best-first by the phrase's cosine with the anchor, the URL, the text around and the page."""
 
     @lru_cache(64)
@@ -43,54 +43,54 @@ def _keywords(_: Task, query: Query) -> Rule:
     return lambda link: 2 * cosine(link.page.text) + 2 * cosine(link.anchor) + cosine(link.url) + cosine(link.context)
 
 
-def _informed(task: Task, _: Query) -> Rule:
+def _informed(task: Task, _: Query) -> PolicyFunction:
     """Knows every label and every next page's links. It looks no further, so it is not quite an upper bound."""
     return lambda link: (link.url in task.wanted) + len(task.snapshot.targets(link.url) & task.wanted) / 1000
 
 
-STANDARD = {
-    contender.name: contender
-    for contender in (
-        Contender("random", make_rule=_random),
-        Contender("breadth", "breadth"),
-        Contender("url", make_rule=_url_keywords),
-        Contender("keyword", make_rule=_keywords),
-        Contender("greedy", "greedy"),
-        Contender("mdp", "mdp"),
-        Contender("default"),
-        Contender("informed", make_rule=_informed),
+BASELINES = {
+    spec.name: spec
+    for spec in (
+        PolicySpec("random", make_function=_random),
+        PolicySpec("breadth", "breadth"),
+        PolicySpec("url", make_function=_url_keywords),
+        PolicySpec("keyword", make_function=_keywords),
+        PolicySpec("greedy", "greedy"),
+        PolicySpec("mdp", "mdp"),
+        PolicySpec("default"),
+        PolicySpec("informed", make_function=_informed),
     )
 }
 ABLATIONS = [
-    *(Contender(f"without {source}", without=[source]) for source in (*SOURCES, "trust")),
-    Contender("without either model", without=["pretrained", "adapted"]),
+    *(PolicySpec(f"without {source}", without=[source]) for source in (*SOURCES, "trust")),
+    PolicySpec("without either model", without=["pretrained", "adapted"]),
 ]
 
 
-def line_up(choices: Iterable[str | Rule]) -> dict[str, Contender]:
+def resolve_policies(choices: Iterable[str | PolicyFunction]) -> dict[str, PolicySpec]:
     """By name. Different functions of one name are numbered."""
-    contenders: dict[str, Contender] = {}
-    for one in map(_contender, dict.fromkeys(choices)):
-        if one not in contenders.values():
+    specs: dict[str, PolicySpec] = {}
+    for one in map(_resolve, dict.fromkeys(choices)):
+        if one not in specs.values():
             names = (one.name if number == 1 else f"{one.name} {number}" for number in count(1))
-            name = next(name for name in names if name not in contenders)
-            contenders[name] = replace(one, name=name)
-    return contenders
+            name = next(name for name in names if name not in specs)
+            specs[name] = replace(one, name=name)
+    return specs
 
 
-def _contender(choice: str | Rule) -> Contender:
+def _resolve(choice: str | PolicyFunction) -> PolicySpec:
     """From a standard name, `FILE.py:FUNCTION`, or a function."""
     if callable(choice):
         return _own(getattr(choice, "__name__", type(choice).__name__), choice)
-    if choice.lower() in STANDARD:
-        return STANDARD[choice.lower()]
+    if choice.lower() in BASELINES:
+        return BASELINES[choice.lower()]
     file, _, name = choice.rpartition(":")
     if not file.lower().endswith(".py"):
         raise SettingsError(
-            f"There is no policy '{choice}'. Choose from {', '.join(STANDARD)}, or give FILE.py:FUNCTION."
+            f"There is no policy '{choice}'. Choose from {', '.join(BASELINES)}, or give FILE.py:FUNCTION."
         )
-    return _own(name if name not in STANDARD else choice, load_function(choice))
+    return _own(name if name not in BASELINES else choice, load_function(choice))
 
 
-def _own(name: str, function: Rule) -> Contender:
-    return Contender(name, make_rule=lambda *_: naming_failures(function, name))
+def _own(name: str, function: PolicyFunction) -> PolicySpec:
+    return PolicySpec(name, make_function=lambda *_: naming_failures(function, name))

@@ -13,13 +13,13 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress, silent
 from linkscent.core.settings import Validated
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.baselines import ABLATIONS, STANDARD, line_up
-from linkscent.evaluate.harvest import Harvest, harvest
+from linkscent.evaluate.baselines import ABLATIONS, BASELINES, resolve_policies
 from linkscent.evaluate.metrics import MEASURES, Estimate, estimate
 from linkscent.evaluate.projection import Trajectory, project_runs
+from linkscent.evaluate.runs import CrawlRun, run_crawl
 from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
 from linkscent.mockweb.generator import names_a_spec, read_spec
-from linkscent.ranking.policies import Rule
+from linkscent.ranking.policies import PolicyFunction
 from linkscent.text.encoder import Encoder, choose_encoder, is_latin
 
 MAX_PLOTTED_TOPICS = 12
@@ -46,10 +46,10 @@ class CrawlEvaluation:
     random_seed: int
     with_encoder: bool = False
     notes: list[str] = field(default_factory=list)
-    runs: list[Harvest] = field(default_factory=list, repr=False)
+    runs: list[CrawlRun] = field(default_factory=list, repr=False)
     trajectories: list[Trajectory] = field(default_factory=list, repr=False)
 
-    def by_policy(self) -> dict[str, list[Harvest]]:
+    def by_policy(self) -> dict[str, list[CrawlRun]]:
         """Return the runs of each policy, by the policy's name."""
         names = dict.fromkeys(run.policy for run in self.runs)
         return {name: [run for run in self.runs if run.policy == name] for name in names}
@@ -82,7 +82,7 @@ async def evaluate_crawls(
     topics: Sequence[str] = (),
     topics_file: str | Path | None = None,
     seeds: Sequence[str] = (),
-    policies: Sequence[str | Rule] = (),
+    policies: Sequence[str | PolicyFunction] = (),
     ablate: bool = False,
     runs: int = 3,
     max_pages: int = 100,
@@ -115,9 +115,9 @@ async def evaluate_crawls(
     """
     _EvaluationLimits.check({"runs": runs, "max_pages": max_pages, "random_seed": random_seed})
     if ablate:
-        contenders = line_up([*policies, "default"]) | {ablation.name: ablation for ablation in ABLATIONS}
+        specs = resolve_policies([*policies, "default"]) | {ablation.name: ablation for ablation in ABLATIONS}
     else:
-        contenders = line_up(policies or list(STANDARD))
+        specs = resolve_policies(policies or list(BASELINES))
     result = CrawlEvaluation(Path(web).name or str(web), names_a_spec(web), max_pages, random_seed)
     with ExitStack() as stack:
         if not result.synthetic:
@@ -135,13 +135,13 @@ async def evaluate_crawls(
         encoders = await _choose_encoders(encoder, tasks, result.notes)
         result.with_encoder = any(encoders)
         if not result.with_encoder:
-            contenders.pop("without encoder", None)
-        progress("Crawling", 0, len(tasks) * len(contenders))
+            specs.pop("without encoder", None)
+        progress("Crawling", 0, len(tasks) * len(specs))
         for task, task_encoder in zip(tasks, encoders, strict=True):
             harvests = []
-            for contender in contenders.values():
-                harvests.append(await harvest(task, contender, factor_model, task_encoder, max_pages))
-                progress("Crawling", len(result.runs) + len(harvests), len(tasks) * len(contenders))
+            for spec in specs.values():
+                harvests.append(await run_crawl(task, spec, factor_model, task_encoder, max_pages))
+                progress("Crawling", len(result.runs) + len(harvests), len(tasks) * len(specs))
             plotted = {trajectory.phrase for trajectory in result.trajectories}
             if task.phrase not in plotted and len(plotted) < MAX_PLOTTED_TOPICS:
                 result.trajectories += project_runs(factor_model, harvests, task.wanted)

@@ -7,8 +7,8 @@ from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import scratch_folder
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.baselines import STANDARD
-from linkscent.evaluate.harvest import Harvest, harvest
+from linkscent.evaluate.baselines import BASELINES
+from linkscent.evaluate.runs import CrawlRun, run_crawl
 from linkscent.evaluate.tasks import generated_tasks
 from linkscent.export.exporter import copy_database
 from linkscent.linker.draft import Draft
@@ -28,8 +28,8 @@ Next time we will bring sourdough bread and try for the moons of Mars.
 @dataclass(frozen=True)
 class Demo:
     web: GeneratedWeb
-    focused: Harvest
-    breadth_first: Harvest
+    focused: CrawlRun
+    breadth_first: CrawlRun
     linked_sample: str
 
 
@@ -51,8 +51,8 @@ async def demo(db: Db | None = None) -> Demo:
     with ExitStack() as stack:
         task = generated_tasks("demo", 1, 0, stack)[0]
         crawled = stack.enter_context(scratch_folder()) / "demo.db"
-        focused = await harvest(task, STANDARD["default"], model, None, BUDGET, crawled)
-        breadth_first = await harvest(task, STANDARD["breadth"], model, None, BUDGET)
+        focused = await run_crawl(task, BASELINES["default"], model, None, BUDGET, crawled)
+        breadth_first = await run_crawl(task, BASELINES["breadth"], model, None, BUDGET)
         linker = await load_linker(crawled)
         if db:  # in one transaction, so that an interrupted demo leaves no half of a crawl there
             await copy_database(crawled, db)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from linkscent.evaluate.harvest import Harvest
+from linkscent.evaluate.runs import CrawlRun
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Estimate:
 class Measure:
     title: str
     format_spec: str
-    fraction: Callable[[Harvest], tuple[float, float]]  # a run's numerator and denominator; each is summed over runs
-    maximum: Callable[[Harvest], float] = lambda _: 1  # the highest value possible, where an interval ends
+    fraction: Callable[[CrawlRun], tuple[float, float]]  # a run's numerator and denominator; each is summed over runs
+    maximum: Callable[[CrawlRun], float] = lambda _: 1  # the highest value possible, where an interval ends
 
 
-def _first_hit(run: Harvest) -> int:
+def _first_hit(run: CrawlRun) -> int:
     """A run with no hit counts as if its next request had been one."""
     return (run.hits.index(True) if run.found else len(run.hits)) + 1
 
@@ -50,7 +50,7 @@ MEASURES = {
 }
 
 
-def estimate(runs: Sequence[Harvest], measure: Measure) -> Estimate:
+def estimate(runs: Sequence[CrawlRun], measure: Measure) -> Estimate:
     """Runs on one topic aren't independent, so if there are several topics, each topic is one observation."""
     by_topic = defaultdict(list)
     for run in runs:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkscent.evaluate.baselines import STANDARD
-from linkscent.evaluate.harvest import Harvest
+from linkscent.evaluate.baselines import BASELINES
+from linkscent.evaluate.runs import CrawlRun
 from linkscent.model.factor_model import Model
 from linkscent.model.fold_in import fold_in_page
 from linkscent.text.tokens import terms
@@ -27,7 +27,7 @@ class Trajectory:
     axis_labels: tuple[str, str, str]  # the words of the factors at the right, at the top and at the bottom
 
 
-def project_runs(model: Model, runs: Sequence[Harvest], on_topic: Collection[str]) -> list[Trajectory]:
+def project_runs(model: Model, runs: Sequence[CrawlRun], on_topic: Collection[str]) -> list[Trajectory]:
     """Project a few runs of one task onto the same axes.
 
     The x axis points from the mean page to the mean of the phrase and the on-topic pages found. The y axis is the
@@ -63,7 +63,7 @@ def project_runs(model: Model, runs: Sequence[Harvest], on_topic: Collection[str
     ]
 
 
-def _display_order(run: Harvest) -> int:
+def _display_order(run: CrawlRun) -> int:
     """The default policy comes first, then the user's own, then the two most telling baselines."""
-    is_custom = run.policy not in STANDARD and not run.policy.startswith("without ")
+    is_custom = run.policy not in BASELINES and not run.policy.startswith("without ")
     return 1 if is_custom else {"default": 0, "keyword": 2, "breadth": 3}.get(run.policy, 4)

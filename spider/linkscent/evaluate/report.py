@@ -8,9 +8,9 @@ from statistics import mean
 import numpy as np
 
 from linkscent.evaluate.crawls import CrawlEvaluation
-from linkscent.evaluate.harvest import Harvest
 from linkscent.evaluate.metrics import MEASURES
 from linkscent.evaluate.projection import Trajectory
+from linkscent.evaluate.runs import CrawlRun
 
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#c69000", "#56a0d3", "#8c6d4f", "#7f63c9", "#6b8e23")
 FIXED_COLOURS = {"default": "#0060b0", "informed": "#777777"}
@@ -108,7 +108,7 @@ def _table(titles: list[str], rows: list[str]) -> str:
     return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table></div>'
 
 
-def _harvest_curves(by_policy: Mapping[str, Sequence[Harvest]], max_pages: int) -> str:
+def _harvest_curves(by_policy: Mapping[str, Sequence[CrawlRun]], max_pages: int) -> str:
     """An SVG chart of the mean number of on-topic pages after each request."""
     left, right, top, bottom = 52, 730, 14, 350
     requests = min(max_pages, max(len(run.hits) for runs in by_policy.values() for run in runs))

@@ -18,7 +18,7 @@ from linkscent.core.urls import UrlLookup, is_web, origin_of, resolve
 from linkscent.corpus.page_names import PageNames
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import FOLDER_URL, MockWeb
-from linkscent.parse.sandbox import Parser
+from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import read_source, source_paths
 from linkscent.parse.tables import read_labels
 from linkscent.ranking.query import phrase_terms
@@ -45,7 +45,7 @@ class WebSnapshot:
         self.web = MockWeb.of(self.pages.values())
         files = {page.file: page.url for page in self.pages.values() if page.file}
         self._names = PageNames(dict.fromkeys(self.pages, ""), files)
-        self._parser = Parser()
+        self._parser = SandboxedParser()
 
     def __enter__(self) -> Self:
         return self
@@ -74,9 +74,6 @@ class WebSnapshot:
         return replace(document, links=tuple(links), directives=Directives(canonical=document.directives.canonical))
 
 
-Snapshot = WebSnapshot
-
-
 @dataclass(frozen=True)
 class Task:
     """One crawl for each policy to make. `wanted` has the URLs of the on-topic pages."""
@@ -85,7 +82,7 @@ class Task:
     phrase: str
     seeds: tuple[str, ...]
     wanted: frozenset[str]
-    draw: int  # seeds whatever is random in a policy
+    random_seed: int  # seeds whatever is random in a policy
 
 
 def generated_tasks(spec: str | Path, runs: int, random_seed: int, stack: ExitStack) -> list[Task]:

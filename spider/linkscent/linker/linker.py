@@ -70,11 +70,6 @@ class Linker:
         self._finder = PhraseFinder(index.phrases.keys)
         self._retriever = PassageRetriever(index.pages)
 
-    @property
-    def judges(self) -> LinkModel:
-        """The same as `link_model`."""
-        return self.link_model
-
     def suggest(
         self, draft: Draft, *, threshold: float = 0.5, density: float | None = None, further_reading: bool = False
     ) -> list[Suggestion]:

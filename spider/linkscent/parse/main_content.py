@@ -6,7 +6,6 @@ from selectolax.lexbor import LexborNode
 
 SENTINEL = "\0"  # with the character after it, stands for a tag in a tree's text. Parsed HTML never has one.
 BOILERPLATE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog"})
-FURNITURE_ROLES = BOILERPLATE_ROLES  # old name
 _BOILERPLATE_TAGS = frozenset({"nav", "dialog", "noscript"})
 _MARGIN_TAGS = frozenset({"header", "footer", "aside"})  # boilerplate, except in an article
 LANDMARK_TAGS = _BOILERPLATE_TAGS | _MARGIN_TAGS | {"main"}

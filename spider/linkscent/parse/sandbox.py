@@ -87,9 +87,6 @@ class SandboxedParser:
         return [UnreadablePageError(_TOO_COSTLY)] if results is None else results
 
 
-Parser = SandboxedParser  # old name
-
-
 def attempt(function: Callable[[RawPage], T], page: RawPage) -> T | UnreadablePageError:
     """Call the function in this process, and return its error in place of raising it."""
     try:

@@ -43,19 +43,11 @@ class CountedPage(NamedTuple):
     document: Document  # without its links
     counts: PageCounts
 
-    @property
-    def traits(self) -> PageCounts:  # old name
-        return self.counts
-
 
 def count_page(page: RawPage) -> CountedPage:
     """Parse a page and count its features. Like `parse`, it belongs in the sandbox."""
     document = parse(page)
     return CountedPage(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), _page_counts(page, document))
-
-
-Described = CountedPage  # old name
-describe_page = count_page  # old name
 
 
 def shared_words(documents: Sequence[Document], idf: Callable[[str], float]) -> str:

@@ -34,7 +34,7 @@ class Sighting:
     page: Page = field(repr=False)
 
 
-Rule = Callable[[Sighting], float]
+PolicyFunction = Callable[[Sighting], float]
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Policy:
     part_names: Sequence[str]
     parts: Callable[[LinkFeatures], Floats]  # (URLs, parts). They add up to the priority, and `why` shows them.
     learns: bool = False
-    function: Rule | None = None
+    function: PolicyFunction | None = None
 
 
-def make_policy(choice: str | Rule, ranker: Ranker) -> Policy:
+def make_policy(choice: str | PolicyFunction, ranker: Ranker) -> Policy:
     query = ranker.query
     if callable(choice):
         name = getattr(choice, "__name__", type(choice).__name__)
@@ -61,7 +61,7 @@ def make_policy(choice: str | Rule, ranker: Ranker) -> Policy:
     return Policy(choice, ["predicted transition"], lambda it: weighted_sums(it["point"], values)[:, None])
 
 
-def call_policy(function: Rule, phrase: str, page: Page, link: Link, depth: int) -> float:
+def call_policy(function: PolicyFunction, phrase: str, page: Page, link: Link, depth: int) -> float:
     context = ""
     if link.start is not None:
         start, end = link.start - CONTEXT_CHARACTERS, link.start + len(link.anchor) + CONTEXT_CHARACTERS

@@ -21,7 +21,7 @@ class Provenance(NamedTuple):
     digest: str
 
 
-class ScoredPage(NamedTuple):
+class PageScore(NamedTuple):
     url: str
     score: float | None
     title: str
@@ -82,11 +82,6 @@ class Pages:
         rows = await self._database.rows("SELECT DISTINCT source FROM pages WHERE file NOT IN ('', source)")
         return [source for (source,) in rows if source]
 
-    async def fingerprint(self) -> str:
-        """Changes when any page does."""
-        rows = await self._database.rows("SELECT url, digest FROM pages ORDER BY url")
-        return hashlib.sha256(repr(list(map(tuple, rows))).encode()).hexdigest()[:32]
-
     async def edition(self) -> tuple[int, float]:
         """How many pages there are, and when the latest was stored. Every write changes one, and it is cheap to ask."""
         sql = "SELECT (SELECT count(*) FROM pages), (SELECT stored_at FROM pages ORDER BY id DESC LIMIT 1)"
@@ -132,7 +127,7 @@ class Pages:
             found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, directives)
         return [found[url] for url in urls if url in found]
 
-    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[ScoredPage]:
+    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[PageScore]:
         """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
         good, bad = (listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
         rows = await self._database.rows(
@@ -142,7 +137,7 @@ class Pages:
             ) AS scored WHERE coalesce(standing, -1) >= ? ORDER BY standing DESC NULLS LAST, url""",
             *(good, bad, -1.0 if min_score is None else min_score),
         )
-        return list(map(ScoredPage._make, rows))
+        return list(map(PageScore._make, rows))
 
     async def text(self, url: str) -> str:
         return str(await self._database.value("SELECT text FROM pages WHERE url = ?", url) or "")
@@ -176,10 +171,10 @@ class GonePages:
         if await self._database.rows("SELECT 1 FROM pages WHERE url = ? AND length(text) > ?", url, 2 * len(text)):
             await self.keep(url)
 
-    async def ranking(self) -> list[ScoredPage]:
+    async def ranking(self) -> list[PageScore]:
         """Best first, by the scores that they had."""
         sql = "SELECT url, score, title, '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
-        return list(map(ScoredPage._make, await self._database.rows(sql)))
+        return list(map(PageScore._make, await self._database.rows(sql)))
 
     async def text(self, url: str) -> str:
         return str(await self._database.value("SELECT text FROM gone_pages WHERE url = ?", url) or "")

@@ -9,7 +9,7 @@ from linkscent.linker.formats.dialects import CODE_CLASSES, LOCKING_TAGS, RAW_TA
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
 from linkscent.parse.front_matter import front_matter
 from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
-from linkscent.parse.main_content import FURNITURE_ROLES
+from linkscent.parse.main_content import BOILERPLATE_ROLES
 from linkscent.parse.sources import DOCUMENT_TYPES
 
 _SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
@@ -134,7 +134,7 @@ class HtmlProse(Prose):
         if name not in _VOID_TAGS and not (can_self_close and markup[0].endswith("/>")):
             skipped = (
                 name in _SKIPPED_TAGS
-                or attributes.get("role") in FURNITURE_ROLES
+                or attributes.get("role") in BOILERPLATE_ROLES
                 or _SKIPPED_CLASS.search(attributes.get("class", ""))
             )
             self._skipped.update(name, closing, bool(skipped) and name not in ("html", "body"))

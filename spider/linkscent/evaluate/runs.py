@@ -9,7 +9,7 @@ from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
 from linkscent.crawl.crawl import crawl_with
 from linkscent.crawl.plan import Components
-from linkscent.evaluate.baselines import Contender
+from linkscent.evaluate.baselines import PolicySpec
 from linkscent.evaluate.tasks import Task
 from linkscent.model.factor_model import Model
 from linkscent.ranking.query import Query
@@ -17,7 +17,7 @@ from linkscent.text.encoder import Encoder
 
 
 @dataclass(frozen=True)
-class Harvest:
+class CrawlRun:
     policy: str
     phrase: str
     seeds: tuple[str, ...]
@@ -32,15 +32,15 @@ class Harvest:
         return sum(self.hits)
 
 
-async def harvest(
-    task: Task, contender: Contender, model: Model, encoder: Encoder | None, max_pages: int, db: Location | None = None
-) -> Harvest:
+async def run_crawl(
+    task: Task, spec: PolicySpec, model: Model, encoder: Encoder | None, max_pages: int, db: Location | None = None
+) -> CrawlRun:
     """One request at a time, so that a run can be repeated exactly."""
-    options = {"phrase": task.phrase, "seeds": task.seeds, "policy": contender.policy, "max_pages": max_pages}
+    options = {"phrase": task.phrase, "seeds": task.seeds, "policy": spec.policy, "max_pages": max_pages}
     settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False})
-    rule = contender.make_rule and contender.make_rule(task, Query(task.phrase, model))
-    web, encoder = task.snapshot.web, None if "encoder" in contender.without else encoder
-    components = Components(model, encoder, web, rule, parse=task.snapshot.parse, without=contender.without)
+    rule = spec.make_function and spec.make_function(task, Query(task.phrase, model))
+    web, encoder = task.snapshot.web, None if "encoder" in spec.without else encoder
+    components = Components(model, encoder, web, rule, parse=task.snapshot.parse, without=spec.without)
     web.requests.clear()
     with scratch_folder() as scratch:
         db = db or scratch / "crawl.db"
@@ -48,4 +48,4 @@ async def harvest(
         listed = [page.url in task.wanted for page in await read_pages(db)]
     requests = [task.snapshot.find(url) or url for url in web.requests]
     hits = [url in task.wanted for url in requests]
-    return Harvest(contender.name, task.phrase, task.seeds, len(task.wanted), requests, hits, listed, pages)
+    return CrawlRun(spec.name, task.phrase, task.seeds, len(task.wanted), requests, hits, listed, pages)
