@@ -177,9 +177,7 @@ def _ask(db: Location, question: Callable[["Collection"], Coroutine[Any, Any, T]
         collection = Collection(db, progress)
         answer = run(question(collection))
     if collection.pages_left_out:
-        echo(
-            f"A crawl is running, and this leaves out its latest {count_of(collection.pages_left_out, 'page')}.", "dim"
-        )
+        echo(f"A crawl is running, so this leaves out its latest {count_of(collection.pages_left_out, 'page')}.", "dim")
     return answer
 
 
