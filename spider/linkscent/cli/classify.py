@@ -94,9 +94,8 @@ def _report(training: "Training", out: Path | None) -> None:
     if training.tried and sum(it.pages for it in quality.by_label.values()) < FEW_PAGES:
         echo("With so few pages, the best of many methods looks better than it is.", "yellow")
     if out:
-        echo(
-            f"Crawl with it: {command('crawl', '--classifier', out, '--label', classifier.labels[0], '--seed', 'URL')}"
-        )
+        crawl = command("crawl", "--classifier", out, "--label", classifier.labels[0], "--seed", "URL")
+        echo(f"Crawl with it: {crawl}")
 
 
 async def _print_rows(classifier: "Classifier", db: Location, format: TableFormat, progress: OnProgress) -> None:
