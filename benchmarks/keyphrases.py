@@ -32,8 +32,7 @@ from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.links import split
 from linkscent.evaluate.runs import run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
-from linkscent.keyphrases.loader import sample_texts
-from linkscent.keyphrases.network import Keyphrases
+from linkscent.keyphrases.network import Keyphrases, sample_texts
 from linkscent.linker import anchor_index
 from linkscent.linker.anchor_index import Name, Role, names_of
 from linkscent.linker.linker import current_linker

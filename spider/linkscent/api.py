@@ -33,8 +33,7 @@ from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.export.exporter import copy_database, export
 from linkscent.index import index
-from linkscent.keyphrases.loader import load_keyphrases
-from linkscent.keyphrases.network import Keyphrase, Keyphrases
+from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
 from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject

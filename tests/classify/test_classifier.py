@@ -31,14 +31,14 @@ from linkscent.parse.tag_tree import count_page
 WORDS = {subject: words.split() for subject, words in (SUBJECTS | {"ships": "hull mast keel sail deck"}).items()}
 
 
-def described(body):
+def counted(body):
     return count_page(RawPage("https://a.example/", body.encode()))
 
 
 def collected(pages):
     collector = ExampleCollector()
     for body, labels in pages:
-        collector.add(described(body), labels)
+        collector.add(counted(body), labels)
     return collector
 
 
@@ -57,9 +57,7 @@ def overlapping():
 def test_every_method_spots_overlapping_topics_and_is_saved_whole(overlapping, name, tmp_path, model):
     examples = overlapping.training_set()
     classifier, _ = fit_classifier(examples, np.arange(60), Method.named(name))
-    pages = [
-        described(html("", text)).counts for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")
-    ]
+    pages = [counted(html("", text)).counts for text in ("owl hawk eagle beak", "mast keel sail flour yeast oven rye")]
     probabilities = classifier.probabilities(pages)
     assert examples.labels == ["birds", "bread", "ships", "trains"]
     assert (probabilities[0].argmax(), set(probabilities[1].argsort()[-2:])) == (0, {1, 2})

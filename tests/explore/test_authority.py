@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from linkscent.explore.authority import ITERATIONS, authority, lifting_weights, votes
+from linkscent.explore.topics import AUTHORITY_ITERATIONS, authority, lifting_weights, votes
 from linkscent.model.lsi import latent_axes
 
 
@@ -15,7 +15,7 @@ def test_authority_equals_dense_em(links):
     points = np.random.default_rng(1).dirichlet(np.ones(3), 30).astype(np.float32)
     link_votes = votes(links, np.ones(30, np.float32))
     probabilities = link_votes.T @ points
-    for _ in range(ITERATIONS):
+    for _ in range(AUTHORITY_ITERATIONS):
         joint = points[:, None] * probabilities / probabilities.sum(axis=0)
         probabilities = (link_votes.toarray()[:, :, None] * joint / joint.sum(axis=2, keepdims=True)).sum(axis=0)
     np.testing.assert_allclose(authority(link_votes, points), probabilities / probabilities.sum(axis=0), atol=1e-4)

@@ -14,7 +14,7 @@ from linkscent.core.errors import SettingsError
 if TYPE_CHECKING:
     from linkscent.explore.clusters import Cluster
     from linkscent.explore.collection import Collection
-    from linkscent.explore.search_index import ScoredPage
+    from linkscent.explore.search_index import RankedPage
     from linkscent.explore.topics import Topic, Topics
 
 T = TypeVar("T")
@@ -185,11 +185,11 @@ def _name(group: "Topic | Cluster") -> str:
     return ", ".join(group.keyphrases or group.words[:SHOWN_WORDS])
 
 
-def _titles(pages: Sequence["ScoredPage"]) -> str:
+def _titles(pages: Sequence["RankedPage"]) -> str:
     return textwrap.shorten("; ".join(page.title or page.url for page in pages[:SHOWN_PAGES]), 2 * WIDTH)
 
 
-def _listed(pages: Iterable["ScoredPage"]) -> Iterator[str]:
+def _listed(pages: Iterable["RankedPage"]) -> Iterator[str]:
     return (f"  {page.score:5.1%}  {page.title or '(not stored)'}  {page.url}" for page in pages)
 
 

@@ -36,7 +36,7 @@ def keyphrases(
     Example: linkscent keyphrases draft.md --db notes.db
     """
     from linkscent.explore.collection import Collection
-    from linkscent.keyphrases.loader import load_keyphrases
+    from linkscent.keyphrases.network import load_keyphrases
 
     if limit is not None and limit < 1:
         raise SettingsError("--limit must be at least 1.")

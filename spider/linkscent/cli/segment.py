@@ -30,7 +30,7 @@ def segment(
     """
     from linkscent.core.outputs import whole_file
     from linkscent.corpus.models import load_model
-    from linkscent.keyphrases.loader import load_keyphrases
+    from linkscent.keyphrases.network import load_keyphrases
     from linkscent.linker.segment_plot import MARK, plot_path
     from linkscent.linker.segmentation import segment
 

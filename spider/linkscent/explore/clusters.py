@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from linkscent.core.arrays import Floats, Indices, Ints, unit_length, unit_rows
 from linkscent.corpus.feedback import Judgements
 from linkscent.explore import baselines
-from linkscent.explore.search_index import CorpusMatrices, ScoredPage
+from linkscent.explore.search_index import CorpusMatrices, RankedPage
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.model.factor_model import distinctive_words
 from linkscent.model.kmeans import Constraints, constrained_kmeans
@@ -31,7 +31,7 @@ class Cluster:
     number: int | None
     keyphrases: list[str]
     words: list[str]
-    pages: list[ScoredPage] = field(repr=False)
+    pages: list[RankedPage] = field(repr=False)
     parts: "Sequence[Cluster]" = ()
 
 
@@ -90,7 +90,7 @@ def describe_clusters(
 
     def describe(node: int, number: int | None, parts: Sequence[Cluster] = ()) -> Cluster:
         [words] = distinctive_words(unit_rows(weights[node])[:, None], matrices.vocabulary, NAMING_WORDS, background)
-        pages = [matrices.scored(rows[row], float(similarities[row]) + 0.5) for row in members[node]]
+        pages = [matrices.ranked_page(rows[row], float(similarities[row]) + 0.5) for row in members[node]]
         return Cluster(number, keyphrases.name(words, KEYPHRASES), words[:WORDS], pages, parts)
 
     leaves = [describe(node, node + 1) for node in range(len(members))]

@@ -19,8 +19,7 @@ from linkscent.explore.query_syntax import parse_query
 from linkscent.explore.search import Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
 from linkscent.explore.search_index import CorpusMatrices, IndexSnapshot, SearchIndex
 from linkscent.explore.topics import Topics, find_topics
-from linkscent.keyphrases.loader import load_keyphrases
-from linkscent.keyphrases.network import Keyphrases
+from linkscent.keyphrases.network import Keyphrases, load_keyphrases
 from linkscent.store import Store
 
 ROOT_PAGES = 100  # the best matches, from which a query's neighbourhood grows

@@ -44,7 +44,7 @@ TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few 
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 
-class ScoredPage(NamedTuple):
+class RankedPage(NamedTuple):
     url: str
     title: str  # empty for a page that is cited but not stored
     score: float
@@ -108,11 +108,11 @@ class CorpusMatrices:
         fitted = await fit_factors(self.content[rows], link_evidence(self.links)[rows], settings)
         return Decomposition(fitted.pages, fitted.terms)
 
-    def scored(self, column: int, score: float) -> ScoredPage:
+    def ranked_page(self, column: int, score: float) -> RankedPage:
         """Return the stored page or outside URL of a column of `links`."""
         if column >= len(self):
-            return ScoredPage(self.outside[column - len(self)], "", float(score))
-        return ScoredPage(self.urls[column], self.titles[column], float(score))
+            return RankedPage(self.outside[column - len(self)], "", float(score))
+        return RankedPage(self.urls[column], self.titles[column], float(score))
 
     def __len__(self) -> int:
         return len(self.urls)

@@ -7,19 +7,22 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Indices, largest, unit_length, unit_rows
+from linkscent.core.arrays import Floats, Indices, Sparse, largest, scaled_rows, unit_length, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.corpus.feedback import Judgements
 from linkscent.explore import baselines
-from linkscent.explore.authority import authority, lifting_weights, votes
 from linkscent.explore.clusters import KEYPHRASES, NAMING_WORDS, WORDS, assign_clusters, default_count
-from linkscent.explore.search_index import CorpusMatrices, Decomposition, ScoredPage
+from linkscent.explore.search_index import CorpusMatrices, Decomposition, RankedPage
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.model.factor_model import distinctive_words
+from linkscent.model.kernels import FLOOR, expected_counts
 
 PAGES, FLOWS = 10, 5
 GOOD_WEIGHT = 3  # of the links on a page that is marked good or lifted
 MIN_SHARE = 0.02
+AUTHORITY_ITERATIONS = 3
+PRIOR_LINKS = 4  # a page is taken to have this many more, so that its only link is not a whole vote
+LIFT_STEPS, LIFT_RATE, MAX_LIFT = 12, 0.25, 20
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,8 @@ class Topic:
     share: float
     keyphrases: list[str]
     words: list[str]
-    authorities: list[ScoredPage]
-    typical: list[ScoredPage]
+    authorities: list[RankedPage]
+    typical: list[RankedPage]
     leads_to: dict[int, float]
 
 
@@ -108,7 +111,7 @@ class Topics(Sequence[Topic]):
         words = distinctive_words((self._terms @ shares)[:, None], self.matrices.vocabulary, WORDS, self._background)[0]
         return PageTopics(url, title, words, _largest_shares(shares))
 
-    def authorities(self, number: int, seen_from: int | None = None, limit: int = PAGES) -> list[ScoredPage]:
+    def authorities(self, number: int, seen_from: int | None = None, limit: int = PAGES) -> list[RankedPage]:
         """Return up to `limit` of the pages that topic `number` cites most.
 
         With `seen_from`, return instead the topic's pages that this other topic cites most: P(c|other) P(topic|c).
@@ -148,7 +151,7 @@ class Topics(Sequence[Topic]):
                 keyphrases=self._keyphrases.name(words[at], KEYPHRASES),
                 words=words[at][:WORDS],
                 authorities=self._ranked(self._authority[:, at], PAGES),
-                typical=[self.matrices.scored(self.rows[row], scores[row]) for row in largest(scores, PAGES)],
+                typical=[self.matrices.ranked_page(self.rows[row], scores[row]) for row in largest(scores, PAGES)],
                 leads_to=_largest_shares(onward[at]),
             )
             for at, scores in enumerate(typicality.T)
@@ -175,8 +178,42 @@ class Topics(Sequence[Topic]):
             probabilities[page, topic] = 1.01 * tops[topic] + probabilities[page, topic] / 100 or 1
         return np.asarray(probabilities / np.maximum(probabilities.sum(axis=0), 1e-30), np.float32)
 
-    def _ranked(self, scores: Floats, limit: int) -> list[ScoredPage]:
-        return [self.matrices.scored(target, scores[target]) for target in largest(scores, limit)]
+    def _ranked(self, scores: Floats, limit: int) -> list[RankedPage]:
+        return [self.matrices.ranked_page(target, scores[target]) for target in largest(scores, limit)]
+
+
+def votes(links: Sparse, weights: Floats) -> Sparse:
+    """(pages, targets): each page's weight, shared among its links."""
+    return scaled_rows(links, weights / (np.diff(links.indptr) + PRIOR_LINKS))
+
+
+def authority(link_votes: Sparse, points: Floats) -> Floats:
+    """Return P(c|z), (targets, topics), from `votes`. It is the joint EM for the links, with the points held fixed."""
+    by_target, points = csr_array(link_votes.T), np.maximum(points, FLOOR)
+    starts, pages = by_target.indptr.astype(np.int32), by_target.indices.astype(np.uint32)
+    probabilities, unused = np.ascontiguousarray(by_target @ points, np.float32), np.zeros_like(points)
+    for _ in range(AUTHORITY_ITERATIONS):
+        np.maximum(probabilities / np.maximum(probabilities.sum(axis=0), FLOOR), FLOOR, out=probabilities)
+        expected_counts(starts, pages, by_target.data, probabilities, points, unused, False)
+    # A topic whose pages cite nothing has no authorities, rather than everyone's.
+    probabilities[probabilities < 1e-4] = 0
+    return np.asarray(probabilities / np.maximum(probabilities.sum(axis=0), FLOOR), np.float32)
+
+
+def lifting_weights(link_votes: Sparse, shares: Floats, target: int) -> Floats:
+    """Factors for the pages' weights that raise a target in one topic, of which `shares` has each page's share.
+
+    They follow the gradient of its log authority until it leads, so what is cited along with it rises too.
+    """
+    in_topic = scaled_rows(link_votes, shares)
+    for_target, for_all = in_topic[:, [target]].toarray()[:, 0], np.asarray(in_topic.sum(axis=1), np.float32)
+    weights = np.ones(len(shares), np.float32)
+    for _ in range(LIFT_STEPS if for_target.any() else 0):
+        if (weights @ in_topic).argmax() == target:
+            break
+        gradient = for_target / (weights @ for_target) - for_all / (weights @ for_all)
+        weights = np.minimum(weights * np.exp(LIFT_RATE * gradient / max(np.abs(gradient).max(), FLOOR)), MAX_LIFT)
+    return weights
 
 
 def _largest_shares(shares: Floats) -> dict[int, float]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Model:
     flow: Floats  # F, (factors, factors)
     sample: Sample
     facts: Mapping[str, object]  # how it was trained, for its card
+    _words: dict[int, list[list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def factors(self) -> int:
@@ -54,7 +55,9 @@ class Model:
 
     def factor_words(self, count: int = 4) -> list[list[str]]:
         """Return the `count` most distinctive words of each factor."""
-        return distinctive_words(self.terms, self.vocabulary, count)
+        if count not in self._words:
+            self._words[count] = distinctive_words(self.terms, self.vocabulary, count)
+        return [list(words) for words in self._words[count]]
 
 
 def distinctive_words(
