@@ -18,8 +18,8 @@ from linkscent.corpus.importer import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import prune, read_pages
 from linkscent.corpus.trainer import train
-from linkscent.crawl.crawl import Crawl, crawl
 from linkscent.crawl.report import Explanation, Overview, overview, why
+from linkscent.crawl.runner import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
 from linkscent.evaluate.crawls import CrawlEvaluation, evaluate_crawls
 from linkscent.evaluate.demo import demo

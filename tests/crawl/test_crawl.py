@@ -6,8 +6,8 @@ from dataclasses import replace
 from helpers import BIRDS, html, site, stored
 from linkscent import api
 from linkscent.core.settings import CrawlSettings
-from linkscent.crawl.crawl import crawl_with
 from linkscent.crawl.plan import Components
+from linkscent.crawl.runner import crawl_with
 
 
 def test_every_setting_is_a_keyword():

@@ -84,7 +84,7 @@ def crawl(
     """
     arguments = dict(locals())
     from linkscent.cli.crawl_display import CrawlDisplay
-    from linkscent.crawl.crawl import crawl
+    from linkscent.crawl.runner import crawl
     from linkscent.mockweb.generator import mock_web
 
     arguments["encoder"] = encoder_setting(encoder, arguments.pop("no_encoder"))

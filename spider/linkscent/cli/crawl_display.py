@@ -14,7 +14,7 @@ from rich.text import Text
 
 from linkscent.cli.terminal import console, count_of, echo, printable
 from linkscent.core.records import ON_TOPIC, Page
-from linkscent.crawl.crawl import Crawl
+from linkscent.crawl.runner import Crawl
 from linkscent.crawl.status import Status
 
 BEST_SHOWN, BEST_KEPT = 8, 64

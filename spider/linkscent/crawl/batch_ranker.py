@@ -58,31 +58,30 @@ class RankedBatch:
     was_updated: bool = False  # whether the ranker's models were
 
 
+@dataclass
 class BatchRanker:
     """Loads a batch's context, ranks it in memory, and saves the result in one transaction."""
 
-    def __init__(
-        self,
-        transaction: Transactions,
-        frontier: Frontier,
-        state: RankerState,
-        origins: Origins,
-        ranker: Ranker,
-        policy: Policy,
-        scope: Scope,
-        count_pages: CountPages,
-    ) -> None:
-        self.ranker, self.policy, self.scores = ranker, policy, ScoreTracker(ranker)
-        self._transaction, self._frontier, self._state, self._origins = transaction, frontier, state, origins
-        self._outlinks, self._count_pages = OutlinkExtractor(ranker, policy, scope), count_pages
-        self._find_passage = Passages(ranker.query.passage_terms).best
+    transaction: Transactions
+    frontier: Frontier
+    state: RankerState
+    origins: Origins
+    ranker: Ranker
+    policy: Policy
+    scope: Scope
+    count_pages: CountPages
+
+    def __post_init__(self) -> None:
+        self.scores = ScoreTracker(self.ranker)
+        self._outlinks = OutlinkExtractor(self.ranker, self.policy, self.scope)
+        self._find_passage = Passages(self.ranker.query.passage_terms).best
         self._swept_to = 0
 
     async def rank(self, documents: Documents, rerank_queue: bool = True) -> list[Page]:
         batch = await self._load(documents)
         # A policy function runs in the caller's thread.
         ranked = self._rank(batch) if self.policy.function else await asyncio.to_thread(self._rank, batch)
-        async with self._transaction(alone=True):
+        async with self.transaction(alone=True):
             await self._save(ranked)
             if ranked.was_updated and rerank_queue:
                 await self._rerank_best()
@@ -91,31 +90,31 @@ class BatchRanker:
     async def restore(self) -> None:
         """Take up what earlier runs learned."""
         ranker = self.ranker
-        async for rows in self._state.link_features():
+        async for rows in self.state.link_features():
             ranker.groups.add_urls(ranker.unpack_links([features for features, _ in rows]))
             self._add_rewards([(features, reward) for features, reward in rows if reward is not None])
-        history = await self._state.history()
+        history = await self.state.history()
         ranker.restore(ranker.unpack_pages([row.features for row in history]), history[-1].number if history else 0)
         self.scores.restore(history)
 
     async def recount(self) -> None:
         harvest = self.scores.harvest
-        harvest.pages, harvest.on_topic = await self._state.count_pages(WASTED, self.ranker.verdicts)
+        harvest.pages, harvest.on_topic = await self.state.count_pages(WASTED, self.ranker.verdicts)
 
     async def rerank_all(self) -> None:
         while self.policy.learns and (links := await self._next_in_turn()):
             await self._rerank(links)
 
     async def _load(self, documents: Documents) -> Batch:
-        async with self._transaction():
-            entries = await self._frontier.lookup(documents)
+        async with self.transaction():
+            entries = await self.frontier.lookup(documents)
             links = {url: self._outlinks.followable(entries[url].request, it) for url, it in documents.items() if it}
-            in_robots = await self._origins.sitemaps(map(origin_of, documents))
+            in_robots = await self.origins.sitemaps(map(origin_of, documents))
             sitemaps = {url: _sitemaps_in(it) or in_robots.get(origin_of(url), []) for url, it in documents.items()}
             redirects = {entry.redirect for entry in entries.values() if entry.redirect}
-            known = await self._frontier.lookup(redirects.union(*links.values(), *sitemaps.values()))
+            known = await self.frontier.lookup(redirects.union(*links.values(), *sitemaps.values()))
         pages = [document for document in documents.values() if document and not document.directives.noindex]
-        counts = await self._count_pages([it.url for it in pages]) if self.ranker.relevance.needs_counts else ()
+        counts = await self.count_pages([it.url for it in pages]) if self.ranker.relevance.needs_counts else ()
         return Batch(documents, entries, links, sitemaps, known, pages, counts)
 
     def _rank(self, batch: Batch) -> RankedBatch:
@@ -193,24 +192,24 @@ class BatchRanker:
         return Page(document.url, document.title, document.text, score, self._find_passage)
 
     async def _save(self, ranked: RankedBatch) -> None:
-        await self._state.add_history(self._last_history_number(), ranked.history, HISTORY_PAGES)
-        await self._state.save_results(ranked.results, ranked.revised_scores)
-        await self._frontier.add(ranked.requests)
-        await self._frontier.promote_sitemap(FREE_SITEMAPS + self.ranker.page_count // PAGES_A_SITEMAP)
+        await self.state.add_history(self._last_history_number(), ranked.history, HISTORY_PAGES)
+        await self.state.save_results(ranked.results, ranked.revised_scores)
+        await self.frontier.add(ranked.requests)
+        await self.frontier.promote_sitemap(FREE_SITEMAPS + self.ranker.page_count // PAGES_A_SITEMAP)
 
     def _last_history_number(self) -> int:
         return self.ranker.page_count
 
     async def _rerank_best(self) -> None:
         """And some of the others in turn, so that the cost doesn't grow with the queue."""
-        links = await self._state.best_links(RERANKED_BEST) if self.policy.learns else []
+        links = await self.state.best_links(RERANKED_BEST) if self.policy.learns else []
         if len(links) == RERANKED_BEST:
             links = list({link.id: link for link in links + await self._next_in_turn()}.values())
         if links:
             await self._rerank(links)
 
     async def _next_in_turn(self) -> list[QueuedLink]:
-        links = await self._state.links_after(self._swept_to, RERANKED_OTHERS)
+        links = await self.state.links_after(self._swept_to, RERANKED_OTHERS)
         self._swept_to = links[-1].id if links else 0
         return links
 
@@ -219,7 +218,7 @@ class BatchRanker:
         old, new = np.array([link.priority for link in links]), parts.sum(axis=1)
         bar = np.sort(new)[-CONTENDERS:][0]
         worth_writing = np.flatnonzero((np.maximum(old, new) >= bar) | (np.abs(new - old) > FAR)).tolist()
-        await self._state.set_priorities({links[at].id: parts[at].tolist() for at in worth_writing})
+        await self.state.set_priorities({links[at].id: parts[at].tolist() for at in worth_writing})
 
 
 def _sitemaps_in(document: Document | None) -> list[str]:

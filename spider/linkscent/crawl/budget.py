@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 
 from linkscent.core.urls import host_of
@@ -41,37 +41,34 @@ class HarvestCounts:
     finds: int = 0  # goes up with each new on-topic page, and never down
 
 
+@dataclass
 class StopRules:
     """No request starts while a rule is met. One in flight may still bring a page that lifts it."""
 
-    def __init__(
-        self,
-        budget: Budget,
-        deadline: float,
-        is_cancelled: Callable[[], bool],
-        harvest: HarvestCounts | None = None,
-        enough: int | None = None,
-        patience: int | None = None,
-    ) -> None:
-        self._budget, self._deadline, self._is_cancelled = budget, deadline, is_cancelled
-        self._harvest = harvest or HarvestCounts()
-        self._enough, self._patience = enough or math.inf, patience or math.inf
-        self._finds, self._spent_at_last_find = self._harvest.finds, budget.spent
+    budget: Budget
+    deadline: float
+    is_cancelled: Callable[[], bool]
+    harvest: HarvestCounts = field(default_factory=HarvestCounts)
+    enough: float = math.inf
+    patience: float = math.inf
+
+    def __post_init__(self) -> None:
+        self._finds, self._spent_at_last_find = self.harvest.finds, self.budget.spent
 
     def met(self, harvest_counts: bool = True) -> Stop | None:
         """Without `harvest_counts`, the rules about on-topic pages are left out."""
-        budget, harvest = self._budget, self._harvest
+        budget, harvest = self.budget, self.harvest
         if harvest.finds > self._finds:
             self._finds, self._spent_at_last_find = harvest.finds, budget.spent
         rules = {
-            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self._enough,
+            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self.enough,
             Stop.BUDGET: budget.remaining <= 0,
-            Stop.ASKED: self._is_cancelled(),
-            Stop.TIME: monotonic() >= self._deadline,
-            Stop.DRIED_UP: harvest_counts and budget.spent - self._spent_at_last_find >= self._patience,
+            Stop.ASKED: self.is_cancelled(),
+            Stop.TIME: monotonic() >= self.deadline,
+            Stop.DRIED_UP: harvest_counts and budget.spent - self._spent_at_last_find >= self.patience,
         }
         return next((stop for stop, holds in rules.items() if holds), None)
 
     def finds_wanted(self) -> int:
         """How many more on-topic pages it would take to stop the crawl, at least 1."""
-        return int(max(1, min(self._enough - self._harvest.on_topic, self._budget.limit)))
+        return int(max(1, min(self.enough - self.harvest.on_topic, self.budget.limit)))

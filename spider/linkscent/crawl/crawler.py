@@ -1,9 +1,10 @@
 """One run of a crawl on an open database: it sets up the parts, runs the engine, and keeps the status up to date."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -11,21 +12,20 @@ from linkscent.classify.examples import stored_page_counts
 from linkscent.core.errors import SettingsError
 from linkscent.core.progress import OnProgress
 from linkscent.core.records import Page, RawPage, RequestKind
+from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements
 from linkscent.crawl.batch_ranker import BatchRanker
-from linkscent.crawl.budget import Budget, HarvestCounts, StopRules
+from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.downloader import Downloader
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
-from linkscent.crawl.outage_symptoms import MAX_NOTICE_CHARACTERS
-from linkscent.crawl.outages import OutageDetector
-from linkscent.crawl.parse_queue import ParseQueue, batch_size
+from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS, OutageDetector
+from linkscent.crawl.parse_queue import ParseQueue, ResponseParser, batch_size
 from linkscent.crawl.pipeline import Documents, Pipeline
 from linkscent.crawl.plan import CrawlPlan
 from linkscent.crawl.politeness import Politeness
 from linkscent.crawl.request_log import RequestLog
-from linkscent.crawl.response_parser import ResponseParser
 from linkscent.crawl.resume import follow_seed, is_good_sitemap, prepare_frontier, scoring_basis
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.scope import Scope
@@ -66,13 +66,8 @@ class Crawler:
     def __init__(
         self, plan: CrawlPlan, resources: Resources, store: Store, status: Status, progress: OnProgress
     ) -> None:
-        self._plan, self._resources, self._store, self._status, self._progress = (
-            plan,
-            resources,
-            store,
-            status,
-            progress,
-        )
+        self._plan, self._resources, self._store = plan, resources, store
+        self._status, self._progress = status, progress
         # After a lost connection, the refresh has begun and the notes have been given.
         self._settings = plan.settings.model_copy(update={"refresh": False}) if status.under_way else plan.settings
         self._notify: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
@@ -81,14 +76,6 @@ class Crawler:
         self._politeness = Politeness(store.origins, plan.settings.delay)
         self._downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
         self._queue = ParseQueue(store.parse_queue)
-        self._parser = ResponseParser(
-            store.transaction,
-            store.parse_queue,
-            store.frontier,
-            store.crawled,
-            resources.sandbox,
-            plan.components.parse,
-        )
         self._outages = OutageDetector(store.outages, self._scope, self._politeness.backoff, self._queue.add_stored)
 
     async def run(self) -> AsyncGenerator[Page]:
@@ -105,9 +92,9 @@ class Crawler:
             await self._prepare(batch_ranker, basis)
             self._log.is_refreshing = await store.crawls.is_refreshing()
 
-        rules = self._stop_rules(batch_ranker.scores.harvest, settings.enough, settings.patience)
-        scheduler = self._make_scheduler(rules, self._scope)
-        scheduler.is_refreshing = self._log.is_refreshing
+        enough, patience = settings.enough or math.inf, settings.patience or math.inf
+        rules = replace(self._stop_rules(), harvest=batch_ranker.scores.harvest, enough=enough, patience=patience)
+        scheduler = self._make_scheduler(rules)
         # Few against the budget, since each request in flight was chosen without the others' pages.
         concurrency = settings.concurrency or max(2, min(settings.max_pages // 30, MAX_CONCURRENCY))
 
@@ -144,7 +131,8 @@ class Crawler:
     async def _download_examples(self) -> dict[str, RawPage]:
         """One that is stored is not requested."""
         store, urls, stop = self._store, self._settings.example_urls, None
-        examples = ExampleUrls(store.transaction, store.frontier, store.crawled, self._settings.exclude)
+        scope = Scope(CrawlSettings(exclude=self._settings.exclude))
+        examples = ExampleUrls(store.transaction, store.frontier, store.crawled, scope)
         if missing := [end.url for url in urls if not (end := await examples.destination(url)).page]:
             stop = await self._run_for_examples(examples, missing)
         pages = {}
@@ -160,14 +148,9 @@ class Crawler:
     async def _run_for_examples(self, examples: ExampleUrls, urls: Sequence[str]) -> Stop | None:
         await examples.queue(urls)
         scheduler = Scheduler(
-            self._store.frontier,
-            self._log,
-            self._politeness,
-            self._budget,
-            self._stop_rules(),
-            examples.scope,
-            RequestKind.EXAMPLE,
+            self._store.frontier, self._log, self._politeness, self._budget, self._stop_rules(), examples.scope
         )
+        scheduler.least_kind = RequestKind.EXAMPLE
         pipeline = self._make_pipeline(examples.follow_redirects)
         engine = Engine(
             self._store.transaction, scheduler, self._downloader, self._queue, pipeline, EXAMPLE_CONCURRENCY, lambda: 1
@@ -197,18 +180,16 @@ class Crawler:
         await prepare_frontier(self._store, self._id, self._settings, batch_ranker, basis, self._progress)
         await self._store.crawls.set_settings(self._id, self._plan.to_save.as_json())
 
-    def _stop_rules(
-        self, harvest: HarvestCounts | None = None, enough: int | None = None, patience: int | None = None
-    ) -> StopRules:
-        return StopRules(
-            self._budget, self._resources.deadline, lambda: self._status.asked_to_stop, harvest, enough, patience
-        )
+    def _stop_rules(self) -> StopRules:
+        return StopRules(self._budget, self._resources.deadline, lambda: self._status.asked_to_stop)
 
-    def _make_scheduler(self, rules: StopRules, scope: Scope) -> Scheduler:
-        return Scheduler(self._store.frontier, self._log, self._politeness, self._budget, rules, scope)
+    def _make_scheduler(self, rules: StopRules) -> Scheduler:
+        return Scheduler(self._store.frontier, self._log, self._politeness, self._budget, rules, self._scope)
 
     def _make_pipeline(self, rank: Rank) -> Pipeline:
-        return Pipeline(self._store.transaction, self._parser, self._outages, self._log, rank)
+        store, sandbox, stand_in = self._store, self._resources.sandbox, self._plan.components.parse
+        parser = ResponseParser(store.transaction, store.parse_queue, store.frontier, store.crawled, sandbox, stand_in)
+        return Pipeline(store.transaction, parser, self._outages, self._log, rank)
 
     async def _make_engine(
         self, scheduler: Scheduler, batch_ranker: BatchRanker, concurrency: int, size: Callable[[], int]

@@ -22,7 +22,6 @@ from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
 from linkscent.crawl.parse_queue import MAX_BATCH
 from linkscent.crawl.scheduler import Scheduler
-from linkscent.crawl.scope import Scope
 from linkscent.crawl.status import Stop
 from linkscent.fetch.fetcher import Response
 from linkscent.ranking.local_factors import LocalFactors, last_fit
@@ -50,7 +49,7 @@ class DistributedScheduler(Scheduler):
             await self._leases.renew((self._term(host), host, token) for host, (token, _) in self._held.items())
             for url in await self._leases.take_back_expired():
                 await self._leases.requeue(url)
-        self._budget.spent = await self._leases.spent()
+        self.budget.spent = await self._leases.spent()
         self._others, self._contested = await self._leases.busy_hosts(), set()
 
     def is_fresh(self, url: str) -> bool:
@@ -59,10 +58,10 @@ class DistributedScheduler(Scheduler):
 
     async def finish(self, download: Download, outcome: Outcome | None) -> bool:
         """A response whose lease ran out is dropped."""
-        host = host_of(download.url)
+        host, delays = host_of(download.url), self.politeness.delays
         # A rest that the origin needs or has asked for holds for the others too.
-        rest = max(self._delays.gap(host), self._backoff.shared_rest(download.origin))
-        is_ours = await self._leases.release(host, self._held.pop(host)[0], rest, self._delays.crawl_delay(host))
+        rest = max(delays.gap(host), self.politeness.backoff.shared_rest(download.origin))
+        is_ours = await self._leases.release(host, self._held.pop(host)[0], rest, delays.crawl_delay(host))
         if is_ours and download.request and not outcome:
             await self._leases.requeue(download.url)
         return await super().finish(download, outcome if is_ours else None)
@@ -73,14 +72,14 @@ class DistributedScheduler(Scheduler):
         if requests is None or (is_queued and not await self._leases.is_queued(url)):
             self._contested.add(host)
             return False
-        if self._budget.per_host:
-            self._budget.spent_by_host[host] = requests
+        if self.budget.per_host:
+            self.budget.spent_by_host[host] = requests
         return True
 
     async def _start(self, download: Download) -> Download | float:
         if download.request:
-            spent = await self._leases.spend(self._budget.limit)
-            self._budget.spent = max(self._budget.spent, self._budget.limit) if spent is None else spent - 1
+            spent = await self._leases.spend(self.budget.limit)
+            self.budget.spent = max(self.budget.spent, self.budget.limit) if spent is None else spent - 1
             if spent is None:
                 return math.inf
         host, token = host_of(download.url), secrets.token_hex(8)
@@ -93,7 +92,7 @@ class DistributedScheduler(Scheduler):
         return others | dict.fromkeys(self._held, math.inf) | super()._busy_hosts()
 
     def _hosts_ready_soon(self, busy: Collection[str]) -> list[str]:
-        gap = self._delays.gap
+        gap = self.politeness.delays.gap
         waits = (
             (it.host, it.seconds if it.leased_for is None else it.leased_for + gap(it.host)) for it in self._others
         )
@@ -105,7 +104,7 @@ class DistributedScheduler(Scheduler):
 
     async def _causes(self, given_up: Collection[str]) -> dict[str, str]:
         causes, rests = await super()._causes(given_up), self._long_rests()
-        if (best := await self._frontier.best(closed_origins=given_up)) and host_of(best.url) in rests:
+        if (best := await self.frontier.best(closed_origins=given_up)) and host_of(best.url) in rests:
             causes[origin_of(best.url)] = f"it asks for a wait of {rests[host_of(best.url)]:.0f} s"
         return causes
 
@@ -115,11 +114,11 @@ class DistributedScheduler(Scheduler):
             it.host: it.seconds
             for it in self._others
             if it.leased_for is None
-            and it.seconds > politeness.PATIENCE_SECONDS + max(it.gap, self._delays.gap(it.host))
+            and it.seconds > politeness.PATIENCE_SECONDS + max(it.gap, self.politeness.delays.gap(it.host))
         }
 
     def _term(self, host: str) -> float:
-        return self._seconds + self._delays.gap(host)
+        return self._seconds + self.politeness.delays.gap(host)
 
 
 class DistributedBatchRanker(BatchRanker):
@@ -131,7 +130,7 @@ class DistributedBatchRanker(BatchRanker):
         """Call it once the ranker is up to date, in the same transaction."""
         self._is_sharing, self.ranker.fits_factors = True, False
         self._leases, self._models = leases, models
-        self._last_number, self._last_url = self.ranker.page_count, await self._state.last_url_id()
+        self._last_number, self._last_url = self.ranker.page_count, await self.state.last_url_id()
         self._published = self._claimed = 0  # versions of the local factors, which go by their page counts
         await self._adopt_factors()
 
@@ -146,27 +145,27 @@ class DistributedBatchRanker(BatchRanker):
             return
         await self._learn_from_others()
         # If this worker stalled, another has ranked these responses meanwhile.
-        entries = await self._frontier.lookup(result.url for result in ranked.results)
+        entries = await self.frontier.lookup(result.url for result in ranked.results)
         unranked = {url for url, entry in entries.items() if entry.state is State.FETCHED}
         ranked.results = [result for result in ranked.results if result.url in unranked]
         ranked.history = [(url, features) for url, features in ranked.history if url in unranked]
         ranked.pages = {url: page for url, page in ranked.pages.items() if url in unranked}
         # Another worker may have queued the same page under another spelling.
-        known = await self._frontier.lookup(request.url for request in ranked.requests)
+        known = await self.frontier.lookup(request.url for request in ranked.requests)
         ranked.requests = [it for it in ranked.requests if it.url not in known or known[it.url].request.url == it.url]
         self._last_number += len(ranked.history)
         await self._share_factors()
         await super()._save(ranked)
-        self._last_url = await self._state.last_url_id()
+        self._last_url = await self.state.last_url_id()
 
     def _last_history_number(self) -> int:
         return self._last_number if self._is_sharing else super()._last_history_number()
 
     async def _learn_from_others(self) -> None:
         ranker = self.ranker
-        async for rows in self._state.link_features(self._last_url):
+        async for rows in self.state.link_features(self._last_url):
             ranker.groups.add_urls(ranker.unpack_links([features for features, _ in rows]))
-        if history := await self._state.history(self._last_number):
+        if history := await self.state.history(self._last_number):
             ranker.add_to_history(ranker.unpack_pages([row.features for row in history]))
             ranker.page_count += history[-1].number - self._last_number - len(history)  # those no longer kept
             self.scores.restore(history)
@@ -190,7 +189,7 @@ class DistributedBatchRanker(BatchRanker):
 class DistributedEngine(Engine):
     """It also takes over responses that have been left for a whole lease, and waits for the other workers."""
 
-    _scheduler: DistributedScheduler
+    scheduler: DistributedScheduler
 
     def share(self, store: Store, batch_ranker: BatchRanker, lease_seconds: float) -> None:
         self._store, self._batch_ranker, self._lease_seconds = store, batch_ranker, lease_seconds
@@ -199,15 +198,15 @@ class DistributedEngine(Engine):
 
     async def _collect_responses(self) -> None:
         await super()._collect_responses()
-        await self._scheduler.begin_turn()
-        if not self._queue and not self._batch:
+        await self.scheduler.begin_turn()
+        if not self.queue and not self._batch:
             if monotonic() >= self._count_at:
                 await self._recount()
             if monotonic() >= self._look_at:
                 await self._take_over()
 
     async def _download(self, download: Download) -> Response | None:
-        return await super()._download(download) if self._scheduler.is_fresh(download.url) else None
+        return await super()._download(download) if self.scheduler.is_fresh(download.url) else None
 
     async def _stop_reason(self) -> Stop | None:
         """Another worker's requests may yet bring links, and if it is lost, its responses need processing."""
@@ -216,7 +215,7 @@ class DistributedEngine(Engine):
         if await self._store.leases.has_work_in_progress():
             return None
         await self._recount()
-        return await self._scheduler.stop_reason() or (None if stop in (Stop.FRONTIER, Stop.FAILING_HOSTS) else stop)
+        return await self.scheduler.stop_reason() or (None if stop in (Stop.FRONTIER, Stop.FAILING_HOSTS) else stop)
 
     async def _recount(self) -> None:
         began, harvest = monotonic(), self._batch_ranker.scores.harvest
@@ -231,7 +230,7 @@ class DistributedEngine(Engine):
         urls = [url for url, _ in await self._store.ranker_state.unranked()]
         earlier, self._waiting = self._waiting, frozenset([*sizes, *urls])
         for number in sizes.keys() & earlier:
-            self._queue.add_stored(number, sizes[number])
+            self.queue.add_stored(number, sizes[number])
         if left := [url for url in urls if url in earlier][: 2 * MAX_BATCH]:
             documents = {url: await self._store.crawled.document(url) for url in left}
             self._batch = asyncio.create_task(self._batch_ranker.rank(documents))
@@ -282,9 +281,10 @@ class DistributedCrawler(Crawler):
     def _differs(self, how: str) -> SettingsError:
         return SettingsError(f"Other workers are crawling in {self._store.location}, {how}. Run their command.")
 
-    def _make_scheduler(self, rules: StopRules, scope: Scope) -> Scheduler:
-        scheduler = DistributedScheduler(self._store.frontier, self._log, self._politeness, self._budget, rules, scope)
-        scheduler.share(self._store.leases, self._settings.lease)
+    def _make_scheduler(self, rules: StopRules) -> Scheduler:
+        store = self._store
+        scheduler = DistributedScheduler(store.frontier, self._log, self._politeness, self._budget, rules, self._scope)
+        scheduler.share(store.leases, self._settings.lease)
         return scheduler
 
     async def _make_engine(

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
 from time import monotonic
 
 from linkscent.core.records import Page
@@ -20,22 +21,20 @@ ROBOTS_SLOT_SECONDS = 0.5
 MAX_SLOW_ROBOTS = 64
 
 
+@dataclass
 class Engine:
     """Downloads go on side by side, while the pipeline processes one batch at a time."""
 
-    def __init__(
-        self,
-        transaction: Transactions,
-        scheduler: Scheduler,
-        downloader: Downloader,
-        queue: ParseQueue,
-        pipeline: Pipeline,
-        concurrency: int,
-        batch_size: Callable[[], int],
-    ) -> None:
-        self.stop: Stop | None = None
-        self._transaction, self._scheduler, self._downloader = transaction, scheduler, downloader
-        self._queue, self._pipeline, self._concurrency, self._batch_size = queue, pipeline, concurrency, batch_size
+    transaction: Transactions
+    scheduler: Scheduler
+    downloader: Downloader
+    queue: ParseQueue
+    pipeline: Pipeline
+    concurrency: int
+    batch_size: Callable[[], int]
+    stop: Stop | None = None
+
+    def __post_init__(self) -> None:
         self._in_flight: dict[asyncio.Task[Response | None], tuple[Download, float]] = {}  # until when it has a slot
         self._batch: asyncio.Task[list[Page]] | None = None
         self._wake = asyncio.Event()
@@ -45,7 +44,7 @@ class Engine:
         # Not a TaskGroup, which can't safely stay open across a yield.
         try:
             while True:
-                async with self._transaction():
+                async with self.transaction():
                     await self._collect_responses()
                     downloads, wait = await self._next_downloads()
                 for download in downloads:
@@ -62,8 +61,8 @@ class Engine:
     async def _collect_responses(self) -> None:
         for task in [task for task in self._in_flight if task.done()]:
             (download, _), response = self._in_flight[task], task.result()
-            if await self._scheduler.finish(download, response.outcome if response else None) and response:
-                await self._queue.put(download.number, download.url, response)
+            if await self.scheduler.finish(download, response.outcome if response else None) and response:
+                await self.queue.put(download.number, download.url, response)
             if response:
                 response.close()
             del self._in_flight[task]
@@ -72,18 +71,18 @@ class Engine:
         """All that can start now, and the seconds until more might."""
         downloads: list[Download] = []
         for _ in range(self._free_slots()):
-            if not isinstance(download := await self._scheduler.next_download(), Download):
+            if not isinstance(download := await self.scheduler.next_download(), Download):
                 return downloads, download
             downloads.append(download)
         return downloads, math.inf
 
     def _free_slots(self) -> int:
         """Requests go on during a batch, until the next one is nearly full. With batches of one, they wait."""
-        size, now = self._batch_size(), monotonic()
-        if self._queue.is_full(size - 1 if self._batch else 2 * size - 1):
+        size, now = self.batch_size(), monotonic()
+        if self.queue.is_full(size - 1 if self._batch else 2 * size - 1):
             return 0
         taken = sum([until > now for _, until in self._in_flight.values()])
-        return self._concurrency - max(taken, len(self._in_flight) - MAX_SLOW_ROBOTS)
+        return self.concurrency - max(taken, len(self._in_flight) - MAX_SLOW_ROBOTS)
 
     def _send(self, download: Download) -> None:
         task = asyncio.create_task(self._download(download))
@@ -91,11 +90,11 @@ class Engine:
         self._in_flight[task] = download, math.inf if download.request else monotonic() + ROBOTS_SLOT_SECONDS
 
     async def _download(self, download: Download) -> Response | None:
-        return await self._downloader.download(download)
+        return await self.downloader.download(download)
 
     def _start_batch(self) -> None:
-        if self._queue and not self._batch and (not self._in_flight or self._queue.is_due(self._batch_size())):
-            self._batch = asyncio.create_task(self._pipeline.process_batch(self._queue.take()))
+        if self.queue and not self._batch and (not self._in_flight or self.queue.is_due(self.batch_size())):
+            self._batch = asyncio.create_task(self.pipeline.process_batch(self.queue.take()))
             self._batch.add_done_callback(lambda _: self._wake.set())
 
     def _finished_batch(self) -> list[Page]:
@@ -106,13 +105,13 @@ class Engine:
 
     async def _stop_reason(self) -> Stop | None:
         """The pipeline may still hold responses back, and those may lead to more requests."""
-        if not await self._scheduler.stop_reason():
+        if not await self.scheduler.stop_reason():
             return None
-        await self._pipeline.flush()
-        if self._queue:
+        await self.pipeline.flush()
+        if self.queue:
             self._wake.set()
             return None
-        return await self._scheduler.stop_reason()
+        return await self.scheduler.stop_reason()
 
     async def _sleep(self, seconds: float) -> None:
         """A download or a batch that ends cuts it short."""

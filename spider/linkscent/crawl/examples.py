@@ -1,10 +1,10 @@
 """Downloads the example pages that are given as URLs, before the crawl knows what it is looking for."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from linkscent.core.records import MAX_REDIRECTS, Page, RawPage, Request, RequestKind
-from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import without_trackers
 from linkscent.crawl.pipeline import Documents
 from linkscent.crawl.scope import Scope
@@ -21,19 +21,19 @@ class Destination(NamedTuple):
     note: str = ""  # why there is none
 
 
+@dataclass
 class ExampleUrls:
     """Each is requested once, as any page is, and counts toward the budget. The crawl ranks it afterwards."""
 
-    def __init__(
-        self, transaction: Transactions, frontier: Frontier, pages: CrawledPages, exclude: tuple[str, ...]
-    ) -> None:
-        self.scope = Scope(CrawlSettings(exclude=exclude))
-        self._transaction, self._frontier, self._pages = transaction, frontier, pages
+    transaction: Transactions
+    frontier: Frontier
+    pages: CrawledPages
+    scope: Scope
 
     async def destination(self, url: str) -> Destination:
         for _ in range(MAX_REDIRECTS + 1):
-            entry = await self._frontier.get(url)
-            if stored := await self._pages.received(entry.request.url if entry else url):
+            entry = await self.frontier.get(url)
+            if stored := await self.pages.received(entry.request.url if entry else url):
                 return Destination(url, stored[0])
             if not entry or not entry.redirect:
                 return Destination(url, note=entry.note if entry else "")
@@ -44,24 +44,24 @@ class ExampleUrls:
 
     async def queue(self, urls: Iterable[str]) -> None:
         """One that failed before is asked for again."""
-        async with self._transaction():
+        async with self.transaction():
             for url in urls:
-                if (known := await self._frontier.get(url)) and not known.redirect:
-                    await self._frontier.update(known.request.url, State.QUEUED, attempts=0)
+                if (known := await self.frontier.get(url)) and not known.redirect:
+                    await self.frontier.update(known.request.url, State.QUEUED, attempts=0)
                 await self._queue(Request(url))
 
     async def follow_redirects(self, documents: Documents) -> list[Page]:
         """Takes the place of ranking in the pipeline."""
-        async with self._transaction():
-            for entry in (await self._frontier.lookup(documents)).values():
+        async with self.transaction():
+            for entry in (await self.frontier.lookup(documents)).values():
                 source, target = entry.request, entry.redirect
                 if target and not self.scope.objection(target) and source.redirects < MAX_REDIRECTS:
                     await self._queue(Request(target, parent=source.url, redirects=source.redirects + 1))
         return []
 
     async def _queue(self, request: Request) -> None:
-        typed, known = request.url, await self._frontier.get(request.url)
+        typed, known = request.url, await self.frontier.get(request.url)
         if not known or known.state is State.QUEUED:
             request.url, request.kind = known.request.url if known else without_trackers(typed), RequestKind.EXAMPLE
             request.spelling = "" if request.url == typed else typed
-            await self._frontier.add([request])
+            await self.frontier.add([request])

@@ -1,10 +1,20 @@
-"""Responses wait here, safe in the database, to be processed in batches. That costs far less than one at a time."""
+"""Responses wait here, safe in the database, and are parsed in batches in the sandbox, which costs far less."""
 
+import asyncio
 from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from time import monotonic
 
-from linkscent.core.records import RawPage
-from linkscent.fetch.fetcher import Response
+from linkscent.core.errors import UnreadablePageError
+from linkscent.core.records import HTML, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.fetch.fetcher import Response, redirect_to
+from linkscent.parse.document import parse
+from linkscent.parse.sandbox import SandboxedParser, attempt
+from linkscent.parse.sitemaps import parse_sitemap
+from linkscent.store.database import Transactions
+from linkscent.store.frontier import Frontier
+from linkscent.store.pages import CrawledPages
 from linkscent.store.parse_queue import PendingResponse, StoredResponses
 
 MAX_BATCH = 64
@@ -55,3 +65,64 @@ class ParseQueue:
             numbers.append(number)
             self._bytes -= size
         return numbers
+
+
+@dataclass
+class ParsedResponse:
+    request: Request
+    number: int  # in the request log
+    outcome: Outcome
+    page: RawPage
+    document: Document | None = None  # None unless the outcome is a page
+    location: str = ""  # of a redirect
+
+
+@dataclass
+class ResponseParser:
+    transaction: Transactions
+    queue: StoredResponses
+    frontier: Frontier
+    pages: CrawledPages
+    sandbox: SandboxedParser
+    stand_in: Callable[[RawPage], Document] | None = None  # reads pages in this process, in place of the sandbox
+
+    async def parse(self, numbers: Sequence[int]) -> list[ParsedResponse]:
+        async with self.transaction():
+            pending = await self.queue.read(numbers)
+            entries = await self.frontier.lookup(it.page.url for it in pending)
+            responses = [await self._prepared(it, entries[it.page.url].request) for it in pending]
+        if pages := [response for response in responses if response.outcome.result is Result.PAGE]:
+            await asyncio.to_thread(self._parse_pages, pages)
+        return responses
+
+    async def _prepared(self, pending: PendingResponse, request: Request) -> ParsedResponse:
+        number, outcome, page = pending
+        # A missing sitemap often redirects to the home page, which must not be lost for that.
+        if request.redirects and page.content_type.startswith(HTML) and b"<loc>" not in page.body:
+            request.is_sitemap = False
+        if outcome.result is Result.UNCHANGED and (changed := await self._with_new_robots_tags(page)):
+            page, outcome = changed, Outcome(Result.PAGE, outcome.status)
+        return ParsedResponse(request, number, outcome, page, location=dict(page.headers).get("location", ""))
+
+    async def _with_new_robots_tags(self, not_modified: RawPage) -> RawPage | None:
+        """The stored page, if a 304 has brought it other rules for robots."""
+        new = robots_tags(not_modified.headers)
+        if not new or not (stored := await self.pages.received(not_modified.url)):
+            return None
+        page, old = stored[0], robots_tags(stored[0].headers)
+        return None if old == new else replace(page, headers=(*(it for it in page.headers if it not in old), *new))
+
+    def _parse_pages(self, responses: Sequence[ParsedResponse]) -> None:
+        jobs = [(parse_sitemap if it.request.is_sitemap else self.stand_in or parse, it.page) for it in responses]
+        results = [attempt(*job) for job in jobs] if self.stand_in else self.sandbox.run_all(jobs)
+        for response, result in zip(responses, results, strict=True):
+            if isinstance(result, UnreadablePageError):
+                response.outcome = Outcome(Result.UNREADABLE, response.outcome.status, str(result))
+            elif (target := result.directives.moved_to) and not result.directives.nofollow:
+                response.outcome, response.location = redirect_to(target, 200), target
+            else:
+                response.document = result
+
+
+def robots_tags(headers: Headers) -> Headers:
+    return tuple(header for header in headers if header[0] == "x-robots-tag")

@@ -22,6 +22,7 @@ from linkscent.store.frontier import FrontierEntry
 
 SHOWN_LINKS = 5
 SHOWN_FACTORS = 3
+CURVE_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,6 @@ async def _link_path(store: Store, typed: str) -> list[FrontierEntry]:
 def _step(entry: FrontierEntry) -> PathStep:
     score = entry.relevance.score if entry.relevance else None
     return PathStep(entry.request.url, entry.request.anchor, entry.request.redirects > 0, score)
-
-
-CURVE_POINTS = 200
 
 
 class FoundPage(NamedTuple):

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from linkscent.core.records import Document, Headers, Outcome, Request, RequestKind, Result
 from linkscent.core.urls import origin_of, url_key
-from linkscent.crawl.response_parser import ParsedResponse, robots_tags
+from linkscent.crawl.parse_queue import ParsedResponse, robots_tags
 from linkscent.store.crawls import Requests
 from linkscent.store.frontier import Frontier, State
 from linkscent.store.pages import CrawledPages
@@ -16,27 +16,28 @@ GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, wh
 WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
 
 
+@dataclass
 class RequestLog:
     """Call it in a transaction."""
 
-    def __init__(
-        self, crawl: int, requests: Requests, frontier: Frontier, pages: CrawledPages, revisits: Revisits
-    ) -> None:
-        self.is_refreshing = False
-        self.refreshed = Counter[str]()  # the pages that were found unchanged, changed or dropped
-        self._counted: set[str] = set()
-        self.problems: dict[str, str] = {}  # by origin
-        self._crawl, self._requests, self._frontier = crawl, requests, frontier
-        self._pages, self._revisits = pages, revisits
-        self._respelt: set[str] = set()
+    crawl: int
+    requests: Requests
+    frontier: Frontier
+    pages: CrawledPages
+    revisits: Revisits
+    is_refreshing: bool = False
+    refreshed: Counter[str] = field(default_factory=Counter)  # the pages that were found unchanged, changed or dropped
+    problems: dict[str, str] = field(default_factory=dict)  # by origin
+    _counted: set[str] = field(default_factory=set)
+    _respelt: set[str] = field(default_factory=set)
 
     async def begin(self, request: Request) -> tuple[int, Headers]:
         """Returns the request's number, and the headers of its stored page."""
-        headers = await self._pages.headers(request.url) if request.is_revisit else ()
-        return await self._requests.begin(self._crawl, request.url), headers
+        headers = await self.pages.headers(request.url) if request.is_revisit else ()
+        return await self.requests.begin(self.crawl, request.url), headers
 
     async def end(self, number: int, outcome: Outcome) -> None:
-        await self._requests.end(number, outcome)
+        await self.requests.end(number, outcome)
 
     async def record(self, responses: Iterable[ParsedResponse]) -> dict[str, Document | None]:
         """Returns what is new to the ranker."""
@@ -50,7 +51,7 @@ class RequestLog:
             await self.end(response.number, response.outcome)
             if is_new:
                 redirect = response.location or None
-                await self._frontier.update(url, State.FETCHED, note=response.outcome.detail, redirect=redirect)
+                await self.frontier.update(url, State.FETCHED, note=response.outcome.detail, redirect=redirect)
                 documents[url] = response.document
         return documents
 
@@ -59,12 +60,12 @@ class RequestLog:
         if request.is_sitemap or directives.noindex:
             if request.is_revisit and directives.noindex:
                 await self._drop(request.url)
-            response.document = await self._pages.put_links(request.url, () if directives.nofollow else document.links)
+            response.document = await self.pages.put_links(request.url, () if directives.nofollow else document.links)
             detail = "it is a sitemap" if request.is_sitemap else "it is marked noindex"
             response.outcome = Outcome(Result.LISTING, response.outcome.status, detail)
             return True
-        old = await self._pages.received(request.url) if request.is_revisit else None
-        await self._pages.put(raw, document, request.is_revisit)
+        old = await self.pages.received(request.url) if request.is_revisit else None
+        await self.pages.put(raw, document, request.is_revisit)
         if old and old[0].body == raw.body and robots_tags(old[0].headers) == robots_tags(raw.headers):
             response.outcome = replace(response.outcome, result=Result.UNCHANGED)
             return await self._store_without_document(response)
@@ -80,19 +81,19 @@ class RequestLog:
         request, outcome, location = response.request, response.outcome, response.location
         if location and self._is_respelling(request, location):
             self._respelt.add(request.url)
-            await self._frontier.update(request.url, State.QUEUED, attempts=0, spelling=location)
+            await self.frontier.update(request.url, State.QUEUED, attempts=0, spelling=location)
             return False
         if not request.is_revisit:
             return True
         is_gone = outcome.result in (Result.REDIRECT, Result.REJECTED) and outcome.status in GONE
-        if not is_gone and await self._pages.has(request.url):
+        if not is_gone and await self.pages.has(request.url):
             if outcome.result is Result.UNCHANGED and (self.is_refreshing or request.kind is RequestKind.REFRESH):
                 self._count(request, "unchanged")
-            await self._frontier.update(request.url, State.DONE, note=outcome.detail)
+            await self.frontier.update(request.url, State.DONE, note=outcome.detail)
             return False
         await self._drop(request.url)
-        if location and (target := await self._frontier.get(location)):
-            await self._revisits.refresh(self._crawl, [target.request.url])
+        if location and (target := await self.frontier.get(location)):
+            await self.revisits.refresh(self.crawl, [target.request.url])
         return True
 
     def _is_respelling(self, request: Request, location: str) -> bool:
@@ -107,4 +108,4 @@ class RequestLog:
             self.refreshed[finding] += 1
 
     async def _drop(self, url: str) -> None:
-        self.refreshed["dropped"] += await self._pages.drop(url)
+        self.refreshed["dropped"] += await self.pages.drop(url)

@@ -10,7 +10,7 @@ from linkscent.core.records import MAX_REDIRECTS, ON_TOPIC, Document, Request, R
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, url_key, without_trackers
 from linkscent.crawl.batch_ranker import BatchRanker
-from linkscent.crawl.outage_symptoms import MAX_NOTICE_CHARACTERS
+from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS
 from linkscent.crawl.parse_queue import MAX_BATCH, MAX_BATCH_BYTES, batch_size
 from linkscent.crawl.scheduler import MAX_ATTEMPTS
 from linkscent.crawl.scope import names_a_sitemap

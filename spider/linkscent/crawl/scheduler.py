@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from linkscent.core.records import Outcome, Request, RequestKind, Result
 from linkscent.core.urls import host_of, origin_of
@@ -20,75 +21,69 @@ RECLAIM_SECONDS = 0.05
 HOST_LIMIT = "it has had the requests that --max-per-host allows"
 
 
+@dataclass
 class Scheduler:
     """Call it in a transaction, and commit that before a download is sent."""
 
-    def __init__(
-        self,
-        frontier: Frontier,
-        log: RequestLog,
-        politeness: Politeness,
-        budget: Budget,
-        rules: StopRules,
-        scope: Scope,
-        least_kind: RequestKind = RequestKind.SPARE_SITEMAP,
-    ) -> None:
-        self.problems: dict[str, str] = {}  # why the crawl has left an origin
-        self.is_refreshing = False
-        self._frontier, self._log, self._budget, self._rules, self._scope = frontier, log, budget, rules, scope
-        self._politeness, self._delays, self._backoff = politeness, politeness.delays, politeness.backoff
-        self._least_kind = least_kind
+    frontier: Frontier
+    log: RequestLog
+    politeness: Politeness
+    budget: Budget
+    rules: StopRules
+    scope: Scope
+    least_kind: RequestKind = RequestKind.SPARE_SITEMAP
+    problems: dict[str, str] = field(default_factory=dict)  # why the crawl has left an origin
 
     async def next_download(self) -> Download | float:
         """With nothing to start now, the seconds until a host or an origin that was passed over is ready."""
         if await self._rule_met():
             return math.inf
         busy = self._busy_hosts()
-        closed = self._politeness.closed_origins(busy)
+        closed = self.politeness.closed_origins(busy)
         while request := await self._best(busy, closed):
             origin = origin_of(request.url)
             if not await self._claim(request.url, is_queued=True):
                 busy[host_of(request.url)] = RECLAIM_SECONDS
-            elif self._budget.is_spent_on(request.url):
-                await self._frontier.park_origin(origin, HOST_LIMIT)
+            elif self.budget.is_spent_on(request.url):
+                await self.frontier.park_origin(origin, HOST_LIMIT)
                 self.problems[origin] = HOST_LIMIT
-            elif request.is_revisit and request.parent and self._scope.objection_to(request, request.url):
-                await self._frontier.update(request.url, State.PARKED, note="it is out of scope now")
-            elif not (rules := await self._politeness.robots_rules(origin)):
-                url = self._politeness.robots.next_url(origin)
+            elif request.is_revisit and request.parent and self.scope.objection_to(request, request.url):
+                await self.frontier.update(request.url, State.PARKED, note="it is out of scope now")
+            elif not (rules := await self.politeness.robots_rules(origin)):
+                url = self.politeness.robots.next_url(origin)
                 if host_of(url) == host_of(request.url) or await self._claim(url, is_queued=False):
                     return await self._start(Download(url, origin))
                 closed[origin] = RECLAIM_SECONDS
             else:
-                if self._backoff.failures(origin) >= FAILURES_BEFORE_PROBE:
+                if self.politeness.backoff.failures(origin) >= FAILURES_BEFORE_PROBE:
                     # Its best URLs may be broken for one reason, so see whether a quite different one is too.
-                    request = await self._frontier.worst(origin) or request
+                    request = await self.frontier.worst(origin) or request
                 if not (refusal := rules.refusal(request.spelling or request.url)):
                     return await self._start(Download(request.url, origin, request))
-                await self._frontier.update(request.url, State.PARKED, note=refusal)
+                await self.frontier.update(request.url, State.PARKED, note=refusal)
         return min([math.inf, *busy.values(), *closed.values()])
 
     async def finish(self, download: Download, outcome: Outcome | None) -> bool:
         """Free the host, and queue a failed request again. Returns whether there is a response to parse."""
-        self._politeness.release(download.url, None if download.request else download.origin)
+        self.politeness.release(download.url, None if download.request else download.origin)
         if not (request := download.request) or not outcome:
             return False
         if outcome.result not in (Result.FAILED, Result.REFUSED):
             return True
-        await self._log.end(download.number, outcome)
+        await self.log.end(download.number, outcome)
         if outcome.result is Result.FAILED and request.attempts + 1 < MAX_ATTEMPTS:
             # Further down the queue, so that one broken page doesn't make its host look broken.
             priority = request.priority - max(1, abs(request.priority) / 2)
-            await self._frontier.update(request.url, State.QUEUED, priority=priority, note=outcome.detail)
+            await self.frontier.update(request.url, State.QUEUED, priority=priority, note=outcome.detail)
         else:
-            await self._frontier.update(request.url, State.PARKED, note=outcome.detail)
+            await self.frontier.update(request.url, State.PARKED, note=outcome.detail)
         return False
 
     async def stop_reason(self) -> Stop | None:
         """None while there is something to wait for. Ask when nothing is in flight."""
         if stop := await self._rule_met():
             return stop
-        given_up = {origin for origin, wait in self._backoff.resting().items() if wait == math.inf}
+        given_up = {origin for origin, wait in self.politeness.backoff.resting().items() if wait == math.inf}
         if await self._has_work(given_up):
             return None
         causes = await self._causes(given_up)
@@ -97,44 +92,46 @@ class Scheduler:
 
     async def _rule_met(self) -> Stop | None:
         """Rules about the harvest wait for the end of a refresh."""
-        stop = self._rules.met()
-        if stop in (Stop.ENOUGH, Stop.DRIED_UP) and self.is_refreshing:
-            best = await self._frontier.best(closed_origins=self._backoff.resting())
+        stop = self.rules.met()
+        if stop in (Stop.ENOUGH, Stop.DRIED_UP) and self.log.is_refreshing:
+            best = await self.frontier.best(closed_origins=self.politeness.backoff.resting())
             if best and best.kind > RequestKind.LINK:
-                return self._rules.met(harvest_counts=False)
+                return self.rules.met(harvest_counts=False)
         return stop
 
     async def _best(self, busy: Collection[str], closed: Collection[str]) -> Request | None:
         """The best ready URL, unless the budget is better spent on hosts that will be ready soon."""
-        request = await self._frontier.best(busy, closed)
-        if not request or request.kind < self._least_kind:
+        request = await self.frontier.best(busy, closed)
+        if not request or request.kind < self.least_kind:
             return None
         if not (awaited := self._hosts_ready_soon(busy)):
             return request
-        rivals = max(1, min(self._budget.remaining // 10, MAX_RIVALS))
-        return None if await self._frontier.has_better(request, awaited, self._backoff.resting(), rivals) else request
+        rivals = max(1, min(self.budget.remaining // 10, MAX_RIVALS))
+        resting = self.politeness.backoff.resting()
+        return None if await self.frontier.has_better(request, awaited, resting, rivals) else request
 
     async def _start(self, download: Download) -> Download | float:
-        self._politeness.occupy(download.url, None if download.request else download.origin)
+        self.politeness.occupy(download.url, None if download.request else download.origin)
         if request := download.request:
-            self._budget.spend(request.url)
-            await self._frontier.update(request.url, State.LEASED, attempts=request.attempts + 1)
-            download.number, download.earlier_headers = await self._log.begin(request)
+            self.budget.spend(request.url)
+            await self.frontier.update(request.url, State.LEASED, attempts=request.attempts + 1)
+            download.number, download.earlier_headers = await self.log.begin(request)
         return download
 
     def _busy_hosts(self) -> dict[str, float]:
-        return self._delays.busy()
+        return self.politeness.delays.busy()
 
     def _hosts_ready_soon(self, busy: Collection[str]) -> list[str]:
-        return self._delays.ready_soon(busy)
+        return self.politeness.delays.ready_soon(busy)
 
     async def _claim(self, url: str, is_queued: bool) -> bool:
         """Whether the URL's host is this crawler's to use. It always is, unless there are several workers."""
         return True
 
     async def _has_work(self, given_up: Collection[str], skipped_hosts: Collection[str] = ()) -> bool:
-        request = await self._frontier.best(skipped_hosts, given_up)
-        return bool(request and request.kind >= self._least_kind)
+        request = await self.frontier.best(skipped_hosts, given_up)
+        return bool(request and request.kind >= self.least_kind)
 
     async def _causes(self, given_up: Collection[str]) -> dict[str, str]:
-        return {origin: self._backoff.cause(origin) for origin in await self._frontier.queued_origins(given_up)}
+        origins = await self.frontier.queued_origins(given_up)
+        return {origin: self.politeness.backoff.cause(origin) for origin in origins}

@@ -7,8 +7,8 @@ from linkscent.core.outputs import scratch_folder
 from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.results import read_pages
-from linkscent.crawl.crawl import crawl_with
 from linkscent.crawl.plan import Components
+from linkscent.crawl.runner import crawl_with
 from linkscent.evaluate.baselines import PolicySpec
 from linkscent.evaluate.tasks import Task
 from linkscent.model.factor_model import Model
