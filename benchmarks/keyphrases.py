@@ -24,7 +24,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from corpora import name_of, store_pages, subjects
-from linking import report
+from crawl_feedback import BUDGET, SUBJECT_PAGES
+from link_quality import report
 from linkscent.api import load_keyphrases, load_model, read_pages
 from linkscent.core.progress import silent
 from linkscent.evaluate.baselines import BASELINES
@@ -40,7 +41,6 @@ from linkscent.store import Store
 from linkscent.text.encoder import Encoder
 from linkscent.text.encoder_download import default_folder
 from linkscent.text.tokens import terms
-from steering import BUDGET, SUBJECT_PAGES
 
 OPENING_WORDS, TIMED_WORDS, ADDED_PHRASES = 30, 400, 3
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.api import Draft, DraftError, plot_path, segment
 from linkscent.linker.segmentation import CutCosts, segment_text
-from linkscent.model.changepoints import IMAGINED_WORDS, best_cuts
+from linkscent.model.changepoints import PRIOR_WORDS, best_cuts
 from linkscent.text.sentences import sentence_starts
 
 SKY = "Comets orbit the Sun. Jupiter is a planet. Telescopes show distant galaxies. Astronomers measure bright stars. "
@@ -48,7 +48,7 @@ def test_the_search_finds_the_cheapest_of_all_segmentations(seed):
         mean, seen = np.average(path[first:end], 0, weights[first:end]), Counter()
         total = costs[first] + weights[first:end] @ ((path[first:end] - mean) ** 2).sum(axis=1)
         for word in words[first:end].flat:
-            total -= math.log((seen[word] + IMAGINED_WORDS / (words.max() + 1)) / (seen.total() + IMAGINED_WORDS))
+            total -= math.log((seen[word] + PRIOR_WORDS / (words.max() + 1)) / (seen.total() + PRIOR_WORDS))
             seen[word] += 1
         return total
 

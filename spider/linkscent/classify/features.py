@@ -14,13 +14,6 @@ Source = Literal["words", "tree"]
 Weighting = Literal["tfidf", "presence", "by tag", "fisher"]
 
 
-class Counts(CountMatrix):
-    """`CountMatrix` as ranking/relevance.py uses it."""
-
-    def finish(self) -> tuple[list[str], Sparse]:
-        return self.names, self.matrix()
-
-
 @dataclass(frozen=True)
 class Features:
     source: Source

@@ -24,7 +24,7 @@ from linkscent.core.urls import UrlLookup
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.model import storage
 from linkscent.model.dask_em import ShardedEM, cluster
-from linkscent.model.em import Factors, Iterating, JointEM, starting_factors
+from linkscent.model.em import BaseEM, Factors, JointEM, starting_factors
 from linkscent.model.factor_model import Model
 from linkscent.model.flow import Sample, reference_flow
 from linkscent.model.fold_in import fold_in_links, link_terms, page_text
@@ -159,7 +159,7 @@ async def fit_factors(
     progress("Fitting", 0, settings.iterations)
     factors = settings.factors or default_factors(content.shape[0])
     start = starting_factors(content, links, factors, settings.random_seed)
-    em: Iterating
+    em: BaseEM
     if client:
         em = ShardedEM(client, content, links, start, settings.alpha, settings.temper)
     else:

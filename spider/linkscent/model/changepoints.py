@@ -8,7 +8,6 @@ from linkscent.model.kernels import compiled
 MAX_SENTENCES = 80  # in a segment; this keeps the search linear
 PRIOR_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly
 MAX_DISTINCT_TERMS = 1000  # so that a long document is cut as finely as a short one
-IMAGINED_WORDS = PRIOR_WORDS  # the name that the linker's tests use
 
 
 @compiled(fastmath=True)

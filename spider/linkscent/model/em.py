@@ -118,9 +118,6 @@ class BaseEM(ABC):
                     return
 
 
-Iterating = BaseEM  # the name that corpus/trainer.py uses
-
-
 class JointEM(BaseEM):
     """A fit in progress, on this machine's threads.
 

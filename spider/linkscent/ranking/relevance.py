@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from linkscent.classify.classifier import Classifier
-from linkscent.classify.features import Counts, Features
+from linkscent.classify.features import Features
 from linkscent.core.arrays import Floats, Sparse, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import Document, Page
@@ -21,6 +21,7 @@ from linkscent.ranking.query import Query
 from linkscent.ranking.reward import WASTED
 from linkscent.ranking.weights import page_weights
 from linkscent.text.passages import Passages
+from linkscent.text.tfidf import CountMatrix
 
 RelevanceFunction = Callable[[Page], float]
 
@@ -219,10 +220,10 @@ class ExampleRelevance(RelevanceModel):
 
 
 def _tree_vectors(pages: Sequence[PageCounts]) -> tuple[list[str], Sparse]:
-    counts = Counts()
+    counts = CountMatrix()
     for page in pages:
         counts.add(page.tree)
-    names, matrix = counts.finish()
+    names, matrix = counts.names, counts.matrix()
     return names, Features("tree", "by tag", names, np.ones(len(names), np.float32)).weigh(matrix)
 
 

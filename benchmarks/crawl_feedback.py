@@ -1,6 +1,6 @@
 """The harvest of 100 requests, with and without five pages marked from the labels after the first 25.
 
-python benchmarks/steering.py wiki-web.jsonl.xz --labels wiki-web.labels.tsv [--vague]
+python benchmarks/crawl_feedback.py wiki-web.jsonl.xz --labels wiki-web.labels.tsv [--vague]
 """
 
 import argparse

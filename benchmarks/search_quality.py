@@ -1,7 +1,7 @@
 """How well each ranking searches.
 
-python benchmarks/searching.py subjects wiki-web.jsonl.xz --labels wiki-web.labels.tsv
-python benchmarks/searching.py answers FAQ_FOLDER...
+python benchmarks/search_quality.py subjects wiki-web.jsonl.xz --labels wiki-web.labels.tsv
+python benchmarks/search_quality.py answers FAQ_FOLDER...
 """
 
 import argparse

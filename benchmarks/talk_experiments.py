@@ -1,7 +1,7 @@
 """Two experiments from David Cohn's talk "Learning Structure in Unstructured Document Bases".
 
-python benchmarks/talk.py sources --webkb webkb.jsonl.xz
-python benchmarks/talk.py classes --webkb webkb.jsonl.xz --labels webkb.labels.tsv --cora cora.tar.xz
+python benchmarks/talk_experiments.py sources --webkb webkb.jsonl.xz
+python benchmarks/talk_experiments.py classes --webkb webkb.jsonl.xz --labels webkb.labels.tsv --cora cora.tar.xz
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Clusters against known classes, by normalised mutual information.
 
-python benchmarks/clustering.py cora cora.tar.xz
-python benchmarks/clustering.py senses wiki-web.jsonl.xz --labels wiki-web.labels.tsv
+python benchmarks/clusters.py cora cora.tar.xz
+python benchmarks/clusters.py senses wiki-web.jsonl.xz --labels wiki-web.labels.tsv
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Kill one crawl again and again at random moments, and count at the servers what it fetched twice. Linux only.
 
-python benchmarks/kills.py --kills 50
+python benchmarks/crash_recovery.py --kills 50
 """
 
 import argparse

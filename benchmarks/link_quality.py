@@ -1,7 +1,7 @@
 """Goes beyond `linkscent eval link`: leaves features out, hides the corpus's links,
 checks calibration and times documents of growing size.
 
-python benchmarks/linking.py wiki-web.jsonl.xz
+python benchmarks/link_quality.py wiki-web.jsonl.xz
 """
 
 import argparse

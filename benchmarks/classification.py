@@ -1,7 +1,7 @@
 """The classifiers on the two collections of the talks that they come from.
 
-python benchmarks/classifying.py reuters reuters.tar.xz
-python benchmarks/classifying.py webkb webkb.jsonl.xz --labels webkb.labels.tsv
+python benchmarks/classification.py reuters reuters.tar.xz
+python benchmarks/classification.py webkb webkb.jsonl.xz --labels webkb.labels.tsv
 """
 
 import argparse
