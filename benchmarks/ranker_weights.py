@@ -3,7 +3,8 @@
 Crawls run in memory, on the crawler's own ranker. The link weights follow the gradient of the harvest, which is
 estimated from pairs of crawls with opposite random changes. The page weights are logistic regressions.
 
-    python benchmarks/ranker_weights.py --web java=openjdk/api --web wiki=wiki-train.jsonl.xz,wiki-train.labels.tsv,MODEL ...
+    python benchmarks/ranker_weights.py --web java=openjdk/api \\
+        --web wiki=wiki-train.jsonl.xz,wiki-train.labels.tsv,MODEL ...
 
 Each name has its topics in benchmarks/topics/. A web's labels default to its URLs, its model to the bundled one.
 """
