@@ -20,9 +20,9 @@ from linkscent.ranking.local_factors import HISTORY_PAGES
 from linkscent.ranking.policies import Policy
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.reward import WASTED
+from linkscent.store.crawls import Origins
 from linkscent.store.database import Transactions
 from linkscent.store.frontier import Frontier, FrontierEntry
-from linkscent.store.politeness import Origins
 from linkscent.store.ranker_state import HistoryRow, QueuedLink, RankedUrl, RankerState
 from linkscent.text.passages import Passages
 

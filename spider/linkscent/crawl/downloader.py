@@ -7,8 +7,8 @@ from linkscent.core.records import Headers, Request, Result
 from linkscent.core.urls import host_of
 from linkscent.crawl.politeness import Politeness
 from linkscent.fetch.fetcher import Fetcher, Purpose, Response
+from linkscent.store.crawls import Origins
 from linkscent.store.database import Transactions
-from linkscent.store.politeness import Origins
 
 STORED_FROM_SECONDS = 1.0  # a shorter wait passes while the next run starts
 

@@ -12,10 +12,10 @@ from linkscent.fetch.fetcher import Response, redirect_to
 from linkscent.parse.document import parse
 from linkscent.parse.sandbox import SandboxedParser, attempt
 from linkscent.parse.sitemaps import parse_sitemap
+from linkscent.store.crawls import PendingResponse, StoredResponses
 from linkscent.store.database import Transactions
 from linkscent.store.frontier import Frontier
 from linkscent.store.pages import CrawledPages
-from linkscent.store.parse_queue import PendingResponse, StoredResponses
 
 MAX_BATCH = 64
 MAX_BATCH_BYTES = 2_000_000

@@ -8,7 +8,7 @@ from time import monotonic
 
 from linkscent.core.urls import host_of
 from linkscent.fetch.robots import MAX_AGE_SECONDS, RobotsCache, RobotsRules
-from linkscent.store.politeness import Origins
+from linkscent.store.crawls import Origins
 
 MAX_IN_FLIGHT = 2  # to one host
 WORTH_WAITING_SECONDS = 5.0

@@ -8,9 +8,8 @@ from linkscent.core.records import Document, Headers, Outcome, Request, RequestK
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.parse_queue import ParsedResponse, robots_tags
 from linkscent.store.crawls import Requests
-from linkscent.store.frontier import Frontier, State
+from linkscent.store.frontier import Frontier, Revisits, State
 from linkscent.store.pages import CrawledPages
-from linkscent.store.revisits import Revisits
 
 GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, when they bring none. 200 is a stub's.
 WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"

@@ -31,7 +31,7 @@ from linkscent.model.lsi import latent_axes
 from linkscent.model.serialization import Files, dump_arrays, load_arrays
 from linkscent.model.storage import MANIFEST
 from linkscent.store import Store
-from linkscent.store.full_text import WordIndex
+from linkscent.store.models import WordIndex
 from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
 from linkscent.text.tokens import UNSPACED, stems
 

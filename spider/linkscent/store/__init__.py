@@ -8,19 +8,15 @@ from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import MissingStoreError, StoreError
 from linkscent.core.progress import OnProgress
 from linkscent.store.copy import copy_rows
-from linkscent.store.crawls import Crawls, Requests
+from linkscent.store.crawls import Crawls, Origins, Requests, StoredResponses
 from linkscent.store.database import Access, Database
 from linkscent.store.feedback import Rejections, Remarks
-from linkscent.store.frontier import Frontier
-from linkscent.store.full_text import WordIndex
+from linkscent.store.frontier import Frontier, Revisits
 from linkscent.store.leases import Leases
-from linkscent.store.models import Models
+from linkscent.store.models import Models, WordIndex
 from linkscent.store.outages import Outages
 from linkscent.store.pages import CrawledPages, GonePages, Pages
-from linkscent.store.parse_queue import StoredResponses
-from linkscent.store.politeness import Origins
 from linkscent.store.ranker_state import RankerState
-from linkscent.store.revisits import Revisits
 from linkscent.store.sqlite import Sqlite
 
 

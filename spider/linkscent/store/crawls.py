@@ -1,11 +1,14 @@
-"""One crawl for each phrase, and one record for each request that it sent."""
+"""The record of crawling: each phrase's crawl, its requests, their unparsed responses, and what each origin allows."""
 
 import json
 import time
-from typing import Any
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from linkscent.core.records import Outcome, Result
-from linkscent.store.database import Database
+from linkscent.core.records import Outcome, RawPage, Result
+from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.pages import stored_headers
 
 _COUNTED = "crawl = ?1 AND id > (SELECT counted_after FROM crawls WHERE id = ?1)"
 
@@ -104,3 +107,77 @@ class Requests:
     async def outcomes(self, url: str) -> list[Outcome]:
         rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)
         return [Outcome(Result(result), status, detail) for result, status, detail in rows]
+
+
+class PendingResponse(NamedTuple):
+    number: int  # of its request, in the request log
+    outcome: Outcome
+    page: RawPage  # without a body unless the outcome is a page. A redirect's has a location header.
+
+
+class StoredResponses:
+    """Responses that wait to be parsed. Storing one is all that its request must wait for."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def put(self, response: PendingResponse) -> None:
+        number, outcome, page = response
+        await self._database.rows(
+            "INSERT INTO parse_queue VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(number, outcome.status, page.url, page.content_type, json.dumps(page.headers), page.body),
+            *(outcome.result, outcome.detail),
+        )
+
+    async def sizes(self) -> dict[int, int]:
+        """The length of each body, by the number of its request."""
+        return {row[0]: row[1] for row in await self._database.rows("SELECT request, length(body) FROM parse_queue")}
+
+    async def read(self, numbers: Iterable[int]) -> list[PendingResponse]:
+        sql = f"SELECT * FROM parse_queue WHERE request IN {ANY_OF} ORDER BY request"
+        responses = []
+        for number, status, url, kind, headers, body, result, detail in await self._database.rows(sql, listed(numbers)):
+            page = RawPage(url, body, kind, headers=stored_headers(headers))
+            responses.append(PendingResponse(number, Outcome(Result(result), status, detail), page))
+        return responses
+
+    async def remove(self, numbers: Iterable[int]) -> set[int]:
+        """Returns those that were still there."""
+        sql = f"DELETE FROM parse_queue WHERE request IN {ANY_OF} RETURNING request"
+        return {number for (number,) in await self._database.rows(sql, listed(numbers))}
+
+
+class Origins:
+    """Each one's latest robots.txt, since memory holds only so many, and the waits that hold over to the next run."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def put_robots(self, origin: str, body: bytes, refusal: str, sitemaps: Sequence[str]) -> None:
+        row = origin, time.time(), refusal, json.dumps(sitemaps), zlib.compress(body, 1)
+        await self._database.rows("DELETE FROM robots WHERE origin = ?", origin)
+        await self._database.rows("INSERT INTO robots VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", *row)
+
+    async def robots(self, origin: str, since: float) -> tuple[bytes, str, float] | None:
+        """Its body, its refusal and when it was read, if that was since a time."""
+        sql = "SELECT body, refusal, read_at FROM robots WHERE origin = ? AND read_at >= ?"
+        rows = await self._database.rows(sql, origin, since)
+        return (zlib.decompress(rows[0][0]), rows[0][1], rows[0][2]) if rows else None
+
+    async def sitemaps(self, origins: Iterable[str]) -> dict[str, list[str]]:
+        rows = await self._database.rows(
+            f"SELECT origin, sitemaps FROM robots WHERE origin IN {ANY_OF}", listed(origins)
+        )
+        return {origin: json.loads(named) for origin, named in rows}
+
+    async def put_wait(self, origin: str, seconds: float, cause: str) -> None:
+        await self._database.rows(
+            """INSERT INTO waits VALUES (?, ?, ?) ON CONFLICT (origin)
+            DO UPDATE SET until = excluded.until, cause = excluded.cause WHERE excluded.until > waits.until""",
+            *(origin, time.time() + seconds, cause),
+        )
+
+    async def waits(self) -> list[tuple[str, float, str]]:
+        """Each origin that must still be left alone, the seconds remaining, and the cause."""
+        rows = await self._database.rows("SELECT origin, until - ?1, cause FROM waits WHERE until > ?1", time.time())
+        return [(origin, seconds, cause) for origin, seconds, cause in rows]

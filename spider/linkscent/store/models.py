@@ -1,10 +1,13 @@
-"""The corpus's own models, each as a set of files."""
+"""What is built from the pages: the models, each as a set of files, and the full-text index."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from linkscent.store.database import Database
+from linkscent.store.database import ANY_OF, Database, listed
 
+TITLE_WEIGHT = 8
+
+Phrase = Sequence[str]
 ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl"]
 
 
@@ -30,3 +33,35 @@ class Models:
         """Empty if there is none."""
         sql = "SELECT content FROM model_files WHERE model = ? AND name = ?"
         return bytes(await self._database.value(sql, model, name) or b"")
+
+
+class WordIndex:
+    """A phrase is a sequence of stems, and pages go by the numbers that they were added with."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def clear(self) -> None:
+        await self._database.rows("INSERT INTO page_words (page_words) VALUES ('delete-all')")
+
+    async def add(self, pages: Iterable[tuple[int, Phrase, Phrase]]) -> None:
+        """Each page's number, title and text."""
+        sql = "INSERT INTO page_words (rowid, title, text) VALUES (?, ?, ?)"
+        await self._database.many(sql, [(number, " ".join(title), " ".join(text)) for number, title, text in pages])
+
+    async def pages_with(self, phrase: Phrase) -> list[int]:
+        rows = await self._database.rows("SELECT rowid FROM page_words(?)", _quoted(phrase))
+        return [number for (number,) in rows]
+
+    async def bm25(self, phrases: Iterable[Phrase], among: Iterable[int] | None = None) -> dict[int, float]:
+        """The score of each page that has any of the phrases."""
+        if not (expression := " OR ".join(map(_quoted, phrases))):
+            return {}
+        # With the plus, the list filters one scan. Without it, the query would run again for each page.
+        condition, lists = ("", []) if among is None else (f"WHERE +rowid IN {ANY_OF}", [listed(among)])
+        sql = f"SELECT rowid, -bm25(page_words, {TITLE_WEIGHT}, 1) FROM page_words(?) {condition}"
+        return {row[0]: row[1] for row in await self._database.rows(sql, expression, *lists)}
+
+
+def _quoted(phrase: Phrase) -> str:
+    return '"{}"'.format(" ".join(phrase).replace('"', '""'))

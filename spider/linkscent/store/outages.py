@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 from linkscent.core.records import ON_TOPIC, Outcome, RequestKind, Result
-from linkscent.store.crawls import Requests
+from linkscent.store.crawls import Requests, StoredResponses
 from linkscent.store.database import ANY_OF, Database, listed
 from linkscent.store.frontier import Frontier, State
-from linkscent.store.parse_queue import StoredResponses
 
 # An origin's pages are a range of the index on their URLs, since "0" follows "/".
 _PAGES_OF_ORIGIN = "pages.url > ?1 AND pages.url < ?2 AND source IS NULL"

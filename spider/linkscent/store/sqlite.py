@@ -6,20 +6,26 @@ Statements run on the event loop, since handing one to a thread costs more than 
 import asyncio
 import json
 import os
+import shutil
 import sqlite3
+import tempfile
+import weakref
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from time import monotonic
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from linkscent.core.errors import StoreError
-from linkscent.store import read_only, schema
+from linkscent.store import schema
 from linkscent.store.database import Access, Database, Listed, Row
 
 MAX_BUSY_SECONDS = 0.02  # before other tasks, and Ctrl-C, get a turn
+LOCK_TIMEOUT_SECONDS = 30
+WAL_HEADER_BYTES = 32
 CACHE_MEGABYTES, CHECKPOINT_PAGES = 64, 8000
 OLDEST_SQLITE = 3, 35  # the first with RETURNING
 READ_TRIES, READ_PAUSE_SECONDS = 5, 0.05  # a writer may come or go just as a read-only database is opened
@@ -28,11 +34,12 @@ _FEATURES = {
     "FTS5": "CREATE VIRTUAL TABLE a USING fts5(b, tokenize = \"unicode61 remove_diacritics 2 categories 'L*'\")",
 }
 
+Stamp = tuple[int, int, int] | None
+
 sqlite3.register_adapter(Listed, json.dumps)
 
-
 # The latest, with the state of the files that it was made from, since one command opens its database several times.
-_snapshots: dict[object, read_only.Snapshot] = {}
+_snapshots: dict[object, "Snapshot"] = {}
 
 
 @cache
@@ -57,8 +64,8 @@ class Sqlite(Database):
         self._writer = FileLock(f"{self._real}.lock", thread_local=False)
         self._busy_until, self._is_new = 0.0, False
         self._refusal: StoreError | None = None  # why not even a small write can be made
-        self._unlocked: read_only.Stamp = None  # the file as it was, while it is read without SQLite's locks
-        self._snapshot: read_only.Snapshot | None = None  # while that is read in its place
+        self._unlocked: Stamp = None  # the file as it was, while it is read without SQLite's locks
+        self._snapshot: Snapshot | None = None  # while that is read in its place
 
     async def _connect(self) -> None:
         check_library()
@@ -72,8 +79,8 @@ class Sqlite(Database):
                     raise self._missing()
             elif not os.access(self._path, os.R_OK):
                 raise StoreError(f"Can't read {self._path}: Permission denied.")
-            if not (cause := read_only.why_read_only(self._real)):
-                self._connection = read_only.connect(self._real)
+            if not (cause := _why_read_only(self._real)):
+                self._connection = _open(self._real)
                 return
             self._refusal = StoreError(f"Can't write to {self._path}: {cause}.")
             if self._write:
@@ -90,13 +97,16 @@ class Sqlite(Database):
             raise StoreError(f"Can't use {self._path}: {error.strerror}.") from None
 
     async def _connect_read_only(self) -> None:
+        """SQLite's own way of reading makes a -wal and a -shm file. In a read-only folder it can't, and beside a
+        read-only database they would be read-only too, and stay, and stop the next writer.
+        """
         self._unlocked = self._snapshot = None
-        before = read_only.stamp(self._real)
-        if not read_only.has_log(self._real):
+        before = _stamp(self._real)
+        if not _has_log(self._real):
             # No lock keeps a writer away, so every result is checked against the stamp.
-            self._connection, self._unlocked = read_only.connect(self._real, "immutable=1"), before
-        elif read_only.beside(self._real, "-shm").exists():
-            self._connection = read_only.connect(self._real, "mode=ro&readonly_shm=1")
+            self._connection, self._unlocked = _open(self._real, "immutable=1"), before
+        elif _side_file(self._real, "-shm").exists():
+            self._connection = _open(self._real, "mode=ro&readonly_shm=1")
         else:
             await self._read_snapshot(None)
         try:
@@ -110,7 +120,7 @@ class Sqlite(Database):
         if not (snapshot := _snapshots.get(state := self._state())):
             _snapshots.clear()
             try:
-                snapshot = read_only.Snapshot()
+                snapshot = Snapshot()
                 if source:
                     await asyncio.to_thread(snapshot.copy_from, source)
                 else:
@@ -124,7 +134,7 @@ class Sqlite(Database):
                 raise self._changed()
         if source:
             source.close()
-        self._connection, self._snapshot, self._unlocked = read_only.connect(snapshot.path), snapshot, None
+        self._connection, self._snapshot, self._unlocked = _open(snapshot.path), snapshot, None
         try:
             if await self._is_ours():
                 await self._migrate(await self._version())
@@ -135,8 +145,8 @@ class Sqlite(Database):
         _snapshots[state] = snapshot
 
     def _state(self) -> object:
-        log = read_only.stamp(read_only.beside(self._real, "-wal")) if read_only.has_log(self._real) else None
-        return self._real, read_only.stamp(self._real), log, max(schema.MIGRATIONS)
+        log = _stamp(_side_file(self._real, "-wal")) if _has_log(self._real) else None
+        return self._real, _stamp(self._real), log, max(schema.MIGRATIONS)
 
     async def close(self) -> None:
         try:
@@ -214,7 +224,7 @@ class Sqlite(Database):
             raise self._taken()
 
     async def is_read_only(self) -> bool:
-        return bool(read_only.why_read_only(self._real))
+        return bool(_why_read_only(self._real))
 
     async def could_write(self) -> bool:
         if self._refusal:
@@ -269,7 +279,7 @@ class Sqlite(Database):
         self._check_unchanged()
 
     def _check_unchanged(self) -> None:
-        if self._unlocked and read_only.stamp(self._real) != self._unlocked:
+        if self._unlocked and _stamp(self._real) != self._unlocked:
             raise self._changed()
 
     def _changed(self) -> StoreError:
@@ -287,3 +297,65 @@ class Sqlite(Database):
             advice = "What was stored is safe. If the disk is full, make room and run the command again"
             return StoreError(f"Can't write to {self._path}: {error}. {advice}.")
         return StoreError(f"Can't use {self._path}: {error}.")
+
+
+def _open(path: Path, options: str = "") -> sqlite3.Connection:
+    # With every separator quoted, a drive or a \\server\share is never taken for the URI's host.
+    uri = f"file:{quote(os.fsencode(path), safe='')}?{options}"
+    return sqlite3.connect(uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _side_file(path: Path, ending: str) -> Path:
+    return path.with_name(path.name + ending)
+
+
+def _stamp(path: Path) -> Stamp:
+    """It changes when the file is written, replaced or removed."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _why_read_only(path: Path) -> str | None:
+    """None if this account can write to the database at this resolved path."""
+    if _is_protected(path):
+        return "the file is read-only"
+    if not os.access(path.parent, os.W_OK):
+        return f"the folder {path.parent} is read-only"
+    for side in filter(_is_protected, (_side_file(path, "-wal"), _side_file(path, "-shm"))):
+        with suppress(OSError):  # a program left it there while the database was read-only
+            shutil.copymode(path, side)
+        if _is_protected(side):
+            return f"{side} is read-only, and belongs to another account"
+    return None
+
+
+def _is_protected(path: Path) -> bool:
+    return path.exists() and not os.access(path, os.W_OK) and path.exists()  # side files come and go
+
+
+def _has_log(path: Path) -> bool:
+    """Whether the file alone may lack what was committed, or hold what was not."""
+    log = _stamp(_side_file(path, "-wal"))
+    return bool(log and log[1] > WAL_HEADER_BYTES) or _side_file(path, "-journal").exists()
+
+
+class Snapshot:
+    """A temporary copy of a database, which is removed when nothing refers to it any more."""
+
+    def __init__(self) -> None:
+        folder = tempfile.mkdtemp(prefix="linkscent-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.path = Path(folder, "snapshot.db")
+
+    def copy_from(self, source: sqlite3.Connection) -> None:
+        with closing(_open(self.path)) as target:
+            source.backup(target)
+
+    def copy_files(self, source: Path) -> None:
+        """SQLite applies the log when it opens the copy."""
+        for ending in ("", "-wal", "-journal"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(_side_file(source, ending), _side_file(self.path, ending))

@@ -1,4 +1,4 @@
-"""A database that can't be written, and a SQLite that is too old."""
+"""What is particular to SQLite: a database that can't be written, and a library that is too old."""
 
 import asyncio
 import shutil
