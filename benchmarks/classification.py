@@ -24,8 +24,7 @@ from linkscent.classify.model_selection import (
     quality,
     stratified_folds,
 )
-from linkscent.core.progress import silent
-from linkscent.core.records import RawPage
+from linkscent.core.records import RawPage, silent
 from linkscent.core.urls import typed_url
 from linkscent.parse.sources import read_source
 from linkscent.parse.tag_tree import count_page

@@ -6,7 +6,7 @@ import tarfile
 from collections import defaultdict
 from pathlib import Path
 
-from linkscent.core.progress import silent
+from linkscent.core.records import silent
 from linkscent.corpus.importer import load_sources
 from linkscent.store import Store
 

@@ -18,8 +18,7 @@ from linkscent.api import give_feedback, load_model, read_pages
 from linkscent.evaluate.baselines import BASELINES
 from linkscent.evaluate.runs import run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
-from linkscent.text.encoder import Encoder
-from linkscent.text.encoder_download import default_folder
+from linkscent.text.encoder import Encoder, default_folder
 
 FIRST, BUDGET, MARKS = 25, 100, 5
 SUBJECT_PAGES = range(35, 100)

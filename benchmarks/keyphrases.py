@@ -27,7 +27,7 @@ from corpora import name_of, store_pages, subjects
 from crawl_feedback import BUDGET, SUBJECT_PAGES
 from link_quality import report
 from linkscent.api import load_keyphrases, load_model, read_pages
-from linkscent.core.progress import silent
+from linkscent.core.records import silent
 from linkscent.evaluate.baselines import BASELINES
 from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.links import split
@@ -38,8 +38,7 @@ from linkscent.linker import anchor_index
 from linkscent.linker.anchor_index import Name, Role, names_of
 from linkscent.linker.linker import current_linker
 from linkscent.store import Store
-from linkscent.text.encoder import Encoder
-from linkscent.text.encoder_download import default_folder
+from linkscent.text.encoder import Encoder, default_folder
 from linkscent.text.tokens import terms
 
 OPENING_WORDS, TIMED_WORDS, ADDED_PHRASES = 30, 400, 3

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 
 from linkscent.api import Draft, Linker, add_links
-from linkscent.core.progress import silent
+from linkscent.core.records import silent
 from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.links import HeldOutPage, quality, split
 from linkscent.linker import model

@@ -32,8 +32,7 @@ from linkscent.ranking.query import Query
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.relevance import context_features
 from linkscent.ranking.weights import link_weights, page_weights
-from linkscent.text.encoder import Encoder
-from linkscent.text.encoder_download import default_folder
+from linkscent.text.encoder import Encoder, default_folder
 
 HOME = "https://site.example/"
 # A short budget, so that few topics run out of pages.

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from corpora import read_cora
 from linkscent.core.arrays import unit_rows
-from linkscent.core.progress import silent
+from linkscent.core.records import silent
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.trainer import Citations, fit_model
 from linkscent.evaluate.tasks import read_snapshot

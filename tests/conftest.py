@@ -17,7 +17,7 @@ from helpers import CRAWL_OPTIONS, Server, finish
 from linkscent.api import load_model
 from linkscent.core.errors import EncoderError
 from linkscent.crawl import politeness
-from linkscent.text.encoder_download import default_folder, snapshot_folder
+from linkscent.text.encoder import default_folder, snapshot_folder
 
 # A shell ignores Ctrl-C in its background jobs, and the crawls that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from linkscent.core.database_url import Db
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import FitSettings, fit_settings
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.corpus.page_names import check_has_pages

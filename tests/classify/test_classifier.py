@@ -24,8 +24,7 @@ from linkscent.classify.model_selection import (
 )
 from linkscent.classify.storage import save_classifier
 from linkscent.classify.topic_spotting import relevancy
-from linkscent.core.progress import silent
-from linkscent.core.records import RawPage
+from linkscent.core.records import RawPage, silent
 from linkscent.parse.tag_tree import count_page
 
 WORDS = {subject: words.split() for subject, words in (SUBJECTS | {"ships": "hull mast keel sail deck"}).items()}

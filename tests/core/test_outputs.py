@@ -13,7 +13,7 @@ from helpers import write_notes
 from linkscent import api
 from linkscent.core.outputs import is_vacant, scratch_folder, whole_file, whole_folder
 from linkscent.evaluate import demo
-from linkscent.export import markdown
+from linkscent.export import writers
 
 # Ends as a kill would, with no cleaning up, just before its nth step.
 KILLED = """
@@ -87,7 +87,7 @@ def test_an_interrupted_markdown_export_can_be_run_again(db, tmp_path, monkeypat
         return names.pop()
 
     with monkeypatch.context() as patch:
-        patch.setattr(markdown, "file_name", one_name)
+        patch.setattr(writers, "file_name", one_name)
         with pytest.raises((asyncio.CancelledError, api.SettingsError)):
             asyncio.run(api.export(db, out, format="markdown", all_pages=True))
     assert (names, set(tmp_path.rglob("*"))) == ([], before)

@@ -7,7 +7,7 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS, query, stored, write_notes
 from linkscent import api
-from linkscent.core.progress import silent
+from linkscent.core.records import silent
 from linkscent.corpus.importer import load_sources
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection

@@ -19,7 +19,7 @@ from linkscent import api
 from linkscent.api import MockWeb, hazards
 from linkscent.core.records import Page, RawPage
 from linkscent.export.formats import FORMATS, ExportFormat
-from linkscent.export.markdown import file_name
+from linkscent.export.writers import file_name
 from linkscent.parse.html_to_markdown import as_markdown, escaped
 from linkscent.parse.sources import read_source
 from linkscent.text.passages import Passages

@@ -12,8 +12,7 @@ import trustme
 from linkscent.core.records import Result
 from linkscent.fetch import fetcher, transport
 from linkscent.fetch.fetcher import HttpFetcher
-from linkscent.fetch.guard import GuardedNetwork, is_public
-from linkscent.fetch.transport import NetworkTransport
+from linkscent.fetch.transport import GuardedNetwork, NetworkTransport, is_public
 
 
 async def to_loopback(host, port):

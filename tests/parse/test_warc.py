@@ -13,9 +13,8 @@ import pytest
 from helpers import BIRDS, BREAD, stored, write_notes
 from linkscent import api
 from linkscent.core.records import MAX_PAGE_BYTES
-from linkscent.parse.omissions import ASSETS
 from linkscent.parse.sources import SourceReader
-from linkscent.parse.warc import decoded, zstd
+from linkscent.parse.warc import ASSETS, decoded, zstd
 
 A, OWLS, LOAF = "https://a.example", f"<p>{BIRDS}".encode(), f"<p>{BREAD}".encode()
 
@@ -45,7 +44,7 @@ def read(folder, *files):
     for path, content in zip(paths, files, strict=True):
         path.write_bytes(content)
     reader = SourceReader()
-    return {page.url.removeprefix(f"{A}/"): page.body for _, page in reader.read_all(paths)}, reader.omissions
+    return {page.url.removeprefix(f"{A}/"): page.body for _, page in reader.read_all(paths)}, reader
 
 
 ENCODERS = [
@@ -63,9 +62,9 @@ ENCODERS = [
 def test_an_encoded_body_is_read_whole_or_skipped_by_name(tmp_path, coding, encode):
     headers, body = (f"Content-Encoding: {coding}", "Transfer-Encoding: Chunked"), encode(OWLS)
     bodies = {"chunks": chunked(body), "joined": body, "decoded": OWLS, "cut": body[:-20], "few": chunked(body)[:70]}
-    pages, omissions = read(tmp_path, b"".join(record("response", at, http(it, *headers)) for at, it in bodies.items()))
+    pages, reader = read(tmp_path, b"".join(record("response", at, http(it, *headers)) for at, it in bodies.items()))
     assert pages == dict.fromkeys(["chunks", "joined", "decoded"], OWLS)
-    assert list(omissions.skipped) == [f"{A}/cut", f"{A}/few"]
+    assert list(reader.skipped) == [f"{A}/cut", f"{A}/few"]
 
 
 @pytest.mark.parametrize(
@@ -106,16 +105,16 @@ def test_parts_of_pages_and_other_records(tmp_path):
         Segment_Origin_ID="<urn:1>",
         Segment_Total_Length=len(whole),
     )
-    pages, omissions = read(tmp_path, b"".join(first), rest)
+    pages, reader = read(tmp_path, b"".join(first), rest)
     assert pages == dict.fromkeys(["range", "continue", "wet", "split"], OWLS)
-    assert omissions.skipped == {
+    assert reader.skipped == {
         f"{A}/part": "the archive holds only a part of it (status 206)",
         f"{A}/truncated": "the archive holds only a part of it (truncated: length)",
         f"{A}/unknown": "its encoding 'dcb' is unknown",
         f"{A}/lost": "some of its segments are missing",
     }
     kinds = ["records with status 404", "redirects", ASSETS, "records of type application/json"]
-    assert omissions.passed_over == dict.fromkeys([*kinds, "conversions of pages that were read"], 1)
+    assert reader.passed_over == dict.fromkeys([*kinds, "conversions of pages that were read"], 1)
 
 
 def test_a_revisit_gets_the_very_payload_that_it_names_from_any_of_the_files(tmp_path):

@@ -8,8 +8,7 @@ import pytest
 
 from helpers import BIRDS, fan, html, invoke, linkscent, site
 from linkscent import api
-from linkscent.text.encoder import Encoder, choose_encoder
-from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER, snapshot_folder
+from linkscent.text.encoder import NETWORK, REPOSITORY, REVISION, TOKENIZER, Encoder, choose_encoder, snapshot_folder
 
 A = "https://a.example"
 

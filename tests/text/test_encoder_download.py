@@ -13,8 +13,8 @@ import trustme
 
 from helpers import fan, site
 from linkscent.core.errors import EncoderError
-from linkscent.text import encoder_download
-from linkscent.text.encoder_download import NETWORK, REPOSITORY, REVISION, TOKENIZER
+from linkscent.text import encoder
+from linkscent.text.encoder import NETWORK, REPOSITORY, REVISION, TOKENIZER
 
 CONTENT = {TOKENIZER: b"words", NETWORK: b"weights"}
 PATHS = {name: f"/{REPOSITORY}/resolve/{REVISION}/{name}" for name in CONTENT}
@@ -26,7 +26,7 @@ def routes(origin=""):
 
 
 def download(notes=None, proxy=None):
-    return asyncio.run(encoder_download.default_folder(([] if notes is None else notes).append, proxy))
+    return asyncio.run(encoder.default_folder(([] if notes is None else notes).append, proxy))
 
 
 def files_in(folder):
@@ -42,8 +42,8 @@ def server(serve, monkeypatch, tmp_path):
     monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    checksums = {name: encoder_download.Checksum(len(it), sha256(it).hexdigest()) for name, it in CONTENT.items()}
-    monkeypatch.setattr(encoder_download, "FILES", checksums)
+    checksums = {name: encoder.Checksum(len(it), sha256(it).hexdigest()) for name, it in CONTENT.items()}
+    monkeypatch.setattr(encoder, "FILES", checksums)
     return server
 
 
@@ -120,7 +120,7 @@ def test_a_redirect_is_followed_without_reading_its_body(server):
 
 @pytest.mark.parametrize(("limit", "cause"), [("SILENCE_SECONDS", "doesn't answer"), ("TOTAL_SECONDS", "took over")])
 def test_a_hub_that_never_answers_is_given_up(monkeypatch, limit, cause):
-    monkeypatch.setattr(encoder_download, limit, 0.1)
+    monkeypatch.setattr(encoder, limit, 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(EncoderError, match=cause):

@@ -14,8 +14,7 @@ from linkscent.classify.features import Source
 from linkscent.classify.model_selection import TrainingSet
 from linkscent.classify.storage import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
-from linkscent.core.progress import OnProgress
-from linkscent.core.records import RawPage
+from linkscent.core.records import OnProgress, RawPage
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import documents_in, read_source
 from linkscent.parse.tables import plain_label

@@ -14,7 +14,7 @@ from linkscent.classify.tag_tree_models import fit_fisher, fit_generative
 from linkscent.classify.topic_spotting import spot_topics
 from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest
 from linkscent.core.errors import ModelError, SettingsError
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.model.regression import fit_calibration
 from linkscent.text.tfidf import usable_frequencies
 

@@ -19,7 +19,7 @@ from linkscent.classify.examples import (
 from linkscent.classify.model_selection import CrossValidator, Method, Quality
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import load_model
 from linkscent.corpus.page_names import PageNames
 from linkscent.model.serialization import check_destination

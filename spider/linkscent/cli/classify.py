@@ -12,7 +12,7 @@ from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
 from linkscent.cli.terminal import command, count_of, echo, echo_skipped, print_row, progress_bar, run
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
     from linkscent.classify.classifier import Classifier
@@ -100,7 +100,7 @@ def _report(training: "Training", out: Path | None) -> None:
 
 async def _print_rows(classifier: "Classifier", db: Location, format: TableFormat, progress: OnProgress) -> None:
     from linkscent.classify.trainer import classify
-    from linkscent.export.rows import as_text
+    from linkscent.export.writers import as_text
 
     table = csv.writer(sys.stdout)
     if format is TableFormat.CSV:

@@ -96,7 +96,7 @@ def train(
 
 
 def _echo_omissions(report: "IndexReport") -> None:
-    from linkscent.parse.omissions import summary
+    from linkscent.parse.sources import summary
 
     echo_skipped(report.skipped)
     if report.passed_over:

@@ -14,7 +14,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from linkscent.core.database_url import without_passwords
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -1,4 +1,4 @@
-"""The plain records that pass between layers: pages, requests and feedback."""
+"""The plain records that pass between layers: pages, requests, feedback and reports of progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +17,13 @@ AGENT = "linkscent"
 # The response headers that are stored. The rest, cookies among them, never reach the database.
 KEPT_HEADERS = ("etag", "last-modified", "content-language", "link", "refresh", "x-robots-tag")
 Headers = tuple[tuple[str, str], ...]  # with names in lower case
+
+# How a long job reports progress: the stage's name, the steps done, and the steps there will be if that is known.
+OnProgress = Callable[[str, int, int | None], None]
+
+
+def silent(stage: str, done: int, total: int | None) -> None:
+    """An `OnProgress` that shows nothing."""
 
 
 def media_kind(content_type: str) -> str | None:

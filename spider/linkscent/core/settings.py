@@ -3,9 +3,10 @@
 import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from base64 import b64encode
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
@@ -22,8 +23,18 @@ from pydantic import (
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.folders import find_toml
-from linkscent.core.headers import HARMLESS, Header, login_header, typed_header
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
+
+BY_EXAMPLE = "pages like the examples"
+PolicyName = Literal["default", "greedy", "mdp", "breadth"]
+_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?")
+_FILE_ENDING = re.compile(
+    r"\.(?:x?html?|md|markdown|txt|pdf|jsonl|ndjson|warc|gz|xz|bz2|zip|csv|docx?)$", re.IGNORECASE
+)
+_ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+HARMLESS_HEADERS = ("accept", "accept-language", "from", "user-agent")
+_OURS = ("host", "connection", "content-length", "transfer-encoding", "accept-encoding", "range", "upgrade", "expect")
+_HEADER_LINE = re.compile(r"\s*(?:(https?://\S+)\s+)?([\w!#$%&'*+.^`|~-]+):(?!//)([\t -~]*)", re.ASCII)
 
 
 class Validated(BaseModel):
@@ -69,13 +80,38 @@ def as_fields(table: Mapping[str, object]) -> dict[str, object]:
     return {key.lower().replace("-", "_"): value for key, value in table.items()}
 
 
-BY_EXAMPLE = "pages like the examples"
-PolicyName = Literal["default", "greedy", "mdp", "breadth"]
-_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d+)?")
-_FILE_ENDING = re.compile(
-    r"\.(?:x?html?|md|markdown|txt|pdf|jsonl|ndjson|warc|gz|xz|bz2|zip|csv|docx?)$", re.IGNORECASE
-)
-_ANY_CASE = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+class Header(NamedTuple):
+    """One of the user's request headers. Any may be a secret, so it has one origin, and no message shows its value."""
+
+    origin: str | None  # None for every origin
+    name: str
+    value: str
+
+    def as_line(self) -> str:
+        return f"{self.origin or ''} {self.name}: {self.value}"
+
+
+def _parse_header(line: str, origins: Sequence[str]) -> Header:
+    """From `Name: value` or `ORIGIN Name: value`. `origins` are those that the crawl starts from."""
+    if not (parts := _HEADER_LINE.fullmatch(line)):
+        raise SettingsError("A header must be one line of ASCII, like 'Accept-Language: de'.")
+    address, name, value = parts[1], parts[2].lower(), parts[3].strip()
+    if name in _OURS:
+        raise SettingsError(f"The header {parts[2]} can't be set.")
+    if name == "proxy-authorization":
+        raise SettingsError("Put the proxy's login in its URL, like http://user:password@proxy.example:3128.")
+    if address or name in HARMLESS_HEADERS:
+        return Header(origin_of(typed_url(address)) if address else None, name, value)
+    if len(origins) != 1:
+        example = f"{next(iter(origins), 'https://example.org')} {parts[2]}: ..."
+        raise SettingsError(
+            f"{parts[2]} may be a secret, and there may be several sites. Say whose it is: '{example}'."
+        )
+    return Header(origins[0], name, value)
+
+
+def _login_header(origin: str, login: str) -> str:
+    return f"{origin} Authorization: Basic {b64encode(login.encode()).decode()}"
 
 
 class CrawlSettings(Validated):
@@ -125,7 +161,7 @@ class CrawlSettings(Validated):
             if isinstance(urls := values.get(name), list | tuple) and all(isinstance(url, str) for url in urls):
                 pairs = [typed_url_with_login(str(url)) for url in urls]
                 values[name] = list(dict.fromkeys(url for url, _ in pairs))
-                if logins := [login_header(origin_of(url), login) for url, login in pairs if login]:
+                if logins := [_login_header(origin_of(url), login) for url, login in pairs if login]:
                     values["headers"] = [*values.get("headers", ()), *logins]
         return values
 
@@ -189,11 +225,11 @@ class CrawlSettings(Validated):
 
     @property
     def has_secrets(self) -> bool:
-        return "@" in (self.proxy or "") or any(header.name not in HARMLESS for header in self.request_headers())
+        return "@" in (self.proxy or "") or any(it.name not in HARMLESS_HEADERS for it in self.request_headers())
 
     def request_headers(self) -> list[Header]:
         origins = sorted({origin_of(url) for url in self.starts})
-        return [typed_header(line, origins) for line in self.headers]
+        return [_parse_header(line, origins) for line in self.headers]
 
 
 def _example(name: str | Path, folder: Path) -> str:

@@ -17,8 +17,7 @@ from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.database_url import Db
 from linkscent.core.errors import ModelError, SettingsError
 from linkscent.core.outputs import scratch_folder
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import Document
+from linkscent.core.records import Document, OnProgress, silent
 from linkscent.core.settings import FitSettings, fit_settings
 from linkscent.core.urls import UrlLookup
 from linkscent.corpus.importer import IndexReport, load_sources

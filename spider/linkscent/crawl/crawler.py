@@ -10,8 +10,7 @@ from typing import ClassVar
 
 from linkscent.classify.examples import stored_page_counts
 from linkscent.core.errors import SettingsError
-from linkscent.core.progress import OnProgress
-from linkscent.core.records import Page, RawPage, RequestKind
+from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements

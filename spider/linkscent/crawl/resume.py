@@ -5,8 +5,7 @@ import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from linkscent.core.progress import OnProgress
-from linkscent.core.records import MAX_REDIRECTS, ON_TOPIC, Document, Request, RequestKind
+from linkscent.core.records import MAX_REDIRECTS, ON_TOPIC, Document, OnProgress, Request, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, url_key, without_trackers
 from linkscent.crawl.batch_ranker import BatchRanker

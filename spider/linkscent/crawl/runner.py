@@ -13,8 +13,7 @@ import httpx2
 
 from linkscent.core.database_url import Db, Location, locate_database
 from linkscent.core.errors import CrawlError, LostStoreError, SettingsError
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import Page
+from linkscent.core.records import OnProgress, Page, silent
 from linkscent.core.settings import CrawlSettings, crawl_settings
 from linkscent.core.urls import host_of
 from linkscent.core.user_functions import load_function
@@ -25,8 +24,7 @@ from linkscent.crawl.plan import Components, CrawlPlan, make_plan
 from linkscent.crawl.saved_settings import cleared_fields
 from linkscent.crawl.status import Status, Stop
 from linkscent.fetch.fetcher import Fetcher, HttpFetcher
-from linkscent.fetch.guard import GuardedNetwork
-from linkscent.fetch.transport import NetworkTransport
+from linkscent.fetch.transport import GuardedNetwork, NetworkTransport
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.ranking.policies import PolicyFunction

@@ -12,8 +12,7 @@ from typing import Any, Self, get_args
 
 from linkscent.core.database_url import Location, PostgresUrl
 from linkscent.core.errors import SettingsError
-from linkscent.core.headers import HARMLESS
-from linkscent.core.settings import CrawlSettings, PolicyName
+from linkscent.core.settings import HARMLESS_HEADERS, CrawlSettings, PolicyName
 from linkscent.core.urls import origin_of, typed_url_with_login
 from linkscent.store import Store
 
@@ -52,10 +51,10 @@ class SavedSettings:
             options |= {"delay": settings.delay}
             if not settings.delay:  # a mock web's default, which must not be kept for the real one
                 del options["delay"]
-        options["headers"] = [header.as_line().strip() for header in headers if header.name in HARMLESS]
+        options["headers"] = [header.as_line().strip() for header in headers if header.name in HARMLESS_HEADERS]
         if settings.proxy and typed_url_with_login(settings.proxy)[1]:
             needs["proxy"] = f"the proxy {origin_of(typed_url_with_login(options.pop('proxy'))[0])} with a login"
-        secrets = [[header.origin or "", header.name] for header in headers if header.name not in HARMLESS]
+        secrets = [[header.origin or "", header.name] for header in headers if header.name not in HARMLESS_HEADERS]
         return cls({name: value for name, value in options.items() if value != []}, needs, secrets, mock)
 
     @property

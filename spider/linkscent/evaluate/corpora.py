@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import scratch_folder
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.corpus.importer import load_sources
 from linkscent.parse.sources import Sources, source_paths
 from linkscent.store import Store

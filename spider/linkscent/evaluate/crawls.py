@@ -10,7 +10,7 @@ from pydantic import Field
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import Validated
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.baselines import ABLATIONS, BASELINES, resolve_policies

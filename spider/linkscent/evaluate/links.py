@@ -8,8 +8,7 @@ from random import Random
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SourceError
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import Document, RawPage
+from linkscent.core.records import Document, OnProgress, RawPage, silent
 from linkscent.evaluate.corpora import open_corpus, scratch_store
 from linkscent.evaluate.metrics import Estimate, ratio
 from linkscent.linker.anchor_index import prose_mask

@@ -9,8 +9,7 @@ import numpy as np
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SourceError
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import Document
+from linkscent.core.records import Document, OnProgress, silent
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.metrics import Estimate, ratio

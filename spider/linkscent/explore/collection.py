@@ -8,8 +8,7 @@ import numpy as np
 from linkscent.core.arrays import Floats, Indices, largest
 from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import FeedbackKind
+from linkscent.core.records import FeedbackKind, OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames

@@ -22,9 +22,9 @@ from linkscent.core.arrays import Floats, Indices, Sparse, scaled_rows, sparse_u
 from linkscent.core.database_url import Location
 from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.folders import cache_folder
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.cache import KEY_FILE, CacheKey, current_key, saved_key, with_key
+from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, with_key
 from linkscent.corpus.trainer import count_corpus, default_factors, fit_factors
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes

@@ -4,15 +4,15 @@ import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import IO, Any
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_file, whole_folder
-from linkscent.core.progress import OnProgress, silent
-from linkscent.core.records import ON_TOPIC
+from linkscent.core.records import ON_TOPIC, OnProgress, silent
 from linkscent.corpus.results import results
-from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob
+from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, Writer
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
 
@@ -44,7 +44,8 @@ async def export(
         pages = await results(store, all_pages, min_score, gone)
         job = ExportJob(pages, (store.gone if gone else store.pages).received, redirects, gzip)
         with _open_output(out, chosen, gzip) as output:
-            return await chosen.writer()(job, output)
+            write: Writer = resolve_name(chosen.writer_name)
+            return await write(job, output)
 
 
 async def copy_database(source: Db, target: Db, progress: OnProgress = silent) -> dict[str, int]:

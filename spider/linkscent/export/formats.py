@@ -1,9 +1,8 @@
-"""The export formats. To add one, write a `Writer` in a module of its own and give it a line in `FORMATS`."""
+"""The export formats. To add one, write a `Writer` and give it a line in `FORMATS`."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import Any, Literal, NamedTuple, Protocol, cast
+from typing import Any, Literal, NamedTuple
 
 from linkscent.core.records import Page, RawPage
 
@@ -18,9 +17,8 @@ class ExportJob:
     gzip: bool  # whether the file's name ends in .gz, for a format that `gzips_itself`
 
 
-class Writer(Protocol):
-    async def __call__(self, job: ExportJob, out: Any, /) -> int:
-        """Write the pages to `out`, an open stream or an empty folder's `Path`, and return how many there were."""
+# Writes the pages to an open stream or an empty folder's `Path`, and returns how many there were.
+Writer = Callable[[ExportJob, Any], Awaitable[int]]
 
 
 class ExportFormat(NamedTuple):
@@ -29,15 +27,12 @@ class ExportFormat(NamedTuple):
     writer_name: str  # as module:function, since it is imported only when it is used
     gzips_itself: bool = False
 
-    def writer(self) -> Writer:
-        return cast(Writer, resolve_name(self.writer_name))
-
 
 # A key is the value of --format, and the suffix of a file in that format.
 FORMATS = {
-    "jsonl": ExportFormat("JSONL", "text", "linkscent.export.rows:write_jsonl"),
-    "csv": ExportFormat("CSV", "text", "linkscent.export.rows:write_csv"),
-    "markdown": ExportFormat("Markdown", "folder", "linkscent.export.markdown:write_markdown"),
-    "warc": ExportFormat("WARC", "binary", "linkscent.export.warc:write_warc", gzips_itself=True),
+    "jsonl": ExportFormat("JSONL", "text", "linkscent.export.writers:write_jsonl"),
+    "csv": ExportFormat("CSV", "text", "linkscent.export.writers:write_csv"),
+    "markdown": ExportFormat("Markdown", "folder", "linkscent.export.writers:write_markdown"),
+    "warc": ExportFormat("WARC", "binary", "linkscent.export.writers:write_warc", gzips_itself=True),
 }
 DEFAULT_FORMAT = "jsonl"

@@ -20,7 +20,6 @@ import httpcore2
 import httpx2
 
 from linkscent.core.errors import StoreError
-from linkscent.core.headers import Header
 from linkscent.core.records import (
     AGENT,
     KEPT_HEADERS,
@@ -32,8 +31,9 @@ from linkscent.core.records import (
     Result,
     media_kind,
 )
+from linkscent.core.settings import Header
 from linkscent.core.urls import is_web, origin_of, resolve, without_trackers
-from linkscent.fetch.guard import PrivateAddressError
+from linkscent.fetch.transport import PrivateAddressError
 from linkscent.text.cleanup import one_line
 
 Purpose = Literal["page", "robots", "sitemap"]

@@ -1,22 +1,150 @@
-"""The real network, as an httpx2 transport with a small pool of connections for each origin."""
+"""The real network, as an httpx2 transport with a guard against private addresses."""
 
+import asyncio
+import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from itertools import chain, zip_longest
+from typing import Any, Self
 
 import httpcore2
 import httpx2
 
 from linkscent.core.urls import origin_of, typed_url_with_login
-from linkscent.fetch.guard import GuardedNetwork
+
+Resolver = Callable[[str, int], Awaitable[list[str]]]
 
 MAX_IDLE_POOLS = 200
 KEEP_ALIVE_SECONDS = 4.0  # just under the 5 s after which many servers hang up
+NEXT_ADDRESS_SECONDS = 3.0  # how long an address gets when there is another to try
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+
+
+class PrivateAddressError(Exception):
+    """A host has no address that may be connected to."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(f"{address} is not a public address; --allow-private permits it")
+
+
+def is_public(address: str) -> bool:
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):
+        inner = ip.ipv4_mapped or ip.sixtofour or (IPv4Address(int(ip) % 2**32) if ip in _NAT64 else None)
+        return is_public(str(inner)) if inner else ip in _GLOBAL_UNICAST and ip.is_global
+    return ip.is_global and not ip.is_multicast
+
+
+async def resolve_name(host: str, port: int) -> list[str]:
+    answers = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class GuardedNetwork(httpcore2.AsyncNetworkBackend):
+    """Makes connections, but not to private addresses. It checks the very address that it then connects to."""
+
+    def __init__(self, trusted_hosts: Collection[str], allow_private: bool, resolver: Resolver = resolve_name) -> None:
+        self._trusted_hosts, self._allow_private, self._resolver = trusted_hosts, allow_private, resolver
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore2.SOCKET_OPTION] | None = None,
+    ) -> httpcore2.AsyncNetworkStream:
+        *others, last = _alternating(await self._allowed(host, port))
+        for address in others:
+            with suppress(OSError):
+                async with asyncio.timeout(NEXT_ADDRESS_SECONDS):
+                    return await Stream.open(address, port)
+        return await Stream.open(last, port)
+
+    async def check(self, host: str, port: int) -> None:
+        """For a request through a proxy, which connects for us. A name that only the proxy can resolve passes."""
+        if not (self._allow_private or host in self._trusted_hosts):
+            with suppress(OSError, UnicodeError):
+                for address in await self._resolver(host, port):
+                    if not is_public(address):
+                        raise PrivateAddressError(address)
+
+    async def _allowed(self, host: str, port: int) -> list[str]:
+        addresses = await self._resolver(host, port)
+        if self._allow_private or host in self._trusted_hosts:
+            return addresses
+        if public := list(filter(is_public, addresses)):
+            return public
+        raise PrivateAddressError(addresses[0])
+
+
+def _alternating(addresses: list[str]) -> list[str]:
+    """IPv6 and IPv4 in turn, so that a network where one of them is broken costs one wait."""
+    same = [address for address in addresses if (":" in address) == (":" in addresses[0])]
+    other = [address for address in addresses if address not in same]
+    return list(filter(None, chain.from_iterable(zip_longest(same, other))))
+
+
+class _CountingReader(asyncio.StreamReader):
+    unread = 0
+
+    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
+        self.unread += len(data)
+        super().feed_data(data)
+
+
+class Stream(httpcore2.AsyncNetworkStream):
+    """A connection on asyncio's own streams, which take a fifth less of a request's time than anyio's.
+
+    It has no timeouts of its own, since the fetcher sets one deadline for the whole request.
+    """
+
+    def __init__(self, reader: _CountingReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    async def open(cls, address: str, port: int) -> Self:
+        loop, reader = asyncio.get_running_loop(), _CountingReader()
+        transport, protocol = await loop.create_connection(lambda: asyncio.StreamReaderProtocol(reader), address, port)
+        return cls(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        data = await self._reader.read(max_bytes)
+        self._reader.unread -= len(data)
+        return data
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._writer.write(buffer)
+
+    async def aclose(self) -> None:
+        self._writer.transport.abort()  # a polite close of TLS would wait for the server
+        await asyncio.sleep(0)
+
+    async def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> Self:
+        try:
+            await self._writer.start_tls(ssl_context, server_hostname=server_hostname)
+        except BaseException:
+            self._writer.transport.abort()
+            raise
+        return self
+
+    def get_extra_info(self, info: str) -> Any:
+        if info == "is_readable":  # asked of an idle connection, to see whether the server has hung up or spoken
+            return self._reader.unread > 0 or self._reader.at_eof() or self._writer.is_closing()
+        return self._writer.get_extra_info(info)
 
 
 class NetworkTransport(httpx2.AsyncBaseTransport):
-    """httpx2's own transport offers no say in how it connects, which the address guard needs."""
+    """Keeps a small pool of connections for each origin.
+
+    httpx2's own transport offers no say in how it connects, which the address guard needs.
+    """
 
     def __init__(self, network: GuardedNetwork, proxy: str | None = None) -> None:
         self._network, self._proxy = network, self._proxy_at(proxy) if proxy else None

@@ -14,8 +14,8 @@ from linkscent.core.arrays import Floats, Ints, Sparse, largest
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.folders import bundled
-from linkscent.core.progress import OnProgress, silent
-from linkscent.corpus.cache import current_key, load_if_fresh, save_if_free, with_key
+from linkscent.core.records import OnProgress, silent
+from linkscent.corpus.models import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.serialization import dump_arrays, load_arrays, load_json, reporting_damage

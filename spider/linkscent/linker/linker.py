@@ -14,11 +14,10 @@ import numpy as np
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
-from linkscent.core.progress import OnProgress, silent
+from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
-from linkscent.corpus.cache import current_key, load_if_fresh, save_if_free, with_key
-from linkscent.corpus.models import load_model
+from linkscent.corpus.models import current_key, load_if_fresh, load_model, save_if_free, with_key
 from linkscent.linker.anchor_index import AnchorIndex
 from linkscent.linker.candidates import LinkCandidates, argmax_by_group, find_candidates
 from linkscent.linker.draft import Draft, Suggestion

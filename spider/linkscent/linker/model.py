@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linkscent.core.arrays import Flags, Floats, Ints
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.linker.anchor_index import (
     AnchorIndex,
     AnchorIndexBuilder,

@@ -10,9 +10,8 @@ from w3lib.encoding import html_to_unicode, read_bom
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import HTML, MARKDOWN, PDF, PLAIN, XHTML, Document, RawPage, media_kind
 from linkscent.core.urls import resolve
-from linkscent.parse.front_matter import FrontMatter, front_matter
 from linkscent.parse.html import parse_html
-from linkscent.parse.metadata import with_directives
+from linkscent.parse.metadata import FrontMatter, front_matter, with_directives
 from linkscent.text.cleanup import one_line, without_controls
 
 # Padding for w3lib. A <meta charset> in a note is only an example, and is ignored this far into a page's body.

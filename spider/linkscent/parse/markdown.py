@@ -9,8 +9,8 @@ from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.anchors.index import slugify
 
 from linkscent.core.records import Document
-from linkscent.parse.front_matter import front_matter
 from linkscent.parse.html import parse_html
+from linkscent.parse.metadata import front_matter
 
 WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]*?)(?:#([^\[\]|\n]*?))?(?:\\?\|([^\[\]\n]*))?\]\]")
 # A note that merely mentions one of these must not lose the rest of its text to it.

@@ -1,4 +1,4 @@
-"""Reads raw pages from folders, single documents, JSONL and WARC."""
+"""Reads raw pages from folders, single documents, JSONL and WARC, and counts what gives no page."""
 
 import bz2
 import gzip
@@ -9,7 +9,7 @@ import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,7 @@ from warcio.exceptions import ArchiveLoadFailed
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
 from linkscent.core.urls import file_url, quote_path, resolve, typed_url
-from linkscent.parse.omissions import Omissions, kind_of_file
-from linkscent.parse.warc import WarcReader
+from linkscent.parse.warc import ASSETS, WarcReader
 
 DOCUMENT_TYPES = {
     ".html": HTML,
@@ -38,6 +37,11 @@ MAX_ROW_LENGTH = 6 * MAX_PAGE_BYTES  # JSON can spend six characters on a byte
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _KINDS = "a folder, an .html, .md, .mdx, .txt or .pdf file, a .jsonl file or a .warc file"
 _WARC_SUFFIXES = (".warc", ".wet")
+_ASSET_SUFFIX = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|bmp|tiff?|mp[34]|m4a|wav|og[gv]|flac|webm|mov|woff2?|[ot]tf|eot"
+    r"|s?css|m?js|map|wasm)"
+)
+MAX_KINDS = 12  # in a summary of what was passed over
 
 Sources = str | Path | Iterable[str | Path]
 
@@ -63,10 +67,11 @@ class SourceReader:
     """
 
     def __init__(self, base_url: str | None = None, *, redirects: bool = False) -> None:
-        self.omissions = Omissions()
+        self.skipped: dict[str, str] = {}  # pages that can't be read: the reason for each URL
+        self.passed_over = Counter[str]()  # what is no page: how many of each kind
         self._base_url = typed_url(base_url).rstrip("/") + "/" if base_url else None
         self._redirects = redirects
-        self._warc = WarcReader(self.omissions)
+        self._warc = WarcReader(self.skipped, self.passed_over)
         self._archives: list[Path] = []
         self.revisits = self._warc.revisits
 
@@ -78,7 +83,7 @@ class SourceReader:
                     if self._redirects or "location" not in dict(page.headers):
                         yield path, page
                     else:
-                        self.omissions.passed_over["redirects"] += 1
+                        self.passed_over["redirects"] += 1
         self._warc.note_missing_segments()
         for path in self._archives:
             if self.revisits:
@@ -87,7 +92,7 @@ class SourceReader:
 
     def _read(self, path: Path) -> Iterator[RawPage]:
         if path.is_dir():
-            files = documents_in(path, _SOURCE_TYPES, self.omissions.passed_over)
+            files = documents_in(path, _SOURCE_TYPES, self.passed_over)
             yield from (_read_document(file, path, self._base_url) for file in files)
         elif path.suffix.lower() in _SOURCE_TYPES:
             yield _read_document(path, path.parent, self._base_url)
@@ -103,9 +108,9 @@ class SourceReader:
             raise SourceError(f"Can't tell what {path} is. A source is {_KINDS}.")
 
 
-def read_source(path: Path, base_url: str | None = None, *, redirects: bool = False) -> Iterator[RawPage]:
+def read_source(path: Path, base_url: str | None = None) -> Iterator[RawPage]:
     """Every page of one source, as `SourceReader` gives them."""
-    yield from (page for _, page in SourceReader(base_url, redirects=redirects).read_all([path]))
+    yield from (page for _, page in SourceReader(base_url).read_all([path]))
 
 
 @contextmanager
@@ -141,7 +146,7 @@ def documents_in(
         elif path.suffix.lower() in suffixes:
             kind = "" if path.is_file() else "broken symlinks and special files"
         else:
-            kind = kind_of_file(without_surrogates(path.suffix))
+            kind = _kind_of_file(without_surrogates(path.suffix))
         if kind:
             counts[kind] += 1
         return not kind
@@ -149,6 +154,21 @@ def documents_in(
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = sorted(name for name in folders if is_read(Path(parent, name), True))
         yield from (path for name in sorted(names) if is_read(path := Path(parent, name), False))
+
+
+def _kind_of_file(suffix: str) -> str:
+    if _ASSET_SUFFIX.fullmatch(suffix := suffix.lower()):
+        return ASSETS
+    if suffix in (".db", ".db-wal", ".db-shm", ".lock"):  # often the very one that is being written
+        return "database and lock files"
+    return f"{suffix[:20]} files" if suffix else "files without an extension"
+
+
+def summary(passed_over: Mapping[str, int]) -> str:
+    """The commonest kinds first, but assets last, since nobody takes them for pages."""
+    kinds = sorted(((kind, count) for kind, count in passed_over.items() if kind != ASSETS), key=lambda it: -it[1])
+    rest = [("other kinds", sum(count for _, count in kinds[MAX_KINDS:])), (ASSETS, passed_over.get(ASSETS, 0))]
+    return "; ".join(f"{kind} ({count:,})" for kind, count in [*kinds[:MAX_KINDS], *rest] if count)
 
 
 def inner_suffix(path: Path) -> str:

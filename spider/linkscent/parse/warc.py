@@ -7,7 +7,7 @@ import io
 import re
 import sys
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from warcio.statusandheaders import StatusAndHeadersParser
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import KEPT_HEADERS, MAX_PAGE_BYTES, TOO_LARGE, Headers, RawPage, media_kind
 from linkscent.core.urls import resolve
-from linkscent.parse.omissions import Omissions, kind_of_record
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -30,10 +29,12 @@ else:
 
 MAX_BLOCK_BYTES = 2 * MAX_PAGE_BYTES  # with room for headers and the sizes of chunks
 MAX_CODINGS = 5
+ASSETS = "pictures, media, styles and scripts"
 CUT_SHORT = "the archive holds only a part of it"
 _READ_LIMIT = MAX_PAGE_BYTES + 1  # enough to detect that a page is over the limit
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]{0,1000})?\r?\n")
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")  # as the MIME Sniffing standard has it
+_ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|/css|script|font|wasm")
 _BOOKKEEPING = ("warcinfo", "request", "metadata")
 _HTTP = StatusAndHeadersParser([], verify=False)
 
@@ -85,9 +86,10 @@ def payload_digests(body: bytes) -> set[str]:
 
 
 class WarcReader:
-    def __init__(self, omissions: Omissions) -> None:
+    def __init__(self, skipped: dict[str, str], passed_over: Counter[str]) -> None:
+        """Records that give no page are added to `skipped` and `passed_over`, which are those of a `SourceReader`."""
         self.revisits: dict[str, Revisit] = {}  # by URL: those whose payload is still to be found
-        self._omissions = omissions
+        self._skipped, self._passed_over = skipped, passed_over
         self._digest_at: dict[str, str] = {}  # for the latest page at each URL
         self._segments: dict[str, dict[int, _WarcRecord]] = defaultdict(dict)
 
@@ -98,14 +100,14 @@ class WarcReader:
                 if page := self._page_or_revisit(record, path):
                     yield page
             except _NoPageError as kind:
-                self._omissions.passed_over[str(kind)] += 1
+                self._passed_over[str(kind)] += 1
             except UnreadablePageError as error:
-                self._omissions.skipped[record.url()] = str(error)
+                self._skipped[record.url()] = str(error)
 
     def note_missing_segments(self) -> None:
         for parts in self._segments.values():
             record = parts[min(parts)]
-            self._omissions.skipped[record.url() or record["WARC-Record-ID"]] = "some of its segments are missing"
+            self._skipped[record.url() or record["WARC-Record-ID"]] = "some of its segments are missing"
         self._segments.clear()
 
     def originals(self, stream: IO[bytes]) -> Iterator[tuple[Path, RawPage]]:
@@ -199,7 +201,8 @@ def _page(record: _WarcRecord) -> RawPage:
         content_type = http.get_header("Content-Type", "")
         kept = [(name.lower(), value) for name, value in http.headers if name.lower() in KEPT_HEADERS]
     if not media_kind(content_type) and not body.startswith(b"%PDF-"):
-        raise _NoPageError(kind_of_record(content_type))
+        name = content_type.partition(";")[0].strip().lower()[:80]
+        raise _NoPageError(ASSETS if _ASSET_TYPE.search(name) else f"records of type {name}")
     return RawPage(url, b"" if kind == "revisit" else _payload(record, http, body), content_type, headers=tuple(kept))
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import MissingStoreError, StoreError
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.store.copy import copy_rows
 from linkscent.store.crawls import Crawls, Origins, Requests, StoredResponses
 from linkscent.store.database import Access, Database

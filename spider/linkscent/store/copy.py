@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from linkscent.core.errors import StoreError
-from linkscent.core.progress import OnProgress
+from linkscent.core.records import OnProgress
 from linkscent.store import schema
 from linkscent.store.database import Database
 

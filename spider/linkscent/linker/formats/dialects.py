@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from linkscent.parse.front_matter import FrontMatter
 from linkscent.parse.html import HEADING_TAGS
+from linkscent.parse.metadata import FrontMatter
 
 Span = tuple[int, int]
 

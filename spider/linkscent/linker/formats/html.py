@@ -7,9 +7,8 @@ from html import escape, unescape
 from linkscent.core.records import HTML, media_kind
 from linkscent.linker.formats.dialects import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, covered, template_regions
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
-from linkscent.parse.front_matter import front_matter
-from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
-from linkscent.parse.main_content import BOILERPLATE_ROLES
+from linkscent.parse.html import BLOCK_TAGS, BOILERPLATE_ROLES, HEADING_TAGS
+from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES
 
 _SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}

@@ -14,8 +14,8 @@ from linkscent.core.records import HTML, MARKDOWN, media_kind
 from linkscent.linker.formats.dialects import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
 from linkscent.linker.formats.html import ENTITY, TAG_NAME, href_of
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
-from linkscent.parse.front_matter import front_matter
 from linkscent.parse.markdown import WIKI_LINK, wiki_href
+from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES
 
 # Looking for the end of a bracket or tag can read the rest of its paragraph, unless it plainly ends soon or is none.

@@ -18,7 +18,7 @@ import yaml
 from linkscent.core.urls import path_of
 from linkscent.linker.draft import Draft
 from linkscent.parse.document import decode_text
-from linkscent.parse.front_matter import front_matter
+from linkscent.parse.metadata import front_matter
 
 Fields = Mapping[str, object]
 HEAD_BYTES = 2**18  # the front matter is looked for in this much of a file

@@ -1,0 +1,127 @@
+"""One writer for each export format: JSONL, CSV, Markdown and WARC."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+import time
+import unicodedata
+from collections import defaultdict
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from linkscent.core.errors import UnreadablePageError
+from linkscent.core.records import AGENT, HTML, Headers, Page, RawPage
+from linkscent.core.urls import is_web, url_key, without_trackers
+from linkscent.export.formats import ExportJob
+from linkscent.parse.sandbox import SandboxedParser
+
+COLUMNS = ("url", "title", "score", "passage", "text")
+MAX_NAME_BYTES = 80
+FRONT_MATTER_FIELDS = ("title", "url", "score", "passage")
+# Where the separator is a semicolon, a spreadsheet also starts a cell after one of those, a tab or a line break.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+
+
+def as_text(cell: str) -> str:
+    """Escape a cell so that no spreadsheet takes it for a formula."""
+    return _FORMULA.sub("'", cell)
+
+
+def _fields_of(page: Page) -> dict[str, str | float | None]:
+    score = None if page.score is None else round(page.score, 4)
+    return dict(zip(COLUMNS, (page.url, page.title, score, page.passage, page.text), strict=True))
+
+
+async def write_jsonl(job: ExportJob, out: IO[str]) -> int:
+    count = 0
+    async for page in job.pages:
+        out.write(json.dumps(_fields_of(page)) + "\n")
+        count += 1
+    return count
+
+
+async def write_csv(job: ExportJob, out: IO[str]) -> int:
+    writer = csv.writer(out)
+    writer.writerow(COLUMNS)
+    count = 0
+    async for page in job.pages:
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in _fields_of(page).values())
+        count += 1
+    return count
+
+
+async def write_markdown(job: ExportJob, folder: Path) -> int:
+    """A folder with a file for each page."""
+    count = 0
+    with SandboxedParser() as parser:
+        async for page in job.pages:
+            received = await job.received(page.url)
+            text = f"{_front_matter(page)}\n{_markdown_body(page, received and received[0], parser)}\n"
+            (folder / file_name(page)).write_text(text, "utf-8", newline="\n")
+            count += 1
+    return count
+
+
+def file_name(page: Page) -> str:
+    """Words of the title, then a hash of the URL: the same on every export, and valid on every file system."""
+    words = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", page.title).lower())) or "page"
+    stem = words.encode()[:MAX_NAME_BYTES].decode(errors="ignore").rstrip("-")
+    return f"{stem}-{hashlib.sha256(page.url.encode()).hexdigest()[:12]}.md"
+
+
+def _front_matter(page: Page) -> str:
+    row = _fields_of(page)
+    lines = "".join(f"{name}: {json.dumps(row[name], ensure_ascii=False)}\n" for name in FRONT_MATTER_FIELDS)
+    # JSON is YAML. A viewer that doesn't know front matter must find no tag or link in it.
+    return "---\n" + re.sub(r"[<\[\ufffe\uffff]", lambda char: f"\\u{ord(char[0]):04x}", lines) + "---\n"
+
+
+def _markdown_body(page: Page, raw: RawPage | None, parser: SandboxedParser) -> str:
+    from linkscent.parse.html_to_markdown import as_markdown, escaped  # it loads slowly, and only this format needs it
+
+    with suppress(UnreadablePageError):
+        if raw and (markdown := parser.run(as_markdown, raw)):
+            return markdown
+    return escaped(page.text)
+
+
+async def write_warc(job: ExportJob, out: IO[bytes]) -> int:
+    """WARC 1.1: each page's body as it came, less its compression, and the redirects that lead to them."""
+    writer = WARCWriter(out, gzip=job.gzip, warc_version="1.1")  # gzipped a record at a time
+    writer.write_record(writer.create_warcinfo_record("", {"software": f"{AGENT}/{version('linkscent')}"}))
+    redirects = defaultdict(list)
+    for url, target in await job.redirects():
+        redirects[url_key(target)].append((url, without_trackers(target)))
+    count = 0
+    async for page in job.pages:
+        if not (received := await job.received(page.url)):
+            continue
+        raw, when = received
+        headers = (("content-type", raw.content_type or HTML), *raw.headers)
+        _write_record(writer, raw.url, when, "200 OK", headers, raw.body)
+        reached = [raw.url]
+        while reached:
+            for url, target in redirects.pop(url_key(reached.pop()), ()):
+                _write_record(writer, url, when, "302 Found", (("location", target),), b"")
+                reached.append(url)
+        count += 1
+    return count
+
+
+def _write_record(writer: WARCWriter, url: str, when: float, status: str, headers: Headers, body: bytes) -> None:
+    date = {"WARC-Date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when))}
+    fields = [(name.title(), value.encode("ascii", "replace").decode()) for name, value in headers]
+    if is_web(url):
+        http = StatusAndHeaders(status, [*fields, ("Content-Length", str(len(body)))], protocol="HTTP/1.1")
+        kind, details = "response", {"http_headers": http}
+    else:
+        kind, details = "resource", {"warc_content_type": dict(fields).get("Content-Type", "")}
+    payload = io.BytesIO(body)
+    writer.write_record(writer.create_warc_record(url, kind, payload, len(body), warc_headers_dict=date, **details))
