@@ -1,6 +1,5 @@
 """One database that holds a corpus, its crawl state and its model. All SQL is in this package."""
 
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Self
 
@@ -29,6 +28,8 @@ class Store:
     def __init__(self, db: Db, *, write: bool = False, crawl: bool = False) -> None:
         self._database = database = _database(db, "crawl" if crawl else "write" if write else "read")
         self.location, self.is_shared = database.location, database.is_shared
+        self.transaction = database.transaction
+        self.could_write, self.is_read_only = database.could_write, database.is_read_only
         # The corpus
         self.pages = Pages(database)
         self.gone = GonePages(database)
@@ -60,21 +61,6 @@ class Store:
                 await self._database.discard_if_new()
         finally:
             await self._database.close()
-
-    def transaction(self, *, alone: bool = False) -> AbstractAsyncContextManager[None]:
-        """All the writes inside happen, or none. Tasks take turns, and one within another joins it.
-
-        A crawl's worker may touch only its own hosts' rows, unless it has the frontier `alone`.
-        """
-        return self._database.transaction(alone)
-
-    async def could_write(self) -> bool:
-        """False while a crawl or an index holds the database, and if it is read-only."""
-        return await self._database.could_write()
-
-    async def is_read_only(self) -> bool:
-        """For this user, whether or not anyone is writing to it."""
-        return await self._database.is_read_only()
 
     async def copy_to(self, target: "Store", progress: OnProgress) -> dict[str, int]:
         return await copy_rows(self._database, target._database, progress)

@@ -7,24 +7,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from linkscent.core.records import Outcome, RawPage, Result
-from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.database import ANY_OF, Listed, Table
 from linkscent.store.pages import stored_headers
 
 _COUNTED = "crawl = ?1 AND id > (SELECT counted_after FROM crawls WHERE id = ?1)"
 
 
-class Crawls:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Crawls(Table):
     async def find_or_add(self, phrase: str) -> int:
-        return int(
-            await self._database.value(
-                """INSERT INTO crawls (key, phrase) VALUES (?, ?)
-                ON CONFLICT (key) DO UPDATE SET phrase = excluded.phrase RETURNING id""",
-                *(phrase.casefold(), phrase),
-            )
-        )
+        sql = """INSERT INTO crawls (key, phrase) VALUES (?, ?)
+        ON CONFLICT (key) DO UPDATE SET phrase = excluded.phrase RETURNING id"""
+        return int(await self._database.value(sql, phrase.casefold(), phrase))
 
     async def settings(self, phrase: str | None) -> dict[str, Any] | None:
         """Those of a phrase's crawl, or of the one that ran last."""
@@ -61,48 +54,35 @@ class Crawls:
         await self._database.rows("UPDATE crawls SET refreshing = FALSE WHERE id = ?", crawl)
 
 
-class Requests:
+class Requests(Table):
     """A crawl's count starts at its latest refresh."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     async def begin(self, crawl: int, url: str) -> int:
         """Commit this before sending, so that a request counts even if the process is killed."""
-        return int(
-            await self._database.value(
-                "INSERT INTO requests (crawl, url, sent_at, result) VALUES (?, ?, ?, ?) RETURNING id",
-                *(crawl, url, time.time(), Result.INTERRUPTED),
-            )
-        )
+        sql = "INSERT INTO requests (crawl, url, sent_at, result) VALUES (?, ?, ?, ?) RETURNING id"
+        return int(await self._database.value(sql, crawl, url, time.time(), Result.INTERRUPTED))
 
     async def end(self, request: int, outcome: Outcome) -> None:
-        await self._database.rows(
-            "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?",
-            *(time.time(), outcome.result, outcome.status, outcome.detail, request),
-        )
+        sql = "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?"
+        await self._database.rows(sql, time.time(), outcome.result, outcome.status, outcome.detail, request)
 
     async def count(self, crawl: int) -> int:
         return int(await self._database.value(f"SELECT count(*) FROM requests WHERE {_COUNTED}", crawl))
 
     async def count_by_origin(self, crawl: int) -> dict[str, int]:
-        rows = await self._database.rows(
-            f"""SELECT origin, count(*) FROM (SELECT url FROM requests WHERE {_COUNTED}) AS counted
-            JOIN frontier USING (url) GROUP BY origin""",
-            crawl,
-        )
-        return {row[0]: row[1] for row in rows}
+        sql = f"""SELECT origin, count(*) FROM (SELECT url FROM requests WHERE {_COUNTED}) AS counted
+        JOIN frontier USING (url) GROUP BY origin"""
+        return dict(await self._database.rows(sql, crawl))
 
     async def history(self) -> list[tuple[str, float | None, float | None]]:
         """The latest crawl's counted requests: each URL, and its page's score and reward."""
         crawl = await self._database.value("SELECT id FROM crawls WHERE scoring IS NOT NULL")
-        rows = await self._database.rows(
+        return await self._database.rows(
             f"""SELECT url, CASE WHEN result IN ('page', 'unchanged') THEN score END, reward
             FROM (SELECT id AS turn, url, result FROM requests WHERE {_COUNTED}) AS counted
             LEFT JOIN frontier USING (url) ORDER BY turn""",
             crawl,
         )
-        return [(url, score, reward) for url, score, reward in rows]
 
     async def outcomes(self, url: str) -> list[Outcome]:
         rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)
@@ -115,11 +95,8 @@ class PendingResponse(NamedTuple):
     page: RawPage  # without a body unless the outcome is a page. A redirect's has a location header.
 
 
-class StoredResponses:
+class StoredResponses(Table):
     """Responses that wait to be parsed. Storing one is all that its request must wait for."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     async def put(self, response: PendingResponse) -> None:
         number, outcome, page = response
@@ -131,12 +108,12 @@ class StoredResponses:
 
     async def sizes(self) -> dict[int, int]:
         """The length of each body, by the number of its request."""
-        return {row[0]: row[1] for row in await self._database.rows("SELECT request, length(body) FROM parse_queue")}
+        return dict(await self._database.rows("SELECT request, length(body) FROM parse_queue"))
 
     async def read(self, numbers: Iterable[int]) -> list[PendingResponse]:
         sql = f"SELECT * FROM parse_queue WHERE request IN {ANY_OF} ORDER BY request"
         responses = []
-        for number, status, url, kind, headers, body, result, detail in await self._database.rows(sql, listed(numbers)):
+        for number, status, url, kind, headers, body, result, detail in await self._database.rows(sql, Listed(numbers)):
             page = RawPage(url, body, kind, headers=stored_headers(headers))
             responses.append(PendingResponse(number, Outcome(Result(result), status, detail), page))
         return responses
@@ -144,14 +121,11 @@ class StoredResponses:
     async def remove(self, numbers: Iterable[int]) -> set[int]:
         """Returns those that were still there."""
         sql = f"DELETE FROM parse_queue WHERE request IN {ANY_OF} RETURNING request"
-        return {number for (number,) in await self._database.rows(sql, listed(numbers))}
+        return set(await self._database.column(sql, Listed(numbers)))
 
 
-class Origins:
+class Origins(Table):
     """Each one's latest robots.txt, since memory holds only so many, and the waits that hold over to the next run."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     async def put_robots(self, origin: str, body: bytes, refusal: str, sitemaps: Sequence[str]) -> None:
         row = origin, time.time(), refusal, json.dumps(sitemaps), zlib.compress(body, 1)
@@ -165,10 +139,8 @@ class Origins:
         return (zlib.decompress(rows[0][0]), rows[0][1], rows[0][2]) if rows else None
 
     async def sitemaps(self, origins: Iterable[str]) -> dict[str, list[str]]:
-        rows = await self._database.rows(
-            f"SELECT origin, sitemaps FROM robots WHERE origin IN {ANY_OF}", listed(origins)
-        )
-        return {origin: json.loads(named) for origin, named in rows}
+        sql = f"SELECT origin, sitemaps FROM robots WHERE origin IN {ANY_OF}"
+        return {origin: json.loads(named) for origin, named in await self._database.rows(sql, Listed(origins))}
 
     async def put_wait(self, origin: str, seconds: float, cause: str) -> None:
         await self._database.rows(
@@ -179,5 +151,4 @@ class Origins:
 
     async def waits(self) -> list[tuple[str, float, str]]:
         """Each origin that must still be left alone, the seconds remaining, and the cause."""
-        rows = await self._database.rows("SELECT origin, until - ?1, cause FROM waits WHERE until > ?1", time.time())
-        return [(origin, seconds, cause) for origin, seconds, cause in rows]
+        return await self._database.rows("SELECT origin, until - ?1, cause FROM waits WHERE until > ?1", time.time())

@@ -10,10 +10,10 @@ from linkscent.core.database_url import Location
 from linkscent.core.errors import MissingStoreError, StoreError, TakenStoreError
 from linkscent.store import schema
 
-Row = Sequence[Any]
+Row = tuple[Any, ...]
 Access = Literal["read", "write", "crawl"]  # on a server, several may crawl at once
 
-ANY_OF = "(SELECT value FROM json_each(?))"  # for `IN`, with a parameter made by `listed`
+ANY_OF = "(SELECT value FROM json_each(?))"  # for `IN`, with a `Listed` parameter
 
 
 class Transactions(Protocol):
@@ -26,10 +26,6 @@ class Listed(list[object]):
     """Many values as one parameter."""
 
 
-def listed(values: Iterable[object]) -> Listed:
-    return Listed(values)
-
-
 class Database(ABC):
     """Parameters are written `?`, or `?1` to use one again."""
 
@@ -37,8 +33,8 @@ class Database(ABC):
 
     def __init__(self, place: Location, access: Access) -> None:
         self.location, self._access = place, access
-        self._turn = asyncio.Lock()
-        self._turn_of: asyncio.Task[Any] | None = None
+        self._transaction_lock = asyncio.Lock()
+        self._transaction_task: asyncio.Task[Any] | None = None
 
     async def open(self) -> None:
         await self._connect()
@@ -69,14 +65,12 @@ class Database(ABC):
         """A large result, `size` rows at a time. Call it in a transaction."""
 
     @abstractmethod
-    async def slip_in(self, sql: str, *parameters: object) -> list[Row]:
-        """One small write by a reader, between the writer's transactions."""
+    async def could_write(self) -> bool:
+        """False while a crawl or an index holds the database, and if it is read-only."""
 
     @abstractmethod
-    async def could_write(self) -> bool: ...
-
-    @abstractmethod
-    async def is_read_only(self) -> bool: ...
+    async def is_read_only(self) -> bool:
+        """For this user, whether or not anyone is writing to it."""
 
     @abstractmethod
     async def _begin(self, alone: bool) -> None: ...
@@ -105,13 +99,24 @@ class Database(ABC):
         rows = await self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
+    async def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in await self.rows(sql, *parameters)]
+
+    async def write_as_reader(self, sql: str, *parameters: object) -> list[Row]:
+        """One small write by a reader, between the writer's transactions."""
+        return await self.rows(sql, *parameters)
+
     @asynccontextmanager
-    async def transaction(self, alone: bool = False) -> AsyncIterator[None]:
-        if self._turn_of is asyncio.current_task():
+    async def transaction(self, *, alone: bool = False) -> AsyncIterator[None]:
+        """All the writes inside happen, or none. Tasks take turns, and one within another joins it.
+
+        A crawl's worker may touch only its own hosts' rows, unless it has the frontier `alone`.
+        """
+        if self._transaction_task is asyncio.current_task():
             yield
             return
-        async with self._turn:
-            self._turn_of = asyncio.current_task()
+        async with self._transaction_lock:
+            self._transaction_task = asyncio.current_task()
             try:
                 await self._begin(alone)
                 yield
@@ -120,7 +125,7 @@ class Database(ABC):
                 await self._roll_back()
                 raise
             finally:
-                self._turn_of = None
+                self._transaction_task = None
 
     def _check_version(self, version: int) -> None:
         if 0 < version < min(schema.MIGRATIONS):
@@ -138,3 +143,10 @@ class Database(ABC):
 
     def _taken(self) -> StoreError:
         return TakenStoreError(f"Another linkscent is writing to {self.location}. Wait for it, or use another --db.")
+
+
+class Table:
+    """The base of the classes that hold the statements for one table, or a few that belong together."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database

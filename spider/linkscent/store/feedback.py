@@ -6,22 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from linkscent.core.records import FeedbackKind, Remark
-from linkscent.store.database import ANY_OF, Database, Row, listed
+from linkscent.store.database import ANY_OF, Listed, Row, Table
+from linkscent.store.models import Models
 
 REMARKS_AT_ONCE = 5000  # a statement has room for only so many parameters
 _REMARK = "kind, url, other, about, number"
+_ABSENCES_FILE = "files.json.zlib"
+_ADD_REJECTION = "INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 
 
-class Remarks:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Remarks(Table):
     async def add(self, remarks: Sequence[Remark], pairs: Sequence[tuple[str, str]] = ()) -> list[Remark]:
         """Returns them with their numbers."""
         added: list[Row] = []
         for first in range(0, len(remarks), REMARKS_AT_ONCE):
             rows = [(*remark[:4], json.dumps(pairs)) for remark in remarks[first : first + REMARKS_AT_ONCE]]
-            added += await self._database.slip_in(
+            added += await self._database.write_as_reader(
                 f"""INSERT INTO feedback (kind, url, other, about, pairs)
                 VALUES {", ".join(["(?, ?, ?, ?, ?)"] * len(rows))} RETURNING {_REMARK}""",
                 *(str(value) for row in rows for value in row),
@@ -32,7 +32,7 @@ class Remarks:
         return _remarks(await self._database.rows(f"SELECT {_REMARK} FROM feedback"))
 
     async def remove(self, numbers: Iterable[int]) -> None:
-        await self._database.slip_in(f"DELETE FROM feedback WHERE number IN {ANY_OF}", listed(numbers))
+        await self._database.write_as_reader(f"DELETE FROM feedback WHERE number IN {ANY_OF}", Listed(numbers))
 
     async def move(self, urls: Mapping[str, str], *, keep: bool = False) -> None:
         """`urls` gives a page's new URL for its old one. With `keep`, the old one gets a copy of each remark."""
@@ -45,29 +45,23 @@ class Remarks:
 
     async def absences(self) -> dict[str, list[str]]:
         """For each file that has left the index, where its feedback has gone. They are kept with the models' files."""
-        saved = await self._database.value("SELECT content FROM model_files WHERE model = 'absences'")
+        saved = await Models(self._database).file("absences", _ABSENCES_FILE)
         return dict(json.loads(zlib.decompress(saved))) if saved else {}
 
     async def save_absences(self, by_file: Mapping[str, Sequence[str]]) -> None:
-        await self._database.rows("DELETE FROM model_files WHERE model = 'absences'")
-        if by_file:
-            content = zlib.compress(json.dumps(by_file).encode())
-            await self._database.rows("INSERT INTO model_files VALUES ('absences', 'files.json.zlib', ?)", content)
+        files = {_ABSENCES_FILE: zlib.compress(json.dumps(by_file).encode())} if by_file else {}
+        await Models(self._database).save("absences", files)
 
     async def pairs(self) -> list[tuple[str, str]]:
         """Every question with its answer."""
-        rows = await self._database.rows(
-            "SELECT pairs FROM feedback WHERE kind = ? ORDER BY number", FeedbackKind.ANSWERS
-        )
-        return [(question, answer) for (stored,) in rows for question, answer in json.loads(stored)]
+        sql = "SELECT pairs FROM feedback WHERE kind = ? ORDER BY number"
+        stored = await self._database.column(sql, FeedbackKind.ANSWERS)
+        return [(question, answer) for pairs in stored for question, answer in json.loads(pairs)]
 
 
 def _remarks(rows: Iterable[Row]) -> list[Remark]:
     """Oldest first."""
     return sorted((Remark(FeedbackKind(kind), *rest) for kind, *rest in rows), key=lambda remark: remark.number)
-
-
-_ADD = "INSERT INTO rejections VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 
 
 class Rejection(NamedTuple):
@@ -76,12 +70,9 @@ class Rejection(NamedTuple):
     url: str
 
 
-class Rejections:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Rejections(Table):
     async def add(self, rejection: Rejection) -> None:
-        await self._database.slip_in(_ADD, *rejection)
+        await self._database.write_as_reader(_ADD_REJECTION, *rejection)
 
     async def all(self) -> set[Rejection]:
         return {Rejection(*row) for row in await self._database.rows("SELECT file, anchor, url FROM rejections")}
@@ -94,8 +85,8 @@ class Rejections:
             if new != old:
                 if not keep:
                     await self._database.rows("DELETE FROM rejections WHERE file = ? AND anchor = ? AND url = ?", *old)
-                await self._database.rows(_ADD, *new)
+                await self._database.rows(_ADD_REJECTION, *new)
 
     async def clear(self) -> int:
         """Returns how many there were."""
-        return len(await self._database.slip_in("DELETE FROM rejections RETURNING 1"))
+        return len(await self._database.write_as_reader("DELETE FROM rejections RETURNING 1"))

@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from linkscent.core.records import Relevance, Request, RequestKind
 from linkscent.core.urls import host_of, origin_of, url_key
-from linkscent.store.database import ANY_OF, Database, Row, listed
+from linkscent.store.database import ANY_OF, Database, Listed, Row, Table
 
 LAST_TRIES, GONE_DAYS = 3, 30  # a refresh asks for a page that has gone until both are past
 ANSWERED = "(reward IS NOT NULL OR redirect IS NOT NULL)"
@@ -36,10 +36,7 @@ class FrontierEntry:
     reward: float | None
 
 
-class Frontier:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Frontier(Table):
     async def add(self, requests: Sequence[Request]) -> None:
         """Queue new URLs. A known one takes the new kind, priority and features, and keeps its state and path."""
         await self._database.many(
@@ -58,9 +55,9 @@ class Frontier:
         rows = await self._database.rows(
             f"""SELECT url, {_ENTRY} FROM frontier WHERE url IN {ANY_OF}
             UNION ALL SELECT key, {_ENTRY} FROM frontier WHERE key IN {ANY_OF}""",
-            *(listed({*keys, *keys.values()}), listed(keys.values())),
+            *(Listed({*keys, *keys.values()}), Listed(keys.values())),
         )
-        found = {name: _entry(*columns) for name, *columns in rows}
+        found = {row[0]: _entry(row[1:]) for row in rows}
         return {url: entry for url, key in keys.items() if (entry := found.get(url) or found.get(key))}
 
     async def get(self, url: str) -> FrontierEntry | None:
@@ -68,14 +65,13 @@ class Frontier:
 
     async def update(self, url: str, state: State, **columns: str | float | None) -> None:
         changes = "".join(f", {name} = ?" for name in columns)
-        await self._database.rows(
-            f"UPDATE frontier SET state = ?{changes} WHERE url = ?", state, *columns.values(), url
-        )
+        sql = f"UPDATE frontier SET state = ?{changes} WHERE url = ?"
+        await self._database.rows(sql, state, *columns.values(), url)
         if state not in (State.FETCHED, State.DONE):  # those follow a lease, so the queue is as it was
             await rank_origins(self._database, [url])
 
     async def remove(self, urls: Sequence[str]) -> None:
-        await self._database.rows(f"DELETE FROM frontier WHERE url IN {ANY_OF}", listed(urls))
+        await self._database.rows(f"DELETE FROM frontier WHERE url IN {ANY_OF}", Listed(urls))
         await rank_origins(self._database, urls)
 
     async def best(self, busy_hosts: Collection[str] = (), closed_origins: Collection[str] = ()) -> Request | None:
@@ -109,13 +105,12 @@ class Frontier:
                 SELECT origin FROM origins
                 WHERE (kind, priority) > (?1, ?2) AND host IN {ANY_OF} AND origin NOT IN {ANY_OF})
             LIMIT 1 OFFSET ?""",
-            *(than.kind, float(than.priority), listed(hosts), listed(closed), count - 1),
+            *(than.kind, float(than.priority), Listed(hosts), Listed(closed), count - 1),
         )
         return bool(rows)
 
     async def queued_origins(self, among: Collection[str]) -> list[str]:
-        rows = await self._database.rows(f"SELECT origin FROM origins WHERE origin IN {ANY_OF}", listed(among))
-        return [origin for (origin,) in rows]
+        return await self._database.column(f"SELECT origin FROM origins WHERE origin IN {ANY_OF}", Listed(among))
 
     async def park_origin(self, origin: str, note: str) -> None:
         sql = "UPDATE frontier SET state = 'parked', note = ? WHERE state = 'queued' AND origin = ?"
@@ -124,7 +119,7 @@ class Frontier:
 
     async def promote_sitemap(self, allowed: int) -> None:
         """Move the best spare sitemap ahead of the links, unless `allowed` of them have been there."""
-        rows = await self._database.rows(
+        promoted = await self._database.column(
             f"""UPDATE frontier SET kind = {RequestKind.SITEMAP}, priority = 0 WHERE id = (
                 SELECT id FROM frontier INDEXED BY frontier_sitemaps
                 WHERE sitemap AND kind = {RequestKind.SPARE_SITEMAP} AND state = 'queued'
@@ -133,11 +128,10 @@ class Frontier:
             RETURNING url""",
             allowed,
         )
-        await rank_origins(self._database, (url for (url,) in rows))
+        await rank_origins(self._database, promoted)
 
     async def redirects(self) -> list[tuple[str, str]]:
-        rows = await self._database.rows("SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL ORDER BY id")
-        return [(url, target) for url, target in rows]
+        return await self._database.rows("SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL ORDER BY id")
 
 
 async def rank_origins(database: Database, urls: Iterable[str]) -> None:
@@ -167,26 +161,14 @@ def _request(row: Row) -> Request:
     return Request(url, RequestKind(kind), priority, features, struct.unpack(f"<{len(parts) // 4}f", parts), *rest)
 
 
-def _entry(
-    state: str,
-    note: str,
-    redirect: str | None,
-    reward: float | None,
-    score: float | None,
-    topic: float,
-    words: float,
-    meaning: float | None,
-    *request: object,
-) -> FrontierEntry:
+def _entry(row: Row) -> FrontierEntry:
+    state, note, redirect, reward, score, topic, words, meaning = row[:8]
     relevance = None if score is None else Relevance(score, topic, words, meaning)
-    return FrontierEntry(_request(request), State(state), note, redirect, relevance, reward)
+    return FrontierEntry(_request(row[8:]), State(state), note, redirect, relevance, reward)
 
 
-class Revisits:
+class Revisits(Table):
     """Queues URLs again: those that an earlier run left unfinished, and those that a refresh checks."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     async def reopen(self) -> None:
         """Queue what was in flight or parked. Examples are taken out of the queue, since they may not be wanted now."""
@@ -202,7 +184,7 @@ class Revisits:
         await self._change(
             f"""UPDATE frontier SET state = 'queued', attempts = 0, kind = {RequestKind.REFRESH}, priority = -{asked}
             WHERE url IN {ANY_OF} AND state = 'done' AND {asked} <= (SELECT counted_after FROM crawls WHERE id = ?)""",
-            *(listed(urls), crawl),
+            *(Listed(urls), crawl),
         )
 
     async def worth_refreshing(self) -> list[str]:
@@ -211,7 +193,7 @@ class Revisits:
         Also what was missing, or sent to the same place as another URL, the one time that it was asked for.
         """
         believed = "FROM requests WHERE url = frontier.url AND result NOT IN ('outage', 'failed', 'interrupted')"
-        rows = await self._database.rows(
+        return await self._database.column(
             f"""SELECT url FROM frontier WHERE state = 'done' AND (
                 score IS NOT NULL OR depth = 0 OR url IN (SELECT url FROM listings)
                 OR url IN (SELECT url FROM gone_pages WHERE gone_at > ?)
@@ -220,21 +202,18 @@ class Revisits:
                     WHERE result IN ('page', 'unchanged', 'listing') OR status IN (302, 303, 307, 401, 403))
                 OR (SELECT count(*) {believed}) = 1 AND (
                     url IN {ANY_OF} OR EXISTS (SELECT 1 {believed} AND result = 'rejected')))""",
-            *(time.time() - GONE_DAYS * 24 * 3600, listed(await self._redirected_together())),
+            *(time.time() - GONE_DAYS * 24 * 3600, Listed(await self._redirected_together())),
         )
-        return [url for (url,) in rows]
 
     async def _redirected_together(self) -> list[str]:
         """A login page has the URL to return to in its query."""
-        rows = await self._database.rows("SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL")
+        rows = await Frontier(self._database).redirects()
         uses = Counter(target.partition("?")[0] for _, target in rows)
         return [url for url, target in rows if uses[target.partition("?")[0]] > 1]
 
     async def origins_past_seeds(self) -> set[str]:
         """Those on which a link has been found."""
-        rows = await self._database.rows("SELECT DISTINCT origin FROM frontier WHERE depth > 0")
-        return {origin for (origin,) in rows}
+        return set(await self._database.column("SELECT DISTINCT origin FROM frontier WHERE depth > 0"))
 
     async def _change(self, sql: str, *parameters: object) -> None:
-        rows = await self._database.rows(f"{sql} RETURNING url", *parameters)
-        await rank_origins(self._database, (url for (url,) in rows))
+        await rank_origins(self._database, await self._database.column(f"{sql} RETURNING url", *parameters))

@@ -6,7 +6,7 @@ Times are by the server's clock. While a host is leased, `ready_at` is when the 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from linkscent.store.database import Database
+from linkscent.store.database import Table
 from linkscent.store.frontier import rank_origins
 
 _NOW = "date_part('epoch', clock_timestamp())"
@@ -19,10 +19,7 @@ class BusyHost(NamedTuple):
     gap: float
 
 
-class Leases:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Leases(Table):
     async def busy_hosts(self) -> list[BusyHost]:
         """The hosts that are leased, or must be left alone for now."""
         rows = await self._database.rows(
@@ -62,12 +59,12 @@ class Leases:
 
     async def take_back_expired(self) -> list[str]:
         """Returns the URLs that were being requested."""
-        rows = await self._database.rows(
+        urls = await self._database.column(
             f"""UPDATE hosts SET token = NULL, leased_at = NULL WHERE host IN (
                 SELECT host FROM hosts WHERE token IS NOT NULL AND ready_at <= {_NOW} FOR UPDATE SKIP LOCKED)
             RETURNING url"""
         )
-        return [url for (url,) in rows if url]
+        return [url for url in urls if url]
 
     async def is_queued(self, url: str) -> bool:
         return bool(await self._database.value("SELECT state = 'queued' FROM frontier WHERE url = ?", url))
@@ -97,9 +94,8 @@ class Leases:
 
     async def spend(self, budget: int) -> int | None:
         """Take one request of the budget. Returns how many are then spent, or None if none was left."""
-        spent: int | None = await self._database.value(
-            "UPDATE budgets SET spent = spent + 1 WHERE spent < ? RETURNING spent", budget
-        )
+        sql = "UPDATE budgets SET spent = spent + 1 WHERE spent < ? RETURNING spent"
+        spent: int | None = await self._database.value(sql, budget)
         return spent
 
     async def claim_refit(self, version: int) -> bool:

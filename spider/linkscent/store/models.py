@@ -3,31 +3,26 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.database import ANY_OF, Listed, Table
 
 TITLE_WEIGHT = 8
 
 Phrase = Sequence[str]
-ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl"]
+ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl", "absences"]
 
 
-class Models:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Models(Table):
     async def save(self, model: ModelName, files: Mapping[str, bytes]) -> None:
         await self._database.rows("DELETE FROM model_files WHERE model = ?", model)
-        await self._database.many(
-            "INSERT INTO model_files VALUES (?, ?, ?)", [(model, *file) for file in files.items()]
-        )
+        rows = [(model, name, content) for name, content in files.items()]
+        await self._database.many("INSERT INTO model_files VALUES (?, ?, ?)", rows)
 
     async def clear(self) -> None:
         await self._database.rows("DELETE FROM model_files")
 
     async def load(self, model: ModelName) -> dict[str, bytes]:
         """Empty if no model was fitted."""
-        rows = await self._database.rows("SELECT name, content FROM model_files WHERE model = ?", model)
-        return {row[0]: row[1] for row in rows}
+        return dict(await self._database.rows("SELECT name, content FROM model_files WHERE model = ?", model))
 
     async def file(self, model: ModelName, name: str) -> bytes:
         """Empty if there is none."""
@@ -35,11 +30,8 @@ class Models:
         return bytes(await self._database.value(sql, model, name) or b"")
 
 
-class WordIndex:
+class WordIndex(Table):
     """A phrase is a sequence of stems, and pages go by the numbers that they were added with."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
 
     async def clear(self) -> None:
         await self._database.rows("INSERT INTO page_words (page_words) VALUES ('delete-all')")
@@ -50,17 +42,16 @@ class WordIndex:
         await self._database.many(sql, [(number, " ".join(title), " ".join(text)) for number, title, text in pages])
 
     async def pages_with(self, phrase: Phrase) -> list[int]:
-        rows = await self._database.rows("SELECT rowid FROM page_words(?)", _quoted(phrase))
-        return [number for (number,) in rows]
+        return await self._database.column("SELECT rowid FROM page_words(?)", _quoted(phrase))
 
     async def bm25(self, phrases: Iterable[Phrase], among: Iterable[int] | None = None) -> dict[int, float]:
         """The score of each page that has any of the phrases."""
         if not (expression := " OR ".join(map(_quoted, phrases))):
             return {}
         # With the plus, the list filters one scan. Without it, the query would run again for each page.
-        condition, lists = ("", []) if among is None else (f"WHERE +rowid IN {ANY_OF}", [listed(among)])
+        condition, lists = ("", []) if among is None else (f"WHERE +rowid IN {ANY_OF}", [Listed(among)])
         sql = f"SELECT rowid, -bm25(page_words, {TITLE_WEIGHT}, 1) FROM page_words(?) {condition}"
-        return {row[0]: row[1] for row in await self._database.rows(sql, expression, *lists)}
+        return dict(await self._database.rows(sql, expression, *lists))
 
 
 def _quoted(phrase: Phrase) -> str:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from linkscent.core.records import ON_TOPIC, Outcome, RequestKind, Result
 from linkscent.store.crawls import Requests, StoredResponses
-from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.database import ANY_OF, Database, Listed
 from linkscent.store.frontier import Frontier, State
 
 # An origin's pages are a range of the index on their URLs, since "0" follows "/".
@@ -25,14 +25,14 @@ class Outages:
         return float(await self._database.value(sql, origin, time.time()))
 
     async def end(self, origins: Iterable[str]) -> None:
-        await self._database.rows(f"DELETE FROM outages WHERE origin IN {ANY_OF}", listed(origins))
+        await self._database.rows(f"DELETE FROM outages WHERE origin IN {ANY_OF}", Listed(origins))
 
     async def origins(self) -> set[str]:
-        return {origin for (origin,) in await self._database.rows("SELECT origin FROM outages")}
+        return set(await self._database.column("SELECT origin FROM outages"))
 
     async def has_pages(self, origin: str, but: Iterable[str]) -> bool:
         sql = f"SELECT 1 FROM pages WHERE {_PAGES_OF_ORIGIN} AND url NOT IN {ANY_OF} LIMIT 1"
-        return bool(await self._database.rows(sql, *_range(origin), listed(but)))
+        return bool(await self._database.rows(sql, *_range(origin), Listed(but)))
 
     async def has_others(self, origin: str, url: str) -> bool:
         """Whether the origin has a queued URL, or a page besides this one."""
@@ -41,14 +41,14 @@ class Outages:
     async def texts(self, url: str) -> list[str]:
         """Of the URL's stored page, and of its last good copy if that differs."""
         sql = "SELECT text FROM pages WHERE url = ?1 UNION ALL SELECT text FROM gone_pages WHERE url = ?1"
-        return [text for (text,) in await self._database.rows(sql, url) if text]
+        return [text for text in await self._database.column(sql, url) if text]
 
     async def queued_probes(self, origin: str, count: int, but: Iterable[str]) -> list[str]:
         """Queued URLs from all over the site; in a refresh, those of stored pages."""
         rows = await self._database.rows(
             f"""SELECT url, score IS NOT NULL FROM frontier
             WHERE state = 'queued' AND origin = ? AND NOT sitemap AND url NOT IN {ANY_OF} ORDER BY url""",
-            *(origin, listed(but)),
+            *(origin, Listed(but)),
         )
         urls = [url for url, is_stored in rows if is_stored] or [url for url, _ in rows]
         return list(dict.fromkeys(urls[(len(urls) - 1) * part // count] for part in range(1, count + 1) if urls))
@@ -74,7 +74,7 @@ class Outages:
         """Since that request. One that is parked will get no answer in this run."""
         sql = f"""SELECT 1 FROM frontier WHERE url IN {ANY_OF} AND state != 'parked' AND NOT EXISTS (
             SELECT 1 FROM requests WHERE url = frontier.url AND id > ? AND result NOT IN ('interrupted', 'failed'))"""
-        return bool(await self._database.rows(sql, listed(urls), last_request))
+        return bool(await self._database.rows(sql, Listed(urls), last_request))
 
     async def note_held(self, number: int, outcome: Outcome) -> None:
         await self._requests.end(number, outcome)
@@ -85,7 +85,7 @@ class Outages:
         The crawl may still be ranking the recorded ones, so they are only marked, for `undo` when it has stopped.
         """
         sql = f"UPDATE requests SET result = ?, detail = ? WHERE id IN {ANY_OF}"
-        await self._database.rows(sql, Result.OUTAGE, note, listed([*held, *recorded]))
+        await self._database.rows(sql, Result.OUTAGE, note, Listed([*held, *recorded]))
         for number in await self.queue.remove(held):
             entry = await self.frontier.get(held[number])
             behind = {"kind": RequestKind.REFRESH, "priority": -number} if entry and entry.relevance else {}
@@ -118,13 +118,13 @@ class Outages:
         )
         if not rows:
             return False
-        reached = await self._database.rows(
+        reached = await self._database.column(
             f"""SELECT redirect FROM frontier WHERE redirect IN {ANY_OF}
             UNION SELECT links.url FROM links JOIN pages ON pages.id = page
             WHERE links.url IN {ANY_OF} AND pages.url NOT IN {ANY_OF}""",
-            *[listed(url for url, _ in rows)] * 3,
+            *[Listed(url for url, _ in rows)] * 3,
         )
-        wanted = {url for (url,) in reached}
+        wanted = set(reached)
         for url, parent in rows:
             await self._forget([] if url in wanted else [url], parent)
         return len(wanted) < len(rows)
@@ -133,12 +133,12 @@ class Outages:
         """Links that were found there keep a path to a seed, through `parent`."""
         if urls:
             await self._delete_pages(urls)
-            await self._database.rows(f"UPDATE frontier SET parent = ? WHERE parent IN {ANY_OF}", parent, listed(urls))
+            await self._database.rows(f"UPDATE frontier SET parent = ? WHERE parent IN {ANY_OF}", parent, Listed(urls))
             await self.frontier.remove(urls)
 
     async def _delete_pages(self, urls: Sequence[str]) -> None:
         for rows in ("pages WHERE source IS NULL AND", "listings WHERE", "page_features WHERE"):
-            await self._database.rows(f"DELETE FROM {rows} url IN {ANY_OF}", listed(urls))
+            await self._database.rows(f"DELETE FROM {rows} url IN {ANY_OF}", Listed(urls))
 
     async def _redirected_from(self, url: str) -> list[str]:
         target = await self._database.value("SELECT redirect FROM frontier WHERE url = ?", url)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from isal import isal_zlib  # the format of zlib, three times as fast
 
 from linkscent.core.records import Directives, Document, Headers, Heading, Link, RawPage
-from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.database import ANY_OF, Database, Listed, Table
 
 BATCH = 64
 
@@ -38,10 +38,7 @@ def stored_headers(stored: str) -> Headers:
     return tuple(map(tuple, json.loads(stored)))
 
 
-class Pages:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Pages(Table):
     async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
         """Store a page, in place of any other at its URL."""
         await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
@@ -59,7 +56,7 @@ class Pages:
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
 
     async def remove(self, urls: Iterable[str]) -> None:
-        await self._database.rows(f"DELETE FROM pages WHERE url IN {ANY_OF}", listed(urls))
+        await self._database.rows(f"DELETE FROM pages WHERE url IN {ANY_OF}", Listed(urls))
 
     async def received(self, url: str) -> tuple[RawPage, float] | None:
         """A page as it came, and when."""
@@ -79,8 +76,8 @@ class Pages:
 
     async def folders(self) -> list[str]:
         """Those that pages were indexed from."""
-        rows = await self._database.rows("SELECT DISTINCT source FROM pages WHERE file NOT IN ('', source)")
-        return [source for (source,) in rows if source]
+        sources = await self._database.column("SELECT DISTINCT source FROM pages WHERE file NOT IN ('', source)")
+        return [source for source in sources if source]
 
     async def edition(self) -> tuple[int, float]:
         """How many pages there are, and when the latest was stored. Every write changes one, and it is cheap to ask."""
@@ -89,19 +86,17 @@ class Pages:
         return count, latest or 0
 
     async def titles(self) -> dict[str, str]:
-        return {row[0]: row[1] for row in await self._database.rows("SELECT url, title FROM pages")}
+        return dict(await self._database.rows("SELECT url, title FROM pages"))
 
     async def other_urls(self) -> dict[str, str]:
         """Where else a page can be addressed: its file, and URLs that redirect."""
-        rows = await self._database.rows(
-            """SELECT file, url FROM pages WHERE file NOT IN ('', url)
-            UNION ALL SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL"""
-        )
-        return {row[0]: row[1] for row in rows}
+        sql = """SELECT file, url FROM pages WHERE file NOT IN ('', url)
+        UNION ALL SELECT url, redirect FROM frontier WHERE redirect IS NOT NULL"""
+        return dict(await self._database.rows(sql))
 
     async def urls(self) -> list[str]:
         """In alphabetical order, so that a fit doesn't depend on the order of storing."""
-        return [url for (url,) in await self._database.rows("SELECT url FROM pages ORDER BY url")]
+        return await self._database.column("SELECT url FROM pages ORDER BY url")
 
     async def documents(self, urls: Sequence[str]) -> AsyncIterator[Document]:
         """The pages at these URLs, in that order."""
@@ -110,14 +105,11 @@ class Pages:
                 yield document
 
     async def _documents(self, urls: Sequence[str]) -> list[Document]:
-        pages = await self._database.rows(
-            f"SELECT id, url, title, text, outline FROM pages WHERE url IN {ANY_OF}", listed(urls)
-        )
+        sql = f"SELECT id, url, title, text, outline FROM pages WHERE url IN {ANY_OF}"
+        pages = await self._database.rows(sql, Listed(urls))
         links = defaultdict(list)
-        for page, *link in await self._database.rows(
-            f"SELECT page, url, fragment, anchor, start FROM links WHERE page IN {ANY_OF} ORDER BY page, position",
-            listed(row[0] for row in pages),
-        ):
+        sql = f"SELECT page, url, fragment, anchor, start FROM links WHERE page IN {ANY_OF} ORDER BY page, position"
+        for page, *link in await self._database.rows(sql, Listed(row[0] for row in pages)):
             links[page].append(Link(*link))
         found = {}
         for page, url, title, text, stored in pages:
@@ -129,7 +121,7 @@ class Pages:
 
     async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[PageScore]:
         """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
-        good, bad = (listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
+        good, bad = (Listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
         rows = await self._database.rows(
             f"""SELECT * FROM (
                 SELECT url, CASE WHEN url IN {ANY_OF} THEN 1.0 WHEN url IN {ANY_OF} THEN 0.0 ELSE score END AS standing,
@@ -144,18 +136,14 @@ class Pages:
 
     async def links_to(self, url: str, limit: int) -> list[tuple[str, str]]:
         """Other pages that link to a URL, with their anchors. This reads every link."""
-        rows = await self._database.rows(
+        return await self._database.rows(
             """SELECT pages.url, max(anchor) FROM links JOIN pages ON pages.id = page
             WHERE links.url = ?1 AND pages.url != ?1 GROUP BY page, pages.url ORDER BY page LIMIT ?2""",
             *(url, limit),
         )
-        return [(source, anchor) for source, anchor in rows]
 
 
-class GonePages:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class GonePages(Table):
     async def keep(self, url: str) -> None:
         """Copy the crawled page at this URL, unless a better copy is kept already."""
         await self._database.rows(

@@ -28,14 +28,14 @@ _TYPES = {
 }
 
 
-def definition(sql: str) -> str:
+def _translate_types(sql: str) -> str:
     for theirs, ours in _TYPES.items():
         sql = re.sub(theirs, ours, sql)
     return sql
 
 
 @lru_cache(512)
-def statement(sql: str) -> str:
+def _translate_statement(sql: str) -> str:
     sql = sql.replace(f"NOT IN {ANY_OF}", "!= ALL(?)").replace(f"IN {ANY_OF}", "= ANY(?)")
     highest = 0
 
@@ -90,7 +90,7 @@ class Postgres(Database):
                 f"That is not a valid PostgreSQL address. Write it as {FORM}, with any % as %25."
             ) from None
         options = {name: str(value) for name, value in (_CONNECTION | given).items()} | {"client_encoding": "utf8"}
-        with self._translating("connect to"):
+        with self._translating_errors("connect to"):
             self._address = psycopg.conninfo.make_conninfo("", **options)
             self._connection = await _on_selector(self._new_connection())
 
@@ -110,7 +110,7 @@ class Postgres(Database):
             pass
 
     async def _prepare(self) -> None:
-        with self._translating():
+        with self._translating_errors():
             self._is_pooled = await _on_selector(self._pools_transactions())
         if not self._is_pooled:
             await self.rows(_SESSION)
@@ -169,9 +169,7 @@ class Postgres(Database):
         return False
 
     async def _version(self) -> int:
-        tables = {
-            name for (name,) in await self.rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
-        }
+        tables = await self.column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
         if "linkscent" in tables:
             self._check_version(version := await self.value("SELECT format FROM linkscent"))
             return int(version)
@@ -187,9 +185,8 @@ class Postgres(Database):
         elif schema.steps_after(version):
             await self._check_migratable(version)
         for statement in (it for step in schema.steps_after(version).values() for it in step):
-            if not isinstance(statement, schema.InFiles):
-                with self._translating():
-                    await _on_selector(self._fetch(definition(statement).encode()))
+            if not isinstance(statement, schema.SqliteOnly):
+                await self._execute(_translate_types(statement))
         await self.rows(f"UPDATE linkscent SET format = {max(schema.MIGRATIONS)}; COMMIT")
 
     async def _check_migratable(self, version: int) -> None:
@@ -234,29 +231,28 @@ class Postgres(Database):
             await _on_selector(self._connection.rollback())
 
     async def rows(self, sql: str, *parameters: object) -> list[Row]:
-        with self._translating():
-            return await _on_selector(self._fetch(statement(sql).encode(), _storable(parameters)))
+        return await self._execute(_translate_statement(sql), _storable(parameters))
+
+    async def _execute(self, sql: str, parameters: Sequence[object] = (), prepare: bool | None = None) -> list[Row]:
+        with self._translating_errors():
+            return await _on_selector(self._fetch(sql.encode(), parameters, prepare))
 
     async def _fetch(self, sql: bytes, parameters: Sequence[object] = (), prepare: bool | None = None) -> list[Row]:
         cursor = await self._connection.execute(sql, parameters or None, prepare=prepare)
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
-    async def slip_in(self, sql: str, *parameters: object) -> list[Row]:
-        return await self.rows(sql, *parameters)
-
     async def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if len(given := list(map(_storable, rows))) == 1:
             await self.rows(sql, *given[0])
         elif given:
-            with self._translating():
-                await _on_selector(self._connection.cursor().executemany(statement(sql).encode(), given))
+            with self._translating_errors():
+                await _on_selector(self._connection.cursor().executemany(_translate_statement(sql).encode(), given))
 
     async def stream(self, sql: str, size: int) -> AsyncIterator[list[Row]]:
         await self.rows(f"DECLARE streamed CURSOR FOR {sql}")
-        with self._translating():
-            # Not prepared, since each cursor has other columns.
-            while rows := await _on_selector(self._fetch(f"FETCH {size} FROM streamed".encode(), prepare=False)):
-                yield rows
+        # Not prepared, since each cursor has other columns.
+        while rows := await self._execute(f"FETCH {size} FROM streamed", prepare=False):
+            yield rows
         await self.rows("CLOSE streamed")
 
     async def after_copy(self, numbered: Iterable[tuple[str, str]]) -> None:
@@ -265,7 +261,7 @@ class Postgres(Database):
         await self.rows("ANALYZE")
 
     @contextmanager
-    def _translating(self, doing: str = "use") -> Iterator[None]:
+    def _translating_errors(self, doing: str = "use") -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from linkscent.core.records import ON_TOPIC, Relevance, RequestKind
-from linkscent.store.database import ANY_OF, Database, listed
+from linkscent.store.database import ANY_OF, Listed, Table
 from linkscent.store.frontier import ANSWERED, pack_parts, rank_origins
 
 SCAN_BATCH = 5000
@@ -33,17 +33,13 @@ class HistoryRow(NamedTuple):
     features: bytes
 
 
-class RankerState:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class RankerState(Table):
     async def unranked(self) -> list[tuple[str, str | None]]:
         """The URLs that are recorded and not yet ranked, with their parents, in the order they were first requested."""
-        rows = await self._database.rows(
+        return await self._database.rows(
             """SELECT url, parent FROM frontier WHERE state = 'fetched'
             ORDER BY (SELECT min(id) FROM requests WHERE requests.url = frontier.url)"""
         )
-        return [(url, parent) for url, parent in rows]
 
     async def save_results(self, results: Iterable[RankedUrl], revised_scores: Mapping[str, float]) -> None:
         await self._database.many(
@@ -62,7 +58,7 @@ class RankerState:
             f"""SELECT count(score), count(score) FILTER (
                 WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END)
             FROM frontier""",
-            *(listed(verdicts), listed(url for url in verdicts if verdicts[url]), ON_TOPIC, reward_over),
+            *(Listed(verdicts), Listed(url for url in verdicts if verdicts[url]), ON_TOPIC, reward_over),
         )
         return pages, on_topic
 
@@ -103,8 +99,8 @@ class RankerState:
             [(sum(parts), pack_parts(parts), number) for number, parts in parts_by_id.items()],
         )
         sql = f"SELECT DISTINCT origin FROM frontier WHERE id IN {ANY_OF}"
-        rows = await self._database.rows(sql, listed(parts_by_id))
-        await rank_origins(self._database, (f"{origin}/" for (origin,) in rows))
+        origins = await self._database.column(sql, Listed(parts_by_id))
+        await rank_origins(self._database, (f"{origin}/" for origin in origins))
 
     async def reset(self, keep_answered: bool) -> None:
         """Forget the queue and all that was learned, so that both can be worked out afresh from the stored pages."""

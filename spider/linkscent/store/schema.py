@@ -3,12 +3,12 @@
 APPLICATION_ID = int.from_bytes(b"LkSc")
 
 
-class InFiles(str):
-    """A statement for SQLite alone."""
+class SqliteOnly(str):
+    """A statement that PostgreSQL skips."""
 
 
-class OnServers(str):
-    """A statement for PostgreSQL alone."""
+class PostgresOnly(str):
+    """A statement that SQLite skips."""
 
 
 _FORMAT_3 = (
@@ -140,10 +140,10 @@ _FORMAT_3 = (
         pairs TEXT NOT NULL           -- JSON
     )""",
     # Made again with the 'collection' in model_files, whose rows are its rowids. It is given stems.
-    InFiles("""CREATE VIRTUAL TABLE page_words USING fts5(
+    SqliteOnly("""CREATE VIRTUAL TABLE page_words USING fts5(
         title, text, content = '', tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
     )"""),
-    OnServers("""CREATE TABLE hosts (
+    PostgresOnly("""CREATE TABLE hosts (
         host TEXT PRIMARY KEY,
         ready_at REAL NOT NULL DEFAULT 0,
         gap REAL NOT NULL DEFAULT 0,  -- its Crawl-delay, for workers that have yet to read it
@@ -152,14 +152,14 @@ _FORMAT_3 = (
         url TEXT,                     -- that is being requested
         requests INTEGER NOT NULL DEFAULT 0
     )"""),
-    OnServers("CREATE INDEX hosts_resting ON hosts (ready_at)"),
-    OnServers("CREATE INDEX hosts_leased ON hosts (host) WHERE token IS NOT NULL"),
-    OnServers("""CREATE TABLE budgets (  -- one row, for the crawl that the workers are at
+    PostgresOnly("CREATE INDEX hosts_resting ON hosts (ready_at)"),
+    PostgresOnly("CREATE INDEX hosts_leased ON hosts (host) WHERE token IS NOT NULL"),
+    PostgresOnly("""CREATE TABLE budgets (  -- one row, for the crawl that the workers are at
         crawl INTEGER NOT NULL,
         spent INTEGER NOT NULL,
         refit INTEGER NOT NULL DEFAULT 0   -- the latest version of its model that a worker has undertaken to fit
     )"""),
-    OnServers("CREATE INDEX frontier_open ON frontier (state) WHERE state IN ('leased', 'fetched')"),
+    PostgresOnly("CREATE INDEX frontier_open ON frontier (state) WHERE state IN ('leased', 'fetched')"),
 )
 
 _FORMAT_4 = (

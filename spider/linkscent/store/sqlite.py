@@ -10,11 +10,12 @@ import shutil
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from time import monotonic
+from typing import TypeVar
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
@@ -34,6 +35,7 @@ _FEATURES = {
     "FTS5": "CREATE VIRTUAL TABLE a USING fts5(b, tokenize = \"unicode61 remove_diacritics 2 categories 'L*'\")",
 }
 
+T = TypeVar("T")
 Stamp = tuple[int, int, int] | None
 
 sqlite3.register_adapter(Listed, json.dumps)
@@ -193,7 +195,7 @@ class Sqlite(Database):
         for number, statements in schema.steps_after(version).items():
             async with self.transaction():
                 for statement in statements:
-                    if not isinstance(statement, schema.OnServers):
+                    if not isinstance(statement, schema.PostgresOnly):
                         await self.rows(statement)
                 await self.rows(f"PRAGMA application_id = {schema.APPLICATION_ID}")
                 await self.rows(f"PRAGMA user_version = {number}")
@@ -247,36 +249,31 @@ class Sqlite(Database):
             self._busy_until = monotonic() + MAX_BUSY_SECONDS
         return self._execute(sql, parameters)
 
-    async def slip_in(self, sql: str, *parameters: object) -> list[Row]:
+    async def write_as_reader(self, sql: str, *parameters: object) -> list[Row]:
         if self._refusal:
             raise self._refusal
         # It waits in a thread, since the writer may share this loop.
         return await asyncio.to_thread(self._execute, sql, parameters)
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> list[Row]:
+        return self._checked(lambda: self._connection.execute(sql, parameters).fetchall())
+
+    async def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._checked(lambda: self._connection.executemany(sql, rows))
+
+    async def stream(self, sql: str, size: int) -> AsyncIterator[list[Row]]:
+        cursor = self._checked(lambda: self._connection.execute(sql))
+        while rows := self._checked(lambda: cursor.fetchmany(size)):
+            yield rows
+
+    def _checked(self, operation: Callable[[], T]) -> T:
+        """Translates its errors, and refuses what was read from a file that has changed meanwhile."""
         try:
-            return self._connection.execute(sql, parameters).fetchall()
+            return operation()
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
         finally:
             self._check_unchanged()
-
-    async def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        try:
-            self._connection.executemany(sql, rows)
-        except sqlite3.DatabaseError as error:
-            raise self._translated(error) from error
-
-    async def stream(self, sql: str, size: int) -> AsyncIterator[list[Row]]:
-        try:
-            cursor = self._connection.execute(sql)
-            while rows := cursor.fetchmany(size):
-                self._check_unchanged()
-                yield rows
-        except sqlite3.DatabaseError as error:
-            self._check_unchanged()
-            raise self._translated(error) from error
-        self._check_unchanged()
 
     def _check_unchanged(self) -> None:
         if self._unlocked and _stamp(self._real) != self._unlocked:
