@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.trainer import Citations
 from linkscent.model.em import JointEM, starting_factors
-from linkscent.model.fold_in import page_text
+from linkscent.model.factor_model import page_text
 from linkscent.parse.document import parse
 from linkscent.parse.sources import read_source
 from linkscent.text.tfidf import TermCounter

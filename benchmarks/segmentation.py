@@ -17,7 +17,7 @@ from linkscent.evaluate.segments import MIN_SECTIONS, errors, offsets, sections
 from linkscent.linker.segmentation import CutCosts, segment_text
 from linkscent.parse.document import parse
 from linkscent.parse.sources import read_source
-from linkscent.text.sentences import sentence_starts
+from linkscent.text.passages import sentence_starts
 
 VARIANTS = {
     "default": CutCosts(),

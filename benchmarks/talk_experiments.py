@@ -22,9 +22,8 @@ from linkscent.core.settings import FitSettings
 from linkscent.corpus.trainer import Citations, fit_model
 from linkscent.evaluate.tasks import read_snapshot
 from linkscent.model.em import JointEM, starting_factors
-from linkscent.model.flow import transitions
-from linkscent.model.fold_in import fold_in_links, fold_in_page, link_terms, page_text
-from linkscent.model.points import closeness
+from linkscent.model.factor_model import fold_in_links, fold_in_page, link_terms, page_text
+from linkscent.model.factor_space import closeness, transitions
 from linkscent.parse.tables import read_labels
 from linkscent.store import Store
 from linkscent.text.tfidf import TermCounter

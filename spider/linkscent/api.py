@@ -1,7 +1,6 @@
 """The public Python API, which is every name in `__all__`. Other modules may change between releases."""
 
-from linkscent.classify.classifier import Classifier
-from linkscent.classify.storage import load_classifier
+from linkscent.classify.classifier import Classifier, load_classifier
 from linkscent.classify.trainer import Prediction, Training, classify, train_classifier
 from linkscent.core.errors import (
     CrawlError,

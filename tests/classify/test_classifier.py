@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score
 
 from helpers import SUBJECTS, html, invoke, library, store_pages
 from linkscent.api import ModelError, SettingsError, SourceError, load_classifier, train_classifier
+from linkscent.classify.classifier import save_classifier
 from linkscent.classify.examples import ExampleCollector
 from linkscent.classify.model_selection import (
     FOLDS,
@@ -22,7 +23,6 @@ from linkscent.classify.model_selection import (
     quality,
     stratified_folds,
 )
-from linkscent.classify.storage import save_classifier
 from linkscent.classify.topic_spotting import relevancy
 from linkscent.core.records import RawPage, silent
 from linkscent.parse.tag_tree import count_page

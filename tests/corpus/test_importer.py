@@ -8,7 +8,7 @@ import pytest
 from helpers import BIRDS, BREAD, TRAINS, fan, indexed, query, site, stored, write_notes
 from linkscent import api
 from linkscent.corpus.trainer import default_factors
-from linkscent.model.points import closeness
+from linkscent.model.factor_space import closeness
 
 
 def index(*arguments, **options):

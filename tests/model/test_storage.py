@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from linkscent.api import ModelError, SettingsError, load_model
 from linkscent.core.folders import bundled
 from linkscent.model import storage
-from linkscent.model.points import closeness
+from linkscent.model.factor_space import closeness
+from linkscent.model.storage import dump_arrays, load_arrays
 from linkscent.text.tokens import terms
 
 
@@ -69,3 +71,22 @@ def test_saving_never_overwrites_what_is_not_a_model(tmp_path):
     with pytest.raises(SettingsError, match="not a model"):
         storage.write_folder({"README.md": b"card"}, tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+VALUES = {"a.dense": np.arange(6, dtype=np.uint16), "sparse": csr_array(np.eye(3, 5)), "names": ["é", ["b", 1]]}
+
+
+@pytest.mark.parametrize("compress", [True, False])
+def test_arrays_sparse_arrays_and_lists_come_back_as_they_were(compress):
+    loaded = load_arrays(dump_arrays(VALUES, compress=compress))
+    assert list(loaded) == list(VALUES)
+    np.testing.assert_array_equal(loaded["a.dense"], VALUES["a.dense"], strict=True)
+    np.testing.assert_array_equal(loaded["sparse"].toarray(), np.eye(3, 5))
+    assert loaded["names"] == VALUES["names"]
+
+
+def test_a_truncated_archive_is_a_value_error():
+    content = dump_arrays(VALUES)
+    for length in range(0, len(content), 37):
+        with pytest.raises(ValueError, match="can't be read"):
+            load_arrays(content[:length])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from helpers import BIRDS, BREAD, TRAINS, html, site, varied
 from linkscent.core.records import Document, RawPage
-from linkscent.model.points import unpack
+from linkscent.model.factor_space import unpack
 from linkscent.parse.document import parse
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking import hashes, link_features, weights

@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkscent.classify.classifier import Hint
-from linkscent.classify.features import Source
+from linkscent.classify.classifier import Hint, Source, is_classifier
 from linkscent.classify.model_selection import TrainingSet
-from linkscent.classify.storage import is_classifier
 from linkscent.core.errors import SourceError, UnreadablePageError
 from linkscent.core.records import OnProgress, RawPage
 from linkscent.parse.sandbox import SandboxedParser

@@ -7,10 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from linkscent.classify.classifier import Classifier, calibrated, decisions
-from linkscent.classify.features import Features, Source, Weighting
-from linkscent.classify.network import fit_one_vs_rest
-from linkscent.classify.tag_tree_models import fit_fisher, fit_generative
+from linkscent.classify.classifier import Classifier, Features, Source, Weighting, calibrated, decisions
+from linkscent.classify.network import fit_fisher, fit_generative, fit_one_vs_rest
 from linkscent.classify.topic_spotting import spot_topics
 from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest
 from linkscent.core.errors import ModelError, SettingsError

@@ -1,4 +1,9 @@
-"""The logistic network that every classifier is, with or without a hidden layer, and its training."""
+"""The logistic network that every classifier is, with or without a hidden layer, and the ways to fit one.
+
+`fit_generative` and `fit_fisher` are models of a page's tag tree, after Denoyer and Gallinari. A node's tag depends on
+its parent's and on the one before it, and its words on its tag. The log-likelihood is then linear in the counts of
+`PageCounts.tree`, so their discriminative model is `fit_one_vs_rest` on those.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -9,12 +14,13 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit
 
-from linkscent.core.arrays import Flags, Floats, Sparse
+from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 
 CERTAIN_ODDS = 8
 INVERSE_PENALTY, HIDDEN_PENALTY = 30, 0.03
 HIDDEN_ITERATIONS = 80
 BALANCE = 0.75  # 1 would weigh a label's pages as much in all as the others
+PRIOR_COUNT = 0.005
 
 
 @dataclass(frozen=True)
@@ -85,3 +91,33 @@ def _constant(inputs: int, hidden: int, log_odds: float) -> LogisticNetwork:
     return LogisticNetwork(
         np.zeros((inputs, 1), np.float32), np.zeros(1, np.float32), np.array([[0], [log_odds]], np.float32)
     )
+
+
+def fit_generative(counts: Sparse, contexts: Ints, truth: Flags, exclusive: bool) -> LogisticNetwork:
+    """Fit a model for each label by maximum likelihood; where labels overlap, against one of the other pages."""
+    with_label = np.asarray(counts.T @ truth.astype(np.float32))
+    weights = _log_probabilities(with_label, contexts)
+    if exclusive:
+        weights -= weights.mean(axis=1, keepdims=True)
+    else:
+        weights -= _log_probabilities(np.asarray(counts.sum(axis=0))[:, None] - with_label, contexts)
+    return LogisticNetwork.linear(weights, np.zeros(truth.shape[1], np.float32))
+
+
+def _log_probabilities(counts: Floats, contexts: Ints) -> Floats:
+    smoothed = np.maximum(counts, 0) + PRIOR_COUNT
+    totals = np.column_stack([np.bincount(contexts, column) for column in smoothed.T])
+    return np.asarray(np.log(smoothed / totals[contexts]), np.float32)
+
+
+def fit_fisher(scores: Sparse, truth: Flags, seed: int) -> LogisticNetwork:
+    """Fit a support vector machine for each label on the Fisher scores, under the model of all the pages."""
+    from sklearn.svm import LinearSVC
+
+    def fit(column: Flags) -> LogisticNetwork:
+        if column.all() or not column.any():
+            return fit_network(scores, column, 0)
+        svm = LinearSVC(C=1, class_weight="balanced", random_state=seed, tol=0.01, max_iter=10_000).fit(scores, column)
+        return LogisticNetwork.linear(svm.coef_.T, svm.intercept_)
+
+    return LogisticNetwork.concatenate([fit(column) for column in truth.T])

@@ -7,8 +7,7 @@ from itertools import compress
 from pathlib import Path
 from typing import cast
 
-from linkscent.classify import storage
-from linkscent.classify.classifier import Classifier, decisions
+from linkscent.classify.classifier import MARKERS, Classifier, decisions, save_classifier
 from linkscent.classify.examples import (
     PAGES_AT_ONCE,
     ExampleCollector,
@@ -22,7 +21,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import load_model
 from linkscent.corpus.page_names import PageNames
-from linkscent.model.serialization import check_destination
+from linkscent.model.storage import check_destination
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import source_paths
 from linkscent.parse.tables import read_labels
@@ -80,7 +79,7 @@ async def train_classifier(
     if not 0 <= random_seed < 2**32:
         raise SettingsError("random-seed: it must be from 0 to 4294967295.")
     if out:
-        check_destination(Path(out), storage.MARKERS)
+        check_destination(Path(out), MARKERS)
     with SandboxedParser() as parser:
         if source.is_dir():
             await collector.read(pages_in_folders(source), parser, progress)
@@ -101,7 +100,7 @@ async def train_classifier(
     facts |= {"micro F1": round(quality.micro_f1, 3), "macro F1": round(quality.macro_f1, 3)}
     classifier = replace(classifier, hints=collector.hints((await load_model()).vocabulary.idf_of), facts=facts)
     if out:
-        storage.save_classifier(classifier, Path(out))
+        save_classifier(classifier, Path(out))
     return Training(classifier, str(chosen), quality, validator.tried, collector.skipped, collector.unlabelled)
 
 

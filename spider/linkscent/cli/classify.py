@@ -48,7 +48,7 @@ def classify(
     \b
     Example: linkscent classify labels.csv --db site.db --save kinds > pages.csv
     """
-    from linkscent.classify.storage import is_classifier, load_classifier
+    from linkscent.classify.classifier import is_classifier, load_classifier
     from linkscent.classify.trainer import train_classifier
     from linkscent.corpus.page_names import check_has_pages
 

@@ -24,11 +24,9 @@ from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.model import storage
 from linkscent.model.dask_em import ShardedEM, cluster
 from linkscent.model.em import BaseEM, Factors, JointEM, starting_factors
-from linkscent.model.factor_model import Model
-from linkscent.model.flow import Sample, reference_flow
-from linkscent.model.fold_in import fold_in_links, link_terms, page_text
+from linkscent.model.factor_model import Model, fold_in_links, link_terms, page_text
+from linkscent.model.factor_space import Sample, reference_flow, truncate
 from linkscent.model.kernels import FLOOR
-from linkscent.model.points import truncate
 from linkscent.parse.sources import Sources, source_paths
 from linkscent.store import Store
 from linkscent.text.tfidf import TermCounter, Vocabulary

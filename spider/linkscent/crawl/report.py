@@ -14,7 +14,7 @@ from linkscent.corpus.feedback import Judgements
 from linkscent.corpus.page_names import PageNames
 from linkscent.corpus.results import results
 from linkscent.crawl.saved_settings import read_saved_settings
-from linkscent.model.points import unpack
+from linkscent.model.factor_space import unpack
 from linkscent.ranking.link_features import HEAD
 from linkscent.ranking.reward import WASTED
 from linkscent.store import Store

@@ -8,9 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from linkscent.classify.classifier import Classifier
+from linkscent.classify.classifier import Classifier, load_classifier
 from linkscent.classify.examples import read_all
-from linkscent.classify.storage import load_classifier
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import RawPage
 from linkscent.core.settings import CrawlSettings

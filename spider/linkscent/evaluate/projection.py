@@ -7,8 +7,7 @@ import numpy as np
 
 from linkscent.evaluate.baselines import BASELINES
 from linkscent.evaluate.runs import CrawlRun
-from linkscent.model.factor_model import Model
-from linkscent.model.fold_in import fold_in_page
+from linkscent.model.factor_model import Model, fold_in_page
 from linkscent.text.tokens import terms
 
 MAX_RUNS = 3

@@ -15,7 +15,7 @@ from linkscent.evaluate.corpora import open_corpus
 from linkscent.evaluate.metrics import Estimate, ratio
 from linkscent.linker.segmentation import segment_text
 from linkscent.parse.sources import Sources
-from linkscent.text.sentences import sentence_starts
+from linkscent.text.passages import sentence_starts
 
 MIN_SECTIONS, MAX_DOCUMENTS = 3, 1000
 

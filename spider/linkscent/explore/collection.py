@@ -12,10 +12,9 @@ from linkscent.core.records import FeedbackKind, OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames
-from linkscent.explore.answers import AnswerMap
 from linkscent.explore.clusters import Cluster, assign_clusters, default_count, describe_clusters
 from linkscent.explore.query_syntax import parse_query
-from linkscent.explore.search import Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
+from linkscent.explore.search import AnswerMap, Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
 from linkscent.explore.search_index import CorpusMatrices, IndexSnapshot, SearchIndex
 from linkscent.explore.topics import Topics, find_topics
 from linkscent.keyphrases.network import Keyphrases, load_keyphrases

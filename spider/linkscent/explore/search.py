@@ -1,22 +1,26 @@
-"""A search from query to listed pages: conditions, ranking, feedback and snippets."""
+"""A search from query to listed pages: conditions, ranking, known answers, feedback and snippets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Flags, Floats, Sparse, largest, unit_length
+from linkscent.core.arrays import Flags, Floats, Sparse, largest, unit_length, unit_rows
+from linkscent.core.settings import FitSettings
 from linkscent.corpus.feedback import Judgements
-from linkscent.explore.answers import AnswerMap
+from linkscent.corpus.trainer import fit_factors
 from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
 from linkscent.explore.search_index import CorpusMatrices
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
 from linkscent.store.models import WordIndex
 from linkscent.text.passages import Passages
+from linkscent.text.tfidf import Vocabulary, inverse_document_frequency
 from linkscent.text.tokens import stems, term_spans, terms
 
+MAX_ANSWER_TOPICS, ANSWER_TERMS = 256, 100
 BM25_WEIGHT, FACTORS_WEIGHT, LINKS_WEIGHT = 0.2, 0.3, 0.3  # beside 1 for LSI
 EXPANDING_PAGES = 20
 STANDOUT_RANK, STANDOUT_WEIGHT = 5, 6
@@ -27,6 +31,42 @@ TITLE_CANDIDATES, TITLE_WEIGHT = 50, 3
 ANSWER_WEIGHT = 8
 GOOD_BOOST = 0.5  # what a good or lifted page gains in any search that finds it
 SNIPPET_TERMS = 12
+
+
+@dataclass(frozen=True)
+class AnswerMap:
+    """The joint model of content and links, with a question's words for content and its answer's for links."""
+
+    vocabulary: Vocabulary  # of the questions
+    question_terms: Floats  # P(question term | z)
+    answer_terms: Floats  # P(answer term | z), over the collection's terms
+
+    @classmethod
+    async def fit(cls, pairs: Sequence[tuple[str, str]], answer_vocabulary: Vocabulary) -> Self:
+        questions = [terms(question) for question, _ in pairs]
+        known, uses = np.unique([term for question in questions for term in set(question)], return_counts=True)
+        vocabulary = Vocabulary(known.tolist(), known.tolist(), inverse_document_frequency(uses, len(pairs)))
+        settings = FitSettings(factors=min(len(pairs), MAX_ANSWER_TOPICS), alpha=0.5, iterations=20)
+        answers = answer_vocabulary.matrix(terms(answer) for _, answer in pairs)
+        fitted = await fit_factors(vocabulary.matrix(questions), answers, settings)
+        return cls(vocabulary, fitted.terms, fitted.targets)
+
+    def pseudo_answer(self, question: list[str]) -> tuple[Sparse, float]:
+        """The (1, terms) weights of the answer to expect, and how familiar the question is, from 0 to 1."""
+        words = self.vocabulary.matrix([question])
+        point = fold_in(words, self.question_terms, SHORT_TEXT_ITERATIONS)[0]
+        expected = self.answer_terms @ point
+        kept = np.zeros_like(expected)
+        best = largest(expected, ANSWER_TERMS)
+        kept[best] = expected[best]
+        # The Bhattacharyya coefficient of the question's terms with those that its point predicts.
+        distinct = list(dict.fromkeys(question))
+        shares = unit_rows(np.array([self.vocabulary.idf_of(term) for term in distinct], np.float32))
+        predicted = self.question_terms @ point
+        columns = map(self.vocabulary.index.get, distinct)
+        pairs = zip(shares, columns, strict=True)
+        familiarity = sum(np.sqrt(share * predicted[column]) for share, column in pairs if column is not None)
+        return csr_array(kept[None]), float(familiarity)
 
 
 class SpaceWeights(NamedTuple):

@@ -28,8 +28,7 @@ from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, 
 from linkscent.corpus.trainer import count_corpus, default_factors, fit_factors
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
-from linkscent.model.serialization import Files, dump_arrays, load_arrays
-from linkscent.model.storage import MANIFEST
+from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
 from linkscent.store import Store
 from linkscent.store.models import WordIndex
 from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency

@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Indices, largest
-from linkscent.text.tokens import CACHED_WORDS, STOP_WORDS, UNSPACED, stems, tokenize
-from linkscent.text.word_forms import LITTLE_WORDS
+from linkscent.text.tokens import CACHED_WORDS, LITTLE_WORDS, STOP_WORDS, UNSPACED, stems, tokenize
 
 BREAK = ""  # the stem of punctuation, which no phrase runs across
 MAX_WORDS = 5

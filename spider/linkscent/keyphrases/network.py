@@ -18,7 +18,7 @@ from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
-from linkscent.model.serialization import dump_arrays, load_arrays, load_json, reporting_damage
+from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
 from linkscent.text.tfidf import document_frequencies
 from linkscent.text.tokens import terms, tokenize

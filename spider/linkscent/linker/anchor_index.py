@@ -19,8 +19,7 @@ from scipy.sparse import csr_array, vstack
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 from linkscent.core.records import Document
 from linkscent.linker.mentions import FORMS, PhraseFinder, SegmentedText, form_of, phrase_key, word_vectors
-from linkscent.model.factor_model import Model
-from linkscent.model.fold_in import fold_in_page, page_text
+from linkscent.model.factor_model import Model, fold_in_page, page_text
 from linkscent.text.tokens import terms
 
 MAX_SENSES = 8

@@ -23,7 +23,7 @@ from linkscent.linker.candidates import find_candidates, in_pairs
 from linkscent.linker.features import Columns, PassageRetriever, link_features
 from linkscent.model.factor_model import Model
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
-from linkscent.model.serialization import Files, dump_arrays, load_arrays
+from linkscent.model.storage import Files, dump_arrays, load_arrays
 from linkscent.store import Store
 
 CACHE_VERSION = 3  # raise it whenever the tables, the phrase keys or the features change

@@ -15,7 +15,7 @@ from linkscent.linker.draft import Draft
 from linkscent.model.changepoints import best_cuts
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
-from linkscent.text.sentences import sentence_starts
+from linkscent.text.passages import sentence_starts
 from linkscent.text.tokens import term_of, terms, words
 
 SENTENCE_ITERATIONS = 2

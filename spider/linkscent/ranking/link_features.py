@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linkscent.core.arrays import Floats, Ints
-from linkscent.model.points import KEPT_FACTORS, PACKED, pack, weighted_sums
+from linkscent.model.factor_space import KEPT_FACTORS, PACKED, pack, weighted_sums
 from linkscent.ranking import hashes
 from linkscent.ranking.feedback import FeedbackModel
 from linkscent.ranking.group_statistics import GroupStatistics, PrefixStatistics

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from linkscent.core.arrays import Floats
 from linkscent.core.records import Document, Link
 from linkscent.core.urls import url_words, without_trackers
-from linkscent.model.fold_in import LinkTerms, fold_in_links, link_terms
-from linkscent.model.points import closeness, pack
+from linkscent.model.factor_model import LinkTerms, fold_in_links, link_terms
+from linkscent.model.factor_space import closeness, pack
 from linkscent.ranking.query import Query
 from linkscent.text.tokens import terms, words
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Ints, Sparse, unit_rows
 from linkscent.model.em import JointEM, fold_in, starting_factors
-from linkscent.model.serialization import dump_arrays, load_arrays
+from linkscent.model.storage import dump_arrays, load_arrays
 from linkscent.ranking.hashes import BUCKETS
 from linkscent.ranking.links import PageFeatures
 from linkscent.text.tfidf import inverse_document_frequency

@@ -11,9 +11,8 @@ from scipy.sparse import csr_array
 
 from linkscent.core.records import Document
 from linkscent.model.em import fold_in
-from linkscent.model.factor_model import PAGE_ITERATIONS
-from linkscent.model.fold_in import page_text
-from linkscent.model.points import closeness
+from linkscent.model.factor_model import PAGE_ITERATIONS, page_text
+from linkscent.model.factor_space import closeness
 from linkscent.ranking.hashes import BUCKETS, bucket, source_bucket
 from linkscent.ranking.link_features import link_dtype, weighted_features
 from linkscent.ranking.links import PageFeatures

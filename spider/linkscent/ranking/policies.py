@@ -9,8 +9,8 @@ import numpy as np
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import Link, Page
-from linkscent.model.fold_in import CONTEXT_CHARACTERS
-from linkscent.model.points import weighted_sums
+from linkscent.model.factor_model import CONTEXT_CHARACTERS
+from linkscent.model.factor_space import weighted_sums
 from linkscent.ranking.link_features import SOURCES
 from linkscent.ranking.links import LinkFeatures
 from linkscent.ranking.ranker import Ranker

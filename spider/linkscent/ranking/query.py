@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from linkscent.core.arrays import Floats, Ints
 from linkscent.core.errors import SettingsError
 from linkscent.model.factor_model import Model
-from linkscent.model.flow import link_values, transitions
+from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
 from linkscent.text.encoder import Encoder
-from linkscent.text.tokens import term_of, terms, words
-from linkscent.text.word_forms import LITTLE_WORDS, any_form_of, matcher
+from linkscent.text.tokens import LITTLE_WORDS, any_form_of, matcher, term_of, terms, words
 
 DISCOUNT = 0.8
 MAX_TITLES = 50

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from linkscent.classify.classifier import Classifier
-from linkscent.classify.features import Features
+from linkscent.classify.classifier import Classifier, Features
 from linkscent.core.arrays import Floats, Sparse, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import Document, Page

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats
-from linkscent.model.points import unpack
+from linkscent.model.factor_space import unpack
 from linkscent.model.regression import ridge
 from linkscent.ranking.group_statistics import GroupStatistics
 from linkscent.ranking.hashes import BUCKETS

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from linkscent.model.flow import Sample, link_values, reference_flow, transitions
-from linkscent.model.points import closeness, pack, unpack
+from linkscent.model.factor_space import Sample, closeness, link_values, pack, reference_flow, transitions, unpack
 
 
 def test_flow_sums_an_outer_product_for_each_link():
