@@ -11,7 +11,6 @@ from linkscent.core.errors import ModelError, StoreError
 from linkscent.core.folders import bundled
 from linkscent.model import storage
 from linkscent.model.factor_model import Model
-from linkscent.model.serialization import Files
 from linkscent.store import Store
 from linkscent.store.models import ModelName
 
@@ -68,17 +67,17 @@ async def saved_key(store: Store, name: ModelName, version: int) -> CacheKey | N
     return CacheKey(*saved) if saved[0] == version else None
 
 
-async def load_if_fresh(store: Store, name: ModelName, key: CacheKey) -> Files:
+async def load_if_fresh(store: Store, name: ModelName, key: CacheKey) -> storage.Files:
     """Return the cached files, or none if they are missing or stale."""
     return await store.models.load(name) if await saved_key(store, name, key.version) == key else {}
 
 
-def with_key(files: Files, key: CacheKey) -> dict[str, bytes]:
+def with_key(files: storage.Files, key: CacheKey) -> dict[str, bytes]:
     """Return the files to save, with their key among them."""
     return {**files, KEY_FILE: json.dumps(key).encode()}
 
 
-async def save_if_free(db: Db, name: ModelName, files: Files) -> None:
+async def save_if_free(db: Db, name: ModelName, files: storage.Files) -> None:
     """Save unless the database is busy or read-only. Saving only spares the next run the work, so it never waits."""
     with suppress(StoreError):
         async with Store(db) as store:
