@@ -12,28 +12,14 @@ from collections.abc import Callable
 
 import typer
 
-from linkscent.cli import (
-    classify,
-    crawl,
-    demo,
-    evaluate,
-    explore,
-    export,
-    feedback,
-    index,
-    keyphrases,
-    link,
-    segment,
-    serve,
-    why,
-)
-from linkscent.cli.help import Command, group
+from linkscent.cli import classify, crawl, demo, evaluate, explore, export, feedback, index, keyphrases, link, segment
+from linkscent.cli.options import Command, group
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
 
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
-    "Collect pages": [crawl.crawl, export.export, why.why, index.index, index.train, export.copy, export.prune],
-    "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
+    "Collect pages": [crawl.crawl, export.export, crawl.why, index.index, index.train, export.copy, export.prune],
+    "Explore them": [explore.serve, explore.search, explore.topics, explore.clusters, classify.classify],
     "Write": [link.link, segment.segment, keyphrases.keyphrases],
     "Try and measure": [demo.demo, demo.generate],
 }

@@ -22,7 +22,7 @@ RECENT_PAGES = 50
 LOG_EVERY_SECONDS = 10
 
 
-class Find(NamedTuple):
+class _ScoredPage(NamedTuple):
     score: float
     title: str
     url: str
@@ -30,7 +30,7 @@ class Find(NamedTuple):
 
 class CrawlDisplay:
     def __init__(self) -> None:
-        self._kept: list[Find] = []
+        self._kept: list[_ScoredPage] = []
         self._scores: dict[str, float] = {}
         self._recent: deque[bool] = deque(maxlen=RECENT_PAGES)
         self._stage = ""
@@ -61,19 +61,19 @@ class CrawlDisplay:
         for note in crawl.status.notes:
             echo(note)
         if self._best:
-            console().print(Text("Best of this run", "bold"), best_table(self._best[:BEST_SHOWN]))
+            console().print(Text("Best of this run", "bold"), _table(self._best[:BEST_SHOWN]))
 
     def _rank(self, latest: Page, scores: dict[str, float]) -> None:
         """Scores are revised as the crawl learns, so more pages are kept than are shown."""
         self._scores = scores
-        self._kept.append(Find(latest.score or 0, latest.title, latest.url))
+        self._kept.append(_ScoredPage(latest.score or 0, latest.title, latest.url))
         if len(self._kept) >= 2 * BEST_KEPT:
             self._kept = self._best[:BEST_KEPT]
 
     @property
-    def _best(self) -> list[Find]:
-        revised = [Find(self._scores.get(url, score), title, url) for score, title, url in self._kept]
-        return sorted(revised, key=lambda find: -find.score)
+    def _best(self) -> list[_ScoredPage]:
+        revised = [_ScoredPage(self._scores.get(url, score), title, url) for score, title, url in self._kept]
+        return sorted(revised, key=lambda page: -page.score)
 
     async def _report(self, status: Status) -> None:
         while True:
@@ -94,7 +94,7 @@ class CrawlDisplay:
         head.add_row(ProgressBar(status.max_pages, status.requests, width=16), _counts(status))
         recent = Text("".join("█" if hit else "·" for hit in list(self._recent)), "green")
         waits = [Text(printable(wait), "yellow") for wait in _waits(status)]
-        return Group(head, Text.assemble("Latest pages      ", recent), best_table(self._best[:BEST_SHOWN]), *waits)
+        return Group(head, Text.assemble("Latest pages      ", recent), _table(self._best[:BEST_SHOWN]), *waits)
 
 
 def _counts(status: Status) -> str:
@@ -107,7 +107,7 @@ def _waits(status: Status) -> list[str]:
     return [f"Resting {origin}: {cause}" for origin, cause in list(status.failing.items())[-2:]]
 
 
-def best_table(pages: list[Find]) -> Table:
+def _table(pages: list[_ScoredPage]) -> Table:
     room = console().width - 10
     title_width = min(room * 2 // 5, max((len(page.title) for page in pages), default=1))
     columns = (

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from linkscent.cli.help import Command, group
 from linkscent.cli.options import (
+    Command,
     DbOrSources,
     EncoderFolder,
     Format,
@@ -19,6 +19,7 @@ from linkscent.cli.options import (
     db_unless_sources,
     encoder_setting,
     format_option,
+    group,
 )
 from linkscent.cli.terminal import count_of, echo, print_row, printable, progress_bar, run
 

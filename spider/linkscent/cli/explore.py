@@ -1,13 +1,23 @@
-"""The `search`, `topics` and `clusters` commands."""
+"""The `search`, `topics` and `clusters` commands, and `serve`, which offers them in a web page."""
 
 import textwrap
+import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed, format_option
-from linkscent.cli.terminal import count_of, echo, print_row, printable, progress_bar, run, topic_label
+from linkscent.cli.options import DEFAULT_DB, Config, Db, Format, Mock, RandomSeed, format_option
+from linkscent.cli.terminal import (
+    count_of,
+    echo,
+    print_lines,
+    print_result,
+    print_row,
+    progress_bar,
+    run,
+    topic_label,
+)
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
 
@@ -49,7 +59,7 @@ def search(
         mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
         snippet = textwrap.wrap(hit.snippet, WIDTH, initial_indent="    ", subsequent_indent="    ")
         lines = [f"{number:2}. {hit.title or hit.url}{mark}", f"    {hit.url}", *snippet, ""]
-        _emit(format, {"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet}, lines)
+        print_result(format, {"url": hit.url, "title": hit.title, "score": hit.score, "snippet": hit.snippet}, lines)
     if not hits:
         echo("No page matches.")
 
@@ -88,16 +98,16 @@ def topics(
     if url:
         about = found.of_page(url)
         lines = [about.title, about.url, f"About: {', '.join(about.words)}", *_shares(about.shares, found)]
-        _emit(format, vars(about), lines)
+        print_result(format, vars(about), lines)
     elif topic is not None and seen_from is not None:
         pages = found.authorities(topic, seen_from)
         for cited in pages:
-            _emit(format, cited._asdict(), _listed([cited]))
+            print_result(format, cited._asdict(), _listed([cited]))
         if not pages:
             echo(f"Topic {seen_from} cites no page of topic {topic}.")
     else:
         for one in found if topic is None else [found.numbered(topic)]:
-            _emit(format, vars(one), _in_brief(one) if topic is None else _in_full(one, found))
+            print_result(format, vars(one), _in_brief(one) if topic is None else _in_full(one, found))
 
 
 def _in_brief(topic: "Topic") -> Iterator[str]:
@@ -142,7 +152,7 @@ def clusters(
         db, lambda pages: pages.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed)
     )
     if tree and format is Format.TEXT:
-        _show(_branches(root))
+        print_lines(_branches(root))
         return
     for path, cluster in sorted(_leaves(root, ""), key=lambda leaf: leaf[1].number or 0):
         if format is Format.JSONL:
@@ -152,7 +162,7 @@ def clusters(
         else:
             label = topic_label(cluster.keyphrases, cluster.words[:SHOWN_WORDS])
             heading = f"{cluster.number:3}  {count_of(len(cluster.pages), 'page')}: {label}"
-            _show([heading, *(f"     {page.title}  {page.url}" for page in cluster.pages[:SHOWN_WORDS]), ""])
+            print_lines([heading, *(f"     {page.title}  {page.url}" for page in cluster.pages[:SHOWN_WORDS]), ""])
 
 
 def _leaves(cluster: "Cluster", path: str) -> Iterator[tuple[str, "Cluster"]]:
@@ -198,13 +208,31 @@ def _shares(shares: dict[int, float], among: "Topics") -> Iterator[str]:
         yield f"  {share:4.0%}  topic {number}: {_name(among.numbered(number))}"
 
 
-def _emit(format: Format, row: dict[str, Any], lines: Iterable[str]) -> None:
-    if format is Format.JSONL:
-        print_row(row)
-    else:
-        _show(lines)
+def serve(
+    db: Db = DEFAULT_DB,
+    port: Annotated[
+        int | None, Option(metavar="N", help="The port to listen on, at 127.0.0.1.  [default: 8765, or any free one]")
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Print the address without opening a browser.")] = False,
+    config: Config = None,
+    mock: Mock = None,
+) -> None:
+    """Open a web page for crawling, searching, exploring and linking.
 
+    The server runs until you press Ctrl-C. Only someone who has the address that it prints can use it.
 
-def _show(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(line).replace("\n", " "))
+    \b
+    Example: linkscent serve --db birds.db
+    """
+    import webbrowser
+
+    from linkscent.mockweb.generator import GeneratedWeb, mock_web, names_a_spec
+    from linkscent.ui.server import Server
+
+    web = GeneratedWeb(mock) if mock and names_a_spec(mock) else None
+    form_defaults = {"phrase": web.spec.phrase, "seeds": [web.start_url]} if web else {}
+    server = Server(db, port, config, mock_web(mock) if mock else None, form_defaults)
+    echo(f"Serving {db} at {server.url}\nKeep the token in that address to yourself. Ctrl-C stops the server.")
+    if not no_browser:
+        threading.Thread(target=webbrowser.open, args=[server.launch_url], daemon=True).start()
+    server.run()

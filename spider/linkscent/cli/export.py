@@ -1,4 +1,4 @@
-"""`export`, `prune` and `copy`."""
+"""The `export`, `prune` and `copy` commands."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`feedback`."""
+"""The `feedback` commands."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from linkscent.cli.help import Command, group
-from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import command, count_of, echo, print_row, printable, run
+from linkscent.cli.options import DEFAULT_DB, Command, Db, Format, format_option, group
+from linkscent.cli.terminal import command, count_of, echo, print_result, run
 from linkscent.core.database_url import Location
 from linkscent.core.records import FeedbackKind, Remark
 
@@ -71,10 +70,7 @@ def list_(db: Db = DEFAULT_DB, format: Annotated[Format, format_option("each rem
 
     remarks = run(list_feedback(db))
     for remark in remarks:
-        if format is Format.JSONL:
-            print_row(remark._asdict())
-        else:
-            print(_line(remark))
+        print_result(format, remark._asdict(), [_line(remark)])
     if not remarks:
         echo(f"{db} holds no feedback.")
 
@@ -107,4 +103,4 @@ def _undo(remarks: Iterable[Remark], db: Location) -> str:
 def _line(remark: Remark) -> str:
     about = remark.about and f'for "{remark.about}"'
     parts = [f"{remark.number:4}", f"{remark.kind:8}", remark.url, remark.other, about]
-    return printable("  ".join(filter(None, parts)))
+    return "  ".join(filter(None, parts))

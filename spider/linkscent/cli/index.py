@@ -1,4 +1,4 @@
-"""`index` and `train`."""
+"""The `index` and `train` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

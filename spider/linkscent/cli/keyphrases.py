@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from linkscent.cli.documents import Documents, KindOption, heading
 from linkscent.cli.options import DEFAULT_DB, Format, KeyphrasesDb, db_if_any, format_option
-from linkscent.cli.terminal import echo, print_row, printable, progress_bar, run
+from linkscent.cli.terminal import echo, print_result, progress_bar, run
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -65,9 +65,7 @@ def keyphrases(
 
 def _list(source: str, found: Sequence["Keyphrase"], format: Format) -> None:
     for phrase, score, mentioned in found:
-        if format is Format.JSONL:
-            print_row({"file": source, "phrase": phrase, "score": score, "mentioned": mentioned})
-        else:
-            print(printable(f"{score:.2f}  {phrase}{'' if mentioned else '  (not mentioned)'}"))
+        row = {"file": source, "phrase": phrase, "score": score, "mentioned": mentioned}
+        print_result(format, row, [f"{score:.2f}  {phrase}{'' if mentioned else '  (not mentioned)'}"])
     if not found:
         echo(f"{source} has no known keyphrase. A phrase has to recur in a collection to become one of its own.")

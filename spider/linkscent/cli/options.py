@@ -1,11 +1,13 @@
-"""Options that several commands share."""
+"""The options that several commands share, and how `--help` lists them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
+from typer.core import TyperCommand, TyperGroup
 
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
@@ -76,3 +78,49 @@ def check_output_file(path: Path, option: str, suffixes: Sequence[str], signatur
         raise SettingsError(f"{option} needs a name that ends in {suffixes[0]}, in a folder that exists.")
     if path.exists() and signature.encode() not in path.read_bytes()[:1000]:
         raise SettingsError(f"{path} exists, and {option} didn't write it. Name a new file.")
+
+
+class Command(TyperCommand):
+    """Prints its help as plain text in sections.
+
+    Typer makes sections only through rich. That takes 1.8 times the CPU time for `linkscent --help`, and it reads the
+    "[default: ...]" in an option's help as markup and drops it.
+    """
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(it.metavar or "" for it in self.params if it.param_type_name == "argument"), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        entries = []
+        for parameter in self.params:
+            name, help = parameter.get_help_record(ctx) or ("", "")
+            if parameter.param_type_name == "argument":
+                entries.append(("Arguments", parameter.metavar or name, help.removesuffix("  [required]")))
+            else:
+                entries.append((getattr(parameter, "rich_help_panel", None) or "Options", name, help))
+        _write_sections(entries, formatter)
+
+
+class Group(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        entries = [
+            (getattr(command, "rich_help_panel", None) or "Commands", name, command.get_short_help_str(200))
+            for name, command in self.commands.items()
+        ]
+        _write_sections(entries, formatter)
+
+
+def group(help: str) -> Typer:
+    """Make a group of commands. Register each of them with `cls=Command`."""
+    plain: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
+    return Typer(cls=Group, help=help, no_args_is_help=True, **plain)
+
+
+def _write_sections(entries: Iterable[tuple[str, str, str]], formatter: Any) -> None:
+    """Each entry is a section, a name and its help."""
+    sections = defaultdict(list)
+    for section, name, help in entries:
+        sections[section].append((name, help))
+    for section, rows in sections.items():
+        with formatter.section(section):
+            formatter.write_dl(rows)

@@ -7,12 +7,13 @@ import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from linkscent.cli.options import Format
 from linkscent.core.database_url import without_passwords
 from linkscent.core.records import OnProgress
 
@@ -53,6 +54,19 @@ def echo_warnings(lines: Sequence[str], limit: int = 10) -> None:
 
 def echo_skipped(reasons: Mapping[str, str]) -> None:
     echo_warnings([f"Skipped {url}: {reason}." for url, reason in reasons.items()])
+
+
+def print_result(format: Format, row: Mapping[str, Any], lines: Iterable[str]) -> None:
+    """Print one result, as a row of JSON or as lines of text."""
+    if format is Format.JSONL:
+        print_row(row)
+    else:
+        print_lines(lines)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line).replace("\n", " "))
 
 
 def print_row(row: Mapping[str, Any]) -> None:
