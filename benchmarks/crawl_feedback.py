@@ -15,8 +15,7 @@ import numpy as np
 
 from corpora import name_of, subjects
 from linkscent.api import give_feedback, load_model, read_pages
-from linkscent.evaluate.baselines import BASELINES
-from linkscent.evaluate.runs import run_crawl
+from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.text.encoder import Encoder, default_folder
 

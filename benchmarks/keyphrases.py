@@ -28,10 +28,8 @@ from crawl_feedback import BUDGET, SUBJECT_PAGES
 from link_quality import report
 from linkscent.api import load_keyphrases, load_model, read_pages
 from linkscent.core.records import silent
-from linkscent.evaluate.baselines import BASELINES
-from linkscent.evaluate.corpora import open_corpus
-from linkscent.evaluate.links import split
-from linkscent.evaluate.runs import run_crawl
+from linkscent.evaluate.backtests import open_corpus, split
+from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.keyphrases.network import Keyphrases, sample_texts
 from linkscent.linker import anchor_index

@@ -17,8 +17,7 @@ import numpy as np
 
 from linkscent.api import Draft, Linker, add_links
 from linkscent.core.records import silent
-from linkscent.evaluate.corpora import open_corpus
-from linkscent.evaluate.links import HeldOutPage, quality, split
+from linkscent.evaluate.backtests import HeldOutPage, open_corpus, quality, split
 from linkscent.linker import model
 from linkscent.linker.features import link_features
 from linkscent.linker.linker import current_linker

@@ -13,7 +13,7 @@ from statistics import mean
 import numpy as np
 
 from linkscent.api import load_model
-from linkscent.evaluate.segments import MIN_SECTIONS, errors, offsets, sections
+from linkscent.evaluate.backtests import MIN_SECTIONS, errors, offsets, sections
 from linkscent.linker.segmentation import CutCosts, segment_text
 from linkscent.parse.document import parse
 from linkscent.parse.sources import read_source

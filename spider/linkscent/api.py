@@ -20,11 +20,10 @@ from linkscent.corpus.trainer import train
 from linkscent.crawl.report import Explanation, Overview, overview, why
 from linkscent.crawl.runner import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
+from linkscent.evaluate.backtests import LinkEvaluation, SegmentEvaluation, evaluate_links, evaluate_segments
 from linkscent.evaluate.crawls import CrawlEvaluation, evaluate_crawls
-from linkscent.evaluate.demo import demo
-from linkscent.evaluate.links import evaluate_links
+from linkscent.evaluate.demo import Demo, demo
 from linkscent.evaluate.report import html_report
-from linkscent.evaluate.segments import evaluate_segments
 from linkscent.explore.clusters import Cluster
 from linkscent.explore.collection import Collection
 from linkscent.explore.map import PageMap, draw_map
@@ -36,8 +35,7 @@ from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
 from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
-from linkscent.linker.segment_plot import plot_path
-from linkscent.linker.segmentation import Segment, segment
+from linkscent.linker.segmentation import Segment, plot_path, segment
 from linkscent.mockweb import hazards
 from linkscent.mockweb.generator import GeneratedWeb
 from linkscent.mockweb.transport import MockWeb
@@ -51,6 +49,7 @@ __all__ = [
     "Crawl",
     "CrawlError",
     "CrawlEvaluation",
+    "Demo",
     "Draft",
     "DraftError",
     "Explanation",
@@ -59,6 +58,7 @@ __all__ = [
     "IndexReport",
     "Keyphrase",
     "Keyphrases",
+    "LinkEvaluation",
     "Linker",
     "LinkscentError",
     "MockWeb",
@@ -71,6 +71,7 @@ __all__ = [
     "Prediction",
     "Remark",
     "Segment",
+    "SegmentEvaluation",
     "SettingsError",
     "Sighting",
     "SourceError",

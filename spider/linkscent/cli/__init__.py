@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import typer
 
-from linkscent.cli import classify, crawl, demo, evaluate, explore, export, feedback, index, keyphrases, link, segment
+from linkscent.cli import classify, crawl, evaluate, explore, export, feedback, index, keyphrases, link
 from linkscent.cli.options import Command, group
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
@@ -20,8 +20,8 @@ from linkscent.core.errors import LinkscentError, SettingsError
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Collect pages": [crawl.crawl, export.export, crawl.why, index.index, index.train, export.copy, export.prune],
     "Explore them": [explore.serve, explore.search, explore.topics, explore.clusters, classify.classify],
-    "Write": [link.link, segment.segment, keyphrases.keyphrases],
-    "Try and measure": [demo.demo, demo.generate],
+    "Write": [link.link, link.segment, keyphrases.keyphrases],
+    "Try and measure": [evaluate.demo, evaluate.generate],
 }
 app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
 for section, commands in _SECTIONS.items():

@@ -1,11 +1,12 @@
-"""Compares link policies, by running each of them on each task."""
+"""Compares link policies, by running each of them on each task and tracing its path through factor space."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from linkscent.core.database_url import Db
@@ -13,16 +14,30 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import Validated
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.baselines import ABLATIONS, BASELINES, resolve_policies
 from linkscent.evaluate.metrics import MEASURES, Estimate, estimate
-from linkscent.evaluate.projection import Trajectory, project_runs
-from linkscent.evaluate.runs import CrawlRun, run_crawl
+from linkscent.evaluate.runs import ABLATIONS, BASELINES, CrawlRun, resolve_policies, run_crawl
 from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
 from linkscent.mockweb.generator import names_a_spec, read_spec
+from linkscent.model.factor_model import Model, fold_in_page
 from linkscent.ranking.policies import PolicyFunction
 from linkscent.text.encoder import Encoder, choose_encoder, is_latin
+from linkscent.text.tokens import terms
 
 MAX_PLOTTED_TOPICS = 12
+MAX_PLOTTED_RUNS = 3  # of each topic
+MAX_PLOTTED_PAGES = 300  # of each run
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """One run's pages, in the order fetched."""
+
+    phrase: str
+    policy: str
+    points: list[tuple[float, float]]  # each coordinate is from 0 to 1
+    titles: list[str]
+    hits: list[bool]
+    axis_labels: tuple[str, str, str]  # the words of the factors at the right, at the top and at the bottom
 
 
 class _EvaluationLimits(Validated):
@@ -138,14 +153,14 @@ async def evaluate_crawls(
             specs.pop("without encoder", None)
         progress("Crawling", 0, len(tasks) * len(specs))
         for task, task_encoder in zip(tasks, encoders, strict=True):
-            harvests = []
+            task_runs = []
             for spec in specs.values():
-                harvests.append(await run_crawl(task, spec, factor_model, task_encoder, max_pages))
-                progress("Crawling", len(result.runs) + len(harvests), len(tasks) * len(specs))
+                task_runs.append(await run_crawl(task, spec, factor_model, task_encoder, max_pages))
+                progress("Crawling", len(result.runs) + len(task_runs), len(tasks) * len(specs))
             plotted = {trajectory.phrase for trajectory in result.trajectories}
             if task.phrase not in plotted and len(plotted) < MAX_PLOTTED_TOPICS:
-                result.trajectories += project_runs(factor_model, harvests, task.wanted)
-            result.runs += [replace(run, pages=[]) for run in harvests]
+                result.trajectories += _project_runs(factor_model, task_runs, task.wanted)
+            result.runs += [replace(run, pages=[]) for run in task_runs]
     return result
 
 
@@ -155,3 +170,45 @@ async def _choose_encoders(choice: bool | str | Path, tasks: Sequence[Task], not
     phrases = {is_latin(task.phrase): task.phrase for task in tasks}
     chosen = {latin: await choose_encoder(setting, phrase, notes.append) for latin, phrase in phrases.items()}
     return [chosen[is_latin(task.phrase)] for task in tasks]
+
+
+def _project_runs(model: Model, runs: Sequence[CrawlRun], on_topic: Collection[str]) -> list[Trajectory]:
+    """Project a few runs of one task onto the same axes.
+
+    The x axis points from the mean page to the mean of the phrase and the on-topic pages found. The y axis is the
+    first principal component of what is left.
+    """
+    shown = sorted(runs, key=_display_order)[:MAX_PLOTTED_RUNS]
+    pages = {page.url: page for run in shown for page in run.pages[:MAX_PLOTTED_PAGES]}
+    # (pages, factors). Between square roots of mixtures, Euclidean distance is Hellinger distance.
+    vectors = np.sqrt([fold_in_page(model, terms(f"{page.title}\n{page.text}")) for page in pages.values()])
+    targets = np.vstack([vectors[[url in on_topic for url in pages]], np.sqrt(model.target_point(runs[0].phrase))])
+    x_axis = targets.mean(axis=0) - vectors.mean(axis=0)
+    x_axis /= max(np.linalg.norm(x_axis), 1e-9)
+    residuals = vectors - np.outer(vectors @ x_axis, x_axis)
+    y_axis = np.linalg.svd(residuals - residuals.mean(axis=0), full_matrices=False).Vh[0]
+    y_axis *= np.sign(y_axis[np.abs(y_axis).argmax()])
+    points = np.column_stack([vectors @ x_axis, vectors @ y_axis])
+    points = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+    point_of = dict(zip(pages, map(tuple, points.tolist()), strict=True))
+
+    words = model.factor_words(3)
+    by_height = [factor for factor in np.argsort(y_axis) if factor != x_axis.argmax()] or [0]
+    right, top, bottom = (", ".join(words[factor]) for factor in (x_axis.argmax(), by_height[-1], by_height[0]))
+    return [
+        Trajectory(
+            run.phrase,
+            run.policy,
+            points=[point_of[page.url] for page in run.pages[:MAX_PLOTTED_PAGES]],
+            titles=[page.title or page.url for page in run.pages[:MAX_PLOTTED_PAGES]],
+            hits=[page.url in on_topic for page in run.pages[:MAX_PLOTTED_PAGES]],
+            axis_labels=(right, top, bottom),
+        )
+        for run in shown
+    ]
+
+
+def _display_order(run: CrawlRun) -> int:
+    """The default policy comes first, then the user's own, then the two most telling baselines."""
+    is_custom = run.policy not in BASELINES and not run.policy.startswith("without ")
+    return 1 if is_custom else {"default": 0, "keyword": 2, "breadth": 3}.get(run.policy, 4)

@@ -7,8 +7,7 @@ from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import scratch_folder
 from linkscent.corpus.models import load_model
-from linkscent.evaluate.baselines import BASELINES
-from linkscent.evaluate.runs import CrawlRun, run_crawl
+from linkscent.evaluate.runs import BASELINES, CrawlRun, run_crawl
 from linkscent.evaluate.tasks import generated_tasks
 from linkscent.export.exporter import copy_database
 from linkscent.linker.draft import Draft
@@ -27,6 +26,15 @@ Next time we will bring sourdough bread and try for the moons of Mars.
 
 @dataclass(frozen=True)
 class Demo:
+    """The result of `demo`.
+
+    Attributes:
+        web: The synthetic web.
+        focused: The default policy's crawl, which is like one of the `runs` of a `CrawlEvaluation`.
+        breadth_first: The breadth-first crawl, likewise.
+        linked_sample: The sample text, with its links.
+    """
+
     web: GeneratedWeb
     focused: CrawlRun
     breadth_first: CrawlRun
@@ -40,10 +48,6 @@ async def demo(db: Db | None = None) -> Demo:
 
     Args:
         db: A new database in which to keep the default policy's crawl. Without it, nothing is kept.
-
-    Returns:
-        A record of the `web`, the two crawls (`focused` and `breadth_first`, each like one of the `runs` of a
-        `CrawlEvaluation`), and the text with its links (`linked_sample`).
     """
     if db and await _has_pages(db):
         raise SettingsError(f"{locate_database(db)} exists, and the demo's pages are synthetic. Name a new database.")

@@ -7,9 +7,8 @@ from statistics import mean
 
 import numpy as np
 
-from linkscent.evaluate.crawls import CrawlEvaluation
+from linkscent.evaluate.crawls import CrawlEvaluation, Trajectory
 from linkscent.evaluate.metrics import MEASURES
-from linkscent.evaluate.projection import Trajectory
 from linkscent.evaluate.runs import CrawlRun
 
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#c69000", "#56a0d3", "#8c6d4f", "#7f63c9", "#6b8e23")
