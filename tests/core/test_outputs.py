@@ -67,6 +67,17 @@ def test_the_scratch_folder_of_a_live_run_is_left_alone(tmp_path):
     assert contents(tmp_path) == {"a": "new"}
 
 
+def test_saving_many_files_clears_their_folder_once(tmp_path, monkeypatch):
+    (tmp_path / ".linkscent-scratch-killed" / "old").mkdir(parents=True)
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.append(folder) or glob(folder, pattern))
+    for name in "abc":
+        with whole_file(tmp_path / name) as draft:
+            draft.write_text("new")
+    assert listed == [tmp_path]
+    assert contents(tmp_path) == dict.fromkeys("abc", "new")
+
+
 @pytest.mark.parametrize("place", ["new", "empty", ".", "symlink", "dangling", "drive"])
 @pytest.mark.parametrize("error", [asyncio.CancelledError(), OSError(errno.ENOSPC, "Full")], ids=["ctrl-c", "full"])
 def test_an_interrupted_markdown_export_can_be_run_again(db, tmp_path, monkeypatch, place, error):

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -21,9 +22,9 @@ _SYSTEM_ENTRIES = {"lost+found", "System Volume Information", "$RECYCLE.BIN", ".
 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """A temporary folder. If the process is killed, the next one that is made in the same place removes it."""
+    """A temporary folder. If the process is killed, the next process to make one in the same place removes it."""
     parent = parent or Path(tempfile.gettempdir())
-    _clear_leftovers(parent)
+    _clear_leftovers_once(parent)
     scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     try:
         with FileLock(scratch / _LOCK):
@@ -90,6 +91,12 @@ def _clear_leftovers(folder: Path) -> None:
                 with FileLock(scratch / _LOCK, timeout=0):
                     _roll_back(scratch)
                 _discard(scratch)
+
+
+@cache
+def _clear_leftovers_once(folder: Path) -> None:
+    """Finding them lists the whole folder, so doing it for each of many saved files would take quadratic time."""
+    _clear_leftovers(folder)
 
 
 def _discard(scratch: Path) -> None:
