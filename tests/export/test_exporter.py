@@ -171,6 +171,11 @@ def test_text_stays_text_in_markdown(pieces):
         assert LexborHTMLParser(RENDERER.render(markdown)).css("script, [onerror], [href^=javascript]") == []
 
 
+def test_markdown_has_each_of_several_main_parts_once():
+    body = b"<main><p>One<div role=main>Two</div></main><p>Menu</p><main>Three</main>"
+    assert as_markdown(RawPage(f"{A}/", body)).split() == ["One", "Two", "Three"]
+
+
 @given(st.text(), st.text())
 def test_file_names_are_safe_and_distinct(title, path):
     one, other = (file_name(Page(f"{A}/{path}{end}", title, "", 0, str)) for end in "aA")

@@ -43,7 +43,6 @@ _BOILERPLATE_NAME = re.compile(
 )
 _BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb")  # far quicker to rule out
 
-
 SENTINEL = "\0"  # with the character after it, stands for a tag in a tree's text. Parsed HTML never has one.
 _BREAK, _OPEN, _CLOSE = f"{SENTINEL}|", f"{SENTINEL}(", f"{SENTINEL})"
 _OPEN_OR_CLOSE = re.compile(f"{SENTINEL}([()])")
@@ -347,12 +346,13 @@ def _has_boilerplate_name(attributes: Attributes) -> bool:
 
 
 def _in_article(node: LexborNode) -> bool:
-    parent = node.parent
-    while parent and parent.is_element_node:
-        if parent.tag in ("article", "section") or is_main(parent.tag, parent.attributes):
-            return True
-        parent = parent.parent
-    return False
+    return any(it.tag in ("article", "section") or is_main(it.tag, it.attributes) for it in ancestors(node))
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    while (parent := node.parent) and parent.is_element_node:
+        yield parent
+        node = parent
 
 
 def _has_headline(node: LexborNode) -> bool:

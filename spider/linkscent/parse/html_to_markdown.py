@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.core.urls import without_trackers
 from linkscent.parse.document import kind_of, page_source
-from linkscent.parse.html import SENTINEL, AnnotatedTree, extract_main_content
+from linkscent.parse.html import SENTINEL, AnnotatedTree, ancestors, extract_main_content
 from linkscent.parse.markdown import has_raw_html, markdown_as_html
 from linkscent.text.cleanup import without_controls
 
@@ -51,7 +51,8 @@ def as_markdown(page: RawPage) -> str:
     annotated.tree.unwrap_tags(["button"])
     annotated.tree.strip_tags(_DROPPED)
     main = [annotated.spans[number][0] for number in sorted(found.main)]
-    outermost = [node for node in main if not _is_within(node, main)]
+    main_ids = {node.mem_id for node in main}
+    outermost = [node for node in main if not any(it.mem_id in main_ids for it in ancestors(node))]
     html = "".join(node.html or "" for node in outermost or filter(None, [annotated.tree.body]))
     if annotated.tree.css_first(_LAYOUT_TABLE):  # a row of Markdown can't hold such things
         html = _TABLE_TAG.sub(r"<\1div", html)
@@ -79,11 +80,3 @@ def _make_absolute(node: LexborNode, name: str, annotated: AnnotatedTree) -> Non
         node.unwrap()
     else:
         del node.attrs[name]
-
-
-def _is_within(node: LexborNode, others: list[LexborNode]) -> bool:
-    outer = {other.mem_id for other in others}
-    parent = node.parent
-    while parent and parent.mem_id not in outer:
-        parent = parent.parent
-    return parent is not None
