@@ -34,7 +34,7 @@ def test_a_path_that_grows_for_ever_is_left(run):
 def test_each_hostile_page_costs_one_recorded_failure(run, db, monkeypatch):
     monkeypatch.setattr("linkscent.fetch.fetcher.TOTAL_SECONDS", 1)
     monkeypatch.setattr("linkscent.parse.sandbox.SECONDS_PER_MEGABYTE", 0)
-    monkeypatch.setattr("linkscent.parse.sandbox.SandboxedParser.__init__.__defaults__", (1.5,))
+    monkeypatch.setattr("linkscent.parse.sandbox.BASE_SECONDS", 1.5)
     web = site(fan(40))
     hostile = [hazards.compression_bomb(), hazards.drip(0.05), hazards.nested_tags(), hazards.unclosed_tags()]
     for number, handler in enumerate(hostile, 30):

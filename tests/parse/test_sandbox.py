@@ -36,7 +36,8 @@ def child_after_parsing(text="fine"):
 def test_a_hostile_page_costs_one_error_and_the_parser_goes_on(body, reason, monkeypatch):
     child_after_parsing()  # the limits hold in a reused child too
     monkeypatch.setattr("linkscent.parse.sandbox.SECONDS_PER_MEGABYTE", 0)
-    with SandboxedParser(base_seconds=0.5) as parser:
+    monkeypatch.setattr(sandbox, "BASE_SECONDS", 0.5)
+    with SandboxedParser() as parser:
         with pytest.raises(UnreadablePageError, match=reason):
             parser.parse(RawPage(URL, body))
         assert parser.parse(RawPage(URL, b"<p>fine")).text == "fine"
@@ -57,9 +58,10 @@ def test_open_parsers_never_share_a_child_and_only_one_is_kept():
     assert sorted(child.poll() is None for child in children) == [False, True]
 
 
-def test_closing_frees_a_waiting_thread_and_keeps_no_busy_child():
+def test_closing_frees_a_waiting_thread_and_keeps_no_busy_child(monkeypatch):
+    monkeypatch.setattr(sandbox, "BASE_SECONDS", 60)
     child = child_after_parsing()
-    with ThreadPoolExecutor() as pool, SandboxedParser(base_seconds=60) as parser:
+    with ThreadPoolExecutor() as pool, SandboxedParser() as parser:
         waiting = pool.submit(parser.parse, SLOW)
         while not parser._child:
             time.sleep(0.001)

@@ -14,7 +14,7 @@ from helpers import BIRDS, BREAD, stored, write_notes
 from linkscent import api
 from linkscent.core.records import MAX_PAGE_BYTES
 from linkscent.parse.sources import SourceReader
-from linkscent.parse.warc import ASSETS, decoded, zstd
+from linkscent.parse.warc import ASSETS, decode_body, zstd
 
 A, OWLS, LOAF = "https://a.example", f"<p>{BIRDS}".encode(), f"<p>{BREAD}".encode()
 
@@ -74,7 +74,7 @@ def test_an_encoded_body_is_read_whole_or_skipped_by_name(tmp_path, coding, enco
 def test_a_bomb_stops_at_the_page_limit(coding, encode):
     bomb = encode(bytes(10 * MAX_PAGE_BYTES))
     tracemalloc.start()
-    size, (_, peak) = len(decoded(bomb, [coding])), tracemalloc.get_traced_memory()
+    size, (_, peak) = len(decode_body(bomb, [coding])), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (size, peak < 5 * MAX_PAGE_BYTES) == (MAX_PAGE_BYTES + 1, True)
 

@@ -2,15 +2,26 @@
 
 import asyncio
 import os
+import pwd
 import shutil
+import socket
+import ssl
+from base64 import b64encode
+from hashlib import sha256
 
 import pytest
+import trustme
 
 from helpers import BIRDS, fan, html, invoke, linkscent, site
 from linkscent import api
+from linkscent.core.errors import EncoderError
+from linkscent.text import encoder
 from linkscent.text.encoder import NETWORK, REPOSITORY, REVISION, TOKENIZER, Encoder, choose_encoder, snapshot_folder
 
 A = "https://a.example"
+CONTENT = {TOKENIZER: b"words", NETWORK: b"weights"}
+PATHS = {name: f"/{REPOSITORY}/resolve/{REVISION}/{name}" for name in CONTENT}
+SNAPSHOTS = "models--Xenova--all-MiniLM-L6-v2/snapshots"
 
 
 def test_vectors_are_of_unit_length_and_follow_meaning(encoder_folder):
@@ -87,3 +98,170 @@ def test_a_named_folder_must_hold_one(run, db, tmp_path, files, cause):
     with pytest.raises(api.ModelError, match=cause):
         run(transport=site(fan(1)), encoder=tmp_path)
     assert not db.exists()
+
+
+# The download, with loopback servers as the hub and the proxy, and small files in the model's place.
+
+
+def routes(origin=""):
+    return {origin + PATHS[name]: (200, {}, content) for name, content in CONTENT.items()}
+
+
+def download(notes=None, proxy=None):
+    return asyncio.run(encoder.default_folder(([] if notes is None else notes).append, proxy))
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def server(serve, monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("HF_", "HUGGINGFACE_", "TRANSFORMERS_", "XDG_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    server = serve(routes())
+    monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    checksums = {name: encoder.Checksum(len(it), sha256(it).hexdigest()) for name, it in CONTENT.items()}
+    monkeypatch.setattr(encoder, "FILES", checksums)
+    return server
+
+
+def test_two_requests_that_say_nothing_of_the_user_and_then_none(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "s3cret")
+    folder = download()
+    assert folder == tmp_path / ".cache/huggingface/hub" / SNAPSHOTS / REVISION == download()
+    assert files_in(folder) == CONTENT
+    assert len(files_in(tmp_path)) == 2
+    assert server.paths == list(PATHS.values())
+    usual = {"Host": f"127.0.0.1:{server.port}", "Accept": "*/*", "Connection": "keep-alive"}
+    for *_, headers in server.log:
+        assert dict(headers) == usual | {"User-Agent": "linkscent", "Accept-Encoding": "identity"}
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [("HF_HUB_CACHE", ""), ("HUGGINGFACE_HUB_CACHE", ""), ("HF_HOME", "hub"), ("XDG_CACHE_HOME", "huggingface/hub")],
+)
+@pytest.mark.parametrize("revision", [REVISION, "0" * 40])
+def test_files_that_the_hubs_own_tools_stored_are_used(server, tmp_path, monkeypatch, variable, below, revision):
+    monkeypatch.setenv(variable, "~/models")
+    folder = tmp_path / "models" / below / SNAPSHOTS / revision
+    (folder / "onnx").mkdir(parents=True)
+    for name, content in CONTENT.items():
+        (blob := tmp_path / content.decode()).write_bytes(content)
+        (folder / name).symlink_to(blob)
+    assert (download(), server.log) == (folder, [])
+
+
+@pytest.mark.parametrize("damaged", [b"", b"weigh", b"weighty", b"weights!"])
+def test_a_damaged_file_is_never_used_and_it_alone_is_fetched_again(server, monkeypatch, damaged):
+    (download() / NETWORK).write_bytes(damaged)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "true")
+    with pytest.raises(EncoderError, match="HF_HUB_OFFLINE is set"):
+        download()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    assert files_in(download(notes := [])) == CONTENT
+    assert "model_quantized.onnx is damaged" in notes[0]
+    assert server.paths[2:] == [PATHS[NETWORK]]
+
+
+def endless(status):
+    def answer(handler):
+        handler.wfile.write(b"HTTP/1.1 %d -\r\nLocation: /moved\r\n\r\n" % status)
+        for _ in range(2**14):
+            handler.wfile.write(bytes(2**16))
+        handler.rfile.read()  # the end of the body never comes
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((200, {}, b"weighty"), "model_quantized.onnx that arrived doesn't match its checksum"),
+        (endless(200), "doesn't match its checksum"),
+        ((200, {"Content-Length": 9, "Connection": "close"}, b"wei"), "the connection failed"),
+        ((404, {}, b""), "HTTP 404"),
+        ((302, {"Location": PATHS[NETWORK]}, b""), "too many redirects"),
+    ],
+)
+def test_a_wrong_answer_is_named_and_nothing_is_kept(server, tmp_path, answer, cause):
+    server.routes[PATHS[NETWORK]] = answer
+    with pytest.raises(EncoderError, match=cause):
+        download()
+    assert files_in(tmp_path) == {}
+
+
+def test_a_redirect_is_followed_without_reading_its_body(server):
+    server.routes |= {"/moved": server.routes[PATHS[NETWORK]], PATHS[NETWORK]: endless(302)}
+    assert files_in(download()) == CONTENT
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("SILENCE_SECONDS", "doesn't answer"), ("TOTAL_SECONDS", "took over")])
+@pytest.mark.usefixtures("server")
+def test_a_hub_that_never_answers_is_given_up(monkeypatch, limit, cause):
+    monkeypatch.setattr(encoder, limit, 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(EncoderError, match=cause):
+            download()
+
+
+@pytest.mark.parametrize("home", ["unwritable", "none"])
+@pytest.mark.usefixtures("server")
+def test_without_a_cache_a_private_temporary_folder_is_used(tmp_path, monkeypatch, home):
+    (tmp_path / "file").touch()  # not even root can write below a file
+    monkeypatch.setenv("HOME", str(tmp_path / "file"))
+    if home == "none":
+        monkeypatch.delenv("HOME")
+        monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    folder = download(notes := [])
+    assert (files_in(folder), folder.stat().st_mode & 0o777) == (CONTENT, 0o700)
+    assert "Set HF_HOME" in notes[-1]
+    assert files_in(tmp_path) == {"file": b""}
+
+
+def test_the_crawls_proxy_carries_it_whatever_the_environment_says(run, server, serve, monkeypatch):
+    proxy, other = serve(routes(server.url)), serve({})
+    monkeypatch.setenv("HTTP_PROXY", other.url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    run(transport=site(fan(1)), encoder=True, proxy=proxy.url.replace("//", "//ann:s3%40cret@"))
+    assert proxy.paths == list(routes(server.url))
+    assert {it["Proxy-Authorization"] for *_, it in proxy.log} == {f"Basic {b64encode(b'ann:s3@cret').decode()}"}
+    assert server.log == other.log == []
+
+
+@pytest.mark.parametrize(("alive", "cause"), [(True, "the proxy refused"), (False, "through the proxy failed")])
+def test_a_failing_proxy_is_not_bypassed_and_its_password_is_not_shown(run, server, serve, monkeypatch, alive, cause):
+    proxy = serve({})
+    if alive:
+        monkeypatch.setenv("HF_ENDPOINT", server.url.replace("http", "https"))
+    else:
+        proxy.close()
+    pages, status = run(transport=site(fan(1)), encoder=True, proxy=proxy.url.replace("//", "//ann:s3cret@"))
+    assert (len(pages), server.log) == (2, [])
+    assert cause in status.notes[0]
+    assert "s3cret" not in str(status.notes)
+
+
+def test_the_environments_proxy_is_used_otherwise(server, serve, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "gopher://ann:s3cret@127.0.0.1")
+    with pytest.raises(EncoderError, match=r"downloaded: a proxy, .* in the environment can't be used\.$"):
+        download()
+    monkeypatch.setenv("HTTP_PROXY", serve(routes(server.url)).url)
+    assert (files_in(download()), server.log) == (CONTENT, [])
+
+
+@pytest.mark.usefixtures("server")
+def test_the_environments_certificates_are_trusted(serve, tmp_path, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    monkeypatch.setenv("HF_ENDPOINT", serve(routes(), tls=tls).url)
+    with pytest.raises(EncoderError, match="certificate"):
+        download()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert files_in(download()) == CONTENT

@@ -43,6 +43,16 @@ class PageNames:
         inside = set() if found or "://" in name else {self._file(folder, name) for folder in self._folders} - {None}
         return inside.pop() if len(inside) == 1 else found
 
+    def url(self, name: str) -> str:
+        """Like `find`, but an unknown name is an error."""
+        if url := self.find(name):
+            return url
+        if uses := self._uses[name.strip().casefold()]:
+            raise SettingsError(f"{uses:,} pages have the title '{name}'. Name one by its URL.")
+        if "://" in name and not name.startswith("file:"):
+            typed_url(name)  # refuses one with a password, which must not be repeated
+        raise SettingsError(f"There is no stored page '{name[:200]}'. Name one by its URL, its file or its title.")
+
     def url_or_itself(self, name: str) -> str:
         """Like `url`, but a name that could be the URL of a page that isn't stored is returned as it is."""
         if "://" in name:
@@ -54,16 +64,6 @@ class PageNames:
         with suppress(OSError, ValueError):
             return self._by_url.get(file_url((folder / name.replace("\\", "/")).resolve()))
         return None
-
-    def url(self, name: str) -> str:
-        """Like `find`, but an unknown name is an error."""
-        if url := self.find(name):
-            return url
-        if uses := self._uses[name.strip().casefold()]:
-            raise SettingsError(f"{uses:,} pages have the title '{name}'. Name one by its URL.")
-        if "://" in name and not name.startswith("file:"):
-            typed_url(name)  # refuses one with a password, which must not be repeated
-        raise SettingsError(f"There is no stored page '{name[:200]}'. Name one by its URL, its file or its title.")
 
 
 async def check_has_pages(db: Db) -> None:

@@ -148,18 +148,16 @@ class GeneratedWeb:
         if position < topic.hubs:
             return f"{name.replace('-', ' ').capitalize()} directory {position + 1}"
         part, pattern = divmod((position - topic.hubs) // len(topic.subjects), len(_TITLE_PATTERNS))
-        return _capitalised(_TITLE_PATTERNS[pattern].format(self._subject(number))) + (
-            f", part {part + 1}" if part else ""
-        )
+        title = _TITLE_PATTERNS[pattern].format(self._subject(number))
+        return title[:1].upper() + title[1:] + (f", part {part + 1}" if part else "")
 
     def _page(self, number: int) -> RawPage:
         rng = Random(f"{self._seed} {number}")
         name, position = self._topic_and_position(number)
         is_hub = position < self.spec.topics[name].hubs
         count = self.spec.links_per_page * (_HUB_LINKS if is_hub else 1)
-        targets = [
-            target for target in dict.fromkeys(self._draw_target(name, rng) for _ in range(count)) if target != number
-        ]
+        drawn = dict.fromkeys(self._draw_target(name, rng) for _ in range(count))
+        targets = [target for target in drawn if target != number]
         blocks = [f"<p>{self._opening(number)} {self._prose(number, 3, rng)}</p>"]
         if is_hub:
             items = "".join(f"<li>{self._link(target, self._title(target))}</li>" for target in targets)
@@ -198,16 +196,11 @@ class GeneratedWeb:
 
     def _link_sentence(self, target: int, rng: Random) -> str:
         anchor = rng.choice(_VAGUE_ANCHORS) if rng.random() < self.spec.vague_anchors else self._title(target)
-        return rng.choice(_LINK_SENTENCES).format(
-            *map(escape, self._words(target, rng)), link=self._link(target, anchor)
-        )
+        sentence = rng.choice(_LINK_SENTENCES)
+        return sentence.format(*map(escape, self._words(target, rng)), link=self._link(target, anchor))
 
     def _link(self, target: int, anchor: str) -> str:
         return f'<a href="{self._url(target)}">{escape(anchor)}</a>'
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def mock_web(name: str) -> MockWeb:

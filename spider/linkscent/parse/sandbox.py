@@ -36,8 +36,7 @@ _idle_children: list[Child] = []
 class SandboxedParser:
     """Parses pages in a child process, which starts when needed and again after a page has killed it."""
 
-    def __init__(self, base_seconds: float = BASE_SECONDS) -> None:
-        self._base_seconds = base_seconds
+    def __init__(self) -> None:
         self._child: Child | None = None
         self._lock = threading.Lock()
         self._closed = False
@@ -71,7 +70,7 @@ class SandboxedParser:
 
     def run_all(self, jobs: Sequence[Job[T]]) -> list[T | UnreadablePageError]:
         """Run jobs as one batch, which is a third cheaper. If one of them kills the child, they are retried singly."""
-        limits = [self._base_seconds + SECONDS_PER_MEGABYTE * len(page.body) / 2**20 for _, page in jobs]
+        limits = [BASE_SECONDS + SECONDS_PER_MEGABYTE * len(page.body) / 2**20 for _, page in jobs]
         results = None
         with self._lock:
             if not self._closed:

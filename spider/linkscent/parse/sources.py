@@ -78,7 +78,7 @@ class SourceReader:
     def read_all(self, paths: Iterable[Path]) -> Iterator[tuple[Path, RawPage]]:
         """Every page with its source. Afterwards `revisits` has those whose payload is in none of them."""
         for path in paths:
-            with _reading(path):
+            with _as_source_error(path):
                 for page in self._read(path):
                     if self._redirects or "location" not in dict(page.headers):
                         yield path, page
@@ -87,7 +87,7 @@ class SourceReader:
         self._warc.note_missing_segments()
         for path in self._archives:
             if self.revisits:
-                with _reading(path), _opened(path) as stream:
+                with _as_source_error(path), _opened(path) as stream:
                     yield from self._warc.originals(stream)
 
     def _read(self, path: Path) -> Iterator[RawPage]:
@@ -114,7 +114,7 @@ def read_source(path: Path, base_url: str | None = None) -> Iterator[RawPage]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _as_source_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -181,9 +181,8 @@ def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
     address = root + quote_path(path.relative_to(folder).as_posix())
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)
-    return RawPage(
-        address, body, _SOURCE_TYPES[path.suffix.lower()], without_surrogates(path.stem), root, file_url(path)
-    )
+    title = without_surrogates(path.stem)
+    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], title, root, file_url(path))
 
 
 def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
@@ -205,10 +204,9 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     except UnicodeError:
         raise ValueError("the row is not UTF-8. Save the file as UTF-8.") from None
     except json.JSONDecodeError as error:
-        cause = f"not valid JSON at column {error.colno} ({error.msg})"
-        raise ValueError(
-            f"{'a JSON array starts here' if line[0] == '[' else cause}. Put one object on a line."
-        ) from None
+        syntax = f"not valid JSON at column {error.colno} ({error.msg})"
+        cause = "a JSON array starts here" if line[0] == "[" else syntax
+        raise ValueError(f"{cause}. Put one object on a line.") from None
     except RecursionError:
         raise ValueError("the row is nested too deeply.") from None
     items = row.items() if isinstance(row, dict) else ()
@@ -219,10 +217,9 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     if not re.search("://|[a-z][.]", url, re.IGNORECASE):
         raise ValueError(f"'{url}' is not a URL. Write it like https://example.org/page.")
     local = resolve(url, url) if url.startswith("file:") else None
+    url = local[0] if local else typed_url(url)
     body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
-    return RawPage(
-        local[0] if local else typed_url(url), body.encode(), f"{kind}; charset=utf-8", fields.get("title", "")
-    )
+    return RawPage(url, body.encode(), f"{kind}; charset=utf-8", fields.get("title", ""))
 
 
 def without_surrogates(text: str) -> str:

@@ -18,15 +18,15 @@ from linkscent.text.cleanup import one_line
 
 MAX_BYTES = 100 * 2**20
 SEPARATORS = "\t,;|"
-URL_HEADERS = frozenset({"url", "urls", "seed", "seeds", "link", "address", "website"})
-HEADER_ROWS = 20  # a title and notes may come first
-_URL = re.compile(r"https?://\S+|(?:[\w-]+\.)+[^\W\d][\w-]*(?::\d+)?(?:[/?#]\S*)?|[\d.]{7,15}[:/]\S*", re.IGNORECASE)
 SAMPLE_LINES = 200
-PAGE_HEADERS = ("url", "page", "title", "file", "name", "path")
-LABEL_HEADERS = ("label", "labels", "class", "topic", "category", "subject")
+HEADER_ROWS = 20  # a title and notes may come first
 MAX_PAIRS = 20_000
 MAX_CHARACTERS = 5000  # of a question or an answer
+URL_HEADERS = frozenset({"url", "urls", "seed", "seeds", "link", "address", "website"})
+PAGE_HEADERS = ("url", "page", "title", "file", "name", "path")
+LABEL_HEADERS = ("label", "labels", "class", "topic", "category", "subject")
 QUESTION_HEADERS, ANSWER_HEADERS = {"question", "questions", "q", "query"}, {"answer", "answers", "a", "reply"}
+_URL = re.compile(r"https?://\S+|(?:[\w-]+\.)+[^\W\d][\w-]*(?::\d+)?(?:[/?#]\S*)?|[\d.]{7,15}[:/]\S*", re.IGNORECASE)
 _QUESTION_ENDS = "?\N{FULLWIDTH QUESTION MARK}"
 
 Rows = list[tuple[int, list[str]]]  # with their line numbers

@@ -222,7 +222,7 @@ def _payload(record: _WarcRecord, http: Any, body: bytes) -> bytes:
         span = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", http.get_header("Content-Range", "").strip())
         if not span or int(span[1]) + 1 != int(span[2]):
             raise UnreadablePageError(f"{CUT_SHORT} (status 206)")
-    return decoded(body, _codings(http) if http else ())
+    return decode_body(body, _codings(http) if http else ())
 
 
 def _codings(http: Any) -> list[str]:
@@ -254,7 +254,7 @@ def _normal_digest(digest: str) -> str:
     return digest.lower().replace("sha-", "sha").rstrip("=")
 
 
-def decoded(body: bytes, codings: Sequence[str]) -> bytes:
+def decode_body(body: bytes, codings: Sequence[str]) -> bytes:
     """`codings` are in the order in which they were applied. Decoding stops once the result is over the page limit."""
     if len(codings) > MAX_CODINGS:
         raise UnreadablePageError(f"it is encoded {len(codings)} times over")
