@@ -25,7 +25,7 @@ from sklearn.svm import LinearSVC
 
 from corpora import name_of, store_pages, subjects
 from crawl_feedback import BUDGET, SUBJECT_PAGES
-from link_quality import report
+from link_quality import hide_links, report
 from linkscent.api import load_keyphrases, load_model, read_pages
 from linkscent.core.records import silent
 from linkscent.evaluate.backtests import open_corpus, split
@@ -117,8 +117,9 @@ async def anchors(args, _: Path) -> None:
     """With the corpus's links hidden, each page's best keyphrase becomes one more name for it."""
     async with (
         open_corpus(args.sources[0], None, silent) as corpus,
-        split(corpus, 0, silent, hide_links=True) as (rest, cases),
+        split(corpus, 0, silent) as (rest, cases),
     ):
+        await hide_links(rest)
         report("titles and headings", (await current_linker(rest, silent))[0], cases)
         keyphrases = Keyphrases.learn(*await sample_texts(rest))
         for role in (Role.TITLE, Role.SHORT_TITLE):

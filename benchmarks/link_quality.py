@@ -16,9 +16,10 @@ from unittest.mock import patch
 import numpy as np
 
 from linkscent.api import Draft, Linker, add_links
-from linkscent.core.records import silent
+from linkscent.core.records import RawPage, silent
 from linkscent.evaluate.backtests import HeldOutPage, open_corpus, quality, split
 from linkscent.linker import model
+from linkscent.linker.anchor_index import build_index
 from linkscent.linker.features import link_features
 from linkscent.linker.linker import current_linker
 from linkscent.linker.mentions import phrase_key
@@ -59,8 +60,8 @@ def calibration(linker: Linker, cases: list[HeldOutPage]) -> None:
 
 
 async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> None:
-    urls = await store.pages.urls()
-    index, training = await model.build_index(store, urls, PageLookup(urls, {}).page_at, linker.model, silent)
+    lookup = PageLookup(await store.pages.urls(), {})
+    index, training = await build_index(store, lookup, linker.model, silent)
     full = linker.link_model
     for name, prefixes in LEFT_OUT.items():
 
@@ -71,6 +72,11 @@ async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> N
             linker.link_model = replace(full, link=model.fit(model.link_examples(index, training, silent)))
             report(f"without {name}", linker, cases)
     linker.link_model = full
+
+
+async def hide_links(store: Store) -> None:
+    async for page in store.pages.documents(await store.pages.urls()):
+        await store.pages.put(RawPage(page.url, b""), replace(page, links=()))
 
 
 def speed(linker: Linker, cases: list[HeldOutPage]) -> None:
@@ -96,15 +102,14 @@ async def main() -> None:
     parser.add_argument("source", type=Path, help="anything that `index` reads")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    async with open_corpus(args.source, None, silent) as corpus:
-        async with split(corpus, args.seed, silent) as (rest, cases):
-            linker, _ = await current_linker(rest, silent)
-            report("default", linker, cases)
-            calibration(linker, cases)
-            speed(linker, cases)
-            await leave_out(linker, rest, cases)
-        async with split(corpus, args.seed, silent, hide_links=True) as (rest, cases):
-            report("links hidden", (await current_linker(rest, silent))[0], cases)
+    async with open_corpus(args.source, None, silent) as corpus, split(corpus, args.seed, silent) as (rest, cases):
+        linker, _ = await current_linker(rest, silent)
+        report("default", linker, cases)
+        calibration(linker, cases)
+        speed(linker, cases)
+        await leave_out(linker, rest, cases)
+        await hide_links(rest)
+        report("links hidden", (await current_linker(rest, silent))[0], cases)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from linkscent.api import Draft, DraftError, add_links
+from linkscent.api import Draft, DraftError, SettingsError, add_links
 from linkscent.linker.formats import FORMATS
 
 
@@ -48,6 +48,13 @@ def hard_linked(tmp_path):
     (tmp_path / "a.md").write_text("old text")
     (tmp_path / "b.md").hardlink_to(tmp_path / "a.md")
     return Draft.read(tmp_path / "a.md")
+
+
+def test_an_unknown_format_is_named(tmp_path):
+    (tmp_path / "a.md").write_text("text")
+    for make, source in ((Draft, "text"), (Draft.decode, b"text"), (Draft.read, tmp_path / "a.md")):
+        with pytest.raises(SettingsError, match=r"no format 'md'\. Choose from markdown, text, html"):
+            make(source, format="md")
 
 
 def texts_in(folder):

@@ -103,8 +103,8 @@ def crawl(
         titles = ["Policy", *(measure.title for measure in MEASURES.values())]
         _print_table(titles, result.summary(), [measure.format_spec for measure in MEASURES.values()])
     if report:
-        with whole_file(report) as draft:
-            draft.write_text(html_report(result), "utf-8", "replace")
+        with whole_file(report) as file:
+            file.write_text(html_report(result), "utf-8", "replace")
         echo(f"The report is in {report}.")
 
 
@@ -193,9 +193,9 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
         f'\nThe web has {len(result.web):,} synthetic pages on {spec.hosts} hosts; {wanted} are about "{spec.phrase}".'
     )
     print("On-topic pages in 100 requests, from the same off-topic start page:\n")
-    for name, harvest in (("linkscent", result.focused), ("breadth-first", result.breadth_first)):
-        hits_per_pair = (sum(harvest.hits[start : start + 2]) for start in range(0, len(harvest.hits), 2))
-        print(f"  {name:14}{harvest.found:3}  {''.join('·▄█'[hits] for hits in hits_per_pair)}")
+    for name, crawled in (("linkscent", result.focused), ("breadth-first", result.breadth_first)):
+        hits_per_pair = (sum(crawled.hits[start : start + 2]) for start in range(0, len(crawled.hits), 2))
+        print(f"  {name:14}{crawled.found:3}  {''.join('·▄█'[hits] for hits in hits_per_pair)}")
     print("\nIts best finds:\n")
     for page in sorted(result.focused.pages, key=lambda page: -(page.score or 0))[:5]:
         print(f"  {page.score:.2f}  {page.title}")

@@ -196,11 +196,11 @@ def segment(
     from linkscent.core.outputs import whole_file
     from linkscent.corpus.models import load_model
     from linkscent.keyphrases.network import load_keyphrases
-    from linkscent.linker.segmentation import MARK, plot_path, segment
+    from linkscent.linker.segmentation import PLOT_SIGNATURE, plot_path, segment
 
     documents = Documents(files or [STDIN], kind)
     if plot:
-        check_output_file(plot, "--plot", [".svg"], MARK)
+        check_output_file(plot, "--plot", [".svg"], PLOT_SIGNATURE)
         if len(documents.paths) > 1:
             raise SettingsError("--plot draws one document, and there are several.")
     with progress_bar() as progress:

@@ -77,9 +77,7 @@ async def evaluate_links(
 
 
 @asynccontextmanager
-async def split(
-    corpus: Store, seed: int, progress: OnProgress, hide_links: bool = False
-) -> AsyncIterator[tuple[Store, list[HeldOutPage]]]:
+async def split(corpus: Store, seed: int, progress: OnProgress) -> AsyncIterator[tuple[Store, list[HeldOutPage]]]:
     """A copy of the corpus without an eighth of its pages, and those as cases."""
     urls = await corpus.pages.urls()
     Random(seed).shuffle(urls)
@@ -93,29 +91,29 @@ async def split(
             break
     kept = sorted(set(urls) - {page.url for page in held})
     lookup = PageLookup(kept, await corpus.pages.other_urls())
-    cases = [case for page in held if (case := _case(page, kept, lookup))]
+    cases = [case for page in held if (case := _case(page, lookup))]
     if not any(case.targets for case in cases):
         raise SourceError(
             f"No page that was held out ({len(held)} of {len(urls)}) links to the others in its running text,"
             " so there is nothing to compare with. Another --random-seed holds out other pages."
         )
-    async with scratch_store() as rest:
+    async with _scratch_store() as rest:
         done = 0
         async for page in corpus.pages.documents(kept):
             # A link may name its page by a redirect or a file, which the copy doesn't know.
-            found = ((link, lookup.page_at(link.url)) for link in page.links if not hide_links)
+            found = ((link, lookup.page_at(link.url)) for link in page.links)
             links = tuple(link if at is None else link._replace(url=kept[at]) for link, at in found)
             await rest.pages.put(RawPage(page.url, b""), replace(page, links=links))
             progress("Setting pages aside", done := done + 1, len(kept))
         yield rest, cases
 
 
-def _case(page: Document, urls: Sequence[str], lookup: PageLookup) -> HeldOutPage | None:
+def _case(page: Document, lookup: PageLookup) -> HeldOutPage | None:
     prose = prose_mask(page)
     if not (text := "\n\n".join(line[0] for line in re.finditer(r"[^\n]+", page.text) if prose[line.start()])).strip():
         return None
     resolved = ((link, lookup.page_at(link.url)) for link in page.links)
-    links = [(link, urls[at]) for link, at in resolved if at is not None and link.start is not None]
+    links = [(link, lookup.urls[at]) for link, at in resolved if at is not None and link.start is not None]
     anchors = {(url, phrase_key(link.anchor)) for link, url in links}
     return HeldOutPage(Draft(text), {url for link, url in links if prose[link.start]}, anchors)
 
@@ -211,7 +209,7 @@ def errors(sentences: int, reference: Sequence[int], found: Sequence[int]) -> di
 
 
 @asynccontextmanager
-async def scratch_store() -> AsyncIterator[Store]:
+async def _scratch_store() -> AsyncIterator[Store]:
     with scratch_folder() as scratch:
         async with Store(scratch / "corpus.db", write=True) as store, store.transaction():
             yield store
@@ -227,6 +225,6 @@ async def open_corpus(sources: Sources, db: Db | None, progress: OnProgress) -> 
         async with Store(db) as store, store.transaction():
             yield store
     else:
-        async with scratch_store() as store:
+        async with _scratch_store() as store:
             await load_sources(store, paths, None, progress)
             yield store

@@ -70,10 +70,9 @@ def describe_evaluation(result: CrawlEvaluation) -> str:
 def _measures_table(result: CrawlEvaluation) -> str:
     rows = []
     for policy, estimates in result.summary().items():
-        cells = (estimates[name].formatted(measure.format_spec) for name, measure in MEASURES.items())
-        rows.append(
-            _row(policy, (f"{value}<small>{interval}</small>" for value, interval in cells), policy == "default")
-        )
+        texts = (estimates[name].formatted(measure.format_spec) for name, measure in MEASURES.items())
+        cells = (f"{value}<small>{interval}</small>" for value, interval in texts)
+        rows.append(_row(policy, cells, highlighted=policy == "default"))
     return _table(["Policy", *(measure.title for measure in MEASURES.values())], rows)
 
 

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from random import Random
-from typing import Self
 
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import HTML, Directives, Document, RawPage, media_kind
@@ -31,7 +30,7 @@ DRAWN_SEEDS = 3
 ENOUGH_LINKS = 8  # a drawn seed should have this many
 
 
-class WebSnapshot:
+class WebSnapshot(AbstractContextManager["WebSnapshot"]):
     """Saved pages as a closed web. It is a context manager, since it owns a parser process.
 
     Links that leave it are dropped, and the others take their target's own URL, so that no request finds a gap.
@@ -46,9 +45,6 @@ class WebSnapshot:
         files = {page.file: page.url for page in self.pages.values() if page.file}
         self._names = PageNames(dict.fromkeys(self.pages, ""), files)
         self._parser = SandboxedParser()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._parser.__exit__()

@@ -5,10 +5,11 @@ A phrase is a title, heading or anchor. Its senses are the pages that it may nam
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
+from itertools import count
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -17,12 +18,15 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
-from linkscent.core.records import Document
+from linkscent.core.records import Document, OnProgress
 from linkscent.linker.mentions import FORMS, PhraseFinder, SegmentedText, form_of, phrase_key, word_vectors
+from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.model.factor_model import Model, fold_in_page, page_text
+from linkscent.store import Store
 from linkscent.text.tokens import terms
 
 MAX_SENSES = 8
+TRAINING_PAGES = 2000
 MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples" that names no topic
 MAX_LINK_DENSITY = 0.6  # the share of a block that may be links before it counts as a list of links
 ANY_FORM = FORMS  # the column that counts all surface forms together
@@ -31,8 +35,6 @@ _SITE_SUFFIX = re.compile(r"\s+(?:[-|\u2013\u2014\u00b7\u00bb]|::)\s")
 _QUALIFIER = re.compile(r"\s\(|,\s|:\s")
 _NUMBERING = re.compile(r"^(?:[\d.]+\.|\d+(?:\.\d+)+)\s+")
 _FOLDER_PAGES = ("index", "readme")
-
-PageAt = Callable[[str], int | None]  # from a URL to its page, or None if it is outside the corpus
 
 
 @dataclass(frozen=True)
@@ -127,13 +129,32 @@ class _SenseCounts:
         return commonest if 2 * uses > self.sections.total() else ""
 
 
-class AnchorIndexBuilder:
+async def build_index(
+    store: Store, lookup: PageLookup, model: Model, progress: OnProgress
+) -> tuple[AnchorIndex, list[TrainingPage]]:
+    """Also returns a sample of the pages that have links. One without any may just not have been linked yet."""
+    builder, pages = _IndexBuilder(model, lookup), count()
+    async for document in store.pages.documents(lookup.urls):
+        builder.add(page := next(pages), document)
+        progress("Collecting anchors", page + 1, len(lookup.urls))
+    index = builder.finish()
+    with_links = np.flatnonzero(np.diff(index.pages.links.indptr))
+    sample = dict.fromkeys(np.random.default_rng(0).permutation(with_links)[:TRAINING_PAGES].tolist())
+    counter, pages = _MentionCounter(index, model, lookup), count()
+    async for document in store.pages.documents(lookup.urls):
+        page = next(pages)
+        if training_page := counter.add(page, document, for_training=page in sample):
+            sample[page] = training_page
+        progress("Counting mentions", page + 1, len(lookup.urls))
+    return index, list(filter(None, sample.values()))
+
+
+class _IndexBuilder:
     """The first pass over the corpus, which collects the phrases and their senses."""
 
-    def __init__(self, model: Model, page_at: PageAt) -> None:
-        self._model, self._page_at = model, page_at
+    def __init__(self, model: Model, lookup: PageLookup) -> None:
+        self._model, self._lookup = model, lookup
         self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
-        self._urls: list[str] = []
         self._titles: list[str] = []
         self._headings: dict[tuple[int, str], str] = {}
         self._points: list[Floats] = []
@@ -142,7 +163,6 @@ class AnchorIndexBuilder:
 
     def add(self, page: int, document: Document) -> None:
         page_terms = terms(page_text(document))
-        self._urls.append(document.url)
         self._titles.append(document.title)
         self._headings |= {(page, heading.fragment): heading.text for heading in document.headings if heading.fragment}
         self._points.append(fold_in_page(self._model, page_terms))
@@ -154,7 +174,7 @@ class AnchorIndexBuilder:
                     sense.name_form, sense.name_section = form_of(name.text), name.fragment
                 sense.roles |= name.role
         by_sense = defaultdict(list)
-        for anchor in _anchors_of(document, prose_mask(document), self._page_at):
+        for anchor in _anchors_of(document, prose_mask(document), self._lookup):
             if anchor.page is not None:
                 by_sense[anchor.key, anchor.page].append(anchor)
         for (key, target), anchors in by_sense.items():
@@ -164,7 +184,7 @@ class AnchorIndexBuilder:
         self._links.append(sorted({target for _, target in by_sense} - {page}))
 
     def finish(self) -> AnchorIndex:
-        """The phrases' counts and `cited_from` are zeros, for `MentionCounter` to fill in."""
+        """The phrases' counts and `cited_from` are zeros, for `_MentionCounter` to fill in."""
         kept = {key: pages for key, senses in self._senses.items() if (pages := _likeliest_pages(senses))}
         idf = [max(map(self._model.vocabulary.idf_of, terms(key)), default=0) for key in kept]
         mentioned, linked = np.zeros((2, len(kept), FORMS + 1), np.float32)
@@ -183,23 +203,24 @@ class AnchorIndexBuilder:
         targets = [target for targets in self._links for target in targets]
         ends = np.cumsum([0, *map(len, self._links)])
         points = np.array(self._points)
+        words = vstack(self._words, "csr")
         links: Sparse = csr_array((np.ones(len(targets), np.float32), targets, ends), shape=(len(points), len(points)))
-        table = PageTable(self._urls, self._titles, points, np.zeros_like(points), vstack(self._words, "csr"), links)
+        table = PageTable(self._lookup.urls, self._titles, points, np.zeros_like(points), words, links)
         return AnchorIndex(phrases, senses, table)
 
 
-class MentionCounter:
+class _MentionCounter:
     """The second pass, which counts how often each phrase is mentioned and linked, and where pages are cited from."""
 
-    def __init__(self, index: AnchorIndex, model: Model, page_at: PageAt) -> None:
-        self._index, self._model, self._page_at = index, model, page_at
+    def __init__(self, index: AnchorIndex, model: Model, lookup: PageLookup) -> None:
+        self._index, self._model, self._lookup = index, model, lookup
         self._finder = PhraseFinder(index.phrases.keys)
 
     def add(self, page: int, document: Document, for_training: bool) -> TrainingPage | None:
         """Only a page for training is segmented. Any other cites from its own point."""
         phrases, pages = self._index.phrases, self._index.pages
         prose = prose_mask(document)
-        numbered = ((self._finder.number(it.key), it) for it in _anchors_of(document, prose, self._page_at))
+        numbered = ((self._finder.number(it.key), it) for it in _anchors_of(document, prose, self._lookup))
         anchors = [(phrase, anchor) for phrase, anchor in numbered if phrase is not None]
         linked = {(phrase, form) for phrase, anchor in anchors if anchor.in_prose for form in (anchor.form, ANY_FORM)}
         mentions = self._finder.find(document.text)
@@ -254,12 +275,12 @@ def _likeliest_pages(senses: dict[int, _SenseCounts]) -> list[int]:
     return sorted(pages, key=rank)[:MAX_SENSES]
 
 
-def _anchors_of(document: Document, prose: Flags, page_at: PageAt) -> Iterator[Anchor]:
+def _anchors_of(document: Document, prose: Flags, lookup: PageLookup) -> Iterator[Anchor]:
     for link in document.links:
         # A bare number that leads into a page is a footnote's mark, and names nothing.
         if link.start is not None and (key := phrase_key(link.anchor)) and not (key.isdigit() and link.fragment):
             in_prose = bool(prose[link.start])
-            yield Anchor(key, form_of(link.anchor), page_at(link.url), link.fragment, link.start, in_prose)
+            yield Anchor(key, form_of(link.anchor), lookup.page_at(link.url), link.fragment, link.start, in_prose)
 
 
 def prose_mask(document: Document) -> Flags:

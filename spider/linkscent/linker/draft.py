@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from linkscent.core.errors import DraftError
+from linkscent.core.errors import DraftError, SettingsError
 from linkscent.core.outputs import whole_file
-from linkscent.linker.formats import FORMATS
+from linkscent.linker.formats import FORMATS, DocumentFormat
 from linkscent.linker.formats.prose import Prose
 from linkscent.parse.document import decode_text
 from linkscent.parse.sources import documents_in
@@ -74,7 +74,7 @@ class Draft:
         self, text: str, html: bool = False, *, format: str = "markdown", name: str = "-", path: Path | None = None
     ) -> None:
         self.text, self.name, self.path = text, name, path
-        self.format = FORMATS["html" if html else format]
+        self.format = _format_named("html" if html else format)
         self.encoding, self.bom = "utf-8", b""
 
     @classmethod
@@ -104,7 +104,7 @@ class Draft:
         if not format:
             preview = decode_text(body).text
             format = next((key for key, it in FORMATS.items() if it.recognises(preview)), "markdown")
-        text, encoding, bom = decode_text(body, FORMATS[format].media_type)
+        text, encoding, bom = decode_text(body, _format_named(format).media_type)
         if _BINARY.search(text):
             raise DraftError(f"{shown} is binary, not text.")
         if bom + text.encode(encoding, "replace") != body:
@@ -153,8 +153,7 @@ class Draft:
 
     def _replace(self, real: Path, body: bytes) -> None:
         with whole_file(real) as new:
-            new.touch()
-            _write(new, body)
+            new.write_bytes(body)
             _copy_attributes(real, new)
             self._check_unchanged(real)
 
@@ -220,6 +219,12 @@ def _copy_attributes(old: Path, new: Path) -> None:
 
 def _display_name(name: str) -> str:
     return "The input" if name == "-" else name
+
+
+def _format_named(name: str) -> DocumentFormat:
+    if name not in FORMATS:
+        raise SettingsError(f"There is no format {name!r}. Choose from {', '.join(FORMATS)}.")
+    return FORMATS[name]
 
 
 def _formats_by_suffix() -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Ints, unit_rows
+from linkscent.core.arrays import Doubles, Floats, Indices, Ints, unit_rows
 from linkscent.linker.anchor_index import AnchorIndex, PageTable, Role
 from linkscent.linker.candidates import LinkCandidates, in_pairs
 from linkscent.linker.mentions import CASES, LOWER_CASE, OTHER_CASE, SegmentedText, bucket_of
@@ -150,7 +150,7 @@ def _topic_features(table: PageTable, text: SegmentedText, pages: Ints, segments
     return {name: np.concatenate([it[name] for it in batches]) for name in batches[0]}
 
 
-def _other_words(index: AnchorIndex, text: SegmentedText, candidates: LinkCandidates, rows: NDArray[np.intp]) -> Floats:
+def _other_words(index: AnchorIndex, text: SegmentedText, candidates: LinkCandidates, rows: Indices) -> Floats:
     """For some candidates, the words that segment and target share besides the phrase, which every sense shares."""
     stats, first = candidates.stats, candidates.first[rows]
     shared = csr_array(index.pages.words[candidates.pages[rows]].multiply(text.words[stats.segments[first]]))
@@ -161,7 +161,7 @@ def _other_words(index: AnchorIndex, text: SegmentedText, candidates: LinkCandid
     return np.sqrt(values)
 
 
-def _max_by_group(values: NDArray[Any], groups: Ints) -> NDArray[np.float64]:
+def _max_by_group(values: NDArray[Any], groups: Ints) -> Doubles:
     largest = np.zeros(groups.max() + 1)
     np.maximum.at(largest, groups, values)
     return largest

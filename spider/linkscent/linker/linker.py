@@ -18,7 +18,7 @@ from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
 from linkscent.corpus.models import current_key, load_if_fresh, load_model, save_if_free, with_key
-from linkscent.linker.anchor_index import AnchorIndex
+from linkscent.linker.anchor_index import AnchorIndex, build_index
 from linkscent.linker.candidates import LinkCandidates, argmax_by_group, find_candidates
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.features import PassageRetriever, link_features
@@ -235,7 +235,8 @@ async def current_linker(store: Store, progress: OnProgress) -> tuple[Linker, di
     key = await current_key(store, CACHE_VERSION, model.fingerprint)
     files = {}
     if not (trained := from_files(await load_if_fresh(store, "linker", key))):
-        trained = await train(store, urls, lookup.page_at, model, progress)
+        index, training = await build_index(store, lookup, model, progress)
+        trained = index, train(index, training, progress)
         files = with_key(to_files(*trained), key)
     return Linker(model, *trained, lookup, await store.rejections.all()), files
 

@@ -1,33 +1,21 @@
 """The link model, which turns features into probabilities: how it is trained, and how it is cached with its index."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from linkscent.core.arrays import Flags, Floats, Ints
 from linkscent.core.records import OnProgress
-from linkscent.linker.anchor_index import (
-    AnchorIndex,
-    AnchorIndexBuilder,
-    MentionCounter,
-    PageAt,
-    PageTable,
-    PhraseTable,
-    SenseTable,
-    TrainingPage,
-)
+from linkscent.linker.anchor_index import AnchorIndex, PageTable, PhraseTable, SenseTable, TrainingPage
 from linkscent.linker.candidates import find_candidates, in_pairs
 from linkscent.linker.features import Columns, PassageRetriever, link_features
-from linkscent.model.factor_model import Model
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
 from linkscent.model.storage import Files, dump_arrays, load_arrays
-from linkscent.store import Store
 
 CACHE_VERSION = 3  # raise it whenever the tables, the phrase keys or the features change
-TRAINING_PAGES, FURTHER_TRAINING_PAGES = 2000, 400
+FURTHER_TRAINING_PAGES = 400
 MAX_EXAMPLES = 1_000_000
 MIN_LINKS = 200  # with fewer to learn from, the prior is the better guide
 
@@ -91,33 +79,10 @@ class LinkModel:
         return logit.probabilities(_as_matrix(features), groups)
 
 
-async def train(
-    store: Store, urls: Sequence[str], page_at: PageAt, model: Model, progress: OnProgress
-) -> tuple[AnchorIndex, LinkModel]:
-    index, training = await build_index(store, urls, page_at, model, progress)
+def train(index: AnchorIndex, training: list[TrainingPage], progress: OnProgress) -> LinkModel:
     link = fit(link_examples(index, training, progress))
     further = fit(_further_examples(index, training[:FURTHER_TRAINING_PAGES])) if link else None
-    return index, LinkModel(link, further, len(urls))
-
-
-async def build_index(
-    store: Store, urls: Sequence[str], page_at: PageAt, model: Model, progress: OnProgress
-) -> tuple[AnchorIndex, list[TrainingPage]]:
-    """Also returns a sample of the pages that have links. One without any may just not have been linked yet."""
-    builder, pages = AnchorIndexBuilder(model, page_at), count()
-    async for document in store.pages.documents(urls):
-        builder.add(page := next(pages), document)
-        progress("Collecting anchors", page + 1, len(urls))
-    index = builder.finish()
-    with_links = np.flatnonzero(np.diff(index.pages.links.indptr))
-    sample = dict.fromkeys(np.random.default_rng(0).permutation(with_links)[:TRAINING_PAGES].tolist())
-    counter, pages = MentionCounter(index, model, page_at), count()
-    async for document in store.pages.documents(urls):
-        page = next(pages)
-        if training_page := counter.add(page, document, for_training=page in sample):
-            sample[page] = training_page
-        progress("Counting mentions", page + 1, len(urls))
-    return index, list(filter(None, sample.values()))
+    return LinkModel(link, further, len(index.pages.urls))
 
 
 def link_examples(index: AnchorIndex, training: list[TrainingPage], progress: OnProgress) -> Iterator[Examples]:

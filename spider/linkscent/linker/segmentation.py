@@ -25,12 +25,14 @@ SENTENCE_ITERATIONS = 2
 FULL_LENGTH = 4000  # characters; a cut between the paragraphs of a shorter text gains less, so it costs less
 TOPIC_WORDS, KEYPHRASES = 5, 3
 KEYPHRASE_CHARACTERS = 3000  # how much of a segment its keyphrases are inferred from
+
+# For the plot.
 WINDOW_SENTENCES = 3
 MAX_STEPS = 400
 MAX_LISTED = 14
 COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#009988")
 GREY = "#dddddd"
-MARK = "<desc>linkscent segments</desc>"
+PLOT_SIGNATURE = "<desc>linkscent segments</desc>"  # shows that a file is an earlier plot, which may be replaced
 LEFT, WIDTH, LEGEND = 50, 620, 690
 BANDS_TOP, BANDS_HEIGHT, MAP_TOP, MAP_HEIGHT = 90, 200, 380, 280
 
@@ -83,10 +85,10 @@ def segment(draft: Draft, model: Model, keyphrases: Keyphrases | None = None) ->
 
     `model` comes from `load_model`. With `keyphrases`, from `load_keyphrases`, each segment also gets keyphrases.
     """
-    return describe(draft, segment_draft(draft, model), model, keyphrases)
+    return _describe(draft, _segment_draft(draft, model), model, keyphrases)
 
 
-def segment_draft(draft: Draft, model: Model) -> Segmentation:
+def _segment_draft(draft: Draft, model: Model) -> Segmentation:
     prose = draft.prose
     if not prose.text.strip():
         raise DraftError(f"{draft.display_name} has no prose to segment, only code or markup.")
@@ -128,7 +130,7 @@ def _cut_costs(text: str, starts: list[int], headings: set[int], costs: CutCosts
     return np.asarray(cut_costs, np.float32)
 
 
-def describe(draft: Draft, cuts: Segmentation, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
+def _describe(draft: Draft, cuts: Segmentation, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
     prose, segments = draft.prose, []
     for (start, end), point in zip(pairwise([*cuts.starts.tolist(), len(prose.text)]), cuts.points, strict=True):
         text = prose.text[start:end].rstrip()
@@ -157,7 +159,7 @@ def plot_path(draft: Draft, model: Model) -> str:
 
     `model` comes from `load_model`.
     """
-    cuts = segment_draft(draft, model)
+    cuts = _segment_draft(draft, model)
     sentences = len(cuts.path)
     steps = np.unique(np.linspace(0, sentences - 1, MAX_STEPS).astype(np.int32))
     window = max(WINDOW_SENTENCES, sentences // MAX_STEPS)
@@ -170,11 +172,12 @@ def plot_path(draft: Draft, model: Model) -> str:
         *_bands(path, steps, model),
         *_cuts(cuts.firsts, sentences),
         _text(LEFT, MAP_TOP - 16, map_caption),
-        *_map(path, np.searchsorted(cuts.firsts, steps, "right").astype(np.int32) - 1, describe(draft, cuts, model)),
+        *_map(path, np.searchsorted(cuts.firsts, steps, "right").astype(np.int32) - 1, _describe(draft, cuts, model)),
     ]
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" width="1040" height="690" viewBox="0 0 1040 690"'
-        f' font-family="sans-serif">{MARK}<rect width="1040" height="690" fill="white"/>{"".join(parts)}</svg>\n'
+        f' font-family="sans-serif">{PLOT_SIGNATURE}'
+        f'<rect width="1040" height="690" fill="white"/>{"".join(parts)}</svg>\n'
     )
 
 

@@ -3,7 +3,6 @@
 To add one, implement `DocumentFormat` in a new module and list it in `FORMATS`.
 """
 
-from collections.abc import Collection
 from typing import Protocol
 
 from linkscent.linker.formats.html import HtmlFormat
@@ -12,13 +11,8 @@ from linkscent.linker.formats.prose import Prose
 
 
 class DocumentFormat(Protocol):
-    @property
-    def suffixes(self) -> Collection[str]:
-        """The endings of its files' names, in lower case and with the dot."""
-
-    @property
-    def media_type(self) -> str:
-        """Decides how a file's encoding is detected."""
+    suffixes: tuple[str, ...]  # the endings of its files' names, in lower case and with the dot
+    media_type: str  # decides how a file's encoding is detected
 
     def recognises(self, source: str) -> bool:
         """Whether a text that has no file name is clearly in this format."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -12,8 +12,9 @@ MAX_REDIRECTS = 10
 
 
 class PageLookup:
-    def __init__(self, urls: Sequence[str], other_urls: Mapping[str, str]) -> None:
+    def __init__(self, urls: list[str], other_urls: Mapping[str, str]) -> None:
         """`other_urls` maps files and redirecting URLs to the URLs that they stand for."""
+        self.urls = urls
         self.pages = pages = {url: page for page, url in enumerate(urls)}  # by exact URL
         files = {url: other for other, url in other_urls.items() if other.startswith("file:")}
         self.files = [url if url.startswith("file:") else files.get(url, "") for url in urls]  # "" for a web page
@@ -31,6 +32,7 @@ class PageLookup:
         return _note_name(url) in self._by_name
 
     def _page_at(self, url: str) -> int | None:
+        """None if the URL is outside the corpus."""
         page = self._by_url.get(url)
         if page is None and url.startswith("file:") and url.endswith(".md"):
             return self._by_name.get(_note_name(url))  # a wiki link names a note wherever it is in the folder
