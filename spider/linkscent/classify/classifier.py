@@ -36,9 +36,8 @@ class Features:
 
     @classmethod
     def fit(cls, source: Source, weighting: Weighting, names: Sequence[str], counts: Sparse) -> Self:
-        features = cls(
-            source, weighting, names, inverse_document_frequency(document_frequencies(counts), counts.shape[0])
-        )
+        idf = inverse_document_frequency(document_frequencies(counts), counts.shape[0])
+        features = cls(source, weighting, names, idf)
         if weighting != "fisher":
             return features
         totals = np.asarray(counts.sum(axis=0), np.float32) + 1
@@ -62,10 +61,10 @@ class Features:
     def _columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names)}
 
-    def count(self, pages: Iterable[Mapping[str, int]]) -> Sparse:
+    def count(self, pages: Iterable[PageCounts]) -> Sparse:
         counts = CountMatrix(self._columns)
         for page in pages:
-            counts.add(page)
+            counts.add(getattr(page, self.source))
         return counts.matrix()
 
     def weigh(self, counts: Sparse) -> Sparse:
@@ -115,13 +114,11 @@ class Classifier:
 
     def recognises(self, pages: Sequence[PageCounts]) -> Flags:
         """Return whether each page has any word, and any feature that the classifier has seen."""
-        counts = self.features.count(getattr(page, self.features.source) for page in pages)
-        return np.asarray((np.diff(counts.indptr) > 0) & [bool(page.words) for page in pages])
+        return np.asarray((np.diff(self.features.count(pages).indptr) > 0) & [bool(page.words) for page in pages])
 
     def probabilities(self, pages: Sequence[PageCounts]) -> Floats:
         """Return the calibrated (pages, labels) probabilities, for the pages' counts of words and tags."""
-        counts = self.features.count(getattr(page, self.features.source) for page in pages)
-        return calibrated(self.log_odds(counts), self.calibration, self.exclusive)
+        return calibrated(self.log_odds(self.features.count(pages)), self.calibration, self.exclusive)
 
 
 def calibrated(log_odds: Floats, calibration: Floats, exclusive: bool) -> Floats:

@@ -113,9 +113,8 @@ class ExampleCollector:
     def training_set(self) -> TrainingSet:
         labels = sorted(self._spellings.values())
         truth = np.array([[label in own for label in labels] for own in self._labels], bool)
-        return TrainingSet(
-            labels, truth, {source: (counts.names, counts.matrix()) for source, counts in self._counts.items()}
-        )
+        counts = {source: (counted.names, counted.matrix()) for source, counted in self._counts.items()}
+        return TrainingSet(labels, truth, counts)
 
     def check(self, where: Path) -> None:
         sizes, unlabelled = Counter(label for own in self._labels for label in own), self.unlabelled

@@ -32,9 +32,8 @@ class LogisticNetwork:
 
     @classmethod
     def linear(cls, weights: Floats, biases: Floats) -> Self:
-        return cls(
-            np.asarray(weights, np.float32), np.asarray(biases, np.float32), np.zeros((0, len(biases)), np.float32)
-        )
+        no_outer = np.zeros((0, len(biases)), np.float32)
+        return cls(np.asarray(weights, np.float32), np.asarray(biases, np.float32), no_outer)
 
     @classmethod
     def concatenate(cls, networks: Sequence["LogisticNetwork"]) -> Self:
@@ -86,11 +85,8 @@ def fit_network(inputs: Sparse | Floats, truth: Flags, hidden: int, seed: int = 
 
 
 def _constant(inputs: int, hidden: int, log_odds: float) -> LogisticNetwork:
-    if not hidden:
-        return LogisticNetwork.linear(np.zeros((inputs, 1), np.float32), np.array([log_odds], np.float32))
-    return LogisticNetwork(
-        np.zeros((inputs, 1), np.float32), np.zeros(1, np.float32), np.array([[0], [log_odds]], np.float32)
-    )
+    weights, output = np.zeros((inputs, 1), np.float32), np.array([[0], [log_odds]], np.float32)
+    return LogisticNetwork(weights, output[0], output) if hidden else LogisticNetwork.linear(weights, output[1])
 
 
 def fit_generative(counts: Sparse, contexts: Ints, truth: Flags, exclusive: bool) -> LogisticNetwork:

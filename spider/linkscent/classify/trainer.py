@@ -1,11 +1,11 @@
 """Trains a classifier on labelled pages, and applies one to a database."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import cast
+
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from linkscent.classify.classifier import MARKERS, Classifier, decisions, save_classifier
 from linkscent.classify.examples import (
@@ -93,7 +93,10 @@ async def train_classifier(
     collector.check(source)
     dataset = collector.training_set()
     validator = CrossValidator(dataset, random_seed, progress)
-    with _one_thread():
+    import sklearn.linear_model  # noqa: F401  # only the libraries that are loaded can be limited
+
+    # The fits are many and small, and between them the threads of BLAS and OpenMP would spin.
+    with threadpool_limits(1):
         chosen = chosen or validator.choose()
         classifier, quality = validator.finish(chosen)
     facts = {"method": str(chosen), "pages": len(dataset.truth), "labels": len(dataset.labels)}
@@ -102,14 +105,6 @@ async def train_classifier(
     if out:
         save_classifier(classifier, Path(out))
     return Training(classifier, str(chosen), quality, validator.tried, collector.skipped, collector.unlabelled)
-
-
-def _one_thread() -> AbstractContextManager[object]:
-    """The fits are many and small, and between them the threads of BLAS and OpenMP would spin."""
-    import sklearn.linear_model  # noqa: F401  # only the libraries that are loaded can be limited
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
-    return cast(AbstractContextManager[object], threadpool_limits(1))
 
 
 async def classify(classifier: Classifier, db: Db, progress: OnProgress = silent) -> AsyncIterator[Prediction]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from linkscent.core.arrays import Floats, Indices, scaled_rows, unit_length, unit_rows
+from linkscent.core.arrays import Floats, Indices, scaled_rows, unit_rows
 from linkscent.core.errors import SettingsError
 from linkscent.explore.search_index import CorpusMatrices, Decomposition
 from linkscent.model.lsi import latent_axes
@@ -28,19 +28,14 @@ def lda(matrices: CorpusMatrices, rows: Indices, count: int, seed: int) -> Decom
 
 def svd_topics(matrices: CorpusMatrices, rows: Indices, method: str, count: int, seed: int) -> Decomposition:
     """LSI or HITS. An axis has two ends, and its topic is the larger one."""
-    coordinates, axes = _svd(matrices, rows, method, count, seed)
+    coordinates, axes = svd(matrices, rows, method, count, seed)
     topics = Decomposition.from_shares(unit_rows(np.maximum(coordinates, 0) ** 2), matrices.content[rows])
     ends = unit_rows(np.maximum(axes.T, 0) ** 2).T
     return topics._replace(terms=ends) if method == "lsi" else topics._replace(authority=ends)
 
 
-def svd_vectors(matrices: CorpusMatrices, rows: Indices, method: str, count: int, seed: int) -> Floats:
-    """Return the pages' (rows, count) coordinates by LSI or HITS, at unit length."""
-    coordinates, _ = _svd(matrices, rows, method, count, seed)
-    return unit_length(coordinates)
-
-
-def _svd(matrices: CorpusMatrices, rows: Indices, method: str, count: int, seed: int) -> tuple[Floats, Floats]:
+def svd(matrices: CorpusMatrices, rows: Indices, method: str, count: int, seed: int) -> tuple[Floats, Floats]:
+    """Return the pages' (rows, count) coordinates by LSI or HITS, and the axes."""
     matrix = (matrices.content if method == "lsi" else matrices.links)[rows]
     if not matrix.nnz:
         raise SettingsError(f"The method {method} needs {'links' if method == 'hits' else 'words'}; these have none.")

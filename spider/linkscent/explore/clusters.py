@@ -49,7 +49,8 @@ async def assign_clusters(
     elif method == "lda":
         vectors = np.sqrt(baselines.lda(matrices, rows, count, seed).shares)
     elif method != "blend":
-        vectors = baselines.svd_vectors(matrices, rows, method, 2 * count, seed)
+        coordinates, _ = baselines.svd(matrices, rows, method, 2 * count, seed)
+        vectors = unit_length(coordinates)
     return constrained_kmeans(vectors, count, _constraints(matrices, rows, feedback), blend, seed)
 
 

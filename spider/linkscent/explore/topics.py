@@ -167,10 +167,10 @@ class Topics(Sequence[Topic]):
         plain = votes(self._links, weights)
         for page, topic in lifts:
             weights = weights * lifting_weights(plain, self.shares[:, topic], page)
-        probabilities = self._method_authority
-        probabilities = (
-            authority(votes(self._links, weights), self.shares) if probabilities is None else probabilities.copy()
-        )
+        if self._method_authority is None:
+            probabilities = authority(votes(self._links, weights), self.shares)
+        else:
+            probabilities = self._method_authority.copy()
         probabilities[[page for page, good in self._verdicts.items() if not good]] = 0
         # Where too few pages cite a lifted one for it to lead, it is put first all the same.
         tops = probabilities.max(axis=0)

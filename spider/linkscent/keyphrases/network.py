@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Ints, Sparse, largest
+from linkscent.core.arrays import Floats, Ints, largest
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.folders import bundled
@@ -20,7 +20,7 @@ from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
-from linkscent.text.tfidf import document_frequencies
+from linkscent.text.tfidf import CountMatrix, document_frequencies
 from linkscent.text.tokens import terms, tokenize
 
 FORMAT = 1
@@ -67,22 +67,21 @@ class Keyphrases:
         """
         progress("Mining phrases", 0, 1)
         phrases = mine(texts, names)
-        matcher = PhraseMatcher({phrase.key: number for number, phrase in enumerate(phrases)})
-        columns: dict[str, int] = {}
-        mentioned, present = [], []
+        numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
+        matcher, mentioned, present = PhraseMatcher(numbers), CountMatrix(numbers), CountMatrix()
         for text in texts:
             for passage, stems in _passages(text):
-                mentioned.append(matcher.mentions(stems))
-                present.append([columns.setdefault(term, len(columns)) for term in _content_terms(passage)])
+                mentioned.add({phrases[number].key: 1 for number in matcher.mentions(stems)})
+                present.add(dict.fromkeys(_content_terms(passage), 1))
         progress("Mining phrases", 1, 1)
-        causes, effects = _indicators(mentioned, len(phrases)), _indicators(present, len(columns))
+        causes, effects = mentioned.matrix().sorted_indices(), present.matrix().sorted_indices()
         kept = np.flatnonzero(document_frequencies(effects) >= 2)
         effects = effects[:, kept]
         network = NoisyOr.start(causes, effects)
         for done, improved in enumerate(network.improve(causes, effects, iterations), 1):
             progress("Learning keyphrases", done, iterations)
             network = improved
-        all_terms = list(columns)
+        all_terms = present.names
         return cls(phrases, [all_terms[column] for column in kept], network)
 
     def best(self, limit: int | None = None) -> list[Keyphrase]:
@@ -209,11 +208,3 @@ def _passages(text: str) -> Iterator[tuple[str, list[str]]]:
 
 def _content_terms(text: str) -> list[str]:
     return [term for term in terms(text) if not term.isdigit()]
-
-
-def _indicators(rows: Sequence[Sequence[int]], width: int) -> Sparse:
-    """Return a (rows, width) matrix with ones in the columns that each row lists."""
-    distinct = [sorted(set(row)) for row in rows]
-    columns = np.array([column for row in distinct for column in row], np.int32)
-    indptr = np.cumsum([0, *map(len, distinct)], dtype=np.int32)
-    return csr_array((np.ones(len(columns), np.float32), columns, indptr), shape=(len(rows), width))

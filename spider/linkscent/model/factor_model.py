@@ -76,11 +76,10 @@ def distinctive_words(
     """
     background = terms.mean(axis=1) if background is None else background
     rows, factors = np.divmod(np.flatnonzero(terms > 2 * FLOOR), terms.shape[1])  # most are at the floor
+    probabilities, base = terms[rows, factors], background[rows]
     # A word of nearly every page has an idf near 0, and describes no factor.
-    scores = (
-        terms[rows, factors] ** 2 / np.maximum(background[rows], FLOOR) / np.maximum(vocabulary.idf[rows], 1) ** 1.5
-    )
-    scores *= terms[rows, factors] >= 0.9 * background[rows]
+    scores = probabilities**2 / np.maximum(base, FLOOR) / np.maximum(vocabulary.idf[rows], 1) ** 1.5
+    scores *= probabilities >= 0.9 * base
     by_factor = np.argsort(factors.astype(np.int16), kind="stable")
     return [
         [vocabulary.spellings[term] for term in rows[cells[largest(scores[cells], count)]]]
@@ -124,7 +123,5 @@ def fold_in_links(model: Model, links: Sequence[LinkTerms], page: Floats) -> Flo
     anchors = ANCHOR_SHARE * model.fold_in(link.anchor for link in links)
     contexts = CONTEXT_SHARE * model.fold_in(link.context for link in links)
     in_content = np.array([link.in_content for link in links], bool)[:, None]
-    points = np.where(
-        in_content, unit_rows(anchors + contexts + PAGE_SHARE * page), anchors + BOILERPLATE_PAGE_SHARE * page
-    )
-    return points.astype(np.float32)
+    mixed = unit_rows(anchors + contexts + PAGE_SHARE * page)
+    return np.where(in_content, mixed, anchors + BOILERPLATE_PAGE_SHARE * page).astype(np.float32)

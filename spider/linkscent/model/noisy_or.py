@@ -13,14 +13,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from linkscent.core.arrays import Doubles, Flags, Floats, Indices, Ints, Sparse, largest
+from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse, largest
 from linkscent.model.kernels import compiled
 
 MAX_EFFECTS, MAX_PARENTS = 120, 8
 MIN_LIFT, MIN_COOCCURRENCES = 2.5, 2
-MAX_PROBABILITY = (
-    0.4  # of a link firing. A cause that its own words always gave away could never be found without them.
-)
+# Of a link firing. A cause that its own words always gave away could never be found without them.
+MAX_PROBABILITY = 0.4
 PRIOR_CASES = 4
 MIN_LEAK = 0.3  # as a share of how often a node is seen
 # How many causes besides the observed ones survive pruning, and how many times they are sampled:
@@ -100,9 +99,8 @@ class NoisyOr:
             probabilities = fired / (trials[(children >= self.causes).astype(int), self.links.indices] + PRIOR_CASES)
             links = self.links.copy()
             links.data = _weights(probabilities)
-            network = replace(
-                self, links=links, leaks=np.maximum(leaked / max(cases, 1), self.leaks).astype(np.float32)
-            )
+            leaks = np.maximum(leaked / max(cases, 1), self.leaks).astype(np.float32)
+            network = replace(self, links=links, leaks=leaks)
             yield network
 
     def infer(self, observed: Ints, present: Ints) -> tuple[Ints, Floats, Floats]:
@@ -120,7 +118,9 @@ class NoisyOr:
         size = len(present) / self.usual_size
         costs = self._totals[0] + np.float32(size) * self._totals[1]
         case = prune(self.links, self.leaks, costs, observed, present + self.causes, size, candidates)
-        sample(case, costs[case.nodes[: case.causes]], len(observed), sweeps, rng)
+        burn_in = sweeps // 5 + 1
+        draws = rng.random((burn_in + sweeps, case.causes))
+        _gibbs_sample(case, costs[case.nodes[: case.causes]], len(observed), draws, burn_in)
         return case
 
 
@@ -164,31 +164,11 @@ def _links_into(network: Sparse, nodes: Ints) -> tuple[Ints, Ints]:
     return (np.arange(len(children)) + (starts - counts.cumsum() + counts)[children]).astype(np.int32), children
 
 
-def sample(case: Subnetwork, costs: Floats, observed: int, sweeps: int, rng: np.random.Generator) -> None:
-    """Gibbs sampling, in place. The first `observed` causes stay on."""
-    burn_in = sweeps // 5 + 1
-    draws = rng.random((burn_in + sweeps, case.causes))
-    indptr = np.searchsorted(case.parents, np.arange(case.causes + 1))
-    state = case.on, case.inputs, case.probabilities, case.explained
-    _gibbs_sweeps(indptr, case.children, case.weights, costs, observed, draws, burn_in, *state)
-    case.probabilities[:] /= sweeps
-    case.explained[:] /= sweeps
-
-
 @compiled(fastmath=False)
-def _gibbs_sweeps(
-    indptr: Indices,
-    children: Ints,
-    weights: Doubles,
-    costs: Floats,
-    observed: int,
-    draws: Doubles,
-    burn_in: int,
-    on: Flags,
-    inputs: Doubles,
-    probabilities: Floats,
-    explained: Floats,
-) -> None:
+def _gibbs_sample(case: Subnetwork, costs: Floats, observed: int, draws: Doubles, burn_in: int) -> None:
+    """Gibbs sampling, in place, with (sweeps, causes) uniform `draws`. The first `observed` causes stay on."""
+    children, weights, on, inputs = case.children, case.weights, case.on, case.inputs
+    indptr = np.searchsorted(case.parents, np.arange(case.causes + 1))
     for sweep in range(draws.shape[0]):
         for cause in range(draws.shape[1]):
             # Its cost counts every child as off. Those that are on are put right here.
@@ -204,8 +184,10 @@ def _gibbs_sweeps(
                 for at in range(indptr[cause], indptr[cause + 1]):
                     inputs[children[at]] += weights[at] if on[cause] else -weights[at]
             if sweep >= burn_in:
-                probabilities[cause] += probability
-                explained[cause] += share
+                case.probabilities[cause] += probability
+                case.explained[cause] += share
+    case.probabilities[:] /= np.float32(len(draws) - burn_in)
+    case.explained[:] /= np.float32(len(draws) - burn_in)
 
 
 def _row(matrix: Sparse, row: int) -> Ints:

@@ -43,31 +43,28 @@ def usable_frequencies(counts: Sparse) -> Indices:
 class CountMatrix:
     """Builds a (rows, names) matrix a row at a time, so that the documents need not stay in memory."""
 
-    def __init__(self, columns: Mapping[str, int] | None = None) -> None:
+    def __init__(self, columns: dict[str, int] | None = None) -> None:
         """With `columns`, other names are left out. Without, each new name gets the next column."""
-        self._fixed = columns
-        self._seen: dict[str, int] = {}
+        self._is_fixed = columns is not None
+        self._column_of = {} if columns is None else columns
         self._columns, self._counts, self._ends = array("i"), array("f"), [0]
 
     @property
     def names(self) -> list[str]:
-        return list(self._seen if self._fixed is None else self._fixed)
+        return list(self._column_of)
 
     def add(self, counts: Mapping[str, float]) -> None:
-        if self._fixed is None:
-            self._columns.extend([self._seen.setdefault(name, len(self._seen)) for name in counts])
-            self._counts.extend(counts.values())
-        else:
-            known = [name for name in counts if name in self._fixed]
-            self._columns.extend(map(self._fixed.__getitem__, known))
-            self._counts.extend(map(counts.__getitem__, known))
+        if self._is_fixed:
+            counts = {name: count for name, count in counts.items() if name in self._column_of}
+        self._columns.extend([self._column_of.setdefault(name, len(self._column_of)) for name in counts])
+        self._counts.extend(counts.values())
         self._ends.append(len(self._columns))
 
     def matrix(self) -> Sparse:
         """Return the rows added. It shares their memory, so no more can be added while it is in use."""
         counts, columns = np.frombuffer(self._counts, np.float32), np.frombuffer(self._columns, np.int32)
-        width = len(self._seen if self._fixed is None else self._fixed)
-        return csr_array((counts, columns, np.array(self._ends, np.int32)), shape=(len(self._ends) - 1, width))
+        shape = len(self._ends) - 1, len(self._column_of)
+        return csr_array((counts, columns, np.array(self._ends, np.int32)), shape)
 
 
 class Vocabulary:
