@@ -44,10 +44,21 @@ def test_a_keyphrase_is_inferred_without_being_mentioned():
     assert keyphrases.infer("zzz ?") == keyphrases.infer("") == []
 
 
+def test_a_topic_is_named_by_its_heavy_words_and_not_by_its_many_light_ones():
+    keyphrases = Keyphrases.learn(texts())
+    for (phrase, own), (other, words) in itertools.permutations(SUBJECTS.items(), 2):
+        topic = dict.fromkeys(f"{other} {words}".split(), 0.02) | dict.fromkeys([*phrase.split(), *own.split()[:3]], 1)
+        assert other in keyphrases.name(list(topic), 3)
+        names = keyphrases.name(topic, 3)
+        assert names[0] == phrase
+        assert not {other, *words.split()} & set(names)
+    assert keyphrases.name({}, 3) == keyphrases.name({"zzz": 1}, 3) == []
+
+
 @pytest.mark.parametrize("text", ["", "owl", "the the. the the"])
 def test_a_corpus_with_no_recurring_phrase_has_no_keyphrases(text):
     keyphrases = Keyphrases.from_files(Keyphrases.learn([text]).to_files())
-    assert keyphrases.best() == keyphrases.infer(text) == []
+    assert keyphrases.best() == keyphrases.infer(text) == keyphrases.name({"owl": 1}, 3) == []
 
 
 def test_keyphrases_are_found_in_a_script_without_spaces():

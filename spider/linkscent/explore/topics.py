@@ -109,7 +109,7 @@ class Topics(Sequence[Topic]):
             raise SettingsError(f"{url} is not among these pages: it is marked bad, or far from the query.")
         shares, title = self.shares[row], self.matrices.titles[self.rows[row]]
         words = distinctive_words((self._terms @ shares)[:, None], self.matrices.vocabulary, WORDS, self._background)[0]
-        return PageTopics(url, title, words, _largest_shares(shares))
+        return PageTopics(url, title, list(words), _largest_shares(shares))
 
     def authorities(self, number: int, seen_from: int | None = None, limit: int = PAGES) -> list[RankedPage]:
         """Return up to `limit` of the pages that topic `number` cites most.
@@ -149,7 +149,7 @@ class Topics(Sequence[Topic]):
                 number=at + 1,
                 share=float(sizes[at]),
                 keyphrases=self._keyphrases.name(words[at], KEYPHRASES),
-                words=words[at][:WORDS],
+                words=list(words[at])[:WORDS],
                 authorities=self._ranked(self._authority[:, at], PAGES),
                 typical=[self.matrices.ranked_page(self.rows[row], scores[row]) for row in largest(scores, PAGES)],
                 leads_to=_largest_shares(onward[at]),

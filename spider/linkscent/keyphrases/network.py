@@ -29,6 +29,7 @@ ITERATIONS = 2
 PASSAGE_TOKENS = 150
 MAX_PASSAGES, MAX_CHARACTERS = 60, 500_000  # of one text; the passages are spread over it
 MIN_PROBABILITY = 0.2
+MIN_NAME_SCORE = 0.25  # of the best, so that a narrow topic has one name and not two strays besides
 SAMPLE_PAGES, SAMPLE_CHARACTERS, MAX_PAGE_CHARACTERS = 6000, 12_000_000, 200_000
 MAX_NAME_LENGTH = 60
 
@@ -103,7 +104,11 @@ class Keyphrases:
         causes, probabilities, explained = self.network.infer(np.zeros(0, np.int32), self._present(" ".join(words)))
         scores = np.zeros(len(self.phrases), np.float32)
         scores[causes] = probabilities * explained * (probabilities >= MIN_PROBABILITY)
-        return [keyphrase.phrase for keyphrase in self._ranked(scores, set(), limit)]
+        if not isinstance(words, Mapping):
+            return [keyphrase.phrase for keyphrase in self._ranked(scores, set(), limit)]
+        # The network knows only whether a word is present, so a topic's fortieth word would count as much as its first.
+        ranked = self._ranked(scores * self._mean_weights(words), set(), limit)
+        return [keyphrase.phrase for keyphrase in ranked if keyphrase.score >= MIN_NAME_SCORE]
 
     def to_files(self) -> dict[str, bytes]:
         """Return the content of each file that `from_files` reads."""
@@ -142,6 +147,13 @@ class Keyphrases:
     def _present(self, text: str) -> Ints:
         columns = {self._columns[term] for term in _content_terms(text) if term in self._columns}
         return np.array(sorted(columns), np.int32)
+
+    def _mean_weights(self, words: Mapping[str, float]) -> Floats:
+        """Return, for each keyphrase, the mean weight of the words that it can cause, by the strength of its links."""
+        weights = {column: weight for word, weight in words.items() for column in self._present(word).tolist()}
+        links = self.network.links[np.fromiter(weights, np.intp) + self.network.causes]
+        totals = np.fromiter(weights.values(), np.float32) @ links
+        return np.asarray(totals / np.maximum(links.sum(axis=0), 1e-9), np.float32)
 
     def _ranked(self, scores: Floats, mentioned: Collection[int], limit: int) -> list[Keyphrase]:
         scores = scores * self._quality_weights

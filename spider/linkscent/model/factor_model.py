@@ -38,7 +38,7 @@ class Model:
     flow: Floats  # F, (factors, factors)
     sample: Sample
     facts: Mapping[str, object]  # how it was trained, for its card
-    _words: dict[int, list[list[str]]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _words: dict[int, list[dict[str, float]]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def factors(self) -> int:
@@ -68,8 +68,8 @@ class Model:
 
 def distinctive_words(
     terms: Floats, vocabulary: Vocabulary, count: int, background: Floats | None = None
-) -> list[list[str]]:
-    """For each column of (terms, factors), the words with the highest P(t|z)^2 / P(t).
+) -> list[dict[str, float]]:
+    """For each column of (terms, factors), the words with the highest P(t|z)^2 / P(t), in order, with those scores.
 
     `background` is P(t); by default the mean of the columns. The probabilities are of log(1 + count) x idf, which would
     name each factor by its rarest words. Dividing by idf^1.5 about restores the probabilities of plain counts.
@@ -82,7 +82,7 @@ def distinctive_words(
     scores *= probabilities >= 0.9 * base
     by_factor = np.argsort(factors.astype(np.int16), kind="stable")
     return [
-        [vocabulary.spellings[term] for term in rows[cells[largest(scores[cells], count)]]]
+        {vocabulary.spellings[rows[cell]]: float(scores[cell]) for cell in cells[largest(scores[cells], count)]}
         for cells in np.split(by_factor, np.bincount(factors, minlength=terms.shape[1]).cumsum()[:-1])
     ]
 
