@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
 from linkscent.cli import app
-from linkscent.core.folders import bundled
+from linkscent.core.data_paths import bundled
 from linkscent.core.records import RawPage
 from linkscent.parse.document import parse
 from linkscent.store import Store

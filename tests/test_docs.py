@@ -114,6 +114,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "Stopped because the budget is spent" in printed
     assert "[the moons of Mars](https://" in printed
+    assert len(re.findall(r"(?m)^0\.9 ", printed)) >= 5  # by the relevance function
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

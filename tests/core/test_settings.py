@@ -1,7 +1,7 @@
 import pytest
 
 from linkscent.api import SettingsError
-from linkscent.core.folders import bundled
+from linkscent.core.data_paths import bundled
 from linkscent.core.settings import CrawlSettings, crawl_settings, fit_settings
 
 

@@ -10,9 +10,9 @@ import pytest
 import trustme
 
 from linkscent.core.records import Result
-from linkscent.fetch import fetcher, transport
+from linkscent.fetch import fetcher
 from linkscent.fetch.fetcher import HttpFetcher
-from linkscent.fetch.transport import GuardedNetwork, NetworkTransport, is_public
+from linkscent.fetch.network import GuardedNetwork, NetworkTransport, is_public
 
 
 async def to_loopback(host, port):
@@ -105,7 +105,7 @@ def test_tls_is_verified_against_the_name(serve, tmp_path, monkeypatch):
 
 
 def test_old_pools_are_closed_and_their_hosts_still_work(serve, monkeypatch):
-    monkeypatch.setattr(transport, "MAX_IDLE_POOLS", 1)
+    monkeypatch.setattr("linkscent.fetch.network.MAX_IDLE_POOLS", 1)
     port = serve({"/": "hi"}).port
     assert {reply.body for reply in get(*(f"http://h{number % 4}.example:{port}/" for number in range(8)))} == {b"hi"}
 

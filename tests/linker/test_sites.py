@@ -1,7 +1,7 @@
 import pytest
 
-from linkscent.api import Draft
-from linkscent.linker.edits import insert, insertions
+from linkscent.api import Draft, add_links
+from linkscent.linker import sites
 from linkscent.linker.sites.plain import PlainSite
 
 
@@ -35,6 +35,9 @@ def test_a_path_is_relative_only_within_a_drive_or_share(base, url, href):
 
 
 class ShortcodeSite:
+    def contains(self, draft):
+        return not draft.text.startswith("Elsewhere")
+
     def href(self, base, url, fragment, heading):
         return "/".join([url.rpartition("/")[2].removesuffix(".md"), heading.upper()])
 
@@ -46,12 +49,13 @@ class ShortcodeSite:
 
 
 def test_another_site_names_pages_and_sections_and_writes_links(linker, monkeypatch):
-    monkeypatch.setattr(linker, "site", ShortcodeSite())
+    monkeypatch.setattr(sites, "SITES", [ShortcodeSite(), *sites.SITES])
 
     def linked(text):
         draft = Draft(text)
-        return insert(text, insertions(draft, linker.suggest(draft, further_reading=True), linker.site))
+        return add_links(draft, linker.suggest(draft, further_reading=True))
 
     assert linked("It has a facial disc.") == "It has a {% link 'Barn%20owl/FACIAL DISC' %}facial disc{% endlink %}."
+    assert "[facial disc](" in linked("Elsewhere, it has a facial disc.")
     trip = "Old locomotives pull freight trains on the railway."
     assert linked(trip) == f"{trip}\n\nFurther reading: {{% card 'Steam%20engines/' %}}"

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import BIRDS, html, write_jsonl
 from linkscent.api import GeneratedWeb, MockWeb, SettingsError
-from linkscent.core.folders import bundled
+from linkscent.core.data_paths import bundled
 from linkscent.core.urls import host_of
 from linkscent.parse.document import parse
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from linkscent.api import ModelError, SettingsError, load_model
-from linkscent.core.folders import bundled
+from linkscent.core.data_paths import bundled
 from linkscent.model import storage
 from linkscent.model.factor_space import closeness
 from linkscent.model.storage import dump_arrays, load_arrays

@@ -58,7 +58,7 @@ def test_the_command_loads_it_from_a_file(db, tmp_path):
         "def rye(page):\n    return 0.75 * ('yeast' in page.text)\nbad = lambda it: 1 / 0"
     )
     crawl = ["crawl", "food", "--seed", A, "--mock", source, "--max-pages", 9, "--db", db, "--relevance"]
-    for name, cause in {"bad": f"bad failed on {A}/ with ZeroDivisionError", "typo": "no function 'typo'"}.items():
+    for name, cause in {"bad": f"bad failed on {A}/ with ZeroDivisionError", "typo": "'typo'. It has bad, rye"}.items():
         with pytest.raises(SettingsError, match=cause):
             invoke(*crawl, f"{tmp_path}/mine.py:{name}")
     with pytest.raises(SettingsError, match="--like or --relevance, not both"):
@@ -67,3 +67,25 @@ def test_the_command_loads_it_from_a_file(db, tmp_path):
     exported = rows("export", "--db", db)
     assert {(row["url"][17:20], row["score"]) for row in exported} == {("/b/", 0.75)}
     assert "your relevance function" in invoke("why", exported[0]["url"], "--db", db).stdout
+
+
+@pytest.mark.parametrize("answer", [0.9, 0.7, 0.55, 1 / 8, 1e-9])
+def test_a_page_that_scores_the_threshold_itself_is_listed(run, db, answer):
+    pages, _ = run(transport=site(PAGES), relevance=lambda page: answer, max_pages=1)
+    assert [page.score for page in pages] == [answer]
+    assert [page.score for page in asyncio.run(api.read_pages(db, min_score=answer))] == [answer]
+
+
+@pytest.mark.parametrize("keyword", ["relevance", "policy"])
+def test_an_async_function_is_refused_before_any_request(db, keyword):
+    async def function(_):
+        return 1
+
+    with pytest.raises(SettingsError, match=f"{keyword} is an async function"):
+        api.crawl("birds", A, db=db, **{keyword: function})
+
+
+def test_why_knows_a_page_that_is_stored_and_not_yet_scored(run, db):
+    with pytest.raises(SettingsError):
+        run(transport=site(PAGES), relevance=lambda page: None)
+    assert "is stored, and will be scored" in invoke("why", A, "--db", db).stdout

@@ -12,14 +12,14 @@ from collections.abc import Callable
 
 import typer
 
-from linkscent.cli import classify, crawl, evaluate, explore, export, feedback, index, keyphrases, link
+from linkscent.cli import classify, crawl, evaluate, explore, export, feedback, index, keyphrases, link, serve
 from linkscent.cli.options import Command, group
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
 
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Collect pages": [crawl.crawl, export.export, crawl.why, index.index, index.train, export.copy, export.prune],
-    "Explore them": [explore.serve, explore.search, explore.topics, explore.clusters, classify.classify],
+    "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
     "Write": [link.link, link.segment, keyphrases.keyphrases],
     "Try and measure": [evaluate.demo, evaluate.generate],
 }

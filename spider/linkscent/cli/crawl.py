@@ -106,13 +106,14 @@ def crawl(
     display = CrawlDisplay()
     crawling = crawl(**arguments, progress=display.show_stage)
     settings = run(crawling.check())
+    resume = command("crawl", "--db", db, *(["--relevance", relevance] if relevance else []))
     try:
         run(display.follow(crawling))
     except KeyboardInterrupt:
-        onward = command("crawl", "--db", db) if crawling.status.under_way else "run the same command again"
+        onward = resume if crawling.status.under_way else "run the same command again"
         echo(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
         raise Exit(INTERRUPTED) from None
-    _conclude(crawling.status, db, display.best_url, has_secrets=bool(relevance or settings.has_secrets))
+    _conclude(crawling.status, db, display.best_url, resume, settings.has_secrets)
 
 
 def _tally(status: "Status") -> str:
@@ -120,7 +121,7 @@ def _tally(status: "Status") -> str:
     return f"{requests}: {pages} stored, {status.on_topic:,} on topic"
 
 
-def _conclude(status: "Status", db: Location, best_url: str | None, has_secrets: bool) -> None:
+def _conclude(status: "Status", db: Location, best_url: str | None, resume: str, has_secrets: bool) -> None:
     from linkscent.crawl.status import Stop
 
     echo_warnings([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
@@ -141,7 +142,7 @@ def _conclude(status: "Status", db: Location, best_url: str | None, has_secrets:
         further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
     label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
     again = "  (and the options that can't be stored)" if has_secrets else ""
-    echo(f"  {label:17}{command('crawl', '--db', db)}{further.get(status.stop or Stop.BUDGET, '')}{again}")
+    echo(f"  {label:17}{resume}{further.get(status.stop or Stop.BUDGET, '')}{again}")
 
 
 def why(
@@ -166,13 +167,15 @@ def _verdict(found: "Explanation") -> list[str]:
         verdict = "on topic" if relevance.score >= ON_TOPIC else "off topic"
         if found.verdict is not None:
             verdict = f"but feedback marks it {'good' if found.verdict else 'bad'}, which export follows"
-        lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
-        if found.by_function:
-            lines.append("  That is your relevance function's answer. It doesn't rest on these:")
-        lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
-        lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
-        if relevance.meaning is not None:
+        source = "from your relevance function" if found.by_function else f'for "{found.phrase}"'
+        lines.append(f"Score {relevance.score:.2f} {source}: {verdict}")
+        if not found.by_function:
+            lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
+            lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
+        if not found.by_function and relevance.meaning is not None:
             lines.append(f"  {relevance.meaning:.2f}  likeness of its opening to the phrase, by the sentence encoder")
+    elif found.is_stored:
+        lines.append("The page is stored, and will be scored when the crawl goes on.")
     else:
         lines.append(f"No page is stored: {found.note or 'it is waiting its turn'}.")
     if found.requests:

@@ -59,7 +59,7 @@ def index(
     if report.learned_links:
         echo("Learned from these links which words carry one.")
     else:
-        echo("Too few links on known phrases in running text, so titles, aliases and headings are the anchors.")
+        echo("Too few links to learn from, so `link` will look for titles, aliases and headings.")
     _echo_omissions(report)
     echo(f"Link a document: {command('link', 'FILE', '--db', db)}")
 

@@ -112,7 +112,7 @@ class Outcome:
 class RequestKind(IntEnum):
     """The scheduler serves the highest kind first, and within a kind the highest priority."""
 
-    SPARE_SITEMAP = 0  # waits for its turn, or until no link is left
+    DEFERRED_SITEMAP = 0  # waits for its turn, or until no link is left
     LINK = 1
     SITEMAP = 2
     REFRESH = 3

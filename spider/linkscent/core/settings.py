@@ -20,9 +20,9 @@ from pydantic import (
     model_validator,
 )
 
+from linkscent.core.data_paths import find_toml
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
-from linkscent.core.folders import find_toml
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
 BY_EXAMPLE = "pages like the examples"

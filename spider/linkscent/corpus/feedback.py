@@ -13,7 +13,7 @@ from linkscent.corpus.page_names import PageNames
 from linkscent.parse.sources import without_surrogates
 from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 from linkscent.text.tokens import stems, terms
 
 MIN_PAIRS = 5

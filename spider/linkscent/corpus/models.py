@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from linkscent.core.data_paths import bundled
 from linkscent.core.database_url import Db, locate_database
 from linkscent.core.errors import ModelError, StoreError
-from linkscent.core.folders import bundled
 from linkscent.model import storage
 from linkscent.model.factor_model import Model
 from linkscent.store import Store

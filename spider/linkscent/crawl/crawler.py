@@ -186,8 +186,8 @@ class Crawler:
         return Scheduler(self._store.frontier, self._log, self._politeness, self._budget, rules, self._scope)
 
     def _make_pipeline(self, rank: Rank) -> Pipeline:
-        store, sandbox, stand_in = self._store, self._resources.sandbox, self._plan.components.parse
-        parser = ResponseParser(store.transaction, store.parse_queue, store.frontier, store.crawled, sandbox, stand_in)
+        store, sandbox, parse = self._store, self._resources.sandbox, self._plan.components.parse
+        parser = ResponseParser(store.transaction, store.parse_queue, store.frontier, store.crawled, sandbox, parse)
         return Pipeline(store.transaction, parser, self._outages, self._log, rank)
 
     async def _make_engine(
@@ -206,8 +206,8 @@ class Crawler:
     async def _conclude(self, stop: Stop | None, scheduler: Scheduler, batch_ranker: BatchRanker) -> None:
         async with self._store.transaction(alone=True):
             await self._store.crawls.end_refresh(self._id)
-            has_forgotten = self._log.refreshed and await self._store.outages.forget_walls(MAX_NOTICE_CHARACTERS)
-            if await self._store.outages.undo() or has_forgotten:
+            has_deleted = self._log.refreshed and await self._store.outages.delete_leftovers(MAX_NOTICE_CHARACTERS)
+            if await self._store.outages.undo() or has_deleted:
                 await batch_ranker.recount()
         self._report(batch_ranker)
         problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages

@@ -59,9 +59,9 @@ class DistributedScheduler(Scheduler):
     async def finish(self, download: Download, outcome: Outcome | None) -> bool:
         """A response whose lease ran out is dropped."""
         host, delays = host_of(download.url), self.politeness.delays
-        # A rest that the origin needs or has asked for holds for the others too.
-        rest = max(delays.gap(host), self.politeness.backoff.shared_rest(download.origin))
-        is_ours = await self._leases.release(host, self._held.pop(host)[0], rest, delays.crawl_delay(host))
+        # A wait that the origin needs or has asked for holds for the others too.
+        wait = max(delays.gap(host), self.politeness.backoff.shared_wait(download.origin))
+        is_ours = await self._leases.release(host, self._held.pop(host)[0], wait, delays.crawl_delay(host))
         if is_ours and download.request and not outcome:
             await self._leases.requeue(download.url)
         return await super().finish(download, outcome if is_ours else None)
@@ -100,15 +100,15 @@ class DistributedScheduler(Scheduler):
         return [*super()._hosts_ready_soon(busy), *soon, *self._contested]
 
     async def _has_work(self, given_up: Collection[str], skipped_hosts: Collection[str] = ()) -> bool:
-        return await super()._has_work(given_up, self._long_rests())
+        return await super()._has_work(given_up, self._long_waits())
 
     async def _causes(self, given_up: Collection[str]) -> dict[str, str]:
-        causes, rests = await super()._causes(given_up), self._long_rests()
-        if (best := await self.frontier.best(closed_origins=given_up)) and host_of(best.url) in rests:
-            causes[origin_of(best.url)] = f"it asks for a wait of {rests[host_of(best.url)]:.0f} s"
+        causes, waits = await super()._causes(given_up), self._long_waits()
+        if (best := await self.frontier.best(closed_origins=given_up)) and host_of(best.url) in waits:
+            causes[origin_of(best.url)] = f"it asks for a wait of {waits[host_of(best.url)]:.0f} s"
         return causes
 
-    def _long_rests(self) -> dict[str, float]:
+    def _long_waits(self) -> dict[str, float]:
         """The hosts that have asked a worker for a wait that isn't worth sitting out, with its seconds."""
         return {
             it.host: it.seconds

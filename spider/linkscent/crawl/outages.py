@@ -1,7 +1,7 @@
 """Tells a site's outage from pages that are really gone.
 
 Responses from one origin that are wrong in the same way form a streak. One that would replace what is stored is held
-in the parse queue while its streak lasts. A response that is in order ends the streak, which is then believed.
+in the parse queue while its streak lasts. A response that is in order ends the streak, whose responses are accepted.
 A long streak is tested on pages from elsewhere on the site, and if they join it, the origin has an outage.
 """
 
@@ -21,7 +21,7 @@ from linkscent.crawl.politeness import Backoff
 from linkscent.crawl.scope import Scope
 from linkscent.store.outages import Outages
 from linkscent.text import minhash
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 from linkscent.text.tokens import words
 
 SUSPECT_STREAK, MAX_SUSPECT_STREAK = 5, 80
@@ -30,12 +30,12 @@ SUSPECT_LOOKALIKES = 12  # for new pages, since sites have many that are alike
 QUEUED_PROBES, STORED_PROBES = 3, 2
 MAX_OUTAGE_DAYS = 7  # a site that stays so for longer has changed for good
 STREAKS_AN_ORIGIN = 2  # its servers may fail in different ways
-MAX_ORIGINS = 10_000  # with streaks; in a wider crawl, the oldest are believed
+MAX_ORIGINS = 10_000  # with streaks; in a wider crawl, the oldest are accepted
 MAX_NOTICE_CHARACTERS = 2000  # a new page with more text is no maintenance notice
 COMPARED_CHARACTERS, COMPARED_LINKS = 20_000, 100
 SAME_WORDS = 0.75
 _NUMBER_OR_ID = re.compile(r"[0-9a-f]{4,}|\d+[a-z]{0,3}|.*\d[a-z]+\d.*")
-_WALL = re.compile("log-?[io]n|sign-?in|auth|sso|maintenance|unavailable|suspended|offline|error", re.IGNORECASE)
+_ERROR_URL = re.compile("log-?[io]n|sign-?in|auth|sso|maintenance|unavailable|suspended|offline|error", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -71,8 +71,9 @@ def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) ->
         # A site that moves keeps its pages' paths, but so may a login page or a parked domain.
         path = url.partition("?")[0].removeprefix(origin_of(url))
         start = location.partition("?")[0].removesuffix(path)
-        is_wall = scope.objection_to(response.request, location) or _WALL.search(start.removeprefix(origin_of(url)))
-        return redirect_symptom(f"{start}/" if is_wall and start != location.partition("?")[0] else location)
+        names_an_error = _ERROR_URL.search(start.removeprefix(origin_of(url)))
+        is_detour = names_an_error or scope.objection_to(response.request, location)
+        return redirect_symptom(f"{start}/" if is_detour and start != location.partition("?")[0] else location)
     if not document:
         return Symptom(f"give no page ({response.outcome.detail})")
     if copies:
@@ -124,7 +125,7 @@ class _Streak:
 
 
 class OutageDetector:
-    """Call it in a transaction. `release` is given each held response that is believed, to be processed again."""
+    """Call it in a transaction. `release` is given each held response that is accepted, to be processed again."""
 
     def __init__(self, store: Outages, scope: Scope, backoff: Backoff, release: Callable[[int], None]) -> None:
         self.outages: dict[str, str] = {}  # a message for each origin that is down
@@ -132,7 +133,7 @@ class OutageDetector:
         self._streaks: dict[str, list[_Streak]] = {}  # the one that grew last is last
         self._limits: dict[str, float] = {}  # the length that is suspect, for origins that have shown to be up
         self._grown: set[str] = set()  # the origins whose streaks have grown since the last review
-        self._believed: set[int] = set()
+        self._accepted: set[int] = set()
         self._down_before: set[str] | None = None  # in an earlier run
 
     async def screen(self, responses: Sequence[ParsedResponse]) -> list[ParsedResponse]:
@@ -149,7 +150,7 @@ class OutageDetector:
     async def review(self) -> None:
         """After a batch has been recorded: test the streaks that have grown suspect, and act on outages."""
         for origin in list(islice(self._streaks, max(len(self._streaks) - MAX_ORIGINS, 0))):
-            self._believe(origin)
+            self._accept(origin)
         grown, self._grown = self._grown, set()
         for origin in sorted(grown):
             for streak in list(self._streaks.get(origin, ())):
@@ -163,7 +164,7 @@ class OutageDetector:
         for origin, streaks in list(self._streaks.items()):
             if origin not in self.outages:
                 tested = next((streak for streak in streaks if streak.probes is not None), None)
-                await self._declare(origin, tested) if tested else self._believe(origin)
+                await self._declare(origin, tested) if tested else self._accept(origin)
         await self._store.end(it for it, limit in self._limits.items() if limit < math.inf and it not in self.outages)
 
     async def discard_held(self) -> None:
@@ -175,8 +176,8 @@ class OutageDetector:
     async def _holds(self, response: ParsedResponse) -> bool:
         request, origin = response.request, origin_of(response.request.url)
         streaks = self._streaks.get(origin, [])
-        if response.number in self._believed:
-            self._believed.remove(response.number)
+        if response.number in self._accepted:
+            self._accepted.remove(response.number)
             return False
         if any(response.number in streak.held for streak in streaks):
             return True
@@ -222,7 +223,7 @@ class OutageDetector:
         if not was_down and any(streak.probes is not None for streak in ended):
             limit = min(2 * limit, MAX_SUSPECT_STREAK)  # a site with many dead links isn't tested over and over
         self._limits[origin] = limit
-        self._believe(origin, ended)
+        self._accept(origin, ended)
         if was_down:
             self._backoff.resume(origin)
         if self._down_before is None:
@@ -232,12 +233,12 @@ class OutageDetector:
             self._down_before.discard(origin)
             await self._store.end([origin])
 
-    def _believe(self, origin: str, ended: Sequence[_Streak] | None = None) -> None:
+    def _accept(self, origin: str, ended: Sequence[_Streak] | None = None) -> None:
         """By default, all of the origin's streaks."""
         streaks = self._streaks.pop(origin, [])
         for streak in streaks:
             if ended is None or streak in ended:
-                self._believed.update(streak.held)
+                self._accepted.update(streak.held)
                 for number in streak.held:
                     self._release(number)
             else:
@@ -274,9 +275,9 @@ class OutageDetector:
     async def _declare(self, origin: str, streak: _Streak) -> None:
         if time.time() - await self._store.begin(origin) > MAX_OUTAGE_DAYS * 24 * 3600:
             self._limits[origin] = math.inf
-            self._believe(origin)
+            self._accept(origin)
             return
-        self._believe(origin, [other for other in self._streaks[origin] if other.is_lone])
+        self._accept(origin, [other for other in self._streaks[origin] if other.is_lone])
         cause = f"its pages all {streak.symptom.description}"
         self.outages[origin] = f"it seems to be down, since {cause}. Nothing was lost, and a later run asks again"
         for one in self._streaks[origin]:

@@ -100,7 +100,7 @@ class OutlinkExtractor:
         for url in urls:
             if not self._scope.objection(url, is_start=True):
                 match = self._query.word_match(terms(url_words(url, source.url)))
-                request = Request(url, RequestKind.SPARE_SITEMAP, source.is_sitemap + match - source.depth / 100)
+                request = Request(url, RequestKind.DEFERRED_SITEMAP, source.is_sitemap + match - source.depth / 100)
                 yield replace(request, parent=source.url, anchor="sitemap", depth=source.depth, is_sitemap=True)
 
 

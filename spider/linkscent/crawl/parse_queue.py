@@ -23,7 +23,7 @@ MAX_WAIT_SECONDS = 0.5
 
 
 def batch_size(pages: int, concurrency: int) -> int:
-    """Small while each page changes the ranker much, and in a crawl that is to choose each link after the last page."""
+    """Small early in a crawl, when each page changes the ranker a lot, and small at low concurrency."""
     return max(1, min(pages // 4, concurrency - 2, MAX_BATCH))
 
 
@@ -84,7 +84,7 @@ class ResponseParser:
     frontier: Frontier
     pages: CrawledPages
     sandbox: SandboxedParser
-    stand_in: Callable[[RawPage], Document] | None = None  # reads pages in this process, in place of the sandbox
+    parse_override: Callable[[RawPage], Document] | None = None  # reads pages in this process, in place of the sandbox
 
     async def parse(self, numbers: Sequence[int]) -> list[ParsedResponse]:
         async with self.transaction():
@@ -113,8 +113,8 @@ class ResponseParser:
         return None if old == new else replace(page, headers=(*(it for it in page.headers if it not in old), *new))
 
     def _parse_pages(self, responses: Sequence[ParsedResponse]) -> None:
-        jobs = [(parse_sitemap if it.request.is_sitemap else self.stand_in or parse, it.page) for it in responses]
-        results = [attempt(*job) for job in jobs] if self.stand_in else self.sandbox.run_all(jobs)
+        jobs = [(parse_sitemap if it.request.is_sitemap else self.parse_override or parse, it.page) for it in responses]
+        results = [attempt(*job) for job in jobs] if self.parse_override else self.sandbox.run_all(jobs)
         for response, result in zip(responses, results, strict=True):
             if isinstance(result, UnreadablePageError):
                 response.outcome = Outcome(Result.UNREADABLE, response.outcome.status, str(result))

@@ -1,4 +1,4 @@
-"""When a host may be asked: its delay, its rest after failures, and its robots.txt."""
+"""When a host may be asked: its delay, its backoff after failures, and its robots.txt."""
 
 import math
 import time
@@ -14,7 +14,7 @@ MAX_IN_FLIGHT = 2  # to one host
 WORTH_WAITING_SECONDS = 5.0
 FIRST_BACKOFF_SECONDS = 0.5
 PATIENCE_SECONDS = 40.0  # with the 15 s that a last try can take, a failing origin is left within a minute
-LONG_REST_SECONDS = 600.0
+GIVE_UP_SECONDS = 600.0
 ROBOTS_TRIES = 3
 
 
@@ -45,9 +45,9 @@ class Politeness:
         self._awaiting_robots.discard(robots_of)
 
     def closed_origins(self, busy_hosts: Mapping[str, float]) -> dict[str, float]:
-        """Those that are resting, or whose robots.txt is on its way or has redirected to a busy host, with the wait."""
+        """Those in backoff, or whose robots.txt is on its way or has redirected to a busy host, with the wait."""
         redirected = {origin: busy_hosts[it] for origin, it in self.robots.redirected().items() if it in busy_hosts}
-        return redirected | dict.fromkeys(self._awaiting_robots, math.inf) | self.backoff.resting()
+        return redirected | dict.fromkeys(self._awaiting_robots, math.inf) | self.backoff.backed_off()
 
     async def robots_rules(self, origin: str) -> RobotsRules | None:
         """None if its robots.txt has to be downloaded first. Each run does that afresh."""
@@ -128,64 +128,64 @@ class HostDelays:
 class _Failures:
     cause: str = ""
     count: int = 0
-    lost: float = 0  # seconds spent on it, in requests and rests
+    lost: float = 0  # seconds spent on it, in requests and waits
     retry_at: float = 0
-    asked_until: float = 0  # the same, without the long rest
+    asked_until: float = 0  # the same, without the wait after giving up
     given_up: bool = False
 
 
 class Backoff:
-    """Each rest is twice the last. Once an origin has cost too much time, it is left for ten minutes."""
+    """Each wait is twice the last. Once an origin has cost too much time, it is left for ten minutes."""
 
     def __init__(self, gap_of: Callable[[str], float]) -> None:
         self._failures: dict[str, _Failures] = {}
-        self._resting: dict[str, _Failures] = {}  # apart, since a long crawl meets thousands of dead hosts
+        self._backed_off: dict[str, _Failures] = {}  # apart, since a long crawl meets thousands of dead hosts
         self._down: dict[str, _Failures] = {}  # those with an outage
         self._gap_of = gap_of
         self._changed_at = monotonic()  # when an origin last answered, or was first found to fail
 
     def succeed(self, origin: str) -> None:
         self._failures.pop(origin, None)
-        self._resting.pop(origin, None)
+        self._backed_off.pop(origin, None)
         self._changed_at = monotonic()
 
     def fail(self, origin: str, cause: str, *, began: float, retry_after: float = 0, robots: bool = False) -> None:
         now, state = monotonic(), self._failures.setdefault(origin, _Failures())
         if not state.count:
             self._changed_at = max(self._changed_at, began)
-        rest = max(retry_after, FIRST_BACKOFF_SECONDS * 2 ** min(state.count, 10))
+        wait = max(retry_after, FIRST_BACKOFF_SECONDS * 2 ** min(state.count, 10))
         state.cause = f"{cause}, and it asks for a wait of {retry_after:.0f} s" if retry_after else cause
-        state.count, state.asked_until = state.count + 1, now + rest
-        self._resting[origin] = state
+        state.count, state.asked_until = state.count + 1, now + wait
+        self._backed_off[origin] = state
         # Two requests in flight together cost their time once.
-        state.lost += max(0, now + rest - max(began, state.retry_at))
+        state.lost += max(0, now + wait - max(began, state.retry_at))
         state.given_up = state.lost > PATIENCE_SECONDS or (robots and state.count >= ROBOTS_TRIES)
-        state.retry_at = max(state.retry_at, now + max(rest, LONG_REST_SECONDS * state.given_up))
+        state.retry_at = max(state.retry_at, now + max(wait, GIVE_UP_SECONDS * state.given_up))
 
     def give_up(self, origin: str, cause: str) -> None:
-        """Leave an origin for the long rest at once, whatever the requests in flight bring."""
-        self._down[origin] = _Failures(cause, retry_at=monotonic() + LONG_REST_SECONDS, given_up=True)
+        """Leave an origin for ten minutes at once, whatever the requests in flight bring."""
+        self._down[origin] = _Failures(cause, retry_at=monotonic() + GIVE_UP_SECONDS, given_up=True)
 
     def resume(self, origin: str) -> None:
         self._down.pop(origin, None)
 
-    def resting(self) -> dict[str, float]:
+    def backed_off(self) -> dict[str, float]:
         """The origins that can't be asked now, with the seconds until they can; infinite if not worth the wait."""
         now = monotonic()
-        self._resting = {origin: state for origin, state in self._resting.items() if now < state.retry_at}
-        waits = {origin: math.inf if it.given_up else it.retry_at - now for origin, it in self._resting.items()}
+        self._backed_off = {origin: state for origin, state in self._backed_off.items() if now < state.retry_at}
+        waits = {origin: math.inf if it.given_up else it.retry_at - now for origin, it in self._backed_off.items()}
         # Nothing but failures for too long, however many origins share them. A long delay must leave room for retries.
         if (overdue := now - self._changed_at - PATIENCE_SECONDS) > 0:
             waits |= {origin: math.inf for origin in self._failures if overdue > 2 * self._gap_of(origin)}
         return waits | {origin: math.inf for origin, state in self._down.items() if now < state.retry_at}
 
-    def shared_rest(self, origin: str) -> float:
+    def shared_wait(self, origin: str) -> float:
         """The seconds for which no worker should ask it. Giving up is each one's own decision."""
         state = self._failures.get(origin)
         return max(state.asked_until - monotonic(), 0) if state else 0
 
     def causes(self) -> dict[str, str]:
-        return {origin: self.cause(origin) for origin in self.resting()}
+        return {origin: self.cause(origin) for origin in self.backed_off()}
 
     def failures(self, origin: str) -> int:
         return self._failures[origin].count if origin in self._failures else 0

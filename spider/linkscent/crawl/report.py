@@ -38,7 +38,7 @@ class Explanation:
     """Why a URL was fetched, and how its page was scored.
 
     `path` has each step from a seed to the URL. `relevance` has the page's score and its main features, and is None
-    unless the page is stored; `note` then says why it isn't. `verdict` is the user's feedback, which overrides the
+    until the page is scored. `note` says why no page is stored. `verdict` is the user's feedback, which overrides the
     score. `priority_parts` adds up to the URL's priority, from the links on `linking_pages` pages. `links` has a few
     of those pages with their anchors, `factors` the topics of those links, and `requests` what came of each request.
     """
@@ -55,6 +55,7 @@ class Explanation:
     factors: list[tuple[float, list[str]]]  # the largest shares of those links' point, with their words
     links: list[tuple[str, str]]
     requests: list[Outcome]
+    is_stored: bool  # a page can be stored and not yet scored, if its crawl was interrupted
     by_function: bool  # whether the score is the answer of the user's relevance function
 
 
@@ -86,6 +87,7 @@ async def why(page: str, db: Db) -> Explanation:
             factors=[(float(point[z]), labels[z]) for z in np.argsort(-point)[:SHOWN_FACTORS] if point[z] >= 0.01],
             links=await store.pages.links_to(url, SHOWN_LINKS),
             requests=await store.requests.outcomes(url),
+            is_stored=await store.crawled.has(url),
             by_function=scoring["basis"].get("relevance", False),
         )
 

@@ -1,4 +1,4 @@
-"""Records each request before it is sent, and stores what its response means for the URL and its page."""
+"""Records each request before it is sent. When the response comes, it stores, keeps or drops the URL's page."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,8 @@ from linkscent.store.crawls import Requests
 from linkscent.store.frontier import Frontier, Revisits, State
 from linkscent.store.pages import CrawledPages
 
-GONE = (200, 301, 308, 404, 410)  # statuses that make a refresh drop a page, when they bring none. 200 is a stub's.
+# A refresh drops a page that now redirects or is rejected with one of these. With 200, it is a <meta> redirect.
+GONE = (200, 301, 308, 404, 410)
 WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
 
 

@@ -16,7 +16,7 @@ from linkscent.core.errors import CrawlError, LostStoreError, SettingsError
 from linkscent.core.records import OnProgress, Page, silent
 from linkscent.core.settings import CrawlSettings, crawl_settings
 from linkscent.core.urls import host_of
-from linkscent.core.user_functions import load_function
+from linkscent.core.user_functions import check_not_async, load_function
 from linkscent.corpus.models import load_model
 from linkscent.crawl.crawler import Crawler, Resources
 from linkscent.crawl.distributed import DistributedCrawler
@@ -24,7 +24,7 @@ from linkscent.crawl.plan import Components, CrawlPlan, make_plan
 from linkscent.crawl.saved_settings import cleared_fields
 from linkscent.crawl.status import Status, Stop
 from linkscent.fetch.fetcher import Fetcher, HttpFetcher
-from linkscent.fetch.transport import GuardedNetwork, NetworkTransport
+from linkscent.fetch.network import GuardedNetwork, NetworkTransport
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.ranking.policies import PolicyFunction
@@ -91,6 +91,8 @@ def crawl(
         relevance = load_function(relevance)
     elif relevance is not None and not callable(relevance):
         raise SettingsError("relevance: it must be a function, or FILE.py:NAME.")
+    for name, function in {"relevance": relevance, "policy": policy}.items():
+        check_not_async(function, name)
     components = Components(
         model=options.pop("model") if isinstance(model, Model) else None,
         policy=options.pop("policy") if callable(policy) else None,

@@ -105,7 +105,7 @@ class SavedSettings:
             how = _HOW_TO_GIVE.get(name, f"as `{name}` in Python")
             raise SettingsError(
                 f"This crawl was run with {need}, which can't be stored. Give that again, {how}."
-                f" To go on without it, run `crawl --clear {_option(name)}`."
+                f" To go on without it, add `--clear {_option(name)}` to the `crawl` command."
             )
 
     def describe(self) -> str:

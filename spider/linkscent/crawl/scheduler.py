@@ -15,7 +15,7 @@ from linkscent.crawl.status import Stop
 from linkscent.store.frontier import Frontier, State
 
 MAX_ATTEMPTS = 3
-MAX_RIVALS = 2000
+MAX_BETTER_URLS = 2000
 FAILURES_BEFORE_PROBE = 3
 RECLAIM_SECONDS = 0.05
 HOST_LIMIT = "it has had the requests that --max-per-host allows"
@@ -31,7 +31,7 @@ class Scheduler:
     budget: Budget
     rules: StopRules
     scope: Scope
-    least_kind: RequestKind = RequestKind.SPARE_SITEMAP
+    least_kind: RequestKind = RequestKind.DEFERRED_SITEMAP
     problems: dict[str, str] = field(default_factory=dict)  # why the crawl has left an origin
 
     async def next_download(self) -> Download | float:
@@ -83,7 +83,7 @@ class Scheduler:
         """None while there is something to wait for. Ask when nothing is in flight."""
         if stop := await self._rule_met():
             return stop
-        given_up = {origin for origin, wait in self.politeness.backoff.resting().items() if wait == math.inf}
+        given_up = {origin for origin, wait in self.politeness.backoff.backed_off().items() if wait == math.inf}
         if await self._has_work(given_up):
             return None
         causes = await self._causes(given_up)
@@ -94,7 +94,7 @@ class Scheduler:
         """Rules about the harvest wait for the end of a refresh."""
         stop = self.rules.met()
         if stop in (Stop.ENOUGH, Stop.DRIED_UP) and self.log.is_refreshing:
-            best = await self.frontier.best(closed_origins=self.politeness.backoff.resting())
+            best = await self.frontier.best(closed_origins=self.politeness.backoff.backed_off())
             if best and best.kind > RequestKind.LINK:
                 return self.rules.met(harvest_counts=False)
         return stop
@@ -106,9 +106,9 @@ class Scheduler:
             return None
         if not (awaited := self._hosts_ready_soon(busy)):
             return request
-        rivals = max(1, min(self.budget.remaining // 10, MAX_RIVALS))
-        resting = self.politeness.backoff.resting()
-        return None if await self.frontier.has_better(request, awaited, resting, rivals) else request
+        enough_better = max(1, min(self.budget.remaining // 10, MAX_BETTER_URLS))
+        backed_off = self.politeness.backoff.backed_off()
+        return None if await self.frontier.has_better(request, awaited, backed_off, enough_better) else request
 
     async def _start(self, download: Download) -> Download | float:
         self.politeness.occupy(download.url, None if download.request else download.origin)

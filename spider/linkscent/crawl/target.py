@@ -97,8 +97,11 @@ class CrawlTarget:
             if query.unknown_words and not encoder:
                 notify(f"The model doesn't know {', '.join(query.unknown_words)}; word matches steer for that.")
             return query
-        words = words if terms(words) else "page"
-        notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
+        if terms(words):
+            notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
+        else:
+            words = "page"
+            notify("With no phrase, the crawl has little to choose its first links by. Give one if you can.")
         return Query(words, model, encoder if is_latin(words) else None, titles)
 
     def relevance(self, query: Query, examples: Sequence[ExamplePage]) -> RelevanceModel:

@@ -15,7 +15,7 @@ from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
 from linkscent.explore.search_index import CorpusMatrices
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
-from linkscent.store.models import WordIndex
+from linkscent.store.full_text import WordIndex
 from linkscent.text.passages import Passages
 from linkscent.text.tfidf import Vocabulary, inverse_document_frequency
 from linkscent.text.tokens import stems, term_spans, terms

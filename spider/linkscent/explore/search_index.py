@@ -19,9 +19,9 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
 from linkscent.core.arrays import Floats, Indices, Sparse, scaled_rows, sparse_unit_length, unit_length, unit_rows
+from linkscent.core.data_paths import cache_folder
 from linkscent.core.database_url import Location
 from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
-from linkscent.core.folders import cache_folder
 from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, with_key
@@ -30,7 +30,7 @@ from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
 from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
 from linkscent.store import Store
-from linkscent.store.models import WordIndex
+from linkscent.store.full_text import WordIndex
 from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
 from linkscent.text.tokens import UNSPACED, stems
 

@@ -1,1 +1,1 @@
-"""Everything that touches the network: requests and their limits, the address guard, robots.txt."""
+"""A crawl's requests: their limits, the guard against private addresses, and robots.txt."""

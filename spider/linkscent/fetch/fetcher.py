@@ -33,8 +33,8 @@ from linkscent.core.records import (
 )
 from linkscent.core.settings import Header
 from linkscent.core.urls import is_web, origin_of, resolve, without_trackers
-from linkscent.fetch.transport import PrivateAddressError
-from linkscent.text.cleanup import one_line
+from linkscent.fetch.network import PrivateAddressError
+from linkscent.text.control_characters import one_line
 
 Purpose = Literal["page", "robots", "sitemap"]
 

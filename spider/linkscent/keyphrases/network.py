@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Ints, largest
+from linkscent.core.data_paths import bundled
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
-from linkscent.core.folders import bundled
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
@@ -100,7 +100,7 @@ class Keyphrases:
         return probabilities
 
     def name(self, words: Iterable[str], limit: int) -> list[str]:
-        """Return up to `limit` keyphrases for a bag of words, such as a topic's."""
+        """Return up to `limit` keyphrases for some words, such as a topic's. A mapping gives each word a weight."""
         causes, probabilities, explained = self.network.infer(np.zeros(0, np.int32), self._present(" ".join(words)))
         scores = np.zeros(len(self.phrases), np.float32)
         scores[causes] = probabilities * explained * (probabilities >= MIN_PROBABILITY)

@@ -9,9 +9,7 @@ from operator import attrgetter
 
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.formats.prose import FURTHER_READING
-from linkscent.linker.sites import Site
-from linkscent.linker.sites.plain import PlainSite
-from linkscent.linker.sites.wiki import WikiSite
+from linkscent.linker.sites import Site, site_of
 
 CONTEXT_LINES = 3
 _NEWLINE = re.compile(r"\r\n?|\n")
@@ -25,7 +23,7 @@ def add_links(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bo
 
     With `wiki_links`, a link from Markdown to a note is written as `[[Note|anchor]]` where that is possible.
     """
-    return insert(draft.text, insertions(draft, suggestions, WikiSite() if wiki_links else PlainSite()))
+    return insert(draft.text, insertions(draft, suggestions, site_of(draft, wiki_links)))
 
 
 def diff(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = False) -> bytes:
@@ -37,7 +35,7 @@ def diff(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = 
     lines = _LINE.findall(bom + draft.text)
     starts = list(accumulate(map(len, lines[:-1]), initial=-len(bom)))
     by_line = defaultdict(list)
-    for offset, markup in insertions(draft, suggestions, WikiSite() if wiki_links else PlainSite()):
+    for offset, markup in insertions(draft, suggestions, site_of(draft, wiki_links)):
         number = bisect_right(starts, offset) - 1
         by_line[number].append((offset - starts[number], markup))
     if not by_line:

@@ -24,9 +24,8 @@ from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.features import PassageRetriever, link_features
 from linkscent.linker.mentions import PhraseFinder, SegmentedText, phrase_key
 from linkscent.linker.model import CACHE_VERSION, LinkModel, from_files, to_files, train
-from linkscent.linker.sites import Site
+from linkscent.linker.sites import Site, site_of
 from linkscent.linker.sites.page_lookup import PageLookup
-from linkscent.linker.sites.plain import PlainSite
 from linkscent.linker.sites.publication import PublicationFilter, PublishStatus
 from linkscent.model.factor_model import Model
 from linkscent.store import Store
@@ -42,6 +41,7 @@ Target = tuple[int, str]  # a page and its section
 @dataclass
 class _DraftState:
     draft: Draft
+    site: Site
     base: str  # the URL that its relative links start from; for standard input, the current folder's
     text: SegmentedText
     own_pages: set[int]  # the pages that are this draft
@@ -61,7 +61,6 @@ class Linker:
         self, model: Model, index: AnchorIndex, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]
     ) -> None:
         self.model, self.index, self.link_model, self.rejections = model, index, link_model, rejections
-        self.site: Site = PlainSite()
         self.missing: set[str] = set()
         self.unpublished: set[str] = set()
         self._lookup = lookup
@@ -114,7 +113,7 @@ class Linker:
 
         resolved = filter(None, (resolve(href, it) for href in set(prose.hrefs) for it in bases))
         linked = {(page, unquote(part)) for url, part in resolved if (page := self._lookup.page_at(url)) is not None}
-        return _DraftState(draft, base, text, own_pages, linked, self._publication.status_of(draft))
+        return _DraftState(draft, site_of(draft), base, text, own_pages, linked, self._publication.status_of(draft))
 
     def _inline_links(
         self, state: _DraftState, candidates: LinkCandidates, threshold: float, limit: float
@@ -176,7 +175,7 @@ class Linker:
             return None
         if not self._may_link(state, page):
             return None
-        href = self.site.href(state.base, url, section, heading)
+        href = state.site.href(state.base, url, section, heading)
         anchor, is_unique = state.draft.text[start:end], self._lookup.has_unique_name(url)
         link = Suggestion(start, end, anchor, self._url(target), score, title, href, heading, is_unique)
         if self.rejections and self.rejections & {_rejection(state.draft, link, it) for it in (False, True)}:

@@ -17,7 +17,7 @@ from linkscent.linker.draft import Draft
 from linkscent.model.changepoints import best_cuts
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 from linkscent.text.passages import sentence_starts
 from linkscent.text.tokens import term_of, terms, words
 

@@ -11,7 +11,7 @@ from typing import Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from linkscent.core.folders import find_toml
+from linkscent.core.data_paths import find_toml
 from linkscent.core.records import RawPage
 from linkscent.core.settings import Validated, as_fields, read_toml
 from linkscent.mockweb.transport import MockWeb

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Model:
         """The number of factors."""
         return int(self.terms.shape[1])
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A short hash that differs from model to model."""
         return hashlib.sha256(self.flow.tobytes() + self.terms[::16].tobytes()).hexdigest()[:16]

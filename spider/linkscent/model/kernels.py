@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats, Ints
-from linkscent.core.folders import cache_folder
+from linkscent.core.data_paths import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 

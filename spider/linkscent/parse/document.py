@@ -12,7 +12,7 @@ from linkscent.core.records import HTML, MARKDOWN, PDF, PLAIN, XHTML, Document, 
 from linkscent.core.urls import resolve
 from linkscent.parse.html import parse_html
 from linkscent.parse.metadata import FrontMatter, front_matter, with_directives
-from linkscent.text.cleanup import one_line, without_controls
+from linkscent.text.control_characters import one_line, without_controls
 
 # Padding for w3lib. A <meta charset> in a note is only an example, and is ignored this far into a page's body.
 _BEFORE_TEXT = b"<body>".ljust(1024)

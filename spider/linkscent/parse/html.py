@@ -1,4 +1,4 @@
-"""HTML to a document: its main text, without boilerplate such as menus, and the offsets of its links and headings.
+"""HTML to a document: its main text, with the offsets of its links and headings.
 
 Visiting every text node from Python is slow. So `AnnotatedTree` inserts sentinels around the few elements that matter,
 the HTML parser returns the whole text in one call, and `TextExtractor` splits that text at the sentinels.
@@ -15,8 +15,18 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import Directives, Document, Heading, Link
 from linkscent.core.urls import host_of, resolve
+from linkscent.parse.main_content import (
+    LANDMARK_TAGS,
+    SENTINEL,
+    Attributes,
+    is_boilerplate,
+    is_main,
+    is_menu,
+    may_be_boilerplate,
+    text_length,
+)
 from linkscent.parse.metadata import tags_as_headers, with_directives
-from linkscent.text.cleanup import one_line, without_controls
+from linkscent.text.control_characters import one_line, without_controls
 
 MAX_LINKS = 20_000
 MAX_ANCHOR_LENGTH = 300
@@ -32,25 +42,11 @@ _HIDDEN_TAGS = frozenset(_HIDDEN.split())
 _TEXTLESS_TAGS = _HIDDEN_TAGS | {"base", "meta", "link", "frame"}
 _SPACES = {"br": "\n", "td": " ", "th": " ", "button": " ", "label": " ", "legend": " "}
 _HANDLED_TAGS = BLOCK_TAGS | _TEXTLESS_TAGS | _SPACES.keys() | {"a", "area"}
-
-BOILERPLATE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog"})
-_BOILERPLATE_TAGS = frozenset({"nav", "dialog", "noscript"})
-_MARGIN_TAGS = frozenset({"header", "footer", "aside"})  # boilerplate, except in an article
-_LANDMARK_TAGS = _BOILERPLATE_TAGS | _MARGIN_TAGS | {"main"}
-# Not "has-sidebar" and the like, which name the content beside one.
-_BOILERPLATE_NAME = re.compile(
-    r"(?<![a-z0-9])(?<!has[_-])(?<!with[_-])(?<!no[_-])(?:nav|navbar|navigation|menu|sidebar|footer|breadcrumbs?)(?![a-z])"
-)
-_BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb")  # far quicker to rule out
-
-SENTINEL = "\0"  # with the character after it, stands for a tag in a tree's text. Parsed HTML never has one.
 _BREAK, _OPEN, _CLOSE = f"{SENTINEL}|", f"{SENTINEL}(", f"{SENTINEL})"
 _OPEN_OR_CLOSE = re.compile(f"{SENTINEL}([()])")
 _PLAIN_HREF = re.compile(r"(?:https?://|(?!\w+:))[\w/.][!$-~]{0,300}(?:#[\w.:-]*)?", re.ASCII)
 _ASKS_FOR_SCRIPT = re.compile(r"(?:enabl|turn on|requir|need)\w* (?:\w+ ){0,3}javascript", re.IGNORECASE)
 _cached_resolve = lru_cache(maxsize=2**13)(resolve)
-
-Attributes = dict[str, str | None]
 Role = Literal["main", "possible boilerplate", "heading or code"]
 
 
@@ -69,12 +65,12 @@ def parse_html(html: str, url: str, root: str = "", *, encoding: str = "utf-8", 
 
 
 def extract_main_content(page: "AnnotatedTree") -> "TextExtractor":
-    main = {number for number, role in page.roles.items() if role == "main" and _text_length(page.spans[number][0])}
+    main = {number for number, role in page.roles.items() if role == "main" and text_length(page.spans[number][0])}
     found = TextExtractor(page, is_boilerplate, main)
     linked = sum(len(link.anchor) for link in found.links if link.start is None)
     if found.boilerplate.length - linked > MAX_BOILERPLATE_RATIO * found.content.length:
         # The tags are misleading, as with an unclosed <nav> or an empty <main>.
-        return TextExtractor(page, _is_menu, set())
+        return TextExtractor(page, is_menu, set())
     return found
 
 
@@ -264,10 +260,10 @@ class TextExtractor:
 
 
 def _role(tag: str, attributes: Attributes) -> Role | None:
-    if attributes or tag in _LANDMARK_TAGS:
+    if attributes or tag in LANDMARK_TAGS:
         if is_main(tag, attributes):
             return "main"
-        if _may_be_boilerplate(tag, attributes):
+        if may_be_boilerplate(tag, attributes):
             return "possible boilerplate"
     return "heading or code" if tag in HEADING_TAGS or tag == "pre" else None
 
@@ -302,63 +298,3 @@ def _section_id(heading: LexborNode) -> str:
         return parent.id
     named = heading.css_first("[id], a[name]")
     return (named.id or named.attributes.get("name") or "") if named else ""
-
-
-def is_main(tag: str | None, attributes: Attributes) -> bool:
-    return (tag == "main" or attributes.get("role") == "main") and "hidden" not in attributes
-
-
-def _may_be_boilerplate(tag: str, attributes: Attributes) -> bool:
-    """A quick filter that passes every block which `is_boilerplate` could accept."""
-    return tag in _LANDMARK_TAGS or _has_boilerplate_role(attributes) or _has_boilerplate_name(attributes)
-
-
-def is_boilerplate(node: LexborNode) -> bool:
-    """Judge a block by its tag, role, class and id."""
-    tag, attributes = node.tag, node.attributes
-    if tag in _BOILERPLATE_TAGS or _has_boilerplate_role(attributes):
-        return True
-    if tag in _MARGIN_TAGS and not _in_article(node):
-        return not _has_headline(node)
-    return _has_boilerplate_name(attributes) and _mostly_links(node) and not _has_headline(node)
-
-
-def _is_menu(node: LexborNode) -> bool:
-    """A stricter rule for pages with misleading tags: the block must also be mostly links."""
-    return is_boilerplate(node) and _mostly_links(node)
-
-
-def _text_length(node: LexborNode) -> int:
-    text = node.text(strip=True)
-    return len(text) - 2 * text.count(SENTINEL)
-
-
-def _has_boilerplate_role(attributes: Attributes) -> bool:
-    if attributes.get("class") in ("navheader", "navfooter"):  # DocBook's, which hold as many titles as links
-        return True
-    hidden = "hidden" in attributes and attributes["hidden"] != "until-found"  # which is folded content
-    return hidden or attributes.get("role") in BOILERPLATE_ROLES
-
-
-def _has_boilerplate_name(attributes: Attributes) -> bool:
-    names = f"{attributes.get('class')} {attributes.get('id')}".lower()
-    return bool(_BOILERPLATE_WORD.search(names) and _BOILERPLATE_NAME.search(names))
-
-
-def _in_article(node: LexborNode) -> bool:
-    return any(it.tag in ("article", "section") or is_main(it.tag, it.attributes) for it in ancestors(node))
-
-
-def ancestors(node: LexborNode) -> Iterator[LexborNode]:
-    while (parent := node.parent) and parent.is_element_node:
-        yield parent
-        node = parent
-
-
-def _has_headline(node: LexborNode) -> bool:
-    """A site's name is often an <h1> too, but that is a link home."""
-    return bool(node.css_first("article") or (node.css_first("h1") and not node.css_first("h1 a, a h1")))
-
-
-def _mostly_links(node: LexborNode) -> bool:
-    return 2 * sum(map(_text_length, node.css("a"))) > _text_length(node)

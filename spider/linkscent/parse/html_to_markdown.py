@@ -8,9 +8,10 @@ from selectolax.lexbor import LexborNode
 from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.core.urls import without_trackers
 from linkscent.parse.document import kind_of, page_source
-from linkscent.parse.html import SENTINEL, AnnotatedTree, ancestors, extract_main_content
+from linkscent.parse.html import AnnotatedTree, extract_main_content
+from linkscent.parse.main_content import SENTINEL, ancestors
 from linkscent.parse.markdown import has_raw_html, markdown_as_html
-from linkscent.text.cleanup import without_controls
+from linkscent.text.control_characters import without_controls
 
 _SENTINELS = re.compile(f"{SENTINEL}.")
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|&~]|^(?:[#+=-]|\d+(?=[.)]))", re.MULTILINE)

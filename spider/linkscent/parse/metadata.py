@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from selectolax.lexbor import LexborNode
 
 from linkscent.core.records import AGENT, Document, Headers, Link
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 
 _END = r"(?:\r\n?+|\n)"
 _REST = r"[^\r\n]*+"

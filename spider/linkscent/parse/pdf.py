@@ -12,7 +12,7 @@ from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import Document, Link
 from linkscent.core.urls import MAX_URL_LENGTH, resolve
 from linkscent.parse.html import MAX_ANCHOR_LENGTH, MAX_LINKS
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 
 FULL_LINE = 0.8  # of the usual length on its page; a shorter line ends its paragraph
 _HYPHEN_AT_LINE_END = re.compile("[\x02\ufffe]")

@@ -13,7 +13,7 @@ from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import MAX_SITEMAP_BYTES, SITEMAP_ANCHOR, Document, Link, RawPage
 from linkscent.core.urls import is_web, resolve
 from linkscent.parse.document import decode_text
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 
 MAX_URLS = 50_000  # the protocol's own limit
 MAX_TITLE_LENGTH = 200

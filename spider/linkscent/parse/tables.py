@@ -14,7 +14,7 @@ from linkscent.core.urls import typed_url_with_login
 from linkscent.parse.document import page_source
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import read_source, source_paths, without_surrogates
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 
 MAX_BYTES = 100 * 2**20
 SEPARATORS = "\t,;|"

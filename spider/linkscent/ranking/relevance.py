@@ -146,7 +146,8 @@ class FunctionRelevance(RelevanceModel):
         return pages["measures"][:, 0]
 
     def scores(self, history: PageFeatures, local_points: Floats, groups: GroupStatistics) -> Floats:
-        return history["measures"][:, 0]
+        # By way of the shortest decimal, so that an answer of 0.9 isn't stored as 0.8999999761.
+        return history["measures"][:, 0].astype(str).astype(float)
 
 
 class ClassifierRelevance(RelevanceModel):

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from linkscent.core.arrays import Floats
-from linkscent.core.folders import bundled
+from linkscent.core.data_paths import bundled
 from linkscent.model.regression import ridge
 from linkscent.ranking.group_statistics import GroupStatistics
 from linkscent.ranking.links import PageFeatures

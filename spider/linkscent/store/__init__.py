@@ -11,8 +11,9 @@ from linkscent.store.crawls import Crawls, Origins, Requests, StoredResponses
 from linkscent.store.database import Access, Database
 from linkscent.store.feedback import Rejections, Remarks
 from linkscent.store.frontier import Frontier, Revisits
+from linkscent.store.full_text import WordIndex
 from linkscent.store.leases import Leases
-from linkscent.store.models import Models, WordIndex
+from linkscent.store.models import Models
 from linkscent.store.outages import Outages
 from linkscent.store.pages import CrawledPages, GonePages, Pages
 from linkscent.store.ranker_state import RankerState

@@ -122,9 +122,9 @@ class Frontier(Table):
         promoted = await self._database.column(
             f"""UPDATE frontier SET kind = {RequestKind.SITEMAP}, priority = 0 WHERE id = (
                 SELECT id FROM frontier INDEXED BY frontier_sitemaps
-                WHERE sitemap AND kind = {RequestKind.SPARE_SITEMAP} AND state = 'queued'
+                WHERE sitemap AND kind = {RequestKind.DEFERRED_SITEMAP} AND state = 'queued'
                 ORDER BY priority DESC LIMIT 1)
-            AND (SELECT count(*) FROM frontier WHERE sitemap AND kind != {RequestKind.SPARE_SITEMAP}) < ?
+            AND (SELECT count(*) FROM frontier WHERE sitemap AND kind != {RequestKind.DEFERRED_SITEMAP}) < ?
             RETURNING url""",
             allowed,
         )
@@ -192,16 +192,16 @@ class Revisits(Table):
 
         Also what was missing, or sent to the same place as another URL, the one time that it was asked for.
         """
-        believed = "FROM requests WHERE url = frontier.url AND result NOT IN ('outage', 'failed', 'interrupted')"
+        answered = "FROM requests WHERE url = frontier.url AND result NOT IN ('outage', 'failed', 'interrupted')"
         return await self._database.column(
             f"""SELECT url FROM frontier WHERE state = 'done' AND (
                 score IS NOT NULL OR depth = 0 OR url IN (SELECT url FROM listings)
                 OR url IN (SELECT url FROM gone_pages WHERE gone_at > ?)
                 OR EXISTS (
-                    SELECT 1 FROM (SELECT * {believed} ORDER BY id DESC LIMIT {LAST_TRIES}) AS latest
+                    SELECT 1 FROM (SELECT * {answered} ORDER BY id DESC LIMIT {LAST_TRIES}) AS latest
                     WHERE result IN ('page', 'unchanged', 'listing') OR status IN (302, 303, 307, 401, 403))
-                OR (SELECT count(*) {believed}) = 1 AND (
-                    url IN {ANY_OF} OR EXISTS (SELECT 1 {believed} AND result = 'rejected')))""",
+                OR (SELECT count(*) {answered}) = 1 AND (
+                    url IN {ANY_OF} OR EXISTS (SELECT 1 {answered} AND result = 'rejected')))""",
             *(time.time() - GONE_DAYS * 24 * 3600, Listed(await self._redirected_together())),
         )
 

@@ -51,11 +51,11 @@ class Leases(Table):
         sql = f"UPDATE hosts SET ready_at = {_NOW} + gap + ? WHERE host = ? AND token = ?"
         await self._database.many(sql, leases)
 
-    async def release(self, host: str, token: str, rest: float, crawl_delay: float = 0) -> bool:
+    async def release(self, host: str, token: str, wait: float, crawl_delay: float = 0) -> bool:
         """False if the lease has been taken away."""
         sql = f"""UPDATE hosts SET token = NULL, url = NULL, leased_at = NULL, gap = greatest(gap, ?1),
         ready_at = {_NOW} + greatest(gap, ?1, ?2) WHERE host = ?3 AND token = ?4 RETURNING 1"""
-        return bool(await self._database.value(sql, float(crawl_delay), float(rest), host, token))
+        return bool(await self._database.value(sql, float(crawl_delay), float(wait), host, token))
 
     async def take_back_expired(self) -> list[str]:
         """Returns the URLs that were being requested."""

@@ -105,15 +105,16 @@ class Outages:
             await self.frontier.update(url, State.PARKED, score=None, reward=None, redirect=None, note=note)
         return bool(marked)
 
-    async def forget_walls(self, max_characters: int) -> bool:
-        """Forget what a blip too short to be noticed has left, such as login pages. Returns whether there were any.
+    async def delete_leftovers(self, max_characters: int) -> bool:
+        """Delete what an outage too short to notice has left, such as login pages. Returns whether there were any.
 
         Those are short, off-topic pages that only a redirect led to, whose source now gives a page itself.
         """
         rows = await self._database.rows(
-            """SELECT wall.url, wall.parent FROM frontier AS wall JOIN frontier AS source ON source.url = wall.parent
-            WHERE wall.redirects > 0 AND wall.state = 'done' AND source.score IS NOT NULL AND wall.score < ?
-            AND (SELECT length(text) FROM pages WHERE url = wall.url) <= ?""",
+            """SELECT target.url, target.parent FROM frontier AS target
+            JOIN frontier AS source ON source.url = target.parent
+            WHERE target.redirects > 0 AND target.state = 'done' AND source.score IS NOT NULL AND target.score < ?
+            AND (SELECT length(text) FROM pages WHERE url = target.url) <= ?""",
             *(ON_TOPIC, max_characters),
         )
         if not rows:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 
-from linkscent.text.cleanup import one_line
+from linkscent.text.control_characters import one_line
 from linkscent.text.tokens import matcher, terms
 
 MAX_SENTENCE_CHARACTERS = 1000  # text without full stops still has to be cut somewhere

@@ -5,9 +5,10 @@ from collections.abc import Set
 from html import escape, unescape
 
 from linkscent.core.records import HTML, media_kind
-from linkscent.linker.formats.dialects import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, covered, template_regions
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
-from linkscent.parse.html import BLOCK_TAGS, BOILERPLATE_ROLES, HEADING_TAGS
+from linkscent.linker.formats.protected_syntax import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, covered, template_regions
+from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
+from linkscent.parse.main_content import BOILERPLATE_ROLES
 from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES
 

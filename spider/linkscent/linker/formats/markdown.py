@@ -11,9 +11,9 @@ from mdit_py_plugins.amsmath import amsmath_plugin
 
 from linkscent.core.errors import DraftError
 from linkscent.core.records import HTML, MARKDOWN, media_kind
-from linkscent.linker.formats.dialects import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
 from linkscent.linker.formats.html import ENTITY, TAG_NAME, href_of
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
+from linkscent.linker.formats.protected_syntax import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
 from linkscent.parse.markdown import WIKI_LINK, wiki_href
 from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES

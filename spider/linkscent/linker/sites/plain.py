@@ -12,6 +12,9 @@ _IPV6_HOST = re.compile(r"(?<=://)%5B([\da-fA-F:.]+)%5D")
 
 
 class PlainSite:
+    def contains(self, draft: Draft) -> bool:
+        return True
+
     def href(self, base: str, url: str, fragment: str, heading: str) -> str:
         """A relative path between files on one drive or share, else the URL; ASCII, and safe in Markdown and HTML."""
         source, target = _FILE_URL.match(base), _FILE_URL.match(url)

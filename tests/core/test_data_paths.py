@@ -9,7 +9,7 @@ import pytest
 
 import linkscent
 import unprivileged
-from linkscent.core.folders import cache_folder
+from linkscent.core.data_paths import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it sets file modes and XDG_CACHE_HOME")
 
