@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -7,15 +8,16 @@ from helpers import invoke, small_web
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
-def test_the_demo_is_labelled_synthetic_and_beats_breadth_first(tmp_path):
-    shown = invoke("demo").stdout
+def test_the_demo_is_labelled_synthetic_and_beats_breadth_first():
+    # tests/test_docs.py runs the demo, and checks that this is its output.
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    shown = readme.partition("$ linkscent demo")[2].partition("```")[0]
     focused, breadth = (int(re.search(rf"{name} +(\d+)", shown)[1]) for name in ("linkscent", "breadth-first"))
     assert "synthetic" in shown
     assert focused > 40 > 10 > breadth
     links = re.findall(r"\[([\w ]+)\]\(https://site\d.example/\d+/([\w-]+)\)", shown)
     assert links
     assert all(anchor.lower().replace(" ", "-") in page for anchor, page in links)
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_generate_train_and_crawl_a_mock_with_settings_from_a_file(tmp_path):

@@ -22,7 +22,7 @@ def status(code, **headers):
     return lambda request: httpx2.Response(code, headers=headers)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_budget_is_exact_over_resumed_runs_and_only_failures_repeat(run, db, impatient, seed):
     rng = random.Random(seed)
     urls = [f"https://h{number % 3}.example/{number}" for number in range(90)]

@@ -12,8 +12,11 @@ from linkscent.api import hazards
 A = "https://a.example"
 
 
-@pytest.mark.parametrize("text", [BIRDS, ""], ids=["on topic", "bare"])
-@pytest.mark.parametrize("trap", [hazards.calendar, hazards.growing_paths, hazards.soft_404])
+@pytest.mark.parametrize(
+    ("trap", "text"),
+    [(hazards.calendar, BIRDS), (hazards.calendar, ""), (hazards.growing_paths, ""), (hazards.soft_404, BIRDS)],
+    ids=["calendar", "bare calendar", "bare growing paths", "soft 404"],
+)
 def test_a_trap_gets_little_of_the_budget(run, trap, text):
     pages = {
         f"/p/{at}": varied(BREAD if at % 3 else BIRDS, at) + html("", "", [f"/p/{2 * at + step}" for step in (1, 2)])

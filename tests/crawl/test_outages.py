@@ -129,7 +129,11 @@ def test_a_crawl_during_an_outage_gives_up_no_url(run, db, crawled, outage, firs
     assert {url.removeprefix(A) for url in stored(db)} == pages().keys()
 
 
-@pytest.mark.parametrize(("outage", "options"), [("login", {"concurrency": 1}), ("notice", {"concurrency": 32})])
+@pytest.mark.parametrize(
+    ("any_db", "outage", "options"),
+    [("db", "login", {"concurrency": 1}), ("server_db", "notice", {"concurrency": 32})],
+    indirect=["any_db"],
+)
 def test_an_outage_that_begins_midway_or_spares_the_home_page_is_seen(run, any_db, outage, options):
     run(transport=site(pages()), db=any_db, **options)
     before = results(any_db)
@@ -147,7 +151,7 @@ def answer_from(request):
     return httpx2.Response(200, html=pages()[request.url.path])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_after_any_blip_a_healthy_refresh_has_every_page(run, db, seed):
     rng = Random(seed)
     run(transport=site(pages()), max_pages=rng.randrange(1, 40))

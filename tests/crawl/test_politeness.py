@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from helpers import BIRDS, BREAD, command, fan, html, linkscent, query, varied
+from helpers import BIRDS, BREAD, command, fan, html, invoke, query, varied
 from linkscent.api import CrawlError
 
 
@@ -97,7 +97,7 @@ def test_after_a_kill_the_same_command_goes_on_within_the_budget(db, serve):
         while len(server.paths) < 10 and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert linkscent(*arguments).returncode == 0
+    assert invoke(*arguments).exit_code == 0
     outcomes = dict(query(db, "SELECT result, count(*) FROM requests GROUP BY result"))
     assert sum(outcomes.values()) == 40 >= len(server.paths)
     assert query(db, "SELECT count(*) FROM pages") == [(outcomes["page"],)]
