@@ -81,7 +81,7 @@ def rank_sources(args) -> None:
 
 def webkb_matrices(args):
     with read_snapshot(args.webkb) as snapshot:
-        labels, urls = read_labels(args.labels, snapshot.named), list(snapshot.pages)
+        labels, urls = read_labels(args.labels, snapshot.url_of), list(snapshot.pages)
         counter, citations = TermCounter(), Citations(urls)
         for url in urls:
             counter.add(page_text(document := snapshot.document(url)))
