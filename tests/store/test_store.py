@@ -147,3 +147,16 @@ def test_a_crawl_and_all_that_follows_it(run, any_db):
         assert (await api.load_linker(any_db)).suggest(api.Draft("A barn owl hunts."))[0].url == "https://a.example/Z"
 
     asyncio.run(ask())
+
+
+def test_an_origins_pages_leave_out_those_of_a_longer_host_name(any_db):
+    others = ["https://a.example.org/", "https://a.example-b.org/", "https://a.example0.org/", "https://a.example:81/"]
+
+    async def work(store):
+        found = []
+        for url in [*others, "https://a.example/"]:
+            await store.pages.put(RawPage(url, b""), Document(url, "T", "owls"))
+            found.append(await store.outages.has_pages("https://a.example", but=[]))
+        return found
+
+    assert using(any_db, work, write=True) == [False, False, False, False, True]

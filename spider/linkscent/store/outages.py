@@ -10,7 +10,7 @@ from linkscent.store.database import ANY_OF, Database, Listed
 from linkscent.store.frontier import Frontier, State
 
 # An origin's pages are a range of the index on their URLs, since "0" follows "/".
-_PAGES_OF_ORIGIN = "pages.url > ?1 AND pages.url < ?2 AND source IS NULL"
+_PAGES_OF_ORIGIN = "pages.url >= ?1 AND pages.url < ?2 AND source IS NULL"
 
 
 class Outages:
@@ -148,4 +148,4 @@ class Outages:
 
 
 def _range(origin: str) -> tuple[str, str]:
-    return f"{origin}.", f"{origin}0"
+    return f"{origin}/", f"{origin}0"
