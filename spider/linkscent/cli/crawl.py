@@ -167,13 +167,14 @@ def _verdict(found: "Explanation") -> list[str]:
         verdict = "on topic" if relevance.score >= ON_TOPIC else "off topic"
         if found.verdict is not None:
             verdict = f"but feedback marks it {'good' if found.verdict else 'bad'}, which export follows"
-        source = "from your relevance function" if found.by_function else f'for "{found.phrase}"'
-        lines.append(f"Score {relevance.score:.2f} {source}: {verdict}")
-        if not found.by_function:
+        if found.by_function:
+            lines.append(f"Score {relevance.score:.2f} from your relevance function: {verdict}")
+        else:
+            lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
             lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
             lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
-        if not found.by_function and relevance.meaning is not None:
-            lines.append(f"  {relevance.meaning:.2f}  likeness of its opening to the phrase, by the sentence encoder")
+            if (meaning := relevance.meaning) is not None:
+                lines.append(f"  {meaning:.2f}  likeness of its opening to the phrase, by the sentence encoder")
     elif found.is_stored:
         lines.append("The page is stored, and will be scored when the crawl goes on.")
     else:

@@ -210,6 +210,7 @@ class Crawler:
             if await self._store.outages.undo() or has_deleted:
                 await batch_ranker.recount()
         self._report(batch_ranker)
+        # An outage is listed first, and also takes the place of its origin's other problems.
         problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages
         for seed in self._settings.starts:
             if problem := await self._problem_with(seed, problems):
