@@ -66,6 +66,7 @@ class Directives(NamedTuple):
     canonical: str = ""
     moved_to: str = ""  # if it is nothing but a refresh to another URL
     needs_script: bool = False
+    wall: str = ""  # "a bot check" or "a consent wall", if that was sent in place of the page
 
 
 @dataclass(frozen=True, slots=True)
