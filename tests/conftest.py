@@ -36,7 +36,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def encoder_error():
-    """Gives the tests a private cache that holds the default encoder, and hides the model hub from them.
+    """Gives the tests a private cache that holds the default encoder, and hides the model hub and any proxy.
 
     The encoder is downloaded once, into the user's own cache. If that fails, this is the reason, and `finish`
     crawls without an encoder.
@@ -46,6 +46,8 @@ def encoder_error():
     except EncoderError as failure:
         downloaded, error = None, str(failure)
     with tempfile.TemporaryDirectory() as cache, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", cache)
         patch.setenv("XDG_CACHE_HOME", cache)

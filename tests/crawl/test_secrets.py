@@ -23,7 +23,9 @@ def test_secrets_stay_with_their_origin_and_out_of_every_output(serve, tmp_path)
     runs = [linkscent("crawl", "birds", "--seed", login, "--delay", 0, "--no-encoder", *headers, cwd=tmp_path)]
     runs += [linkscent("export", "--all", "--format", name, cwd=tmp_path) for name in ("warc", "markdown")]
     basic = b64encode(b"ann:s3cret@").decode()
-    assert {(it["Authorization"], it["Cookie"]) for *_, it in seed.log} == {(f"Basic {basic}", "key=s3cret")}
+    assert {(it["Authorization"], it["Cookie"]) for *_, it in seed.log} == {
+        (f"Basic {basic}", it) for it in ("key=s3cret", "key=s3cret; id=s3cret")
+    }
     assert {(it["Authorization"], it["Cookie"], it["Accept-Language"]) for *_, it in other.log} == {(None, None, "de")}
     assert (sorted(other.paths), [done.returncode for done in runs]) == (["/", "/moved"], [0, 0, 0])
     written = [path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file()]

@@ -31,13 +31,12 @@ def get(*urls, network=None, proxy=None, purpose="page"):
     return asyncio.run(run())
 
 
-def test_the_user_agent_is_honest_and_cookies_are_not_kept(serve):
-    server = serve({"/": (200, {"Set-Cookie": "id=1", "Content-Encoding": "gzip"}, gzip.compress(b"<p>hi"))})
+def test_the_user_agent_is_honest(serve):
+    server = serve({"/": (200, {"Content-Encoding": "gzip"}, gzip.compress(b"<p>hi"))})
     assert [reply.body for reply in get(f"{server.url}/", f"{server.url}/")] == [b"<p>hi"] * 2
     headers = server.log[1][2]
     assert headers["User-Agent"].startswith("linkscent/")
     assert "me@a.example" in headers["User-Agent"]
-    assert "Cookie" not in headers
 
 
 def drip(handler):
@@ -60,7 +59,7 @@ def hang_up(handler):
         ((302, {"Location": "file:///etc/passwd"}, b""), Result.REJECTED, "no usable URL"),
         ((200, {"Content-Type": "image/png"}, b""), Result.SKIPPED, "image/png"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(30 * 2**20))), Result.UNREADABLE, "10 MB"),
-        ((200, {"Content-Encoding": "gzip"}, b"plain"), Result.UNREADABLE, "compression"),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"<p>cut short")[:-12]), Result.UNREADABLE, "compression"),
         (drip, Result.UNREADABLE, "to arrive"),
         (lambda handler: time.sleep(3), Result.FAILED, "no answer"),
         (hang_up, Result.FAILED, "disconnected"),
@@ -153,13 +152,3 @@ def test_a_connection_that_the_server_has_closed_or_spoken_on_is_not_used_again(
 
     answered = threading.Event()
     assert asyncio.run(twice(serve({"/": then_hang_up, "/next": "fine"}).url)).outcome.result is Result.PAGE
-
-
-def test_a_malformed_header_is_not_quoted_and_the_old_name_of_gzip_works(serve):
-    routes = {
-        "/": (200, {"Set-Cookie ": "s3cret"}, b""),
-        "/x": (200, {"Content-Encoding": "x-gzip"}, gzip.compress(b"hi")),
-    }
-    url = serve(routes).url
-    sloppy, old = get(f"{url}/", f"{url}/x")
-    assert (sloppy.outcome.detail, old.body) == ("illegal header line", b"hi")

@@ -70,7 +70,9 @@ def crawl(
     concurrency: Annotated[int | None, _requests("N", "How many at once.  [default: by the budget]")] = None,
     contact: Annotated[str | None, _requests("TEXT", "Your address, for the User-Agent.")] = None,
     headers: Annotated[Texts, _requests("'NAME: VALUE'", "For the seed's site. Repeat for more.", "--header")] = None,
-    proxy: Annotated[str | None, _requests("URL", "An HTTP proxy for all of them.")] = None,
+    proxy: Annotated[
+        str | None, _requests("URL|none", "An HTTP proxy, or none.  [default: from http_proxy and the like]")
+    ] = None,
     lease: Annotated[
         float | None, _requests("SECONDS", "On PostgreSQL, how soon a silent worker is replaced.  [default: 30]")
     ] = None,

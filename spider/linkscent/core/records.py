@@ -14,6 +14,7 @@ _KINDS = {"": HTML, HTML: HTML, XHTML: HTML, MARKDOWN: MARKDOWN, PLAIN: PLAIN, P
 
 SITEMAP_ANCHOR = "\tsitemap"  # marks a link to a sitemap. No parsed anchor starts with a tab.
 AGENT = "linkscent"
+NO_PROXY = "none"  # as the proxy, it turns off the environment's proxy variables
 # The response headers that are stored. The rest, cookies among them, never reach the database.
 KEPT_HEADERS = ("etag", "last-modified", "content-language", "link", "refresh", "x-robots-tag")
 Headers = tuple[tuple[str, str], ...]  # with names in lower case
@@ -91,10 +92,11 @@ class Result(StrEnum):
     """What came of one request."""
 
     PAGE = "page"
-    LISTING = "listing"  # a sitemap, or a page marked noindex: only its links are kept
+    LISTING = "listing"  # a sitemap, a feed, or a page marked noindex: only its links are kept
     UNCHANGED = "unchanged"  # in a refresh
     REDIRECT = "redirect"
     REJECTED = "rejected"  # a status such as 403 or 404
+    WALL = "wall"  # a bot check or a consent wall
     SKIPPED = "skipped"  # a type of content that isn't read
     UNREADABLE = "unreadable"  # too large, too slow, binary, or too costly to parse
     FAILED = "failed"  # no answer, 429 or 5xx: worth another try

@@ -23,6 +23,7 @@ from pydantic import (
 from linkscent.core.data_paths import find_toml
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
+from linkscent.core.records import NO_PROXY
 from linkscent.core.urls import is_web, origin_of, typed_url, typed_url_with_login
 
 BY_EXAMPLE = "pages like the examples"
@@ -185,7 +186,7 @@ class CrawlSettings(Validated):
     @field_validator("proxy")
     @classmethod
     def _proxy_url(cls, proxy: str | None) -> str | None:
-        if proxy:
+        if proxy and proxy != NO_PROXY:
             proxy = proxy if "://" in proxy else f"http://{proxy}"
             typed_url_with_login(proxy)
         return proxy or None

@@ -110,7 +110,7 @@ class BatchRanker:
             entries = await self.frontier.lookup(documents)
             links = {url: self._outlinks.followable(entries[url].request, it) for url, it in documents.items() if it}
             in_robots = await self.origins.sitemaps(map(origin_of, documents))
-            sitemaps = {url: _sitemaps_in(it) or in_robots.get(origin_of(url), []) for url, it in documents.items()}
+            sitemaps = {url: _sitemaps_in(it) + in_robots.get(origin_of(url), []) for url, it in documents.items()}
             redirects = {entry.redirect for entry in entries.values() if entry.redirect}
             known = await self.frontier.lookup(redirects.union(*links.values(), *sitemaps.values()))
         pages = [document for document in documents.values() if document and not document.directives.noindex]
@@ -222,7 +222,7 @@ class BatchRanker:
 
 
 def _sitemaps_in(document: Document | None) -> list[str]:
-    links = document.links if document and document.directives.noindex else ()
+    links = document.links if document and not document.directives.nofollow else ()
     return [link.url for link in links if link.anchor == SITEMAP_ANCHOR]
 
 

@@ -16,6 +16,7 @@ from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements
 from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.budget import Budget, StopRules
+from linkscent.crawl.cookie_redirects import CookieRedirects
 from linkscent.crawl.downloader import Downloader
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
@@ -188,7 +189,7 @@ class Crawler:
     def _make_pipeline(self, rank: Rank) -> Pipeline:
         store, sandbox, parse = self._store, self._resources.sandbox, self._plan.components.parse
         parser = ResponseParser(store.transaction, store.parse_queue, store.frontier, store.crawled, sandbox, parse)
-        return Pipeline(store.transaction, parser, self._outages, self._log, rank)
+        return Pipeline(store.transaction, parser, CookieRedirects(store, self._scope), self._outages, self._log, rank)
 
     async def _make_engine(
         self, scheduler: Scheduler, batch_ranker: BatchRanker, concurrency: int, size: Callable[[], int]

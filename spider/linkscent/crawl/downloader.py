@@ -44,7 +44,8 @@ class Downloader:
         response = await self._fetcher.fetch(url, purpose, download.earlier_headers)
         delays.answered(host)
         result, cause = response.outcome.result, response.outcome.detail
-        if result is Result.FAILED or (is_robots and result is Result.UNREADABLE):
+        is_overloaded = response.outcome.status in (429, 503)  # though it may have answered with a wall
+        if result is Result.FAILED or is_overloaded or (is_robots and result is Result.UNREADABLE):
             cause = f"{cause} (for robots.txt)" if is_robots and response.outcome.status else cause
             backoff.fail(download.origin, cause, began=began, retry_after=response.retry_after, robots=is_robots)
         elif not (is_robots and result is Result.REDIRECT):

@@ -54,6 +54,7 @@ class Symptom(NamedTuple):
     description: str  # completes "its pages all ..."
     text: minhash.Signature | None = None  # if the response is a page
     layout: Layout | None = None  # if no page was stored for its URL
+    wall: str = ""  # the outcome's detail, if it is a wall
 
     def matches(self, other: "Symptom") -> bool:
         if self.text is None or other.text is None:
@@ -75,7 +76,8 @@ def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) ->
         is_detour = names_an_error or scope.objection_to(response.request, location)
         return redirect_symptom(f"{start}/" if is_detour and start != location.partition("?")[0] else location)
     if not document:
-        return Symptom(f"give no page ({response.outcome.detail})")
+        detail = response.outcome.detail
+        return Symptom(f"give no page ({detail})", wall=detail if response.outcome.result is Result.WALL else "")
     if copies:
         text = _signature(document.text, url)
         is_familiar = any(minhash.similarity(_signature(copy, url), text) >= SAME_WORDS for copy in copies)
@@ -278,14 +280,16 @@ class OutageDetector:
             self._accept(origin)
             return
         self._accept(origin, [other for other in self._streaks[origin] if other.is_lone])
-        cause = f"its pages all {streak.symptom.description}"
-        self.outages[origin] = f"it seems to be down, since {cause}. Nothing was lost, and a later run asks again"
+        cause = streak.symptom.wall or f"it seems to be down, since its pages all {streak.symptom.description}"
+        self.outages[origin] = f"{cause}. Nothing was lost, and a later run asks again"
         for one in self._streaks[origin]:
             await self._set_aside(origin, one)
 
     async def _set_aside(self, origin: str, streak: _Streak) -> None:
         if streak.length:
-            note = f"its site seemed to be down, since its pages all {streak.symptom.description}"
+            note = (
+                streak.symptom.wall or f"its site seemed to be down, since its pages all {streak.symptom.description}"
+            )
             await self._store.set_aside(streak.held, streak.recorded, note)
             streak.held, streak.recorded = {}, {}
             self._backoff.give_up(origin, self.outages[origin])

@@ -8,10 +8,10 @@ from time import monotonic
 
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import HTML, Document, Headers, Outcome, RawPage, Request, Result
-from linkscent.fetch.fetcher import Response, redirect_to
+from linkscent.fetch.fetcher import Response, redirect_to, stopped_by
 from linkscent.parse.document import parse
 from linkscent.parse.sandbox import SandboxedParser, attempt
-from linkscent.parse.sitemaps import parse_sitemap
+from linkscent.parse.sitemaps import is_listing, parse_sitemap
 from linkscent.store.crawls import PendingResponse, StoredResponses
 from linkscent.store.database import Transactions
 from linkscent.store.frontier import Frontier
@@ -100,6 +100,7 @@ class ResponseParser:
         # A missing sitemap often redirects to the home page, which must not be lost for that.
         if request.redirects and page.content_type.startswith(HTML) and b"<loc>" not in page.body:
             request.is_sitemap = False
+        request.is_sitemap = request.is_sitemap or is_listing(page.body)
         if outcome.result is Result.UNCHANGED and (changed := await self._with_new_robots_tags(page)):
             page, outcome = changed, Outcome(Result.PAGE, outcome.status)
         return ParsedResponse(request, number, outcome, page, location=dict(page.headers).get("location", ""))
@@ -118,6 +119,8 @@ class ResponseParser:
         for response, result in zip(responses, results, strict=True):
             if isinstance(result, UnreadablePageError):
                 response.outcome = Outcome(Result.UNREADABLE, response.outcome.status, str(result))
+            elif result.directives.wall:
+                response.outcome = stopped_by(result.directives.wall, response.outcome.status)
             elif (target := result.directives.moved_to) and not result.directives.nofollow:
                 response.outcome, response.location = redirect_to(target, 200), target
             else:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from linkscent.core.records import Document, Page
+from linkscent.crawl.cookie_redirects import CookieRedirects
 from linkscent.crawl.outages import OutageDetector
 from linkscent.crawl.parse_queue import ResponseParser
 from linkscent.crawl.request_log import RequestLog
@@ -19,6 +20,7 @@ class Pipeline:
 
     transaction: Transactions
     parser: ResponseParser
+    cookie_redirects: CookieRedirects
     outages: OutageDetector
     log: RequestLog
     rank: Callable[[Documents], Awaitable[list[Page]]]
@@ -27,6 +29,7 @@ class Pipeline:
         """`numbers` are those of requests whose responses are in the parse queue. Returns the new and changed pages."""
         responses = await self.parser.parse(numbers)
         async with self.transaction():
+            responses = await self.cookie_redirects.screen(responses)
             documents = await self.log.record(await self.outages.screen(responses))
             await self.outages.review()
         return await self.rank(documents) if documents else []

@@ -50,8 +50,9 @@ class RequestLog:
                 is_new = await self._store_without_document(response)
             await self.end(response.number, response.outcome)
             if is_new:
-                redirect = response.location or None
-                await self.frontier.update(url, State.FETCHED, note=response.outcome.detail, redirect=redirect)
+                found = {"note": response.outcome.detail, "redirect": response.location or None}
+                is_listing = {"sitemap": True} if response.request.is_sitemap else {}  # its body may have shown that
+                await self.frontier.update(url, State.FETCHED, **found, **is_listing)
                 documents[url] = response.document
         return documents
 
@@ -61,7 +62,7 @@ class RequestLog:
             if request.is_revisit and directives.noindex:
                 await self._drop(request.url)
             response.document = await self.pages.put_links(request.url, () if directives.nofollow else document.links)
-            detail = "it is a sitemap" if request.is_sitemap else "it is marked noindex"
+            detail = "it is a sitemap or a feed" if request.is_sitemap else "it is marked noindex"
             response.outcome = Outcome(Result.LISTING, response.outcome.status, detail)
             return True
         old = await self.pages.received(request.url) if request.is_revisit else None
@@ -79,6 +80,8 @@ class RequestLog:
 
     async def _store_without_document(self, response: ParsedResponse) -> bool:
         request, outcome, location = response.request, response.outcome, response.location
+        if outcome.result is Result.WALL:
+            self.problems[origin_of(request.url)] = outcome.detail
         if location and self._is_respelling(request, location):
             self._respelt.add(request.url)
             await self.frontier.update(request.url, State.QUEUED, attempts=0, spelling=location)

@@ -8,24 +8,24 @@ import socket
 import ssl
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, aclosing
-from dataclasses import dataclass
+from contextlib import ExitStack, aclosing, suppress
+from dataclasses import dataclass, replace
 from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 from importlib.metadata import version
 from tempfile import SpooledTemporaryFile
 from typing import IO, Literal, Protocol
+from urllib.parse import quote
 
 import httpcore2
 import httpx2
 
-from linkscent.core.errors import StoreError
 from linkscent.core.records import (
     AGENT,
+    HTML,
     KEPT_HEADERS,
     MAX_PAGE_BYTES,
     MAX_SITEMAP_BYTES,
-    PDF,
     Headers,
     Outcome,
     Result,
@@ -33,18 +33,27 @@ from linkscent.core.records import (
 )
 from linkscent.core.settings import Header
 from linkscent.core.urls import is_web, origin_of, resolve, without_trackers
-from linkscent.fetch.network import PrivateAddressError
+from linkscent.fetch.body import SNIFFED_BYTES, BodyReader, sniffed_type
+from linkscent.fetch.compression import DECOMPRESSION_ERRORS
+from linkscent.fetch.cookies import CookieJar
+from linkscent.fetch.network import PROXY_VARIABLE, PrivateAddressError
+from linkscent.parse.document import decode_text
+from linkscent.parse.walls import MAX_WALL_BYTES, wall_in, wall_in_headers
 from linkscent.text.control_characters import one_line
 
 Purpose = Literal["page", "robots", "sitemap"]
 
 ANSWER_SECONDS = 15.0
 TOTAL_SECONDS = 30.0
+REFUSAL_SECONDS = 2.0  # for the body of a refusal, which is read only to see whether it is a wall
 MAX_RETRY_AFTER = 24 * 3600
 MAX_BYTES: dict[Purpose, int] = {"page": MAX_PAGE_BYTES, "robots": 512 * 1024, "sitemap": MAX_SITEMAP_BYTES}
 BYTES_IN_MEMORY = 2**20  # a larger body arrives on disk
 NOT_A_PAGE = "not a page"
+WITH_A_COOKIE = " and sets a cookie"
 _REDIRECTS = (301, 302, 303, 307, 308)
+_WALL_STATUSES = (202, 401, 403, 405, 429, 503)
+_MEDIA = ("image/", "audio/", "video/", "font/")
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 _NETWORK_ERRORS = (
     OSError,
@@ -84,10 +93,10 @@ class Fetcher(Protocol):
 
 
 class HttpFetcher:
-    """Talks to the transport directly, so there are no cookies, and redirects are the caller's to follow."""
+    """Talks to the transport directly, so redirects are the caller's to follow."""
 
     def __init__(self, transport: httpx2.AsyncBaseTransport, contact: str = "", headers: Sequence[Header] = ()) -> None:
-        self._transport = transport
+        self._transport, self._cookies = transport, CookieJar()
         about = f"focused crawler; {contact}" if contact else "focused crawler"
         self._headers = {
             "user-agent": f"{AGENT}/{version('linkscent')} ({about})",
@@ -114,86 +123,136 @@ class HttpFetcher:
         deadline = asyncio.get_running_loop().time() + TOTAL_SECONDS
         conditions = {_CONDITIONS[name]: value for name, value in earlier if name in _CONDITIONS and value.isascii()}
         headers = self._headers | self._own_headers.get(origin_of(url), {}) | conditions
+        if cookies := self._cookies.header(url, headers.get("cookie", "")):
+            headers["cookie"] = cookies
+        try:
+            request = httpx2.Request("GET", url, headers=httpx2.Headers(headers, encoding="latin-1"))
+        except (httpx2.InvalidURL, UnicodeError):
+            return Response(Outcome(Result.REFUSED, detail="the URL can't be requested"))
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                response = await self._transport.handle_async_request(httpx2.Request("GET", url, headers=headers))
-            async with aclosing(response):
-                if conditions and response.status_code == 304:
-                    return Response(Outcome(Result.UNCHANGED, 304), headers=_kept(response))
-                return _without_page(response, url) or await _with_page(response, url, body, purpose, deadline)
+                answer = await self._transport.handle_async_request(request)
+            async with aclosing(answer):
+                if conditions and answer.status_code == 304:
+                    response = Response(Outcome(Result.UNCHANGED, 304), headers=_kept(_fields(answer)))
+                else:
+                    response = await _read(answer, url, body, purpose, deadline)
+            # A wall's cookie could pass it, so it is never sent back.
+            if response.outcome.result is not Result.WALL and (given := _raw_values(answer, b"set-cookie")):
+                self._cookies.add(url, [line.decode("latin-1") for line in given])
         except PrivateAddressError as error:
             return Response(Outcome(Result.REFUSED, detail=str(error)))
-        except httpx2.InvalidURL:
-            return Response(Outcome(Result.REFUSED, detail="the URL can't be requested"))
         except _NETWORK_ERRORS as error:
-            return Response(Outcome(Result.FAILED, detail=_cause(error)))
+            response = Response(Outcome(Result.FAILED, detail=_cause(error)))
+        return _naming_proxy(response, request.extensions.get(PROXY_VARIABLE))
 
 
-def redirect_to(location: str, status: int | None = None) -> Outcome:
-    return Outcome(Result.REDIRECT, status, f"redirects to {without_trackers(location)}")
+def redirect_to(location: str, status: int | None = None, sets_cookie: bool = False) -> Outcome:
+    return Outcome(Result.REDIRECT, status, f"redirects to {without_trackers(location)}{WITH_A_COOKIE * sets_cookie}")
 
 
-def _without_page(response: httpx2.Response, url: str) -> Response | None:
-    """The response, if the status settles it."""
-    if (status := response.status_code) in (200, 203):
-        return None
-    said, headers = f"HTTP {status} {responses.get(status, '')}".strip(), response.headers
+def stopped_by(wall: str, status: int | None) -> Outcome:
+    return Outcome(Result.WALL, status, f"the site answers with {wall}, which linkscent doesn't try to pass")
+
+
+async def _read(answer: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float) -> Response:
+    status, fields = answer.status_code, _fields(answer)
+    content_type = one_line(dict(fields).get("content-type", ""))
+    wall = wall_in_headers(fields)
+    if status in (200, 203) and not wall:
+        response = await _with_page(answer, body, purpose, deadline)
+        # The parser finds the other walls, but only after more requests may have been sent with this one's cookie.
+        if response.body and "set-cookie" in dict(fields) and media_kind(response.content_type) == HTML:
+            wall = _wall_in(body, content_type, url, is_refusal=False)
+    else:
+        response = _without_page(answer, url)
+        if status in _WALL_STATUSES and not wall and media_kind(content_type) == HTML:
+            with suppress(*_NETWORK_ERRORS, *DECOMPRESSION_ERRORS):
+                async with asyncio.timeout(REFUSAL_SECONDS), aclosing(BodyReader(answer, body, MAX_WALL_BYTES)) as it:
+                    await it.read()
+            wall = _wall_in(body, content_type, url, is_refusal=True)
+    return Response(stopped_by(wall, status), retry_after=response.retry_after) if wall else response
+
+
+def _wall_in(body: IO[bytes], content_type: str, url: str, is_refusal: bool) -> str:
+    body.seek(0)
+    start = body.read(MAX_WALL_BYTES + 1)
+    body.seek(0)
+    return wall_in(decode_text(start, content_type).text, url, is_refusal) if len(start) <= MAX_WALL_BYTES else ""
+
+
+def _without_page(answer: httpx2.Response, url: str) -> Response:
+    status = answer.status_code
+    said = f"HTTP {status} {responses.get(status, '')}".strip()
     if status in _REDIRECTS:
-        target = resolve(headers.get_list("location")[0], url) if "location" in headers else None
-        if target and is_web(target[0]):
-            return Response(redirect_to(target[0], status), location=target[0])
+        # Browsers escape its bytes as they are, whatever their encoding.
+        locations = [quote(it, bytes(range(128))) for it in _raw_values(answer, b"location") if it]
+        if locations and (target := resolve(locations[0], url)) and is_web(target[0]):
+            return Response(redirect_to(target[0], status, "set-cookie" in answer.headers), location=target[0])
         return Response(Outcome(Result.REJECTED, status, f"{said}, to no usable URL"))
     if status in (407, 408, 429) or status >= 500:
-        return Response(Outcome(Result.FAILED, status, said), retry_after=_seconds(headers.get("retry-after", "")))
+        retry_after = _seconds(answer.headers.get("retry-after", ""))
+        return Response(Outcome(Result.FAILED, status, said), retry_after=retry_after)
     return Response(Outcome(Result.REJECTED, status, said))
 
 
-async def _with_page(
-    response: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float
-) -> Response:
-    status, limit, fields = response.status_code, MAX_BYTES[purpose], dict(response.headers.multi_items())
-    content_type = one_line(fields.get("content-type", ""))
-    if "octet-stream" in content_type and url.partition("?")[0].lower().endswith(".pdf"):
-        content_type = PDF
-    if purpose == "page" and not media_kind(content_type):
-        return Response(Outcome(Result.SKIPPED, status, f"it is {content_type[:80]}, {NOT_A_PAGE}"))
+async def _with_page(answer: httpx2.Response, body: IO[bytes], purpose: Purpose, deadline: float) -> Response:
+    status, limit, fields = answer.status_code, MAX_BYTES[purpose], _fields(answer)
+    content_type, length = (one_line(dict(fields).get(name, "")) for name in ("content-type", "content-length"))
     too_large = Response(Outcome(Result.UNREADABLE, status, f"it is over the limit of {limit >> 20} MB a {purpose}"))
-    if purpose != "robots" and (length := fields.get("content-length", "")).isdecimal() and int(length[:20]) > limit:
-        return too_large
-    if (coding := fields.get("content-encoding", "").lower()) in ("br", "zstd"):
-        return Response(Outcome(Result.UNREADABLE, status, f"it is compressed as {coding}, which wasn't asked for"))
-    if coding == "x-gzip":
-        response.headers["content-encoding"] = "gzip"
+    reader = BodyReader(answer, body, limit, may_be_gzip=purpose != "sitemap")  # a sitemap is stored compressed
     try:
-        async with asyncio.timeout_at(deadline):
-            async for chunk in response.aiter_bytes():
-                if _write(body, chunk) > limit:
-                    break
+        async with asyncio.timeout_at(deadline), aclosing(reader):
+            if purpose == "page" and not media_kind(content_type):
+                start = b"" if content_type.lower().startswith(_MEDIA) else await reader.start(SNIFFED_BYTES)
+                if not (sniffed := sniffed_type(start, content_type)):
+                    return Response(Outcome(Result.SKIPPED, status, f"it is {content_type[:80]}, {NOT_A_PAGE}"))
+                content_type = sniffed
+            if purpose != "robots" and length.isdecimal() and int(length[:20]) > limit:
+                return too_large
+            await reader.read()
     except TimeoutError:
         return Response(Outcome(Result.UNREADABLE, status, f"it took over {TOTAL_SECONDS:g} s to arrive"))
-    except httpx2.DecodingError:
+    except DECOMPRESSION_ERRORS:
         return Response(Outcome(Result.UNREADABLE, status, "its compression is broken"))
-    if body.tell() > limit:
+    if reader.is_over_limit:
         if purpose != "robots":
             return too_large
         body.seek(0)
         body.truncate(body.read(limit).rfind(b"\n") + 1)
     body.seek(0)
-    return Response(Outcome(Result.PAGE, status), content_type, _kept(response), body=body)
+    return Response(Outcome(Result.PAGE, status), content_type, _kept(fields), body=body)
 
 
-def _kept(response: httpx2.Response) -> Headers:
-    return tuple((name, one_line(value)) for name, value in response.headers.multi_items() if name in KEPT_HEADERS)
+def _naming_proxy(response: Response, variable: str | None) -> Response:
+    """The user may not know that a proxy is in use, and the failure may be the proxy's own."""
+    outcome = response.outcome
+    if not variable or not (
+        outcome.result is Result.FAILED or (outcome.result, outcome.status) == (Result.REJECTED, 403)
+    ):
+        return response
+    detail = f"{outcome.detail}; {variable} names the proxy, and `--proxy none` goes without it"
+    return replace(response, outcome=replace(outcome, detail=detail))
 
 
-def _write(body: IO[bytes], chunk: bytes) -> int:
-    """Returns the length so far. A full disk must not pass for the site's failure."""
+def _fields(answer: httpx2.Response) -> Headers:
+    """Each value is decoded by itself, since one may be UTF-8 and the next Latin-1."""
+    return tuple([(name.lower().decode("latin-1"), _text(value)) for name, value in answer.headers.raw])
+
+
+def _text(value: bytes) -> str:
     try:
-        body.write(chunk)
-        body.flush()
-    except OSError as error:
-        raise StoreError(f"Can't write a large page to the temporary folder: {error.strerror}.") from None
-    return body.tell()
+        return value.decode()
+    except UnicodeError:
+        return value.decode("latin-1")
+
+
+def _raw_values(answer: httpx2.Response, wanted: bytes) -> list[bytes]:
+    return [value for name, value in answer.headers.raw if name.lower() == wanted]
+
+
+def _kept(fields: Headers) -> Headers:
+    return tuple((name, one_line(value)) for name, value in fields if name in KEPT_HEADERS)
 
 
 def _seconds(retry_after: str) -> float:

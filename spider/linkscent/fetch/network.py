@@ -1,6 +1,7 @@
 """The real network, as an httpx2 transport with a guard against private addresses."""
 
 import asyncio
+import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
@@ -13,10 +14,15 @@ from typing import Any, Self
 import httpcore2
 import httpx2
 
+from linkscent.core.errors import SettingsError
+from linkscent.core.records import NO_PROXY
 from linkscent.core.urls import origin_of, typed_url_with_login
+from linkscent.fetch.framing import ResponseReader
+from linkscent.fetch.proxies import proxy_variable
 
 Resolver = Callable[[str, int], Awaitable[list[str]]]
 
+PROXY_VARIABLE = "proxy_variable"  # a request's extension, which names the variable that chose its proxy
 MAX_IDLE_POOLS = 200
 KEEP_ALIVE_SECONDS = 4.0  # just under the 5 s after which many servers hang up
 NEXT_ADDRESS_SECONDS = 3.0  # how long an address gets when there is another to try
@@ -89,35 +95,26 @@ def _alternating(addresses: list[str]) -> list[str]:
     return list(filter(None, chain.from_iterable(zip_longest(same, other))))
 
 
-class _CountingReader(asyncio.StreamReader):
-    unread = 0
-
-    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
-        self.unread += len(data)
-        super().feed_data(data)
-
-
 class Stream(httpcore2.AsyncNetworkStream):
     """A connection on asyncio's own streams, which take a fifth less of a request's time than anyio's.
 
     It has no timeouts of its own, since the fetcher sets one deadline for the whole request.
     """
 
-    def __init__(self, reader: _CountingReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, reader: ResponseReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
     @classmethod
     async def open(cls, address: str, port: int) -> Self:
-        loop, reader = asyncio.get_running_loop(), _CountingReader()
+        loop, reader = asyncio.get_running_loop(), ResponseReader()
         transport, protocol = await loop.create_connection(lambda: asyncio.StreamReaderProtocol(reader), address, port)
         return cls(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        data = await self._reader.read(max_bytes)
-        self._reader.unread -= len(data)
-        return data
+        return await self._reader.next_piece(max_bytes)
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._reader.awaits_head = True  # a request is written whole before any of its response is read
         self._writer.write(buffer)
 
     async def aclose(self) -> None:
@@ -143,15 +140,27 @@ class Stream(httpcore2.AsyncNetworkStream):
 class NetworkTransport(httpx2.AsyncBaseTransport):
     """Keeps a small pool of connections for each origin.
 
-    httpx2's own transport offers no say in how it connects, which the address guard needs.
+    httpx2's own transport offers no say in how it connects, which the address guard needs. Without a
+    `proxy`, it obeys the environment's proxy variables.
     """
 
     def __init__(self, network: GuardedNetwork, proxy: str | None = None) -> None:
-        self._network, self._proxy = network, self._proxy_at(proxy) if proxy else None
+        self._network, self._proxy = network, proxy
         self._pools: dict[tuple[bytes, bytes, int | None], httpcore2.AsyncConnectionPool] = {}
 
+    def _proxy_for(self, request: httpx2.Request) -> str | None:
+        if self._proxy:
+            return None if self._proxy == NO_PROXY else self._proxy
+        if not (variable := proxy_variable(request.url)):
+            return None
+        request.extensions[PROXY_VARIABLE] = variable
+        return os.environ[variable].strip()
+
     def _proxy_at(self, typed: str) -> httpcore2.Proxy:
-        url, login = typed_url_with_login(typed)
+        try:
+            url, login = typed_url_with_login(typed if "://" in typed else f"http://{typed}")
+        except SettingsError:
+            raise httpcore2.ProxyError("it is no http or https URL") from None
         user, _, password = login.encode().partition(b":")
         tls = self._tls if url.startswith("https") else None
         return httpcore2.Proxy(origin_of(url), (user, password) if login else None, ssl_context=tls)
@@ -162,15 +171,15 @@ class NetworkTransport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         await self._close_oldest()
-        url = request.url
-        if self._proxy:
+        url, proxy = request.url, self._proxy_for(request)
+        if proxy:
             await self._network.check(url.raw_host.decode(), url.port or 0)
         origin = url.raw_scheme, url.raw_host, url.port
         pool = self._pools.pop(origin, None) or httpcore2.AsyncConnectionPool(
             ssl_context=self._tls if url.scheme == "https" else None,
             keepalive_expiry=KEEP_ALIVE_SECONDS,
-            network_backend=_ProxyNetwork() if self._proxy else self._network,
-            proxy=self._proxy,
+            network_backend=_ProxyNetwork() if proxy else self._network,
+            proxy=self._proxy_at(proxy) if proxy else None,
         )
         self._pools[origin] = pool  # the most recently used is last
         target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)

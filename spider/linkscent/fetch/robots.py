@@ -71,6 +71,8 @@ class RobotsCache:
         result, hops = response.outcome.result, self._redirects.pop(origin, [])
         if result in (Result.FAILED, Result.UNREADABLE):
             return None
+        if result is Result.WALL and response.outcome.status in (429, 503):  # another try would meet the same
+            return self.add(origin, RobotsRules(b"", f"robots.txt can't be read, since {response.outcome.detail}"))
         if result is Result.REDIRECT and len(hops) < MAX_REDIRECTS:
             self._redirects[origin] = [*hops, response.location]
             return None

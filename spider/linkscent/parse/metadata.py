@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 
 from selectolax.lexbor import LexborNode
 
-from linkscent.core.records import AGENT, Document, Headers, Link
+from linkscent.core.records import AGENT, SITEMAP_ANCHOR, Document, Headers, Link
+from linkscent.parse.feeds import head_links
 from linkscent.text.control_characters import one_line
 
 _END = r"(?:\r\n?+|\n)"
@@ -36,6 +37,7 @@ _REFRESH = re.compile(
     r"""\s*(\d{1,9}|(?=\.))[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?(?:'([^']+)|"([^"]+)|(\S.*))""", re.IGNORECASE
 )
 _CANONICAL = re.compile(r"""<([^<>]*)>[^<>]*?;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
+_FOLLOWED, _LINK_FIELDS = {"next", "prev", "previous", "alternate"}, ("rel", "type", "title", "hreflang")
 _RULES_WITH_VALUES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
 
 Resolve = Callable[[str], tuple[str, str] | None]
@@ -104,6 +106,7 @@ def with_directives(document: Document, headers: Headers, resolve: Resolve) -> D
                 if name == "refresh" and int(found[1] or 0) <= MAX_STUB_SECONDS and _is_stub(document, target[0]):
                     directives = directives._replace(moved_to=target[0])
                 links = (Link(*target, document.title, None), *links)
+    links += tuple(head_links(document, headers, resolve))
     return replace(document, directives=directives, links=links) if headers else document
 
 
@@ -119,10 +122,14 @@ def tags_as_headers(tags: Iterable[LexborNode]) -> Iterable[tuple[str, str]]:
             yield "noscript-refresh" if without_scripts else "refresh", fields.get("content", "")
         elif name == "canonical" and fields.get("href"):
             yield "link", f"<{fields['href']}>; rel=canonical"
+        elif fields.get("href") and not _FOLLOWED.isdisjoint(name.split()):
+            described = (f'; {it}="{fields[it].replace(chr(34), "")}"' for it in _LINK_FIELDS if it in fields)
+            yield "link", f"<{fields['href']}>{''.join(described)}"
 
 
 def _is_stub(document: Document, target: str) -> bool:
-    return len(document.text) <= MAX_STUB_CHARACTERS and all(link.url == target for link in document.links)
+    links = (link for link in document.links if link.anchor != SITEMAP_ANCHOR)
+    return len(document.text) <= MAX_STUB_CHARACTERS and all(link.url == target for link in links)
 
 
 def _rules_for_us(value: str) -> Iterable[str]:

@@ -84,6 +84,11 @@ class Requests(Table):
             crawl,
         )
 
+    async def has_detail(self, origin: str, ending: str) -> bool:
+        """Whether the detail of any request to an origin ends so."""
+        sql = "SELECT 1 FROM requests WHERE url >= ? AND url < ? AND detail LIKE ? LIMIT 1"
+        return bool(await self._database.rows(sql, f"{origin}/", f"{origin}0", f"%{ending}"))
+
     async def outcomes(self, url: str) -> list[Outcome]:
         rows = await self._database.rows("SELECT result, status, detail FROM requests WHERE url = ? ORDER BY id", url)
         return [Outcome(Result(result), status, detail) for result, status, detail in rows]

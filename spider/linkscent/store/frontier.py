@@ -188,7 +188,7 @@ class Revisits(Table):
         )
 
     async def worth_refreshing(self) -> list[str]:
-        """Pages and listings, seeds, temporary redirects, what a login might open, and what has gone of late.
+        """Pages and listings, seeds, temporary redirects, what a login or a wall hid, and what has gone of late.
 
         Also what was missing, or sent to the same place as another URL, the one time that it was asked for.
         """
@@ -199,7 +199,7 @@ class Revisits(Table):
                 OR url IN (SELECT url FROM gone_pages WHERE gone_at > ?)
                 OR EXISTS (
                     SELECT 1 FROM (SELECT * {answered} ORDER BY id DESC LIMIT {LAST_TRIES}) AS latest
-                    WHERE result IN ('page', 'unchanged', 'listing') OR status IN (302, 303, 307, 401, 403))
+                    WHERE result IN ('page', 'unchanged', 'listing', 'wall') OR status IN (302, 303, 307, 401, 403))
                 OR (SELECT count(*) {answered}) = 1 AND (
                     url IN {ANY_OF} OR EXISTS (SELECT 1 {answered} AND result = 'rejected')))""",
             *(time.time() - GONE_DAYS * 24 * 3600, Listed(await self._redirected_together())),

@@ -25,7 +25,7 @@ import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.errors import EncoderError
-from linkscent.core.records import AGENT
+from linkscent.core.records import AGENT, NO_PROXY
 from linkscent.core.urls import origin_of, typed_url_with_login
 
 
@@ -214,7 +214,9 @@ async def _download(names: list[str], proxy: str | None, notify: Callable[[str],
     except httpx2.HTTPError as error:
         # Only this kind is in the system's own words. The others may repeat what a server sent.
         detail = f" ({error})" if isinstance(error, httpx2.ConnectError) and str(error) else ""
-        raise _failure(f"the connection{' through the proxy' if proxy else ''} failed{detail}") from error
+        raise _failure(
+            f"the connection{'' if proxy in (None, NO_PROXY) else ' through the proxy'} failed{detail}"
+        ) from error
     except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:  # these may repeat a proxy's login
         raise _failure("a proxy, certificate or HF_ variable in the environment can't be used") from error
     return files
@@ -224,14 +226,14 @@ def _client(proxy: str | None) -> httpx2.AsyncClient:
     """Without a `proxy`, it follows the environment's proxy variables."""
     tls = httpx2.create_ssl_context()
     through = None
-    if proxy:
+    if proxy and proxy != NO_PROXY:
         url, login = typed_url_with_login(proxy)
         user, _, password = login.partition(":")
         auth = (user, password) if login else None
         through = httpx2.Proxy(origin_of(url), auth=auth, ssl_context=tls if url.startswith("https") else None)
     headers = {"User-Agent": AGENT, "Accept-Encoding": "identity"}
     seconds = float(os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT") or SILENCE_SECONDS)
-    return httpx2.AsyncClient(proxy=through, verify=tls, headers=headers, timeout=seconds)
+    return httpx2.AsyncClient(proxy=through, verify=tls, headers=headers, timeout=seconds, trust_env=not proxy)
 
 
 async def _get(client: httpx2.AsyncClient, url: str) -> httpx2.Response:

@@ -1,0 +1,152 @@
+"""Recognises a wall: a bot check or a request for consent that a site sends in place of a page.
+
+It uses no HTML parser, and takes linear time, so the fetcher can call it outside the sandbox.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from html import unescape
+
+BOT_CHECK, CONSENT_WALL = "a bot check", "a consent wall"
+MAX_WALL_BYTES, MAX_WALL_CHARACTERS, MAX_WALL_LINKS = 2**19, 5000, 40
+MAX_CHECK_CHARACTERS = 2000  # a bot check has less to say than a consent wall
+FEW_CHARACTERS = 250
+MAX_HEADING_CHARACTERS = 80
+
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+# Markup that the common services put on their checks, and not on the pages that they protect.
+_CHALLENGE_MARKUP = re.compile(
+    r"_cf_chl_opt|cf-browser-verification|challenge-platform/[\w/]{0,20}orchestrate|anubis_challenge|/x/cmd/anubis/"
+    r"|captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial)|px-captcha|_incapsula_resource\?[sc]wudnsai|gokuprops"
+    r"|/sgcaptcha/|ddos-guard/js-challenge|sucuri_cloudproxy_js|bm-verify=|/errors/validatecaptcha"
+)
+_CAPTCHA = re.compile(r"<(?:div|form|img|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
+_CHALLENGE_SCRIPT = re.compile(r"<script\b[^<>]{0,300}(?:captcha|challenge|puzzle|turnstile)")
+_NOINDEX = re.compile(r"<meta\b[^<>]{0,100}noindex")
+_OTHER_FORM = re.compile(r"""<textarea\b(?![^<>]{0,200}captcha)|\b(?:type|name)=["']?(?:password|email|comment)""")
+_ARTICLE = re.compile(r"""<time\b|datepublished|published_time|content=["']article["']""")
+_HIDDEN = re.compile(r"<(script|style|svg|template|title)\b.*?(?:</\1[^>]*>?|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
+_INLINE_TAG = re.compile(r"</?(?:a|b|i|em|strong|span|code)\b[^<>]*>")
+_TAG = re.compile(r"<[^<>]*>")
+_CONTROL = re.compile(r"""<(?:button|a)\b[^<>]*>(?:\s*+<[^<>]*>){0,3}([^<>]*)|<input\b[^<>]*?value=["']([^"'<>]*)""")
+
+_BOT_WORDS = re.compile(
+    r"you(?:'re| are) (?:not an? (?:ro)?bot|(?:an? )?(?:real )?(?:human|person))\b|i(?:'m| am) not a (?:ro)?bot"
+    r"|are you (?:an? )?(?:human|(?:ro)?bot)\b|(?:checking|verifying) (?:your browser|if the site connection)"
+    r"|complete the (?:security check|captcha|challenge)|unusual (?:traffic|activity) from your"
+    r"|enable javascript and cookies to continue|enable js and disable any ad blocker"
+    r"|\b(?:sie|du) (?:kein (?:ro)?bot(?:er)?|ein mensch) (?:sind|bist)|(?:sind sie|bist du) ein (?:mensch|roboter)"
+    r"|browser wird (?:über|ge)prüft|überprüfung ihres browsers"
+    r"|vous (?:n'êtes pas un (?:ro)?bot|êtes (?:un |bien )?humain)|êtes-vous un (?:robot|humain)"
+    r"|vérification de votre navigateur"
+    r"|(?:eres|usted es|es usted) (?:un )?(?:ser )?(?:humano|(?:ro)?bot)|no es un robot"
+    r"|sei (?:un )?(?:umano|(?:ro)?bot)"
+    r"|você (?:não é um (?:robô|bot)|é (?:um )?humano)|(?:geen (?:ro)?bot|een mens) bent"
+    r"|(?:nie jesteś (?:ro)?botem|jesteś człowiekiem)|du inte är en (?:ro)?bot|(?:robot|bot) olmadığınızı"  # noqa: RUF001
+    r"|вы (?:не (?:ро)?бот|человек)|ви (?:не (?:ро)?бот|людина)|проверка (?:вашего )?браузера"  # noqa: RUF001
+    r"|ロボットでは(?:ない|ありません)|人間であること|您(?:不是机器人|是真人|是否是真人)|로봇이 아닙니다|사람인지 확인"
+)
+_BOT_TITLE = re.compile(
+    r"just a moment|attention required|pardon our interruption|captcha|ddos-guard"
+    r"|(?:human|bot|robot|browser) (?:check|verification)|security (?:check|checkpoint|verification)"
+)
+_DISCUSSION = re.compile(r"\b(?:why|how|what|when|warum|wie|pourquoi|comment|por qué|cómo)\b|[\"“„«]")
+_CONSENT_TITLE = re.compile(
+    r"(?:before you continue|bevor (?:sie|du)|avant d(?:e continuer|'accéder)|antes de (?:continuar|ir)"
+    r"|prima di continuare|voordat (?:je|u)|zanim przejdziesz|innan du fortsätter|прежде чем перейти)\b.{0,40}"
+    r"|we (?:value|respect|care about) your privacy|your privacy(?: choices| matters)?|we use cookies"
+    r"|(?:cookie|privacy)[ -]?(?:consent|wall|gate)|consent(?: required)?|cookiemuur"
+    r"|(?:cookie-)?(?:zustimmung|einwilligung)"
+)
+_CONSENT_URL = re.compile(r"://(?:consent|myprivacy|cookiewall)\.|(?:consent|cookiewall|zustimmung)[^?]{0,40}\?.")
+_CONSENT_WORDS = re.compile(
+    r"cookie|consent|privacy|personal data|tracking|partner|datenschutz|einwillig|zustimm|données|çerez|куки"
+)
+_ACCEPT = re.compile(
+    r"\b(?:accept|agree|allow|consent|akzeptier|zustimm|einverstanden|acept|aceit|accett|akkoord|akceptuj|zaakceptuj"
+    r"|zgadzam|godkänn|godta|hyväksy|kabul|принять|соглас)|同意"
+)
+
+
+def wall_in_headers(headers: Iterable[tuple[str, str]]) -> str:
+    challenged = any(name in _CHALLENGE_HEADERS and value in ("challenge", "captcha") for name, value in headers)
+    return BOT_CHECK if challenged else ""
+
+
+def wall_in(html: str, url: str, is_refusal: bool = False) -> str:
+    """BOT_CHECK, CONSENT_WALL or "". `is_refusal` says that the status already shows this to be no page."""
+    if len(html) > MAX_WALL_BYTES or html.count("<a ") > MAX_WALL_LINKS:
+        return ""
+    page = _Markup(html)
+    if len(page.text) > MAX_WALL_CHARACTERS or (not is_refusal and _ARTICLE.search(page.html)):
+        return ""
+    if len(page.text) <= MAX_CHECK_CHARACTERS and _is_bot_check(page, is_refusal):
+        return BOT_CHECK
+    return CONSENT_WALL if _is_consent_wall(page, url) else ""
+
+
+class _Markup:
+    """All in lower case."""
+
+    def __init__(self, html: str) -> None:
+        self.html = html.lower()
+        self.shown = _HIDDEN.sub(" ", self.html)
+        self.blocks = list(filter(None, map(_plain, _TAG.split(_INLINE_TAG.sub("", self.shown)))))
+        self.text = " ".join(self.blocks)
+
+    @cached_property
+    def title(self) -> list[str]:
+        return _heading(self.html, "title")
+
+    @cached_property
+    def h1(self) -> list[str]:
+        return _heading(self.shown, "h1")
+
+
+def _plain(markup: str) -> str:
+    return " ".join(unescape(markup).replace("\u2019", "'").split())
+
+
+def _heading(html: str, tag: str) -> list[str]:
+    """The parts of the first such element's text, one of which may be the site's name."""
+    inner = html.partition(f"<{tag}")[2][:2000].partition(">")[2].partition(f"</{tag}")[0]
+    parts = re.split(r" [|\u2013\u2014·-] ", _plain(_TAG.sub(" ", inner)))
+    return [part.strip(".…!?: ") for part in parts if 0 < len(part) <= MAX_HEADING_CHARACTERS]
+
+
+def _is_bot_check(page: _Markup, is_refusal: bool) -> bool:
+    """A page may also discuss bot checks, or have a captcha on a form of its own."""
+    if not is_refusal and not any(tag in page.html for tag in ("<script", "<form", "<iframe", "<meta", "captcha")):
+        return False
+    if any(found[0] not in page.text for found in _CHALLENGE_MARKUP.finditer(page.html)):
+        return True
+    if _OTHER_FORM.search(page.shown):
+        return False
+    headings = [part for part in (*page.title, *page.h1) if not _DISCUSSION.search(part)]
+    is_named = any(map(_BOT_WORDS.search, headings)) or any(map(_BOT_TITLE.fullmatch, page.title))
+    asks = any(_BOT_WORDS.search(block) and not _DISCUSSION.search(block) for block in page.blocks)
+    has_captcha, is_bare = bool(_CAPTCHA.search(page.shown)), len(page.text) < FEW_CHARACTERS
+    if is_refusal or not (is_named or asks or has_captcha):
+        return is_named or asks or has_captcha
+    signs = (
+        has_captcha or bool(_CHALLENGE_SCRIPT.search(page.html)),
+        bool(_NOINDEX.search(page.html)),
+        is_bare and ("<script" in page.html or "<form" in page.html),
+        asks and "javascript" in page.text and "<script" in page.html,
+    )
+    return sum(signs) >= (1 if is_named else 2)
+
+
+def _is_consent_wall(page: _Markup, url: str) -> bool:
+    """A page with a cookie banner also has a heading and text of its own."""
+    if not _CONSENT_WORDS.search(page.text):
+        return False
+    labels = (_plain(text or value) for text, value in _CONTROL.findall(page.shown))
+    if not any(len(label) <= 40 and _ACCEPT.search(label) for label in labels):
+        return False
+    if any(map(_CONSENT_TITLE.fullmatch, page.title)) or _CONSENT_URL.search(url):
+        return True
+    own_text = sum(len(block) for block in page.blocks if len(block) > 40 and not _CONSENT_WORDS.search(block))
+    is_named = any(map(_CONSENT_TITLE.fullmatch, page.h1)) if page.h1 else "<form" in page.shown
+    return is_named and own_text < FEW_CHARACTERS
