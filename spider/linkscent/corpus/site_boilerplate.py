@@ -1,39 +1,61 @@
 """Finds the blocks of text that a site repeats on page after page, which no single page reveals as boilerplate."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from linkscent.core.urls import origin_of
-from linkscent.parse.article import block_hash
+from linkscent.parse.blocks import block_hash
 from linkscent.store import Store
 
 MAX_SAMPLE = 100  # pages of a site
-MIN_PAGES = 5
-MIN_SHARE = 0.5
+MAX_BLOCKS = 5000  # of a page
+MIN_PAGES, MIN_SHARE = 5, 0.3  # of the sample's distinct pages, for a block to count as repeated
+MIN_OWN_SHARE = 0.25  # of a distinct page's text, which no other page of the sample has
 
 
 class SiteBoilerplate:
-    """Reads a sample of a site's stored pages when it is first asked about one of them."""
+    """Reads a sample of a site's stored pages when it is first asked about one. A site is an origin or a folder."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._folders: dict[str, str] = {}  # by the URLs of their files
         self._pages: dict[str, list[str]] = defaultdict(list)
         self._repeated: dict[str, frozenset[int]] = {}
 
     async def repeated(self, url: str, text: str) -> frozenset[int]:
         """For `read_article`: the hashes of the blocks in a page's stored text that its site repeats."""
         if not self._pages:
-            for stored in await self._store.pages.urls():
-                self._pages[origin_of(stored)].append(stored)
-        if (site := origin_of(url)) not in self._repeated:
-            urls = self._pages[site]
-            sample = urls[:: len(urls) // MAX_SAMPLE + 1]
-            counts: Counter[int] = Counter()
-            for other in sample:
-                counts.update(_hashes(await self._store.pages.text(other)))
-            least = max(MIN_PAGES, MIN_SHARE * len(sample))
-            self._repeated[site] = frozenset(block for block, count in counts.items() if count >= least)
-        return self._repeated[site] & _hashes(text)
+            for stored, (source, _, _) in (await self._store.pages.provenance()).items():
+                if source and stored.startswith("file:"):
+                    self._folders[stored] = source
+                self._pages[self._site(stored)].append(stored)
+        site = self._site(url)
+        if len(urls := self._pages.get(site, [])) < MIN_PAGES:
+            return frozenset()
+        if site not in self._repeated:
+            sample = sorted(urls)[:: -(-len(urls) // MAX_SAMPLE)]
+            self._repeated[site] = _repeated_blocks([_blocks(await self._store.pages.text(it)) for it in sample])
+        return self._repeated[site] and self._repeated[site].intersection(_blocks(text))
+
+    def _site(self, url: str) -> str:
+        return self._folders.get(url) or origin_of(url)
 
 
-def _hashes(text: str) -> set[int]:
-    return set(map(block_hash, text.split("\n\n")))
+def _repeated_blocks(pages: Iterable[dict[int, int]]) -> frozenset[int]:
+    """Only pages with text of their own count, so copies of an article and lists of teasers repeat nothing."""
+    unequal = {frozenset(page): page for page in pages}.values()
+    everywhere = Counter(block for page in unequal for block in page)
+    distinct = [
+        page
+        for page in unequal
+        if sum(length for block, length in page.items() if everywhere[block] == 1) > MIN_OWN_SHARE * sum(page.values())
+    ]
+    least = max(MIN_PAGES, MIN_SHARE * len(distinct))
+    return frozenset(
+        block for block, count in Counter(it for page in distinct for it in page).items() if count >= least
+    )
+
+
+def _blocks(text: str) -> dict[int, int]:
+    """The length of each, by its hash."""
+    return {block_hash(block): len(block) for block in text.split("\n\n", MAX_BLOCKS)}

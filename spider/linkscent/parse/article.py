@@ -1,15 +1,27 @@
 """The thorough reading of a page, for results: its tree pruned to the main content, and that content's text."""
 
+import re
 from collections.abc import Callable, Set
 from dataclasses import dataclass
-from hashlib import blake2b
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import HTML, MARKDOWN, RawPage
+from linkscent.parse.article_blocks import drop_repeated, find_article
+from linkscent.parse.blocks import Layout
 from linkscent.parse.document import kind_of, page_source
+from linkscent.parse.formulas import rewrite_notation
 from linkscent.parse.html import AnnotatedTree, extract_main_content, parse_html
-from linkscent.parse.main_content import SENTINEL, ancestors
+from linkscent.parse.main_content import SENTINEL, ancestors, text_length
+
+MAX_TAGS = 100_000  # a larger page gets the quick rules only, so that it fits the sandbox's memory
+# What these tools write has no teasers or comments, and all of a forum's posts are content.
+_ALL_CONTENT = re.compile(
+    "antora|asciidoc|discourse|docbook|docfx|docusaurus|docutils|doxygen|javadoc|makeinfo|mediawiki|mkdocs|pandoc|pdoc"
+    "|publican|rustdoc|sphinx|texi|vitepress",
+    re.IGNORECASE,
+)
+_THREAD = re.compile("DiscussionForumPosting|QAPage")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,21 +43,46 @@ def read_article(page: RawPage, repeated: Set[int] = frozenset()) -> Article | N
         from linkscent.parse.markdown import markdown_as_html  # it loads slowly
 
         html = markdown_as_html(html)
-    annotated = AnnotatedTree(html, page.url, page.root, encoding)
-    kept = [annotated.tree.body] if annotated.tree.body else []
-    if kind == HTML and (found := extract_main_content(annotated)).content.length:
+    tree = LexborHTMLParser(html)
+    rewrite_notation(tree, html)
+    annotated = AnnotatedTree(html, page.url, page.root, encoding, tree)
+    content = _quick_content(annotated, whole=kind == MARKDOWN)
+    tree = LexborHTMLParser(content)
+    if kind == HTML and tree.body and content.count("<") < MAX_TAGS:
+        _unwrap_large_asides(tree.body)
+        layout = Layout(tree.body)
+        kept, container = [True] * len(layout.blocks), layout.root
+        if not _is_all_content(annotated, html):
+            kept, container = find_article(layout, annotated.title)
+        if repeated:
+            drop_repeated(layout, kept, repeated)
+        if any(kept) and not all(kept):
+            layout.prune(kept, container)
+    return Article(tree, parse_html(tree.html or "", page.url, whole=True).text, annotated.resolve)
+
+
+def _quick_content(annotated: AnnotatedTree, whole: bool) -> str:
+    """The HTML of what `parse_html` takes for the page's text."""
+    parts = [annotated.tree.body] if annotated.tree.body else []
+    if not whole and (found := extract_main_content(annotated)).content.length:
         for node in found.excluded:
             node.decompose(recursive=False)
         main = [annotated.spans[number][0] for number in sorted(found.main)]
         ids = {node.mem_id for node in main}
-        kept = [node for node in main if not any(it.mem_id in ids for it in ancestors(node))] or kept
-    first, *rest = "".join(f"<div>{node.inner_html}</div>" for node in kept).split(SENTINEL)
-    html = first + "".join(piece[1:] for piece in rest)
-    text = parse_html(html, page.url, whole=True).text
-    text = "\n\n".join(block for block in text.split("\n\n") if block_hash(block) not in repeated) or text
-    return Article(LexborHTMLParser(html), text, annotated.resolve)
+        parts = [node for node in main if not any(it.mem_id in ids for it in ancestors(node))] or parts
+    return re.sub(f"{SENTINEL}.", "", "".join(f"<div>{node.inner_html}</div>" for node in parts))
 
 
-def block_hash(text: str) -> int:
-    """The same in every process, and however the text is spaced."""
-    return int.from_bytes(blake2b("".join(text.split()).encode(errors="replace"), digest_size=8).digest())
+def _is_all_content(annotated: AnnotatedTree, html: str) -> bool:
+    tags = (node.attributes for node, tag in annotated.textless if tag == "meta")
+    generators = (it.get("content") or "" for it in tags if (it.get("name") or "").lower() == "generator")
+    return any(map(_ALL_CONTENT.search, generators)) or bool(_THREAD.search(html))
+
+
+def _unwrap_large_asides(body: LexborNode) -> None:
+    """trafilatura skips every <aside>, even one that holds most of the page."""
+    asides = body.css("aside:not(aside aside)")
+    half = text_length(body) / 2 if asides else 0
+    for aside in asides:
+        if text_length(aside) > half:
+            aside.unwrap()

@@ -19,6 +19,7 @@ from linkscent.parse.main_content import (
     LANDMARK_TAGS,
     SENTINEL,
     Attributes,
+    holds_article,
     is_boilerplate,
     is_main,
     is_menu,
@@ -26,6 +27,7 @@ from linkscent.parse.main_content import (
     text_length,
 )
 from linkscent.parse.metadata import tags_as_headers, with_directives
+from linkscent.parse.streaming import place_streamed_blocks
 from linkscent.text.control_characters import one_line, without_controls
 
 MAX_LINKS = 20_000
@@ -68,17 +70,31 @@ def extract_main_content(page: "AnnotatedTree") -> "TextExtractor":
     main = {number for number, role in page.roles.items() if role == "main" and text_length(page.spans[number][0])}
     found = TextExtractor(page, is_boilerplate, main)
     linked = sum(len(link.anchor) for link in found.links if link.start is None)
-    if found.boilerplate.length - linked > MAX_BOILERPLATE_RATIO * found.content.length:
+    if (unlinked := found.boilerplate.length - linked) > MAX_BOILERPLATE_RATIO * found.content.length:
         # The tags are misleading, as with an unclosed <nav> or an empty <main>.
         return TextExtractor(page, is_menu, set())
+    if unlinked > found.content.length:
+        has_headline = any(heading.level == 1 for heading in found.headings)
+        asides = {
+            node.mem_id: number
+            for number, (node, tag) in enumerate(page.spans)
+            if tag == "aside" and holds_article(node, found.content.length, has_headline)
+        }
+        if asides:
+            main = main and main | {*asides.values()}
+            return TextExtractor(page, lambda node: node.mem_id not in asides and is_boilerplate(node), main)
     return found
 
 
 class AnnotatedTree:
     """A parsed page, with sentinels in its text. `root` is where links that begin with "/" start from, in a folder."""
 
-    def __init__(self, html: str, url: str, root: str = "", encoding: str = "utf-8") -> None:
-        self.tree = LexborHTMLParser(html)
+    def __init__(
+        self, html: str, url: str, root: str = "", encoding: str = "utf-8", tree: LexborHTMLParser | None = None
+    ) -> None:
+        """`tree` is that of `html`, if the caller has already parsed it."""
+        self.tree = tree or LexborHTMLParser(html)
+        place_streamed_blocks(self.tree, html)
         self.url = url
         self.spans: list[tuple[LexborNode, str]] = []  # the element and tag of each _OPEN, in order
         self.roles: dict[int, Role] = {}  # by span number, for those that aren't links
