@@ -1,21 +1,23 @@
 """Text that annotates other text, rewritten so that the two don't run together."""
 
 import re
-from collections.abc import Callable
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from linkscent.parse.main_content import ancestors
+
 _ORDINAL = re.compile("st|nd|rd|th|e|er|re|ère|ème|TM|[ºª]")
-_LINK_NOTICE = re.compile(r"new (?:tab|window)|external", re.IGNORECASE)
+_LINK_NOTICE = re.compile(r"new (?:tab|window)|external link|link is external", re.IGNORECASE)
 
 
-def rewrite_annotations(tree: LexborHTMLParser, html: str) -> None:
-    """`html` is the tree's source, in which it is far quicker to see that there is nothing to do."""
-    for hint, selector, rewrite in _RULES:
-        for node in tree.css(selector) if hint.search(html) else ():
-            if "data-rewritten" not in node.attrs:
-                node.attrs["data-rewritten"] = ""
-                rewrite(node)
+def rewrite_annotations(tree: LexborHTMLParser) -> None:
+    for node in tree.css(_SELECTOR):
+        attributes = node.attributes
+        if "data-rewritten" not in attributes:
+            node.attrs["data-rewritten"] = ""
+            by_class = (_BY_CLASS[name] for name in (attributes.get("class") or "").split() if name in _BY_CLASS)
+            next(by_class, _BY_TAG.get(node.tag or "", _drop))(node)
 
 
 def _drop(node: LexborNode) -> None:
@@ -29,16 +31,18 @@ def _enclose(node: LexborNode, before: str, after: str) -> None:
 
 def _screen_reader_text(node: LexborNode) -> None:
     """It is dropped where it only says again what is shown beside it. Otherwise it may be all that names a link."""
-    text = node.text().strip()
-    for step in ("prev", "next"):
-        beside = getattr(node, step)
-        if beside and beside.is_text_node and not beside.text().strip():
-            beside = getattr(beside, step)
-        shown = beside.text().strip() if beside else ""
-        replaced = shown and beside.is_element_node and beside.attributes.get("aria-hidden") == "true"
-        if (replaced and re.search(r"\w", shown)) or shown == text or _LINK_NOTICE.search(text):
-            return _drop(node)
-    return _enclose(node, " ", " ")
+    text, before, after = node.text().strip(), _neighbour(node, "prev"), _neighbour(node, "next")
+    shown = [it for it in (before, after) if it and it.is_element_node and it.attributes.get("aria-hidden") == "true"]
+    is_twin = (before and before.text().rstrip().endswith(text)) or (after and after.text().lstrip().startswith(text))
+    if is_twin or _LINK_NOTICE.search(text) or any(re.search(r"\w", it.text()) for it in shown):
+        _drop(node)
+    else:
+        _enclose(node, " ", " " if node.next and node.next.text()[:1].isalnum() else "")
+
+
+def _neighbour(node: LexborNode, side: str) -> LexborNode | None:
+    beside: LexborNode | None = getattr(node, side)
+    return getattr(beside, side) if beside and beside.is_text_node and not beside.text().strip() else beside
 
 
 def _sidenote(node: LexborNode) -> None:
@@ -83,20 +87,27 @@ def _text_before(node: LexborNode) -> str:
 
 
 def _deletion(node: LexborNode) -> None:
-    if node.text().strip():
-        _enclose(node, "~~", "~~ " if node.next and node.next.tag == "ins" else "~~")
+    """The marks are elements, so that Markdown can leave them out for its own."""
+    if not node.text().strip() or any(it.tag in ("pre", "code") for it in islice(ancestors(node), 4)):
+        return
+    if node.next and node.next.tag == "ins":
+        node.insert_after(" ")
+    for insert in (node.insert_before, node.insert_after):
+        mark = node.parser.create_node("span")
+        mark.attrs["data-text-only"] = ""
+        mark.insert_child("~~")
+        insert(mark)
 
 
-_RULES: list[tuple[re.Pattern[str], str, Callable[[LexborNode], None]]] = [
-    (re.compile("<(?:ruby|RUBY)"), "rt, rp, rtc", _drop),
-    (re.compile("tooltip"), "[role=tooltip], span:is(.tooltiptext, .tooltip-text, .tooltip-content)", _drop),
-    (
-        re.compile("sr-only|visually-?hidden|screen-reader-text"),
-        "span:is(.sr-only, .visually-hidden, .visuallyhidden, .screen-reader-text)",
-        _screen_reader_text,
-    ),
-    (re.compile("note"), ":is(span, small):is(.sidenote, .marginnote)", _sidenote),
-    (re.compile("<(?:su[pb]|SU[PB])"), "sup", _superscript),
-    (re.compile("<(?:sub|SUB)"), "sub", _subscript),
-    (re.compile(r"<(?:del|s|strike|DEL|S|STRIKE)[\s>]"), ":is(del, s, strike):not(pre *, code *)", _deletion),
-]
+_BY_TAG = (
+    {"sup": _superscript, "sub": _subscript}
+    | dict.fromkeys(("del", "s", "strike"), _deletion)
+    | dict.fromkeys(("rt", "rp", "rtc"), _drop)
+)
+_BY_CLASS = (
+    dict.fromkeys(("sr-only", "visually-hidden", "visuallyhidden", "screen-reader-text"), _screen_reader_text)
+    | dict.fromkeys(("sidenote", "marginnote"), _sidenote)
+    | dict.fromkeys(("tooltiptext", "tooltip-text", "tooltip-content"), _drop)
+)
+# One query, so that a page with none of these costs one pass over its tree.
+_SELECTOR = f":is({', '.join(_BY_TAG)}, [role=tooltip]), :is(.{', .'.join(_BY_CLASS)}):is(span, small)"

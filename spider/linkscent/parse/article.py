@@ -10,7 +10,6 @@ from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.parse.article_blocks import drop_repeated, find_article
 from linkscent.parse.blocks import Layout
 from linkscent.parse.document import kind_of, page_source
-from linkscent.parse.formulas import rewrite_notation
 from linkscent.parse.html import AnnotatedTree, extract_main_content, parse_html
 from linkscent.parse.main_content import SENTINEL, ancestors, text_length
 
@@ -43,9 +42,7 @@ def read_article(page: RawPage, repeated: Set[int] = frozenset()) -> Article | N
         from linkscent.parse.markdown import markdown_as_html  # it loads slowly
 
         html = markdown_as_html(html)
-    tree = LexborHTMLParser(html)
-    rewrite_notation(tree, html)
-    annotated = AnnotatedTree(html, page.url, page.root, encoding, tree)
+    annotated = AnnotatedTree(html, page.url, page.root, encoding)
     content = _quick_content(annotated, whole=kind == MARKDOWN)
     tree = LexborHTMLParser(content)
     if kind == HTML and tree.body and content.count("<") < MAX_TAGS:

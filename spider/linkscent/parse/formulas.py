@@ -5,39 +5,38 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.parse.annotations import rewrite_annotations
-from linkscent.parse.mathml import mathml_as_tex
-
-FORMULA = "span[data-formula]"  # what a rewritten formula is. Its text is TeX, with delimiters.
+from linkscent.parse.mathml import mathjax_as_tex, mathml_as_tex
 
 # No branch reads past another opening of its own kind, so the time is linear.
 TEX = re.compile(
-    r"""(?<!\\)(?:
+    r"""(?=[$\\])(?<!\\)(?:
         \$\$ (?:[^$\\]|\\.|\$(?!\$))++ \$\$
-      | (?<![0-9A-Za-z$]) \$ (?!\s) (?:[^$\\]|\\.)++ (?<!\s) \$ (?![\d$])  # as in Pandoc, which rules out prices
+      | (?<![0-9A-Za-z$]) \$ (?!\s) (?:[^$\\]|\\.)++ (?<!\s) \$ (?!\d)  # as in Pandoc, which rules out prices
+      | \$ (?!\s?\d) (?=[^$]*[\\^_=]) (?:[^$\\]|\\.)++ \$ (?!\d)  # spaced otherwise, but plainly TeX
       | \\\( (?:[^\\]|\\[^()])++ \\\)
       | \\\[ (?:[^\\]|\\[^][])++ \\\]
-      | \\begin\{([A-Za-z]+\*?)\} (?:(?!\\(?:begin|end)\{\1\}).){1,5000}+ \\end\{\1\}
+      | \\begin\{((?:equation|(?:fl)?align(?:at|ed)?|gather(?:ed)?|multline|(?:eqn)?array|(?:display)?math|split|cases
+          |(?:[pbBvV]|small)?matrix|subequations|CD)\*?)\} (?:(?!\\(?:begin|end)\{\1\}).)++ \\end\{\1\}
     )""",
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT = re.compile(r"(\\.)|%[^\n]*(\n?)")
 _STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}")  # which MediaWiki puts around every formula
-_HINT = re.compile("math|Math|katex|latex|mjx-|class=.?tex")
-_RENDERED = """math, .katex-display, .katex, mjx-container, .mwe-math-element, .MathJax, .MathJax_CHTML, .MathJax_SVG,
-script[type^="math/"], span.math.inline, span.math.display, img.math, img.latex, img.tex, img[src*="latex."],
-div.math > p > img, img[class*="mwe-math"]"""
+_RENDERED = """math, mjx-container, script[type^="math/"], div.math > p > img,
+span:is(.katex-display, .katex, .mwe-math-element, .MathJax, .MathJax_CHTML, .MathJax_SVG, .math.inline, .math.display),
+img:is(.math, .latex, .tex, [class*="mwe-math"], [src*="latex.php?"], [src*=".latex?"])"""
 _DISPLAYED = """.katex-display, [display=block], [display=true], [type*="mode=display"], .math.display, div.math img,
 .mwe-math-fallback-image-display"""
 
 
-def rewrite_notation(tree: LexborHTMLParser, html: str) -> None:
-    """Rewrite formulas and annotations so that the tree's text reads right. `html` is the tree's source.
+def rewrite_notation(tree: LexborHTMLParser) -> None:
+    """Rewrite formulas and annotations so that the tree's text reads right.
 
-    A second call changes nothing.
+    A formula becomes a `<span data-formula>` that holds its TeX, with delimiters. A second call changes nothing.
     """
-    if _HINT.search(html):
+    if tree.css_first(_RENDERED):
         _rewrite_formulas(tree)
-    rewrite_annotations(tree, html)
+    rewrite_annotations(tree)
 
 
 def on_one_line(tex: str) -> str:
@@ -85,6 +84,8 @@ def _source(node: LexborNode) -> str:
             return tex
     if math := node.css_first("math"):
         return mathml_as_tex(math)
+    if drawn := node.css_first("mjx-math, [data-mml-node=math]"):
+        return mathjax_as_tex(drawn)
     if image := node.css_first("img[alt]"):
         return image.attributes["alt"] or ""
     is_bare_tex = node.css_first("span.math") == node and not any(node.iter())  # as Pandoc leaves it for KaTeX

@@ -15,6 +15,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import Directives, Document, Heading, Link
 from linkscent.core.urls import host_of, resolve
+from linkscent.parse.formulas import rewrite_notation
 from linkscent.parse.main_content import (
     LANDMARK_TAGS,
     SENTINEL,
@@ -42,7 +43,8 @@ HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 BLOCK_TAGS = HEADING_TAGS | frozenset(_BLOCKS.split())
 _HIDDEN_TAGS = frozenset(_HIDDEN.split())
 _TEXTLESS_TAGS = _HIDDEN_TAGS | {"base", "meta", "link", "frame"}
-_SPACES = {"br": "\n", "td": " ", "th": " ", "button": " ", "label": " ", "legend": " "}
+_SPACE, _NEWLINE = f"{SENTINEL}s", f"{SENTINEL}n"  # sentinels too, so that the page's own HTML can be had back
+_SPACES = {"br": _NEWLINE} | dict.fromkeys(("td", "th", "button", "label", "legend"), _SPACE)
 _HANDLED_TAGS = BLOCK_TAGS | _TEXTLESS_TAGS | _SPACES.keys() | {"a", "area"}
 _BREAK, _OPEN, _CLOSE = f"{SENTINEL}|", f"{SENTINEL}(", f"{SENTINEL})"
 _OPEN_OR_CLOSE = re.compile(f"{SENTINEL}([()])")
@@ -89,12 +91,10 @@ def extract_main_content(page: "AnnotatedTree") -> "TextExtractor":
 class AnnotatedTree:
     """A parsed page, with sentinels in its text. `root` is where links that begin with "/" start from, in a folder."""
 
-    def __init__(
-        self, html: str, url: str, root: str = "", encoding: str = "utf-8", tree: LexborHTMLParser | None = None
-    ) -> None:
-        """`tree` is that of `html`, if the caller has already parsed it."""
-        self.tree = tree or LexborHTMLParser(html)
+    def __init__(self, html: str, url: str, root: str = "", encoding: str = "utf-8") -> None:
+        self.tree = LexborHTMLParser(html)
         place_streamed_blocks(self.tree, html)
+        rewrite_notation(self.tree)
         self.url = url
         self.spans: list[tuple[LexborNode, str]] = []  # the element and tag of each _OPEN, in order
         self.roles: dict[int, Role] = {}  # by span number, for those that aren't links
@@ -151,7 +151,7 @@ class AnnotatedTree:
                     self._add_span(node, tag, "")
             else:
                 if tag in _SPACES or "-" in tag:  # a custom element is most often a box
-                    node.insert_before(_SPACES.get(tag, " "))
+                    node.insert_before(_SPACES.get(tag, _SPACE))
                 if node.mem_id in with_role:
                     self._add_span_if_it_has_a_role(node, tag, "")
 
@@ -225,7 +225,8 @@ class TextExtractor:
         self._buffer = self.boilerplate if main else self.content
         self._verbatim = False
         self._open: list[_OpenElement] = []
-        first, *rest = _OPEN_OR_CLOSE.split(page.tree.body.text() if page.tree.body else "")
+        text = page.tree.body.text() if page.tree.body else ""
+        first, *rest = _OPEN_OR_CLOSE.split(text.replace(_SPACE, " ").replace(_NEWLINE, "\n"))
         self._buffer.write(first, False)
         numbers = iter(range(len(page.spans)))
         for bracket, raw in zip(rest[::2], rest[1::2], strict=True):

@@ -9,6 +9,7 @@ from mdit_py_plugins.anchors import anchors_plugin
 from mdit_py_plugins.anchors.index import slugify
 
 from linkscent.core.records import Document
+from linkscent.parse.formulas import TEX
 from linkscent.parse.html import parse_html
 from linkscent.parse.metadata import front_matter
 
@@ -17,6 +18,8 @@ WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]*?)(?:#([^\[\]|\n]*?))?(?:\\?\|([^\[\]\
 _SWALLOWING_TAG = re.compile(
     r"<(?=/?(title|script|style|template|textarea|select|iframe|svg|xmp|plaintext|no\w+)\b)", re.IGNORECASE
 )
+# It has code or a link, or is only words between escaped brackets.
+_NOT_TEX = re.compile(r"`|\]\([^\s()]*[/.#]|\[\[[^][,]*\]\]|^\\[(\[][^\\^_=]*\\[)\]]$")
 
 
 def markdown_as_html(text: str) -> str:
@@ -28,13 +31,6 @@ def markdown_as_html(text: str) -> str:
 
 def parse_markdown(text: str, url: str, root: str = "") -> Document:
     return front_matter(text).applied_to(parse_html(markdown_as_html(text), url, root, whole=True))
-
-
-def has_raw_html(markdown: str) -> bool:
-    """Whether a viewer would find HTML in it, other than the line breaks that tables need."""
-    blocks = _markdown.parse(markdown) if "<" in markdown else []
-    tokens = (token for block in blocks for token in (block, *(block.children or ())))
-    return any(token.type.startswith("html_") and token.content != "<br>" for token in tokens)
 
 
 def wiki_href(link: re.Match[str]) -> str:
@@ -55,7 +51,19 @@ def _wiki_link(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _formula(state: StateInline, silent: bool) -> bool:
+    """TeX is text as it stands: its asterisks and backslashes aren't Markdown's."""
+    tex = TEX.match(state.src, state.pos, state.posMax)
+    if not tex or _NOT_TEX.search(tex[0]):
+        return False
+    if not silent:
+        state.pending += tex[0]
+    state.pos = tex.end()
+    return True
+
+
 _markdown = (
     MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"]).use(anchors_plugin, max_level=6)
 )
 _markdown.inline.ruler.after("link", "wiki_link", _wiki_link)
+_markdown.inline.ruler.before("escape", "formula", _formula)

@@ -1,8 +1,10 @@
 """Presentation MathML to TeX."""
 
 import re
+import unicodedata
+from html import escape
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 MAX_DEPTH = 100
 
@@ -35,10 +37,47 @@ _SYMBOLS = str.maketrans(
     | dict.fromkeys("\u2061\u2062\u2063\u2064", "")  # invisible operators
 )
 _TEXT = str.maketrans(_ESCAPES | {"\\": r"\textbackslash "})
+_TOKENS = ("mi", "mn", "mo", "mtext", "ms")
+_GROUPS = ("math", "mrow", "texatom", "mstyle", "msqrt", "mtable", "mtr", "mtd", *_LAYOUTS)
+_HTML_ORDER = {"mroot": (2, 0), "mover": (1, 0), "munderover": (1, 2, 0)}
+_GLYPH = re.compile(r'(?:data-c="|mjx-c)((?!D[89A-F]..\b)[0-9A-F]{2,5})\b')
 
 
 def mathml_as_tex(math: LexborNode) -> str:
-    return re.sub(r" (?=[_^}])", "", _tex(math, 0))
+    return re.sub(r"(\\[A-Za-z]+) (?=[_^}])|\^\{('+)\}", r"\1\2", _tex(math, 0))
+
+
+def mathjax_as_tex(math: LexborNode) -> str:
+    """MathJax 3 may leave no text at all, but its SVG and its HTML name each MathML element and each glyph."""
+    return mathml_as_tex(LexborHTMLParser(f"<math>{''.join(_drawn_elements(math, 0))}").css("math")[0])
+
+
+def _drawn_elements(node: LexborNode, depth: int) -> list[str]:
+    in_svg = node.attributes.get("data-mml-node")
+    tag = (in_svg or node.tag or "").removeprefix("mjx-").lower()
+    if tag in _TOKENS or depth > MAX_DEPTH:
+        glyphs = "".join(chr(int(code, 16)) for code in _GLYPH.findall(node.html or "")) or node.text()
+        text = re.sub("[\U0001d400-\U0001d7ff\u210e]", lambda styled: unicodedata.normalize("NFKC", styled[0]), glyphs)
+        return [f"<{tag}>{escape(text)}</{tag}>"]
+    parts = [part for child in node.iter() for part in _drawn_elements(child, depth + 1)]
+    if tag == "munder" and node.parent and node.parent.tag == "mjx-box":  # the lower part of an munderover
+        return parts
+    if tag == "msqrt":
+        parts = parts[:-1] if in_svg else parts[1:]  # less the root's sign
+    elif (order := _order(node, tag, bool(in_svg))) and len(parts) > max(order):
+        parts = [parts[at] for at in order]
+    no_bar = tag == "mfrac" and (last := node.last_child) and (last.tag == "g" or "atop" in last.attributes)
+    return [f"<{tag}{' linethickness=0' * bool(no_bar)}>{''.join(parts)}</{tag}>"] if tag in _GROUPS else parts
+
+
+def _order(node: LexborNode, tag: str, in_svg: bool) -> tuple[int, ...]:
+    """Where MathJax drew each of an element's children, if not in MathML's order."""
+    if not in_svg:
+        beside = node.attributes.get("limits") == "false"
+        return (0, 2, 1) if tag == "msubsup" or beside else _HTML_ORDER.get(tag, ())
+    last = node.last_child.attributes.get("transform") or "" if node.last_child else ""
+    lower_is_last = tag in ("msubsup", "munderover") and re.search(r",\s*-", last)
+    return (0, 2, 1) if lower_is_last else (0, 1) if tag == "mroot" else ()
 
 
 def _tex(node: LexborNode, depth: int) -> str:
@@ -46,7 +85,7 @@ def _tex(node: LexborNode, depth: int) -> str:
     if tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
     children = [child for child in node.iter() if child.is_element_node]
-    if tag in ("mi", "mn", "mo", "mtext", "ms") or not children or depth > MAX_DEPTH:
+    if tag in _TOKENS or not children or depth > MAX_DEPTH:
         return _token(node)
     parts = [_tex(child, depth + 1) for child in children]
     if tag in _LAYOUTS and len(parts) == _LAYOUTS[tag].count("#"):
