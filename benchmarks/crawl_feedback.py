@@ -14,7 +14,8 @@ from random import Random
 import numpy as np
 
 from corpora import name_of, subjects
-from linkscent.api import give_feedback, load_model, read_pages
+from linkscent.api import give_feedback, load_model
+from linkscent.corpus.results import quick_pages
 from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.text.encoder import Encoder, default_folder
@@ -40,7 +41,7 @@ async def main(args) -> None:
                 plain, steered = Path(scratch, "plain.db"), Path(scratch, "steered.db")
                 early = await run_crawl(task, BASELINES["default"], model, encoder, FIRST, plain)
                 shutil.copy(plain, steered)
-                for url in marked(await read_pages(steered, all_pages=True), wanted):
+                for url in marked(await quick_pages(steered, all_pages=True), wanted):
                     await give_feedback(steered, "good" if url in wanted else "bad", url)
                 for db in (plain, steered):
                     later = await run_crawl(task, BASELINES["default"], model, encoder, BUDGET, db)

@@ -22,7 +22,8 @@ from playwright.sync_api import sync_playwright
 
 from corpora import name_of, store_pages, subjects
 from index_scale import write_corpus
-from linkscent.api import Collection, read_pages
+from linkscent.api import Collection
+from linkscent.corpus.results import quick_pages
 from linkscent.text.tokens import terms
 from linkscent.ui.server import Server
 
@@ -44,7 +45,7 @@ async def time_search(db: Path, labels: Path) -> None:
     collection, rng, began = Collection(db), Random(0), time.perf_counter()
     await collection.search("first")
     print(f"First search: {time.perf_counter() - began:.0f} s, peak {resource.getrusage(0).ru_maxrss / 2**20:.2f} GB")
-    pages = rng.sample([page for page in await read_pages(db, all_pages=True) if len(page.text) > 500], QUERIES)
+    pages = rng.sample([page for page in await quick_pages(db, all_pages=True) if len(page.text) > 500], QUERIES)
     runs = [page.text.split()[20:28] for page in pages]
     kinds = {
         "subjects": [name_of(subject) for subject in subjects(labels)],

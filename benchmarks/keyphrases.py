@@ -26,8 +26,9 @@ from sklearn.svm import LinearSVC
 from corpora import name_of, store_pages, subjects
 from crawl_feedback import BUDGET, SUBJECT_PAGES
 from link_quality import hide_links, report
-from linkscent.api import load_keyphrases, load_model, read_pages
+from linkscent.api import load_keyphrases, load_model
 from linkscent.core.records import silent
+from linkscent.corpus.results import quick_pages
 from linkscent.evaluate.backtests import open_corpus, split
 from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
@@ -58,7 +59,9 @@ async def openings(args, scratch: Path) -> None:
     keyphrases = await load_keyphrases(learned)
     print(f"{len(keyphrases.phrases):,} keyphrases, learned in {time.process_time() - began:.0f} s")
     broad = {subject: urls for subject, urls in subjects(args.labels).items() if "." not in subject}
-    pages = [it for it in await read_pages(tested, all_pages=True) if sum(it.url in own for own in broad.values()) == 1]
+    pages = [
+        it for it in await quick_pages(tested, all_pages=True) if sum(it.url in own for own in broad.values()) == 1
+    ]
     classes = np.array([subject for page in pages for subject, urls in broad.items() if page.url in urls])
     pages, classes = zip(
         *((page, it) for page, it in zip(pages, classes, strict=True) if (classes == it).sum() >= 10), strict=True

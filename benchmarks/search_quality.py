@@ -15,7 +15,8 @@ from random import Random
 import numpy as np
 
 from corpora import name_of, store_pages, subjects, write_rows
-from linkscent.api import Collection, give_feedback, learn_answers, read_pages, undo_feedback
+from linkscent.api import Collection, give_feedback, learn_answers, undo_feedback
+from linkscent.corpus.results import quick_pages
 from linkscent.explore.search import METHODS
 from linkscent.parse.tables import read_pairs
 from linkscent.text.tokens import term_of, words
@@ -36,7 +37,7 @@ def average_precision(urls: list[str], wanted: set[str], unseen_of=()) -> float:
 async def by_subject(args, scratch: Path) -> None:
     db = await store_pages(args.sources[0], args.db or scratch / "pages.db")
     collection, rng, wanted_for = Collection(db), Random(0), subjects(args.labels)
-    known = rng.sample(await read_pages(db, all_pages=True), KNOWN_PAGES)
+    known = rng.sample(await quick_pages(db, all_pages=True), KNOWN_PAGES)
     telling = [[word for word in words(page.text) if term_of(word)] for page in known]
     quotes = [" ".join(own[(at := rng.randrange(len(own) - 4)) : at + 4]) for own in telling]
     print(f"{len(wanted_for)} subjects\n{'':8}   MAP  unseen  after feedback  MRR of titles  of four words")

@@ -30,7 +30,7 @@ def test_the_default_is_on_topic_best_first_without_duplicates(crawled):
     rows = [json.loads(line) for line in export(crawled).splitlines()]
     assert sorted(row["url"] for row in rows) == ["https://a.example/birds", "https://a.example/owls"]
     assert rows[0]["score"] > rows[1]["score"] >= 0.5
-    assert rows[0].keys() == {"url", "title", "text", "score", "passage"}
+    assert list(rows[0])[:5] == ["url", "title", "score", "passage", "text"]
     assert len(export(crawled, all_pages=True).splitlines()) == 4
     assert len(export(crawled, min_score=0).splitlines()) == 3
 

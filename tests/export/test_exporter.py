@@ -17,7 +17,7 @@ from warcio.cli import main as warcio
 from helpers import BIRDS, BREAD, TRAINS, html, invoke, pdf, site, stored, varied, write_notes
 from linkscent import api
 from linkscent.api import MockWeb, hazards
-from linkscent.core.records import Page, RawPage
+from linkscent.core.records import RawPage, quick_page
 from linkscent.export.formats import FORMATS, ExportFormat
 from linkscent.export.writers import file_name
 from linkscent.parse.html_to_markdown import as_markdown, escaped
@@ -178,7 +178,7 @@ def test_markdown_has_each_of_several_main_parts_once():
 
 @given(st.text(), st.text())
 def test_file_names_are_safe_and_distinct(title, path):
-    one, other = (file_name(Page(f"{A}/{path}{end}", title, "", 0, str)) for end in "aA")
+    one, other = (file_name(quick_page(f"{A}/{path}{end}", title, "", 0, str)) for end in "aA")
     assert re.fullmatch(r"\w[\w-]*-[0-9a-f]{12}\.md", one)
     assert len(one.encode()) < 100
     assert one.casefold() != other.casefold()

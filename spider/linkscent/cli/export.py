@@ -1,6 +1,7 @@
 """The `export`, `prune` and `copy` commands."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import ON_TOPIC
 from linkscent.export.formats import FORMATS
 
+MANY_PAGES = 200
+
 
 def export(
     db: Db = DEFAULT_DB,
@@ -23,6 +26,7 @@ def export(
     ] = None,
     min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
     gone: Annotated[bool, Option("--gone", help="The last good copies of pages that a refresh found gone.")] = False,
+    no_links: Annotated[bool, Option("--no-links", help="Leave links' addresses out of the Markdown.")] = False,
 ) -> None:
     """Write out the on-topic pages, best first, without duplicates.
 
@@ -42,7 +46,14 @@ def export(
         example = f"pages.{format}.gz" if chosen.gzips_itself else f"pages.{format}"
         raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
     stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
-    count = run(export(db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone))
+    write = partial(export, db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone)
+    with progress_bar() as progress:
+
+        def if_long(stage: str, done: int, total: int | None) -> None:
+            if (total or 0) > MANY_PAGES and (out or not sys.stdout.isatty()):  # a bar would cut into the rows
+                progress(stage, done, total)
+
+        count = run(write(links=not no_links, progress=if_long))
     if not count and gone:
         echo("No page has gone.")
     elif not count and not all_pages:

@@ -1,9 +1,11 @@
 """The plain records that pass between layers: pages, requests, feedback and reports of progress."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 MAX_PAGE_BYTES, MAX_SITEMAP_BYTES = 10 * 2**20, 50 * 2**20
 TOO_LARGE = f"it is over the limit of {MAX_PAGE_BYTES >> 20} MB a page"
@@ -17,6 +19,7 @@ AGENT = "linkscent"
 NO_PROXY = "none"  # as the proxy, it turns off the environment's proxy variables
 # The response headers that are stored. The rest, cookies among them, never reach the database.
 KEPT_HEADERS = ("etag", "last-modified", "content-language", "link", "refresh", "x-robots-tag")
+GIVEN_FIELDS = ("date", "author", "language", "description", "fetched")  # that a JSONL row may have
 Headers = tuple[tuple[str, str], ...]  # with names in lower case
 
 # How a long job reports progress: the stage's name, the steps done, and the steps there will be if that is known.
@@ -43,6 +46,7 @@ class RawPage:
     root: str = ""  # for a page from a folder, the URL that links beginning with "/" start from
     file: str = ""  # and the file's own URL, which differs from `url` if the folder is published
     headers: Headers = ()
+    given: Headers = ()  # the GIVEN_FIELDS of a JSONL row
 
 
 class Link(NamedTuple):
@@ -152,28 +156,93 @@ class Relevance:
     meaning: float | None  # cosine of its opening with the phrase, if a sentence encoder was used
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
-    """A stored page: its `url`, its `title`, and its main content as `text`.
+class Reading(NamedTuple):
+    """The fields of a `Page` that come from reading its body."""
 
-    `score` is the probability that it is on topic. It is None for a page that was indexed and not crawled.
+    text: str
+    markdown: str | None = None
+    date: str | None = None
+    author: str | None = None
+    language: str | None = None
+    description: str | None = None
+    fetched: str | None = None
+
+
+class _Deferred:
+    """What a `Page` fills its fields from. They are kept in a base class so that they aren't fields themselves."""
+
+    __slots__ = ("_find_passage", "_read")
+    _find_passage: Callable[[str], str]
+    _read: Callable[[], Reading]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Page(_Deferred):
+    """A stored page: its `url`, its `title`, and its main content as `text` and as `markdown`.
+
+    `score` is the probability that it is on topic. It is None for a page that was indexed and not crawled. `passage`
+    has the few sentences that best match the phrase.
+
+    `date` is the day on which it was published, as in "2024-05-31", and `language` is a code such as "en". These,
+    `author` and `description` are None if unknown. `fetched` is when this copy was fetched or indexed, as in
+    "2024-06-01T09:30:00Z". `content_hash` is the SHA-256 of `text`.
     """
 
     url: str
     title: str
     text: str
     score: float | None
-    _find_passage: Callable[[str], str] = field(repr=False, compare=False)
+    passage: str = field(compare=False)
+    date: str | None
+    author: str | None
+    language: str | None
+    description: str | None
+    fetched: str | None = field(compare=False)
+    content_hash: str
+    markdown: str | None
 
-    @property
-    def passage(self) -> str:
-        """The few sentences of the page that best match the phrase."""
-        return self._find_passage(self.text)
+    def __repr__(self) -> str:
+        return f"Page(url={self.url!r}, title={self.title!r}, score={self.score and round(self.score, 4)})"
+
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    if not TYPE_CHECKING:  # a type checker would take any name for valid
+
+        def __getattr__(self, name: str) -> object:
+            """Fill in a field of a `deferred_page` when it is first used."""
+            if name == "passage":
+                self._set(passage=self._find_passage(self.text))
+            elif name == "content_hash":
+                self._set(content_hash=hashlib.sha256(self.text.encode()).hexdigest())
+            elif name in Reading._fields:
+                reading = self._read()
+                self._set(**reading._asdict(), _read=lambda: reading)  # this frees the body
+            return object.__getattribute__(self, name)
 
     @property
     def on_topic(self) -> bool:
         """Whether the score is at least 0.5."""
         return self.score is not None and self.score >= ON_TOPIC
+
+
+def deferred_page(
+    url: str, title: str, score: float | None, read: Callable[[], Reading], find_passage: Callable[[str], str]
+) -> Page:
+    """A page that calls `read` and `find_passage` only if a field needs them."""
+    page = object.__new__(Page)
+    page._set(url=url, title=title, score=score, _read=read, _find_passage=find_passage)
+    return page
+
+
+def quick_page(url: str, title: str, text: str, score: float | None, find_passage: Callable[[str], str]) -> Page:
+    """A page with the text that steers a crawl, and no Markdown or details."""
+    return deferred_page(url, title, score, partial(Reading, text), find_passage)
+
+
+def with_reading(page: Page, read: Callable[[], Reading]) -> Page:
+    return deferred_page(page.url, page.title, page.score, read, page._find_passage)
 
 
 class FeedbackKind(StrEnum):

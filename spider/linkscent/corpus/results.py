@@ -1,13 +1,17 @@
 """Lists a database's pages, best first and each once."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import NamedTuple
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, StoreError
-from linkscent.core.records import ON_TOPIC, Page
+from linkscent.core.records import ON_TOPIC, OnProgress, Page, Reading, deferred_page, silent
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import Judgements, crawl_phrase
+from linkscent.corpus.reader import read_all
 from linkscent.store import Store
 from linkscent.store.pages import PageScore
 from linkscent.text.minhash import NearDuplicates
@@ -16,14 +20,22 @@ from linkscent.text.passages import Passages
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
 
 
-async def read_pages(db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC, gone: bool = False) -> list[Page]:
+async def read_pages(
+    db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC, gone: bool = False, links: bool = True
+) -> list[Page]:
     """Return the pages in `db` that score `min_score` or more, best first and without duplicates.
 
     With `all_pages`, return every stored page. With `gone`, return the last good copies of the pages that a refresh
-    found gone.
+    found gone. Without `links`, each page's `markdown` has the text of its links but not their addresses.
     """
     async with Store(db) as store, store.transaction():
-        return [page async for page in await results(store, all_pages, min_score, gone)]
+        return [page async for page in results(store, await select(store, all_pages, min_score, gone), links=links)]
+
+
+async def quick_pages(db: Db, *, all_pages: bool = False) -> list[Page]:
+    """As `read_pages`, with the text that steered the crawl and no more, which costs no parsing."""
+    async with Store(db) as store, store.transaction():
+        return [page async for page in results(store, await select(store, all_pages, ON_TOPIC), quick=True)]
 
 
 async def prune(db: Db) -> int:
@@ -34,8 +46,17 @@ async def prune(db: Db) -> int:
         return await store.gone.clear()
 
 
-async def results(store: Store, all_pages: bool, min_score: float, gone: bool = False) -> AsyncIterator[Page]:
-    """Iterate over the pages of `read_pages`. Any error is raised before the first page is asked for."""
+class Selection(NamedTuple):
+    """The pages that are results, unless their text shows them to be near-duplicates."""
+
+    ranking: list[PageScore]
+    gone: bool
+    keeps_duplicates: bool
+    find_passage: Callable[[str], str]
+
+
+async def select(store: Store, all_pages: bool, min_score: float, gone: bool = False) -> Selection:
+    """Choose the pages of `read_pages` by their scores, without reading any."""
     if not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
@@ -47,15 +68,22 @@ async def results(store: Store, all_pages: bool, min_score: float, gone: bool = 
     all_pages = all_pages or gone
     ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
     find_passage = Passages((scoring or {}).get("cues", {})).best
+    return Selection(ranking if all_pages else _one_for_each_canonical(ranking), gone, all_pages, find_passage)
 
-    async def pages() -> AsyncIterator[Page]:
-        duplicates = NearDuplicates()
-        for url, score, title, _ in ranking if all_pages else _one_for_each_canonical(ranking):
-            text = await (store.gone if gone else store.pages).text(url)
-            if all_pages or duplicates.is_new(text or title):
-                yield Page(url, title, text, score, find_passage)
 
-    return pages()
+async def results(
+    store: Store, selection: Selection, *, links: bool = True, quick: bool = False, progress: OnProgress = silent
+) -> AsyncGenerator[Page]:
+    """Read the selected pages, in order. With `quick`, they have only their stored text."""
+    ranking, duplicates = selection.ranking, NearDuplicates()
+    stored = (store.gone if selection.gone else store.pages).stored([page.url for page in ranking])
+    readings = (Reading(page.text) async for page in stored) if quick else read_all(store, stored, links=links)
+    async with aclosing(readings):
+        for done, (url, score, title, _) in enumerate(ranking, 1):
+            reading = await anext(readings)
+            progress("Reading pages", done, len(ranking))
+            if selection.keeps_duplicates or duplicates.is_new(reading.text or title):
+                yield deferred_page(url, title, score, partial(Reading, *reading), selection.find_passage)
 
 
 def _one_for_each_canonical(ranking: Sequence[PageScore]) -> list[PageScore]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkscent.core.records import ON_TOPIC, SITEMAP_ANCHOR, Document, Link, Page, Relevance, Request
+from linkscent.core.records import ON_TOPIC, SITEMAP_ANCHOR, Document, Link, Page, Relevance, Request, quick_page
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.budget import HarvestCounts
 from linkscent.crawl.outlinks import LinkingPage, OutlinkExtractor, queue_order
@@ -189,7 +189,7 @@ class BatchRanker:
         return requests
 
     def _page(self, document: Document, score: float) -> Page:
-        return Page(document.url, document.title, document.text, score, self._find_passage)
+        return quick_page(document.url, document.title, document.text, score, self._find_passage)
 
     async def _save(self, ranked: RankedBatch) -> None:
         await self.state.add_history(self._last_history_number(), ranked.history, HISTORY_PAGES)

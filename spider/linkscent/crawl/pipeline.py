@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from linkscent.core.records import Document, Page
+from linkscent.core.records import Document, Page, with_reading
+from linkscent.corpus.reader import read_alone
 from linkscent.crawl.cookie_redirects import CookieRedirects
 from linkscent.crawl.outages import OutageDetector
 from linkscent.crawl.parse_queue import ResponseParser
@@ -31,8 +33,10 @@ class Pipeline:
         async with self.transaction():
             responses = await self.cookie_redirects.screen(responses)
             documents = await self.log.record(await self.outages.screen(responses))
+            stored = {page.url: page async for page in self.parser.pages.stored(list(documents))}
             await self.outages.review()
-        return await self.rank(documents) if documents else []
+        pages = await self.rank(documents) if documents else []
+        return [with_reading(page, partial(read_alone, stored[page.url])) for page in pages]
 
     async def flush(self) -> None:
         """No more responses will come, so decide on those that are held back. Any that stand are queued again."""

@@ -12,7 +12,7 @@ from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import typed_url
 from linkscent.corpus.feedback import Judgements
 from linkscent.corpus.page_names import PageNames
-from linkscent.corpus.results import results
+from linkscent.corpus.results import results, select
 from linkscent.crawl.saved_settings import read_saved_settings
 from linkscent.model.factor_space import unpack
 from linkscent.ranking.link_features import HEAD
@@ -141,7 +141,7 @@ async def overview(db: Db, *, limit: int = 20, all_pages: bool = False) -> Overv
             for url, score, reward in await store.requests.history()
         ]
         totals, turns = np.cumsum([0, *hits]), np.unique(np.linspace(0, len(hits), CURVE_POINTS + 1).round())
-        pages = await results(store, all_pages, ON_TOPIC)
+        pages = results(store, await select(store, all_pages, ON_TOPIC), quick=True)
         while len(best) < limit and (page := await anext(pages, None)):
             path = await _link_path(store, page.url) if page.url.startswith("http") else []
             best.append(FoundPage(page, list(map(_step, path)), verdicts.get(page.url)))

@@ -13,7 +13,7 @@ from linkscent.core.outputs import scratch_folder
 from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.user_functions import load_function, naming_failures
-from linkscent.corpus.results import read_pages
+from linkscent.corpus.results import quick_pages
 from linkscent.crawl.plan import Components
 from linkscent.crawl.runner import crawl_with
 from linkscent.evaluate.tasks import Task
@@ -134,7 +134,7 @@ async def run_crawl(
     with scratch_folder() as scratch:
         db = db or scratch / "crawl.db"
         pages = [page async for page in crawl_with(settings, db, components)]
-        listed = [page.url in task.wanted for page in await read_pages(db)]
+        listed = [page.url in task.wanted for page in await quick_pages(db)]
     requests = [task.snapshot.find(url) or url for url in web.requests]
     hits = [url in task.wanted for url in requests]
     return CrawlRun(spec.name, task.phrase, task.seeds, len(task.wanted), requests, hits, listed, pages)

@@ -12,6 +12,7 @@ from linkscent.core.records import FeedbackKind, OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames
+from linkscent.corpus.reader import read_all
 from linkscent.explore.clusters import Cluster, assign_clusters, default_count, describe_clusters
 from linkscent.explore.query_syntax import parse_query
 from linkscent.explore.search import AnswerMap, Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
@@ -54,7 +55,8 @@ class Collection:
         async with Store(self._db) as store:
             url = (await PageNames.of(store)).url(page)
             verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
-            return PageText(url, await store.pages.text(url), verdicts.get(url))
+            texts = [reading.text async for reading in read_all(store, store.pages.stored([url]))]
+            return PageText(url, "".join(texts), verdicts.get(url))
 
     async def search(
         self,

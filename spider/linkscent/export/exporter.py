@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any
@@ -11,7 +11,7 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_file, whole_folder
 from linkscent.core.records import ON_TOPIC, OnProgress, silent
-from linkscent.corpus.results import results
+from linkscent.corpus.results import results, select
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, Writer
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
@@ -25,12 +25,15 @@ async def export(
     all_pages: bool = False,
     min_score: float = ON_TOPIC,
     gone: bool = False,
+    links: bool = True,
+    progress: OnProgress = silent,
 ) -> int:
     """Write the pages that `read_pages` lists, one at a time, and return how many there were.
 
     `out` is the name of a new file, or an open stream: binary for WARC, otherwise text. For Markdown it is a new or
     empty folder. `format` is "jsonl", "csv", "markdown" or "warc". By default a file's suffix decides, and a stream
-    gets JSONL. `all_pages`, `min_score` and `gone` choose the pages as in `read_pages`.
+    gets JSONL. `all_pages`, `min_score` and `gone` choose the pages, and `links` their Markdown, as in `read_pages`.
+    `progress` is called as in `index`.
     """
     chosen = FORMATS[format_for(out, format)]
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
@@ -41,11 +44,14 @@ async def export(
         async def redirects() -> list[tuple[str, str]]:
             return [] if gone else await store.frontier.redirects()
 
-        pages = await results(store, all_pages, min_score, gone)
+        selection = await select(store, all_pages, min_score, gone)
+        quick = selection.keeps_duplicates and not chosen.needs_text
+        pages = results(store, selection, links=links, quick=quick, progress=progress)
         job = ExportJob(pages, (store.gone if gone else store.pages).received, redirects, gzip)
         with _open_output(out, chosen, gzip) as output:
             write: Writer = resolve_name(chosen.writer_name)
-            return await write(job, output)
+            async with aclosing(pages):
+                return await write(job, output)
 
 
 async def copy_database(source: Db, target: Db, progress: OnProgress = silent) -> dict[str, int]:

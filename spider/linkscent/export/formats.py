@@ -26,6 +26,7 @@ class ExportFormat(NamedTuple):
     output: Literal["text", "binary", "folder"]  # what the writer is given
     writer_name: str  # as module:function, since it is imported only when it is used
     gzips_itself: bool = False
+    needs_text: bool = True  # or only the stored responses
 
 
 # A key is the value of --format, and the suffix of a file in that format.
@@ -33,6 +34,6 @@ FORMATS = {
     "jsonl": ExportFormat("JSONL", "text", "linkscent.export.writers:write_jsonl"),
     "csv": ExportFormat("CSV", "text", "linkscent.export.writers:write_csv"),
     "markdown": ExportFormat("Markdown", "folder", "linkscent.export.writers:write_markdown"),
-    "warc": ExportFormat("WARC", "binary", "linkscent.export.writers:write_warc", gzips_itself=True),
+    "warc": ExportFormat("WARC", "binary", "linkscent.export.writers:write_warc", gzips_itself=True, needs_text=False),
 }
 DEFAULT_FORMAT = "jsonl"

@@ -8,7 +8,6 @@ import re
 import time
 import unicodedata
 from collections import defaultdict
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -16,15 +15,13 @@ from typing import IO
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from linkscent.core.errors import UnreadablePageError
-from linkscent.core.records import AGENT, HTML, Headers, Page, RawPage
+from linkscent.core.records import AGENT, GIVEN_FIELDS, HTML, Headers, Page
 from linkscent.core.urls import is_web, url_key, without_trackers
 from linkscent.export.formats import ExportJob
-from linkscent.parse.sandbox import SandboxedParser
 
-COLUMNS = ("url", "title", "score", "passage", "text")
+COLUMNS = ("url", "title", "score", "passage", "text", *GIVEN_FIELDS, "content_hash", "markdown")
 MAX_NAME_BYTES = 80
-FRONT_MATTER_FIELDS = ("title", "url", "score", "passage")
+FRONT_MATTER_FIELDS = ("title", "url", "score", "passage", *GIVEN_FIELDS, "content_hash")
 # Where the separator is a semicolon, a spreadsheet also starts a cell after one of those, a tab or a line break.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
@@ -36,7 +33,7 @@ def as_text(cell: str) -> str:
 
 def _fields_of(page: Page) -> dict[str, str | float | None]:
     score = None if page.score is None else round(page.score, 4)
-    return dict(zip(COLUMNS, (page.url, page.title, score, page.passage, page.text), strict=True))
+    return {name: getattr(page, name) for name in COLUMNS} | {"score": score}
 
 
 async def write_jsonl(job: ExportJob, out: IO[str]) -> int:
@@ -60,12 +57,9 @@ async def write_csv(job: ExportJob, out: IO[str]) -> int:
 async def write_markdown(job: ExportJob, folder: Path) -> int:
     """A folder with a file for each page."""
     count = 0
-    with SandboxedParser() as parser:
-        async for page in job.pages:
-            received = await job.received(page.url)
-            text = f"{_front_matter(page)}\n{_markdown_body(page, received and received[0], parser)}\n"
-            (folder / file_name(page)).write_text(text, "utf-8", newline="\n")
-            count += 1
+    async for page in job.pages:
+        (folder / file_name(page)).write_text(f"{_front_matter(page)}\n{page.markdown}\n", "utf-8", newline="\n")
+        count += 1
     return count
 
 
@@ -81,15 +75,6 @@ def _front_matter(page: Page) -> str:
     lines = "".join(f"{name}: {json.dumps(row[name], ensure_ascii=False)}\n" for name in FRONT_MATTER_FIELDS)
     # JSON is YAML. A viewer that doesn't know front matter must find no tag or link in it.
     return "---\n" + re.sub(r"[<\[\ufffe\uffff]", lambda char: f"\\u{ord(char[0]):04x}", lines) + "---\n"
-
-
-def _markdown_body(page: Page, raw: RawPage | None, parser: SandboxedParser) -> str:
-    from linkscent.parse.html_to_markdown import as_markdown, escaped  # it loads slowly, and only this format needs it
-
-    with suppress(UnreadablePageError):
-        if raw and (markdown := parser.run(as_markdown, raw)):
-            return markdown
-    return escaped(page.text)
 
 
 async def write_warc(job: ExportJob, out: IO[bytes]) -> int:

@@ -19,7 +19,7 @@ from w3lib.encoding import read_bom
 from warcio.exceptions import ArchiveLoadFailed
 
 from linkscent.core.errors import SettingsError, SourceError
-from linkscent.core.records import HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
+from linkscent.core.records import GIVEN_FIELDS, HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
 from linkscent.core.urls import file_url, quote_path, resolve, typed_url
 from linkscent.parse.warc import ASSETS, WarcReader
 
@@ -219,7 +219,8 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     local = resolve(url, url) if url.startswith("file:") else None
     url = local[0] if local else typed_url(url)
     body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
-    return RawPage(url, body.encode(), f"{kind}; charset=utf-8", fields.get("title", ""))
+    given = tuple((name, fields[name]) for name in GIVEN_FIELDS if name in fields)
+    return RawPage(url, body.encode(), f"{kind}; charset=utf-8", fields.get("title", ""), given=given)
 
 
 def without_surrogates(text: str) -> str:

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from linkscent.classify.classifier import Classifier, Features
 from linkscent.core.arrays import Floats, Sparse, unit_rows
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import Document, Page
+from linkscent.core.records import Document, Page, quick_page
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import term_vectors
 from linkscent.ranking.group_statistics import GroupStatistics
@@ -131,7 +131,7 @@ class FunctionRelevance(RelevanceModel):
         return np.array([[self._call(document)] for document in documents], np.float32)
 
     def _call(self, document: Document) -> float:
-        value = self._function(Page(document.url, document.title, document.text, None, self._find_passage))
+        value = self._function(quick_page(document.url, document.title, document.text, None, self._find_passage))
         if not isinstance(value, int | float | np.number | np.bool_) or not 0 <= float(value) <= 1:
             raise SettingsError(
                 f"The relevance function returned {repr(value)[:80]} for {document.url}."

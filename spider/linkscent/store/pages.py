@@ -5,14 +5,14 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
 
 from linkscent.core.records import Directives, Document, Headers, Heading, Link, RawPage
 from linkscent.store.database import ANY_OF, Database, Listed, Table
 
-BATCH = 64
+BATCH, BODY_BATCH = 64, 16
 
 
 class Provenance(NamedTuple):
@@ -28,9 +28,26 @@ class PageScore(NamedTuple):
     canonical: str
 
 
+class StoredPage(NamedTuple):
+    url: str
+    text: str  # of the quick reading
+    stored_at: float
+    body: bytes  # compressed
+    content_type: str
+    headers: str  # JSON
+    file: str
+    outline: str  # JSON
+
+    def raw(self) -> RawPage:
+        """The page as it came."""
+        body, given = isal_zlib.decompress(self.body), tuple(json.loads(self.outline).get("given", {}).items())
+        headers = stored_headers(self.headers)
+        return RawPage(self.url, body, self.content_type, file=self.file, headers=headers, given=given)
+
+
 def digest(page: RawPage) -> str:
     """Changes when the page's content does."""
-    described = repr((page.content_type, page.title, page.root, page.file)).encode()
+    described = repr((page.content_type, page.title, page.root, page.file, *page.given)).encode()
     return hashlib.sha256(described + page.body).hexdigest()[:32]
 
 
@@ -38,12 +55,36 @@ def stored_headers(stored: str) -> Headers:
     return tuple(map(tuple, json.loads(stored)))
 
 
-class Pages(Table):
+class _PageCopies(Table):
+    """A table with pages' bodies."""
+
+    _SELECT: ClassVar[str]  # the fields of a StoredPage
+
+    async def stored(self, urls: Sequence[str]) -> AsyncIterator[StoredPage]:
+        """The pages at these URLs, in that order."""
+        for first in range(0, len(urls), BODY_BATCH):
+            batch = urls[first : first + BODY_BATCH]
+            rows = await self._database.rows(f"{self._SELECT} WHERE url IN {ANY_OF}", Listed(batch))
+            found = {row[0]: StoredPage(*row) for row in rows}
+            for url in filter(found.__contains__, batch):
+                yield found[url]
+
+    async def received(self, url: str) -> tuple[RawPage, float] | None:
+        """A page as it came, and when."""
+        for page in map(StoredPage._make, await self._database.rows(f"{self._SELECT} WHERE url = ?", url)):
+            return page.raw(), page.stored_at
+        return None
+
+
+class Pages(_PageCopies):
+    _SELECT = "SELECT url, text, stored_at, body, content_type, headers, file, outline FROM pages"
+
     async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
         """Store a page, in place of any other at its URL."""
         await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
         outline = {name: getattr(document, name) for name in ("headings", "aliases", "code")}
         outline["marks"] = document.directives
+        outline["given"] = dict(raw.given)
         page = await self._database.value(
             """INSERT INTO pages
             (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical)
@@ -57,14 +98,6 @@ class Pages(Table):
 
     async def remove(self, urls: Iterable[str]) -> None:
         await self._database.rows(f"DELETE FROM pages WHERE url IN {ANY_OF}", Listed(urls))
-
-    async def received(self, url: str) -> tuple[RawPage, float] | None:
-        """A page as it came, and when."""
-        sql = "SELECT body, content_type, file, headers, stored_at FROM pages WHERE url = ?"
-        for body, content_type, file, stored, when in await self._database.rows(sql, url):
-            headers = stored_headers(stored)
-            return RawPage(url, isal_zlib.decompress(body), content_type, file=file, headers=headers), when
-        return None
 
     async def headers(self, url: str) -> Headers:
         stored = await self._database.value("SELECT headers FROM pages WHERE url = ?", url)
@@ -143,7 +176,9 @@ class Pages(Table):
         )
 
 
-class GonePages(Table):
+class GonePages(_PageCopies):
+    _SELECT = "SELECT url, text, stored_at, body, content_type, headers, '', '{}' FROM gone_pages"
+
     async def keep(self, url: str) -> None:
         """Copy the crawled page at this URL, unless a better copy is kept already."""
         await self._database.rows(
@@ -164,16 +199,6 @@ class GonePages(Table):
         sql = "SELECT url, score, title, '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
         return list(map(PageScore._make, await self._database.rows(sql)))
 
-    async def text(self, url: str) -> str:
-        return str(await self._database.value("SELECT text FROM gone_pages WHERE url = ?", url) or "")
-
-    async def received(self, url: str) -> tuple[RawPage, float] | None:
-        """A page as it came, and when."""
-        sql = "SELECT body, content_type, headers, stored_at FROM gone_pages WHERE url = ?"
-        for body, content_type, headers, when in await self._database.rows(sql, url):
-            return RawPage(url, isal_zlib.decompress(body), content_type, headers=stored_headers(headers)), when
-        return None
-
     async def clear(self) -> int:
         """Returns how many there were."""
         return len(await self._database.rows("DELETE FROM gone_pages RETURNING 1"))
@@ -185,6 +210,7 @@ class CrawledPages:
     def __init__(self, database: Database, pages: Pages, gone: GonePages) -> None:
         self._database, self._pages, self._gone = database, pages, gone
         self.received, self.headers, self.text = pages.received, pages.headers, pages.text
+        self.stored = pages.stored
 
     async def put(self, raw: RawPage, document: Document, is_revisit: bool) -> None:
         if is_revisit:
