@@ -14,6 +14,7 @@ import pytest
 
 from helpers import finish, invoke, query, rows, site
 from linkscent import api
+from linkscent.corpus.results import quick_pages
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name.partition(".")[0])
@@ -51,7 +52,13 @@ def test_a_database_gives_what_it_gave(old_db, expected):
     found = asyncio.run(read())
     assert found == {name: expected[name] for name in found}
     exported = rows("export", "--all", "--db", old_db)
-    assert [{name: row[name] for name in expected["pages"][0]} for row in exported] == expected["pages"]
+    for row, old in zip(exported, expected["pages"], strict=True):
+        assert {name: row[name] for name in old} | {"text": old["text"]} == old
+        assert row["text"] == old["text"].replace("\n\nsee", "")  # which the site has on page after page
+        assert row["text"].split()[0] in row["markdown"]
+        assert row["fetched"].endswith("Z")
+    stored = asyncio.run(quick_pages(old_db, all_pages=True))
+    assert [page.text for page in stored] == [page["text"] for page in expected["pages"]]
     assert asyncio.run(api.load_model(old_db)).factors == 3
     assert "Forgot 1 rejection" in invoke("link", "--forget", "--db", old_db).stderr
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
-from enum import IntEnum
+from enum import Enum, auto
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from linkscent.parse.dates import find_date
+from linkscent.parse.dates import FoundDate, find_date
 from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
 from linkscent.parse.main_content import ancestors
 from linkscent.text.control_characters import one_line
@@ -24,13 +24,16 @@ MAX_NAME_WORDS, MAX_OTHER_WORDS = 6, 8
 
 _UNREAD = "script, style, template, svg, select, textarea, pre, code, nav, del, ins"
 _BLOCKS = ", ".join(BLOCK_TAGS)
-_OTHERS = re.compile(r"(?<![a-z])(?:comments?(?:list)?|related|sidebar|references?|citation|blockquote)\b|caption")
+_OTHERS = re.compile(
+    r"(?<![a-z])(?:comments?(?:list)?|related|sidebar|references?|citation|blockquote)\b|(?:fig|wp-|image-)caption"
+)
 _FOOTER = re.compile("footer")
 _DATE_MARKUP = re.compile(r"(?<!up)(?<!vali)date|datum|fecha|time(?!line)|publish|posted|byline|meta(?!l)|submitted")
 _PUBLISHED_MARKUP, _CHANGED_MARKUP = re.compile("publish|pubdate"), re.compile("updated|modified")
 _AUTHOR_MARKUP = re.compile(r"author(?!i[tz])|autor(?:in|en|es)?\b|auteur|byline")
-_PUBLISHED = """published|posted|written|created|date|veröffentlicht|publiziert|erschienen|erstellt|geschrieben|verfasst
-    |datum|publié|écrit|publicad[oa]|escrito|pubblicato|gepubliceerd|opublikowano|опубликовано"""
+_PUBLISHED = """published|posted|written|created|date|veröffentlich(?:t|ung)|publiziert|erschienen|erstellt
+    |geschrieben|verfasst|datum|publié|écrit|publicad[oa]|escrito|pubblicato
+    |gepubliceerd|opublikowano|опубликовано"""
 _CHANGED = r"updated?|modified|edited|revised|aktualisiert|geändert|änderung|stand|mis\ à\ jour|actualizad[oa]"
 _WORDS = re.VERBOSE | re.IGNORECASE
 _SAYS_PUBLISHED, _SAYS_CHANGED = (re.compile(rf"\b(?:{it})\b\D{{0,20}}$", _WORDS) for it in (_PUBLISHED, _CHANGED))
@@ -48,12 +51,12 @@ _DASH = re.compile(r" ?[-\u2013—).:]")
 _NO_NAME = re.compile(r"://|www\.|[@{}<>:!?)©]|^[\W\d]*$|^(?:none|authors?|autor(?:in|en)?)$", re.IGNORECASE)
 
 
-class Sign(IntEnum):
-    """What marks a date as the page's own. The least is the best."""
+class Sign(Enum):
+    """What marks a date as the page's own."""
 
-    PUBLISHED = 0  # a word or markup that says so
-    PLACED = 1  # where it stands
-    CHANGED = 2  # a word or markup that says that the page was changed then
+    PUBLISHED = auto()  # a word or markup that says so
+    PLACED = auto()  # where it stands
+    CHANGED = auto()  # a word or markup that says that the page was changed then
 
 
 class _Line(NamedTuple):
@@ -73,38 +76,38 @@ class _Line(NamedTuple):
 class Bylines:
     """Reads the lines of a page whose main text is `text`. It changes the tree."""
 
-    def __init__(self, tree: LexborHTMLParser, text: str, locales: Sequence[str]) -> None:
-        self._tree, self._text, self._locales = tree, text, locales
+    def __init__(self, tree: LexborHTMLParser, text: str, locales: Sequence[str], today: date) -> None:
+        self._tree, self._text, self._locales, self._today = tree, text, locales, today
         self._holders: set[int] = set()  # the elements around the headline and the main text
 
-    def dates(self, today: date) -> Iterator[tuple[Sign, date]]:
-        """Each with what marks it as the page's own, nearest first. A date in prose has no such sign."""
+    @cached_property
+    def dates(self) -> list[tuple[Sign, date]]:
+        """Each with what marks it as the page's own, nearest first."""
+        dates = []
         for distance, line in self._lines:
-            stamps = (it.attributes.get("title" if it.tag == "abbr" else "datetime") for it in line.elements())
-            stamp = find_date(next(filter(None, stamps), ""), self._locales) if len(line.text) <= MAX_LINE else None
             shown = find_date(line.text[:MAX_LINE], self._locales)
-            found = stamp or shown
-            if not found or found.day.year < FIRST_YEAR or self._is_within(line, _OTHERS):
-                continue
-            before, after = (line.text[: shown.start], line.text[shown.end :]) if shown else (line.text, "")
-            if len(line.text) > MAX_LINE:
-                if distance <= NEAR and _PLACE.fullmatch(before) and _DASH.match(after):
-                    yield Sign.PLACED, found.day
-            elif _SAYS_PUBLISHED.search(before):
-                yield Sign.PUBLISHED if distance <= FAR else Sign.PLACED, found.day
-            elif _SAYS_CHANGED.search(before) or (
-                any(line.marked(_CHANGED_MARKUP)) and not any(line.marked(_PUBLISHED_MARKUP))
-            ):
-                if not self._is_within(line, _FOOTER):  # which tells when the whole site was built
-                    yield Sign.CHANGED, found.day
-            elif distance <= FAR and any(line.marked(_PUBLISHED_MARKUP)):
-                yield Sign.PUBLISHED, found.day
-            elif found.day == today and not stamp:  # many a masthead shows it
-                continue
-            elif distance <= (
-                FAR if stamp or any(line.marked(_DATE_MARKUP)) else NEAR * _is_dateline(line, before + after)
-            ):
-                yield Sign.PLACED, found.day
+            found = _stamp(line, self._locales) or shown
+            if found and found.day.year >= FIRST_YEAR and not self._is_within(line, _OTHERS):
+                before, after = (line.text[: shown.start], line.text[shown.end :]) if shown else (line.text, "")
+                if sign := self._sign(line, distance, before, after, found.day):
+                    dates.append((sign, found.day))
+        return dates
+
+    def _sign(self, line: _Line, distance: int, before: str, after: str, day: date) -> Sign | None:
+        """`before` and `after` are the line's text on either side of the date."""
+        if len(line.text) > MAX_LINE:  # a report may open with "Oslo, 3 May 2020 -". Any other date in prose is told of
+            return Sign.PLACED if distance <= FAR and _PLACE.fullmatch(before) and _DASH.match(after) else None
+        if _SAYS_PUBLISHED.search(before):
+            return Sign.PUBLISHED if distance <= FAR else Sign.PLACED
+        is_published = any(line.marked(_PUBLISHED_MARKUP))
+        if _SAYS_CHANGED.search(before) or (any(line.marked(_CHANGED_MARKUP)) and not is_published):
+            return None if self._is_within(line, _FOOTER) else Sign.CHANGED  # a footer tells when the site was built
+        if distance > FAR or (day == self._today and not is_published):  # many a masthead shows today's date
+            return None
+        if is_published:
+            return Sign.PUBLISHED
+        is_placed = any(line.marked(_DATE_MARKUP)) or (distance <= NEAR and _stands_apart(line, before + after))
+        return Sign.PLACED if is_placed else None
 
     def authors(self) -> Iterator[str]:
         for distance, line in self._lines:
@@ -139,7 +142,7 @@ class Bylines:
     def _is_within(self, line: _Line, markup: re.Pattern[str]) -> bool:
         """Whether it is in such a part of the page, away from the headline and the main text."""
         around = islice(ancestors(line.nodes[0]), MAX_DEPTH)
-        return any(it.mem_id not in self._holders and markup.search(f"{it.tag} {_names(it)}") for it in around)
+        return any(it.mem_id not in self._holders and markup.search(_names(it)) for it in around)
 
 
 def without_by(text: str) -> str:
@@ -196,10 +199,17 @@ def _gap(anchor: _Line, line: _Line) -> int:
 
 def _names(element: LexborNode) -> str:
     attributes = element.attributes
-    return " ".join(attributes.get(name) or "" for name in ("class", "id", "itemprop", "rel")).lower().replace("_", "-")
+    names = (element.tag, *map(attributes.get, ("class", "id", "itemprop", "rel")))
+    return " ".join(filter(None, names)).lower().replace("_", "-")
 
 
-def _is_dateline(line: _Line, rest: str) -> bool:
+def _stamp(line: _Line, locales: Sequence[str]) -> FoundDate | None:
+    """The date that a <time> or an <abbr> holds for programs."""
+    stamps = (it.attributes.get("title" if it.tag == "abbr" else "datetime") for it in line.elements())
+    return find_date(next(filter(None, stamps), "")[:MAX_LINE], locales) if len(line.text) <= MAX_LINE else None
+
+
+def _stands_apart(line: _Line, rest: str) -> bool:
     """Whether a date stands apart from any sentence, and from the title of another page."""
     is_link = len(line.nodes) == 1 and any(it.tag == "a" for it in line.elements()) and len(rest) > 2
     return not is_link and len(rest.split()) <= MAX_OTHER_WORDS and not re.search(r"\w{4}\.$", line.text)

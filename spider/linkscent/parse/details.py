@@ -3,11 +3,11 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from html import unescape
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
@@ -26,8 +26,9 @@ DAY = timedelta(1)
 # The names under which each detail is declared, best first, in lower case and without punctuation.
 _NAMES = {
     "published": """datepublished articlepublishedtime ogarticlepublishedtime ogpublishedtime citationpublicationdate
-        citationdate dctermsissued dcdateissued date dcdate dctermsdate pubdate publishdate publisheddate published
-        publicationdate parselypubdate sailthrudate dateposted datecreated dctermscreated dcdatecreated created""",
+        citationdate dctermsissued dcdateissued pubdate publishdate publisheddate published publicationdate
+        parselypubdate sailthrudate dateposted""",
+    "dated": "date dcdate dctermsdate datecreated dctermscreated dcdatecreated created",
     "changed": "datemodified articlemodifiedtime ogupdatedtime dctermsmodified lastmodified lastmod modified updated",
     "author": "author authors citationauthor articleauthor dccreator dctermscreator parselyauthor sailthruauthor byl",
     "language": "language lang contentlanguage dclanguage inlanguage oglocale",
@@ -39,6 +40,7 @@ _NAMES = {
 _NOT_THE_PAGE = re.compile("WebSite|Organization|Person|Object|Comment|Breadcrumb|Event|Book|Movie|Product")
 _URL_DATE = re.compile(r"[/_-]((?:19|20)\d\d)([/-])(\d\d?)\2(\d\d?)(?![^\W_])")
 _SCRIPT_DATE = re.compile(r"""ublish(?:ed)?_?(?:[Aa]t|[Dd]ate|[Tt]ime)?\\?["'] ?: ?\\?["'](\d{4}-\d\d-\d\d)""")
+_IN_UTC = re.compile(r"(?:Z|\+00:?00|GMT|UTC)$")
 _ADDRESS = re.compile(r"://|^www\.|^@")
 _DOMAIN = re.compile(r"\w\.[a-z]{2,3}\b")
 
@@ -61,53 +63,63 @@ class _Declared:
 
 def read_details(page: RawPage, text: str, stored: datetime) -> dict[str, str | None]:
     """The values of GIVEN_FIELDS. `text` is the page's main text, and `stored` is when it was fetched or indexed."""
-    front, tree = _front_matter_and_tree(page)
-    headers = (header for header in page.headers if header[0] == "content-language")
-    given = _Declared(page.given, front)  # by the user, or by an earlier export
-    declared = _Declared(page.given, front, _pdf_info(page), _json_ld(tree), _tags(tree), headers)
-    tag = next(declared["language"], "").replace("_", "-").lower()
-    language = language_of(text, tag)
-    locales = list(filter(None, [tag] if tag.startswith(f"{language}-") else [language, tag]))
-    scripts = [script.text() for script in tree.css("script")]
-    bylines = Bylines(tree, text, locales)
-    day = next(_dates(page.url, declared, bylines, scripts, locales, stored.date()), None)
+    sources = _Sources(page, text, stored.date())
     return {
-        "date": day.isoformat() if day else None,
-        "author": next(chain(map(_joined, given.lists("author")), _authors(declared, bylines)), None),
-        "language": language,
-        "description": next(declared["description"], None),
-        "fetched": f"{_moment(next(given['fetched'], '')) or stored:%Y-%m-%dT%H:%M:%SZ}",
+        "date": next(map(date.isoformat, sources.dates()), None),
+        "author": next(sources.authors(), None),
+        "language": sources.language,
+        "description": next(sources.declared["description"], None),
+        "fetched": f"{_moment(next(sources.given['fetched'], '')) or stored:%Y-%m-%dT%H:%M:%SZ}",
     }
 
 
-def _dates(
-    url: str, declared: _Declared, bylines: Bylines, scripts: list[str], locales: Sequence[str], today: date
-) -> Iterator[date]:
-    """The most trustworthy first."""
-    last = today + DAY  # any later is the date of an event
+class _Sources:
+    """All that tells of one page. Each method gives the most trustworthy value first, and does no more than it must."""
 
-    def parsed(values: Iterable[str]) -> Iterator[date]:
-        return (found.day for value in values if (found := find_date(value, locales)) and found.day <= last)
+    def __init__(self, page: RawPage, text: str, today: date) -> None:
+        front, tree = _front_matter_and_tree(page)
+        headers = (header for header in page.headers if header[0] == "content-language")
+        self.given = _Declared(page.given, front)  # by the user, or by an earlier export
+        self.declared = _Declared(page.given, front, _pdf_info(page), _json_ld(tree), _tags(tree), headers)
+        tag = next(self.declared["language"], "").replace("_", "-").lower()
+        self.language = language_of(text, tag)
+        self._locales = list(filter(None, [tag] if tag.startswith(f"{self.language}-") else [self.language, tag]))
+        self._scripts = [script.text() for script in tree.css("script")]
+        self._url, self._last_day = page.url, today + DAY  # any later is the date of an event
+        self._bylines = Bylines(tree, text, self._locales, today)
 
-    parts = _URL_DATE.findall(" ".join([url, *declared["url"]]))
-    in_urls = list(parsed(f"{year}-{month}-{day}" for year, _, month, day in parts))
-    for day in parsed(declared["published"]):
-        yield next((it for it in in_urls if abs(it - day) <= DAY), day)  # a timestamp is often in UTC, and a URL isn't
-    yield from in_urls
-    shown = sorted((it for it in bylines.dates(today) if it[1] <= last), key=lambda it: it[0])
-    yield from (day for sign, day in shown if sign < Sign.CHANGED)
-    yield from parsed(day for script in scripts for day in _SCRIPT_DATE.findall(script))
-    yield from parsed(declared["changed"])
-    yield from (day for _, day in shown)
+    def dates(self) -> Iterator[date]:
+        yield from self._parsed(chain(self.given["dated"], self.given["published"]))
+        parts = _URL_DATE.findall(" ".join([self._url, *self.declared["url"]]))
+        in_urls = list(self._parsed(f"{year}-{month}-{day}" for year, _, month, day in parts))
+        for value in self.declared["published"]:
+            for day in self._parsed([value]):
+                # Where the page was published, it may have been another day than in UTC.
+                local = chain(in_urls, islice(self._shown(*Sign), 1)) if _IN_UTC.search(value) else ()
+                yield next((other for other in local if abs(other - day) <= DAY), day)
+        yield from in_urls
+        yield from self._shown(Sign.PUBLISHED)
+        yield from self._parsed(self.declared["dated"])
+        yield from self._shown(Sign.PLACED)
+        yield from self._parsed(day for script in self._scripts for day in _SCRIPT_DATE.findall(script))
+        yield from self._parsed(self.declared["changed"])
+        yield from self._shown(Sign.CHANGED)
 
+    def authors(self) -> Iterator[str]:
+        yield from map(_joined, self.given.lists("author"))
+        lists = ([without_by(it) for it in names if not _ADDRESS.search(it)] for names in self.declared.lists("author"))
+        authors, site = list(filter(None, map(_joined, lists))), set(map(str.casefold, self.declared["site"]))
+        # Templates often declare the site itself, while the byline names the writer.
+        yield from (name for name in authors if name.casefold() not in site and not _DOMAIN.search(name))
+        yield from self._bylines.authors()
+        yield from authors
 
-def _authors(declared: _Declared, bylines: Bylines) -> Iterator[str]:
-    """Templates often declare the site itself, while the byline names the writer."""
-    lists = ([without_by(name) for name in names if not _ADDRESS.search(name)] for names in declared.lists("author"))
-    authors, site = list(filter(None, map(_joined, lists))), set(map(str.casefold, declared["site"]))
-    yield from (name for name in authors if name.casefold() not in site and not _DOMAIN.search(name))
-    yield from bylines.authors()
-    yield from authors
+    def _parsed(self, values: Iterable[str]) -> Iterator[date]:
+        found = filter(None, (find_date(value, self._locales) for value in values))
+        return (it.day for it in found if it.day <= self._last_day)
+
+    def _shown(self, *signs: Sign) -> Iterator[date]:
+        return (day for sign, day in self._bylines.dates if sign in signs and day <= self._last_day)
 
 
 def _joined(names: Iterable[str]) -> str:
@@ -161,8 +173,8 @@ def _json_ld(tree: LexborHTMLParser) -> Iterator[tuple[str, object]]:
                 items += [it for it in chain([item], *map(_listed, inner)) if isinstance(it, dict)]
     names = {str(item["@id"]): item["name"] for item in items if "@id" in item and "name" in item}
     own = [item for item in items if not _NOT_THE_PAGE.search(str(item.get("@type")))]
-    worst_first = sorted(reversed(own), key=lambda item: "headline" in item)
-    for name, value in {name: value for item in worst_first for name, value in item.items() if value}.items():
+    own.sort(key=lambda item: "headline" not in item)
+    for name, value in {name: value for item in reversed(own) for name, value in item.items() if value}.items():
         named = [names.get(str(it.get("@id")), it) if isinstance(it, dict) else it for it in _listed(value)]
         yield name, list(map(unescape, _strings(named)))
 
