@@ -19,7 +19,7 @@ AGENT = "linkscent"
 NO_PROXY = "none"  # as the proxy, it turns off the environment's proxy variables
 # The response headers that are stored. The rest, cookies among them, never reach the database.
 KEPT_HEADERS = ("etag", "last-modified", "content-language", "link", "refresh", "x-robots-tag")
-GIVEN_FIELDS = ("date", "author", "language", "description", "fetched")  # that a JSONL row may have
+GIVEN_FIELDS = ("date", "author", "language", "description", "fetched")  # which a source may give with a body
 Headers = tuple[tuple[str, str], ...]  # with names in lower case
 
 # How a long job reports progress: the stage's name, the steps done, and the steps there will be if that is known.
@@ -46,7 +46,7 @@ class RawPage:
     root: str = ""  # for a page from a folder, the URL that links beginning with "/" start from
     file: str = ""  # and the file's own URL, which differs from `url` if the folder is published
     headers: Headers = ()
-    given: Headers = ()  # the GIVEN_FIELDS of a JSONL row
+    given: Headers = ()  # those of GIVEN_FIELDS that its JSONL row or WARC record has
 
 
 class Link(NamedTuple):

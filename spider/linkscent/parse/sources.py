@@ -210,7 +210,10 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     except RecursionError:
         raise ValueError("the row is nested too deeply.") from None
     items = row.items() if isinstance(row, dict) else ()
-    fields = {key.strip().lower(): without_surrogates(value) for key, value in items if isinstance(value, str)}
+    values = {key.strip().lower(): value for key, value in items}
+    if isinstance(authors := values.get("author") or values.get("authors"), list):
+        values["author"] = "; ".join(name for name in authors if isinstance(name, str))
+    fields = {key: without_surrogates(value) for key, value in values.items() if isinstance(value, str)}
     if "url" not in fields or not fields.keys() & {"html", "text"}:
         raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
     url = fields["url"].strip()

@@ -203,7 +203,8 @@ def _page(record: _WarcRecord) -> RawPage:
     if not media_kind(content_type) and not body.startswith(b"%PDF-"):
         name = content_type.partition(";")[0].strip().lower()[:80]
         raise _NoPageError(ASSETS if _ASSET_TYPE.search(name) else f"records of type {name}")
-    return RawPage(url, b"" if kind == "revisit" else _payload(record, http, body), content_type, headers=tuple(kept))
+    payload = b"" if kind == "revisit" else _payload(record, http, body)
+    return RawPage(url, payload, content_type, headers=tuple(kept), given=(("fetched", record["WARC-Date"]),))
 
 
 def _response(record: _WarcRecord) -> tuple[Any, bytes]:

@@ -47,7 +47,8 @@ class StoredPage(NamedTuple):
 
 def digest(page: RawPage) -> str:
     """Changes when the page's content does."""
-    described = repr((page.content_type, page.title, page.root, page.file, *page.given)).encode()
+    given = (pair for pair in page.given if pair[0] != "fetched")
+    described = repr((page.content_type, page.title, page.root, page.file, *given)).encode()
     return hashlib.sha256(described + page.body).hexdigest()[:32]
 
 
