@@ -63,7 +63,7 @@ def measure_pages(path, selector):
         total["formulas"] += len(formulas)
         for name, wanted, found, form in (
             ("code blocks", "pre:not(pre pre)", "pre", code),
-            ("table cells", "td, th", "td, th", letters),
+            ("table cells", "td:not(:has(.math)), th:not(:has(.math))", "td, th", letters),
         ):
             before = Counter(filter(None, (form(node.text()) for node in source.css(wanted))))
             held[name] += (before & Counter(form(node.text()) for node in shown.css(found))).total()

@@ -55,6 +55,7 @@ def both(html):
         ("<span aria-hidden=true>3 km</span> <span class=sr-only>three kilometres</span>", "3 km"),
         ("owl<span class=sr-only>owl</span>, 4<span class=sr-only>stars</span>", "owl, 4 stars"),
         ("owl<span class=tooltiptext>a bird</span>s<span class=sidenote>Not all.</span>", "owls (Not all.)"),
+        ("<span role=tooltip aria-label='a bird'>owl</span><span role=tooltip>a bird</span>", "owl"),
         ("<del>10</del><ins>8</ins>", "~~10~~ 8"),
     ],
     ids=lambda value: value[:20],

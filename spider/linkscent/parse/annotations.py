@@ -17,7 +17,7 @@ def rewrite_annotations(tree: LexborHTMLParser) -> None:
         if "data-rewritten" not in attributes:
             node.attrs["data-rewritten"] = ""
             by_class = (_BY_CLASS[name] for name in (attributes.get("class") or "").split() if name in _BY_CLASS)
-            next(by_class, _BY_TAG.get(node.tag or "", _drop))(node)
+            next(by_class, _BY_TAG.get(node.tag or "", _tooltip))(node)
 
 
 def _drop(node: LexborNode) -> None:
@@ -48,6 +48,14 @@ def _neighbour(node: LexborNode, side: str) -> LexborNode | None:
 def _sidenote(node: LexborNode) -> None:
     if node.text().strip():
         _enclose(node, " (", ")")
+
+
+def _tooltip(node: LexborNode) -> None:
+    """One with links is kept for their sake. One with a label is the word that the label explains."""
+    if node.css_first("a[href]"):
+        _sidenote(node)
+    elif "aria-label" not in node.attrs:
+        _drop(node)
 
 
 def _footnote_marker(node: LexborNode) -> None:
@@ -107,7 +115,7 @@ _BY_TAG = (
 _BY_CLASS = (
     dict.fromkeys(("sr-only", "visually-hidden", "visuallyhidden", "screen-reader-text"), _screen_reader_text)
     | dict.fromkeys(("sidenote", "marginnote"), _sidenote)
-    | dict.fromkeys(("tooltiptext", "tooltip-text", "tooltip-content"), _drop)
+    | dict.fromkeys(("tooltiptext", "tooltip-text", "tooltip-content"), _tooltip)
 )
 # One query, so that a page with none of these costs one pass over its tree.
 _SELECTOR = f":is({', '.join(_BY_TAG)}, [role=tooltip]), :is(.{', .'.join(_BY_CLASS)}):is(span, small)"

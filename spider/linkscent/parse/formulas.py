@@ -21,7 +21,7 @@ TEX = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT = re.compile(r"(\\.)|%[^\n]*(\n?)")
-_STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}")  # which MediaWiki puts around every formula
+_STYLE = re.compile(r"^\{\\(?:display|text)style (.*)\}$")  # which MediaWiki puts around every formula
 _RENDERED = """math, mjx-container, script[type^="math/"], div.math > p > img,
 span:is(.katex-display, .katex, .mwe-math-element, .MathJax, .MathJax_CHTML, .MathJax_SVG, .math.inline, .math.display),
 img:is(.math, .latex, .tex, [class*="mwe-math"], [src*="latex.php?"], [src*=".latex?"])"""
@@ -51,7 +51,8 @@ def _rewrite_formulas(tree: LexborHTMLParser) -> None:
     for node in tree.css(_RENDERED):
         if node.mem_id not in done and (tex := on_one_line(_source(node))):
             done.update(inner.mem_id for inner in node.css(_RENDERED))
-            tex = styled[1].strip() if (styled := _STYLE.fullmatch(tex)) else tex
+            if node.css_first('[class*="mwe-math"]'):
+                tex = _STYLE.sub(r"\1", tex).strip() or tex
             tex += "{}" if (len(tex) - len(tex.rstrip("\\"))) % 2 else ""  # or it would escape the delimiter
             delimiter = "" if TEX.fullmatch(tex) and tex[1] != "b" else "$$" if node.css_first(_DISPLAYED) else "$"
             formula = tree.create_node("span")
