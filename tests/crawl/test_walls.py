@@ -3,8 +3,9 @@ import asyncio
 import httpx2
 import pytest
 
-from helpers import BIRDS, fan, html, query, site, stored
-from linkscent.api import CrawlError, why
+from helpers import BIRDS, fan, html, query, site, stored, write_jsonl
+from linkscent.api import CrawlError, hazards, index, why
+from linkscent.core.records import RawPage
 from linkscent.parse.walls import BOT_CHECK, CONSENT_WALL, wall_in
 
 A = "https://a.example"
@@ -28,10 +29,13 @@ CONSENTS = [
     f"<title>Bevor Sie fortfahren</title>{STORY}<p>Wir nutzen Cookies.</p><input type=submit value='Alle akzeptieren'>",
     "<title>Oiseaux</title><p>Nous utilisons des cookies.</p><form><button><b>Tout accepter</b></button></form>",
     "<title>Birds</title><h1>We value your privacy</h1><p>We use cookies.</p><a href=/yes>I agree</a>",
+    f"{NOINDEX}<h1>Welcome</h1><p>We use cookies.</p><a href=/yes>Accept</a> <a href=/privacy>Read more</a>",
 ]
 PAGES = [
     f"<title>Owls</title>{BANNER}<h1>Owls</h1>{STORY}{SCRIPT}",
     f"<title>Owls</title>{BANNER}{STORY}",
+    f"<title>Home</title>{BANNER}<a href=/owls>Owls</a>",
+    f"<title>CAPTCHA</title><img src=captcha.png>{STORY}{SCRIPT}<p>&#{'9' * 5000};",
     f"<title>How cookies work</title><h1>How cookies work</h1><p>A cookie is a small file for tracking.</p>{BANNER}",
     f"<h1>Owls</h1><form><p>Prove you are human</p><textarea></textarea>{CAPTCHA}</form>{SCRIPT}",
     f"<title>Why sites check that you are not a bot</title><p>They say “Verify you are human”.</p>{SCRIPT}",
@@ -88,6 +92,16 @@ def test_a_wall_before_robots_txt_or_a_sitemap_is_named(run, impatient):
     assert web.requests == ["https://b.example/map"]
 
 
+def test_a_site_that_sends_every_page_to_a_wall_is_left_and_named(run):
+    web = site({})
+    web.stage(f"{A}/", hazards.sitemap([f"{A}/to/{at}" for at in range(30)]))
+    web.stage(f"{A}/to/*", lambda it: httpx2.Response(302, headers={"location": f"/ask?back={it.url.path}"}))
+    web.stage(f"{A}/ask*", answer(200, CONSENTS[0]))
+    with pytest.raises(CrawlError, match=r"a\.example: the site answers with a consent wall.*Nothing was lost"):
+        run(transport=web, encoder=False)
+    assert len(web.requests) < 30
+
+
 @pytest.mark.parametrize("walled", ["/1", "/*"])
 def test_a_wall_replaces_no_stored_page(run, db, walled):
     web = site(fan(20, BIRDS))
@@ -98,3 +112,9 @@ def test_a_wall_replaces_no_stored_page(run, db, walled):
     assert (stored(db), status.dropped) == (before, 0)
     assert status.problems[A].startswith("the site answers with a consent wall")
     assert status.requests == 21 if walled == "/1" else status.requests < 15
+
+
+def test_a_wall_in_an_archive_is_not_indexed(db, tmp_path):
+    pages = [RawPage(A + path, body.encode()) for path, body in (fan(1) | {"/wall": CHECK}).items()]
+    report = asyncio.run(index(write_jsonl(tmp_path / "pages.jsonl", pages), db))
+    assert (report.skipped, len(stored(db))) == ({f"{A}/wall": "it is a bot check"}, 2)

@@ -99,6 +99,11 @@ def test_only_a_connection_whose_responses_were_in_order_is_used_again(serve):
     assert [ports.index(port) for port in ports] == [0, 0, 0, 3, 4]
 
 
+def test_bytes_after_a_proxy_s_answer_do_not_pass_for_the_site_s(serve):
+    proxy = serve({"a.example:443": raw(OK + b"\r\n" + FORGED)})
+    assert get("https://a.example/", proxy=proxy.url)[0].detail == "bytes came before the TLS handshake"
+
+
 def test_a_body_that_ends_early_counts_only_if_it_shows_its_own_end(serve):
     too_long = OK + b"Content-Length: 9000\r\n"
     whole = [

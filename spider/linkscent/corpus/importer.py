@@ -130,7 +130,9 @@ class _PageLoader:
             self.url_of[page.file] = page.url
         if old != new:
             try:
-                await self._store.pages.put(page, self._parser.parse(page), source)
+                if wall := (document := self._parser.parse(page)).directives.wall:
+                    raise UnreadablePageError(f"it is {wall}")
+                await self._store.pages.put(page, document, source)
             except UnreadablePageError as error:
                 self.report.skipped[page.url] = f"{error}; its earlier text is kept" if old else str(error)
                 return

@@ -27,8 +27,8 @@ class CookieRedirects:
         self._store, self._frontier, self._scope = store, store.frontier, scope
         self._answers: defaultdict[str, set[int]] = defaultdict(set)  # the redirects' numbers, by what was requested
         self._sets_cookies: dict[str, bool] = {}  # by origin
-        self._detours: dict[str, str] = {}  # where stored pages have led, which the frontier doesn't keep
-        self._detour_counts = Counter[str]()
+        self._led_to: dict[str, str] = {}  # the frontier has that only later, and never for a stored page
+        self._detours = Counter[str]()  # by origin
 
     async def screen(self, responses: Sequence[ParsedResponse]) -> list[ParsedResponse]:
         """Queue what is to be requested again. Returns the responses that are still to be recorded."""
@@ -46,23 +46,25 @@ class CookieRedirects:
         if response.number in (numbers := self._answers[_asked(request)]):  # it was held back for a while
             return False
         numbers.add(response.number)
+        self._led_to[request.url] = location
         if response.outcome.detail.endswith(WITH_A_COOKIE):
             self._sets_cookies[origin] = True
         if not (await self._uses_cookies(origin) or await self._uses_cookies(origin_of(location))):
             return False
-        if url_key(location) == url_key(request.url):
-            if location not in (request.url, request.spelling) or len(self._answers[location]) >= MAX_ANSWERS:
-                return False
-            spelling = "" if location == request.url else location
-            await self._frontier.update(request.url, State.QUEUED, attempts=0, spelling=spelling)
-            return True
-        target = await self._frontier.get(location)
-        if target and await self._is_worth_repeating(target, request.url):
-            order = {"kind": request.kind, "priority": request.priority}
-            await self._frontier.update(target.request.url, State.QUEUED, attempts=0, redirect=None, **order)
-        elif target:
+        if url_key(location) == url_key(request.url):  # the request log sees to a new spelling
+            again = replace(request, spelling="" if location == request.url else location)
+            return location in (request.url, request.spelling) and await self._repeat(again, request)
+        if not (target := await self._frontier.get(location)):
+            return await self._takes_detour(response, is_new=True)
+        is_answered = bool(self._answers.get(_asked(target.request)))
+        if not is_answered and not target.redirect:
             return False
-        return await self._takes_detour(response, is_queued=bool(target))
+        # One that redirected only in an earlier run may have set a cookie that is now lost.
+        if is_answered and not await self._leads_back(target, request.url):
+            return False
+        if target.state is State.DONE:
+            return await self._repeat(target.request, request) and await self._takes_detour(response)
+        return await self._repeat(request, request) if is_answered else await self._takes_detour(response)
 
     async def _uses_cookies(self, origin: str) -> bool:
         """Whether one of its redirects has ever set one."""
@@ -70,32 +72,36 @@ class CookieRedirects:
             self._sets_cookies[origin] = await self._store.requests.has_detail(origin, WITH_A_COOKIE)
         return self._sets_cookies[origin]
 
-    async def _is_worth_repeating(self, target: FrontierEntry, source: str) -> bool:
-        """It is if it redirected in an earlier run, whose cookies are lost, or if its redirects lead to `source`."""
-        answers = len(self._answers.get(_asked(target.request), ()))
-        if target.state is not State.DONE or answers >= MAX_ANSWERS:
-            return False
-        entry: FrontierEntry | None = target
+    async def _leads_back(self, start: FrontierEntry, url: str) -> bool:
+        entry: FrontierEntry | None = start
         for _ in range(MAX_REDIRECTS):
-            if not entry or not (onward := self._detours.get(entry.request.url) or entry.redirect):
+            if not entry or not (onward := self._led_to.get(entry.request.url) or entry.redirect):
                 break
-            if not answers or url_key(onward) == url_key(source):
+            if url_key(onward) == url_key(url):
                 return True
             entry = await self._frontier.get(onward)
         return False
 
-    async def _takes_detour(self, response: ParsedResponse, is_queued: bool) -> bool:
+    async def _repeat(self, request: Request, source: Request) -> bool:
+        """Queue it again, in the place of the request that led to it. Returns False if it has had its tries."""
+        if len(self._answers[_asked(request)]) >= MAX_ANSWERS:
+            return False
+        place = {"kind": source.kind, "priority": source.priority}
+        await self._frontier.update(
+            request.url, State.QUEUED, attempts=0, redirect=None, spelling=request.spelling, **place
+        )
+        return True
+
+    async def _takes_detour(self, response: ParsedResponse, is_new: bool = False) -> bool:
         """In a refresh, follow a stored page's temporary redirect, and keep the page meanwhile."""
         request, location, origin = response.request, response.location, origin_of(response.request.url)
-        is_stored = (
-            request.is_revisit and response.outcome.status not in GONE and await self._store.crawled.has(request.url)
-        )
-        if not is_stored or self._detour_counts[origin] >= MAX_DETOURS or self._scope.objection_to(request, location):
+        if not request.is_revisit or response.outcome.status in GONE or self._detours[origin] >= MAX_DETOURS:
             return False
-        self._detour_counts[origin] += 1
-        self._detours[request.url] = location
+        if self._scope.objection_to(request, location) or not await self._store.crawled.has(request.url):
+            return False
+        self._detours[origin] += 1
         await self._frontier.update(request.url, State.DONE, note=response.outcome.detail)
-        if not is_queued:
+        if is_new:
             url = without_trackers(location)
             path = replace(request, url=url, parent=request.url, anchor="", redirects=1, attempts=0)
             await self._frontier.add([replace(path, spelling="" if url == location else location)])

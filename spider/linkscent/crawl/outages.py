@@ -209,6 +209,8 @@ class OutageDetector:
             is_target = request.redirects and request.parent in streak.urls
             if is_target or streak.symptom.description == redirect_symptom(request.url).description:
                 streak.urls.add(request.url)  # such as the login page that they all lead to
+                if result is Result.WALL:
+                    streak.symptom = streak.symptom._replace(wall=response.outcome.detail)
                 return True
         if request.is_sitemap and result in (Result.PAGE, Result.UNCHANGED, Result.UNREADABLE):  # often a static file
             return True

@@ -38,7 +38,7 @@ from linkscent.fetch.compression import DECOMPRESSION_ERRORS
 from linkscent.fetch.cookies import CookieJar
 from linkscent.fetch.network import PROXY_VARIABLE, PrivateAddressError
 from linkscent.parse.document import decode_text
-from linkscent.parse.walls import MAX_WALL_BYTES, wall_in, wall_in_headers
+from linkscent.parse.walls import MAX_WALL_BYTES, may_be_wall, wall_in, wall_in_headers
 from linkscent.text.control_characters import one_line
 
 Purpose = Literal["page", "robots", "sitemap"]
@@ -53,6 +53,7 @@ NOT_A_PAGE = "not a page"
 WITH_A_COOKIE = " and sets a cookie"
 _REDIRECTS = (301, 302, 303, 307, 308)
 _WALL_STATUSES = (202, 401, 403, 405, 429, 503)
+_ANSWERED = (Result.PAGE, Result.UNCHANGED, Result.REDIRECT)
 _MEDIA = ("image/", "audio/", "video/", "font/")
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 _NETWORK_ERRORS = (
@@ -137,8 +138,8 @@ class HttpFetcher:
                     response = Response(Outcome(Result.UNCHANGED, 304), headers=_kept(_fields(answer)))
                 else:
                     response = await _read(answer, url, body, purpose, deadline)
-            # A wall's cookie could pass it, so it is never sent back.
-            if response.outcome.result is not Result.WALL and (given := _raw_values(answer, b"set-cookie")):
+            # The cookie of a wall, or of any other refusal, might be the way past it.
+            if response.outcome.result in _ANSWERED and (given := _raw_values(answer, b"set-cookie")):
                 self._cookies.add(url, [line.decode("latin-1") for line in given])
         except PrivateAddressError as error:
             return Response(Outcome(Result.REFUSED, detail=str(error)))
@@ -178,7 +179,7 @@ def _wall_in(body: IO[bytes], content_type: str, url: str, is_refusal: bool) -> 
     body.seek(0)
     start = body.read(MAX_WALL_BYTES + 1)
     body.seek(0)
-    return wall_in(decode_text(start, content_type).text, url, is_refusal) if len(start) <= MAX_WALL_BYTES else ""
+    return wall_in(decode_text(start, content_type).text, url, is_refusal) if may_be_wall(start) else ""
 
 
 def _without_page(answer: httpx2.Response, url: str) -> Response:
@@ -227,9 +228,8 @@ async def _with_page(answer: httpx2.Response, body: IO[bytes], purpose: Purpose,
 def _naming_proxy(response: Response, variable: str | None) -> Response:
     """The user may not know that a proxy is in use, and the failure may be the proxy's own."""
     outcome = response.outcome
-    if not variable or not (
-        outcome.result is Result.FAILED or (outcome.result, outcome.status) == (Result.REJECTED, 403)
-    ):
+    is_forbidden = outcome.result is Result.REJECTED and outcome.status == 403
+    if not variable or not (outcome.result is Result.FAILED or is_forbidden):
         return response
     detail = f"{outcome.detail}; {variable} names the proxy, and `--proxy none` goes without it"
     return replace(response, outcome=replace(outcome, detail=detail))

@@ -23,6 +23,7 @@ class ResponseReader(asyncio.StreamReader):
         self.unread = 0
         self.awaits_head = True
         self._left = 0  # of the body or of its chunk. Between chunks, it reads by the line.
+        self._has_more_chunks = False
 
     def feed_data(self, data: bytes) -> None:  # type: ignore[override]
         self.unread += len(data)
@@ -32,6 +33,14 @@ class ResponseReader(asyncio.StreamReader):
         """A whole head, or a part of a body. Empty once the server has hung up."""
         if self.awaits_head:
             return await self._head()
+        piece = bytearray()
+        while part := await self._body_part(max_bytes):
+            piece += part
+            if not (self._has_more_chunks and self.unread and len(piece) < max_bytes):  # fewer pieces are quicker
+                break
+        return bytes(piece)
+
+    async def _body_part(self, max_bytes: int) -> bytes:
         if self._left:
             data = await self.read(min(max_bytes, self._left))
             self.unread -= len(data)
@@ -41,6 +50,7 @@ class ResponseReader(asyncio.StreamReader):
             return b""
         if size := _CHUNK_SIZE.fullmatch(line):
             self._left = int(size[1], 16)
+            self._has_more_chunks = self._left > 0
         return line + b"\r\n"
 
     async def _line(self) -> bytes | None:
@@ -66,6 +76,7 @@ class ResponseReader(asyncio.StreamReader):
             else:
                 self.awaits_head = status[2].startswith(b"1")  # an interim response
                 fields, self._left = _strict_fields(lines)
+                self._has_more_chunks = False
                 return b"HTTP/%b %b %b\r\n%b\r\n" % (status[1] or b"1.0", status[2], status[3], fields)
         return b""
 

@@ -125,6 +125,8 @@ class Stream(httpcore2.AsyncNetworkStream):
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
     ) -> Self:
         try:
+            if self._reader.unread:  # they would pass for bytes that TLS had vouched for
+                raise httpcore2.RemoteProtocolError("bytes came before the TLS handshake")
             await self._writer.start_tls(ssl_context, server_hostname=server_hostname)
         except BaseException:
             self._writer.transport.abort()

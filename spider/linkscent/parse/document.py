@@ -12,7 +12,7 @@ from linkscent.core.records import HTML, MARKDOWN, PDF, PLAIN, XHTML, Document, 
 from linkscent.core.urls import resolve
 from linkscent.parse.html import parse_html
 from linkscent.parse.metadata import FrontMatter, front_matter, with_directives
-from linkscent.parse.walls import MAX_WALL_CHARACTERS, wall_in
+from linkscent.parse.walls import MAX_WALL_CHARACTERS, may_be_wall, wall_in
 from linkscent.text.control_characters import one_line, without_controls
 
 # Padding for w3lib. A <meta charset> in a note is only an example, and is ignored this far into a page's body.
@@ -74,7 +74,8 @@ def _parse_body(page: RawPage) -> Document:
     text, encoding, front = page_source(page)
     if kind == HTML:
         document = parse_html(text, page.url, page.root, encoding=encoding)
-        if not page.file and len(document.text) <= MAX_WALL_CHARACTERS and (wall := wall_in(text, page.url)):
+        is_short = len(document.text) <= MAX_WALL_CHARACTERS
+        if is_short and not page.file and may_be_wall(page.body) and (wall := wall_in(text, page.url)):
             return replace(document, directives=document.directives._replace(wall=wall))
         return front.applied_to(document) if front.text_start else document
     if kind == MARKDOWN:

@@ -92,7 +92,7 @@ def _address(entry: Element) -> str:
 def _title(entry: Element) -> str:
     """Titles often hold HTML, which is escaped a second time."""
     texts = ("".join(it.itertext()) for name in ("title", "description", "summary") for it in _children(entry, name))
-    return one_line(unescape(_TAG.sub("", next(filter(None, texts), ""))))[:MAX_TITLE_LENGTH]
+    return one_line(unescape(_TAG.sub("", next(filter(None, texts), ""))[:2000]))[:MAX_TITLE_LENGTH]
 
 
 def _json_entries(text: str) -> Iterator[Entry]:

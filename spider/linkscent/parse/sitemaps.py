@@ -14,7 +14,7 @@ from linkscent.core.records import HTML, MAX_SITEMAP_BYTES, SITEMAP_ANCHOR, Dire
 from linkscent.core.urls import is_web, resolve
 from linkscent.parse.document import decode_text
 from linkscent.parse.feeds import MAX_TITLE_LENGTH, feed_entries, is_feed
-from linkscent.parse.walls import MAX_WALL_BYTES, wall_in
+from linkscent.parse.walls import may_be_wall, wall_in
 from linkscent.text.control_characters import one_line
 
 MAX_URLS = 50_000  # the protocol's own limit
@@ -38,7 +38,7 @@ def parse_sitemap(page: RawPage) -> Document:
     targets = ((resolve(href, page.url), anchor) for href, anchor in islice(entries, MAX_URLS))
     if links := tuple(Link(*target, anchor, None) for target, anchor in targets if target):
         return Document(page.url, "", "", links)
-    if len(body) <= MAX_WALL_BYTES and (wall := wall_in(decode_text(body, page.content_type).text, page.url)):
+    if may_be_wall(body) and (wall := wall_in(decode_text(body, page.content_type).text, page.url)):
         return Document(page.url, "", "", directives=Directives(wall=wall))
     raise UnreadablePageError("it is no sitemap or feed, or an empty one")
 

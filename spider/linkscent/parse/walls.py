@@ -21,21 +21,22 @@ _CHALLENGE_MARKUP = re.compile(
     r"|captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial)|px-captcha|_incapsula_resource\?[sc]wudnsai|gokuprops"
     r"|/sgcaptcha/|ddos-guard/js-challenge|sucuri_cloudproxy_js|bm-verify=|/errors/validatecaptcha"
 )
-_CAPTCHA = re.compile(r"<(?:div|form|img|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
-_CHALLENGE_SCRIPT = re.compile(r"<script\b[^<>]{0,300}(?:captcha|challenge|puzzle|turnstile)")
+_CAPTCHA = re.compile(r"<(?:div|form|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
+_CHALLENGE_SCRIPT = re.compile(r"<script\b[^<>]{0,300}(?:captcha|challenge|puzzle|turnstile)|location\.reload\(")
 _NOINDEX = re.compile(r"<meta\b[^<>]{0,100}noindex")
 _OTHER_FORM = re.compile(r"""<textarea\b(?![^<>]{0,200}captcha)|\b(?:type|name)=["']?(?:password|email|comment)""")
 _ARTICLE = re.compile(r"""<time\b|datepublished|published_time|content=["']article["']""")
 _HIDDEN = re.compile(r"<(script|style|svg|template|title)\b.*?(?:</\1[^>]*>?|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|em|strong|span|code)\b[^<>]*>")
 _TAG = re.compile(r"<[^<>]*>")
+_LINK = re.compile(r"<a\s[^<>]*>[^<>]*")
 _CONTROL = re.compile(r"""<(?:button|a)\b[^<>]*>(?:\s*+<[^<>]*>){0,3}([^<>]*)|<input\b[^<>]*?value=["']([^"'<>]*)""")
 
 _BOT_WORDS = re.compile(
     r"you(?:'re| are) (?:not an? (?:ro)?bot|(?:an? )?(?:real )?(?:human|person))\b|i(?:'m| am) not a (?:ro)?bot"
     r"|are you (?:an? )?(?:human|(?:ro)?bot)\b|(?:checking|verifying) (?:your browser|if the site connection)"
     r"|complete the (?:security check|captcha|challenge)|unusual (?:traffic|activity) from your"
-    r"|enable javascript and cookies to continue|enable js and disable any ad blocker"
+    r"|enable javascript and cookies to continue|enable js and disable any ad blocker|press (?:&|and) hold to confirm"
     r"|\b(?:sie|du) (?:kein (?:ro)?bot(?:er)?|ein mensch) (?:sind|bist)|(?:sind sie|bist du) ein (?:mensch|roboter)"
     r"|browser wird (?:über|ge)prüft|überprüfung ihres browsers"
     r"|vous (?:n'êtes pas un (?:ro)?bot|êtes (?:un |bien )?humain)|êtes-vous un (?:robot|humain)"
@@ -48,21 +49,24 @@ _BOT_WORDS = re.compile(
     r"|ロボットでは(?:ない|ありません)|人間であること|您(?:不是机器人|是真人|是否是真人)|로봇이 아닙니다|사람인지 확인"
 )
 _BOT_TITLE = re.compile(
-    r"just a moment|attention required|pardon our interruption|captcha|ddos-guard"
+    r"just a moment|attention required|pardon our interruption|one moment, please|client challenge|ddos-guard"
     r"|(?:human|bot|robot|browser) (?:check|verification)|security (?:check|checkpoint|verification)"
 )
 _DISCUSSION = re.compile(r"\b(?:why|how|what|when|warum|wie|pourquoi|comment|por qué|cómo)\b|[\"“„«]")
 _CONSENT_TITLE = re.compile(
     r"(?:before you continue|bevor (?:sie|du)|avant d(?:e continuer|'accéder)|antes de (?:continuar|ir)"
     r"|prima di continuare|voordat (?:je|u)|zanim przejdziesz|innan du fortsätter|прежде чем перейти)\b.{0,40}"
-    r"|we (?:value|respect|care about) your privacy|your privacy(?: choices| matters)?|we use cookies"
-    r"|(?:cookie|privacy)[ -]?(?:consent|wall|gate)|consent(?: required)?|cookiemuur"
-    r"|(?:cookie-)?(?:zustimmung|einwilligung)"
+    r"|(?:we [\w ]{4,12} )?your (?:privacy|choices?|consent|data)(?: choices| matters| is \w+ to us)?"
+    r"|we use cookies|(?:cookie|privacy)[ -]?(?:consent|wall|gate|choices)|consent(?: required)?|cookiemuur"
+    r"|(?:ihre |cookie-)?(?:zustimmung|einwilligung)|wir verwenden cookies|(?:wir \w+ )?ihre privatsphäre.{0,20}"
+    r"|(?:nous respectons )?votre vie privée|(?:valoramos )?[st]u privacidad|la tua privacy"
 )
-_CONSENT_URL = re.compile(r"://(?:consent|myprivacy|cookiewall)\.|(?:consent|cookiewall|zustimmung)[^?]{0,40}\?.")
+_CONSENT_URL = re.compile(r"://(?:consent|myprivacy|cookiewall)\.|/(?:consent|cookiewall|zustimmung)\b[^?]{0,40}\?.")
+_CONSENT_FORM = re.compile(r"<form\b[^<>]{0,300}(?:consent|cookie)")
 _CONSENT_WORDS = re.compile(
     r"cookie|consent|privacy|personal data|tracking|partner|datenschutz|einwillig|zustimm|données|çerez|куки"
 )
+_CONSENT_LINK = re.compile(rf"{_CONSENT_WORDS.pattern}|imprint|impressum|terms|legal|settings|reject|decline|ablehnen")
 _ACCEPT = re.compile(
     r"\b(?:accept|agree|allow|consent|akzeptier|zustimm|einverstanden|acept|aceit|accett|akkoord|akceptuj|zaakceptuj"
     r"|zgadzam|godkänn|godta|hyväksy|kabul|принять|соглас)|同意"
@@ -74,10 +78,13 @@ def wall_in_headers(headers: Iterable[tuple[str, str]]) -> str:
     return BOT_CHECK if challenged else ""
 
 
+def may_be_wall(body: bytes) -> bool:
+    """A quick test, which comes before `wall_in`."""
+    return len(body) <= MAX_WALL_BYTES and body.count(b"<a ") <= MAX_WALL_LINKS
+
+
 def wall_in(html: str, url: str, is_refusal: bool = False) -> str:
     """BOT_CHECK, CONSENT_WALL or "". `is_refusal` says that the status already shows this to be no page."""
-    if len(html) > MAX_WALL_BYTES or html.count("<a ") > MAX_WALL_LINKS:
-        return ""
     page = _Markup(html)
     if len(page.text) > MAX_WALL_CHARACTERS or (not is_refusal and _ARTICLE.search(page.html)):
         return ""
@@ -90,7 +97,7 @@ class _Markup:
     """All in lower case."""
 
     def __init__(self, html: str) -> None:
-        self.html = html.lower()
+        self.html = re.sub(r"&#\d{9,}", " ", html.lower())  # `unescape` fails on a huge number
         self.shown = _HIDDEN.sub(" ", self.html)
         self.blocks = list(filter(None, map(_plain, _TAG.split(_INLINE_TAG.sub("", self.shown)))))
         self.text = " ".join(self.blocks)
@@ -117,8 +124,6 @@ def _heading(html: str, tag: str) -> list[str]:
 
 def _is_bot_check(page: _Markup, is_refusal: bool) -> bool:
     """A page may also discuss bot checks, or have a captcha on a form of its own."""
-    if not is_refusal and not any(tag in page.html for tag in ("<script", "<form", "<iframe", "<meta", "captcha")):
-        return False
     if any(found[0] not in page.text for found in _CHALLENGE_MARKUP.finditer(page.html)):
         return True
     if _OTHER_FORM.search(page.shown):
@@ -139,14 +144,19 @@ def _is_bot_check(page: _Markup, is_refusal: bool) -> bool:
 
 
 def _is_consent_wall(page: _Markup, url: str) -> bool:
-    """A page with a cookie banner also has a heading and text of its own."""
-    if not _CONSENT_WORDS.search(page.text):
+    """A page with a cookie banner also has a title, and a heading, text or links, of its own."""
+    has_form = bool(_CONSENT_FORM.search(page.shown))
+    if not has_form and not _CONSENT_WORDS.search(page.text):
         return False
-    labels = (_plain(text or value) for text, value in _CONTROL.findall(page.shown))
-    if not any(len(label) <= 40 and _ACCEPT.search(label) for label in labels):
-        return False
+    labels = [label for text, value in _CONTROL.findall(page.shown) if (label := _plain(text or value))]
+    accepts = has_form or any(len(label) <= 40 and _ACCEPT.search(label) for label in labels)
+    is_unlisted = bool(_NOINDEX.search(page.html))
     if any(map(_CONSENT_TITLE.fullmatch, page.title)) or _CONSENT_URL.search(url):
-        return True
+        return accepts or is_unlisted  # its buttons may be drawn by a script
     own_text = sum(len(block) for block in page.blocks if len(block) > 40 and not _CONSENT_WORDS.search(block))
-    is_named = any(map(_CONSENT_TITLE.fullmatch, page.h1)) if page.h1 else "<form" in page.shown
-    return is_named and own_text < FEW_CHARACTERS
+    if not accepts or own_text >= FEW_CHARACTERS:
+        return False
+    if any(map(_CONSENT_TITLE.fullmatch, page.h1)):
+        return True
+    own_links = [it for it in _LINK.findall(page.shown) if not (_CONSENT_LINK.search(it) or _ACCEPT.search(it))]
+    return not own_links and (is_unlisted or (not page.h1 and "<form" in page.shown))
