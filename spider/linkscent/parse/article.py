@@ -11,15 +11,16 @@ from linkscent.parse.article_blocks import drop_repeated, find_article
 from linkscent.parse.blocks import Layout
 from linkscent.parse.document import kind_of, page_source
 from linkscent.parse.html import AnnotatedTree, extract_main_content, parse_html
-from linkscent.parse.main_content import SENTINEL, ancestors, text_length
+from linkscent.parse.main_content import OUTERMOST_ASIDES, SENTINEL, ancestors, text_length
 
-MAX_TAGS = 100_000  # a larger page gets the quick rules only, so that it fits the sandbox's memory
+MAX_TAGS = 60_000  # a larger page gets the quick rules only, so that it fits the sandbox's memory
 # What these tools write has no teasers or comments, and all of a forum's posts are content.
 _ALL_CONTENT = re.compile(
     "antora|asciidoc|discourse|docbook|docfx|docusaurus|docutils|doxygen|javadoc|makeinfo|mediawiki|mkdocs|pandoc|pdoc"
     "|publican|rustdoc|sphinx|texi|vitepress",
     re.IGNORECASE,
 )
+_NAMED = re.compile(' (?:class|id)="')  # a page with neither was written by hand, not from a template
 _THREAD = re.compile("DiscussionForumPosting|QAPage")
 
 
@@ -49,7 +50,7 @@ def read_article(page: RawPage, repeated: Set[int] = frozenset()) -> Article | N
         _unwrap_large_asides(tree.body)
         layout = Layout(tree.body)
         kept, container = [True] * len(layout.blocks), layout.root
-        if not _is_all_content(annotated, html):
+        if _NAMED.search(content) and not _is_all_content(annotated, html):
             kept, container = find_article(layout, annotated.title)
         if repeated:
             drop_repeated(layout, kept, repeated)
@@ -78,7 +79,7 @@ def _is_all_content(annotated: AnnotatedTree, html: str) -> bool:
 
 def _unwrap_large_asides(body: LexborNode) -> None:
     """trafilatura skips every <aside>, even one that holds most of the page."""
-    asides = body.css("aside:not(aside aside)")
+    asides = body.css(OUTERMOST_ASIDES)
     half = text_length(body) / 2 if asides else 0
     for aside in asides:
         if text_length(aside) > half:

@@ -7,68 +7,53 @@ paragraphs. The votes choose a container, and a block in it is dropped only for 
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
+from operator import and_, or_
 
-from linkscent.parse.blocks import Block, Element, Layout, block_hash
+from linkscent.parse.blocks import MIN_PROSE, Block, Element, Layout, block_hash
 from linkscent.parse.html import HEADING_TAGS
 
-MIN_ARTICLE = 300  # characters of prose. A page with fewer is a listing, a table or a short note.
+MIN_ARTICLE = 200  # characters of prose. A page with fewer is a listing, a table or a short note.
 MAX_LINK_SHARE = 0.3  # of an article. With more, as on a home page, the links are part of what it says.
-MAX_ELEMENTS, MAX_DEPTH = 20_000, 100  # past these, trafilatura's time and memory grow faster than the page
+MAX_ELEMENTS, MAX_DEPTH = 10_000, 100  # past these, trafilatura's time and memory grow faster than the page
+MAX_BOX = 2000  # characters. A suspect word on more than this names a part of the page's layout.
 SHINGLE = 20  # characters
 LEAD_BLOCKS = 5  # how far after the headline a summary may come
 
-# Words in a class or an id. The first kind outweighs trafilatura's vote, and the second only confirms it.
+# Words in a class or an id. The first kind outweighs trafilatura's vote. The second is too often innocent for that.
 _BOILERPLATE = """ad ads advert advertisement advertising bio breadcrumb breadcrumbs comment commentlist comments disqus
 modal newsletter outbrain pager pagination popular popup promo recommendations recommended related relatedposts respond
 share sharedaddy sharing signup sponsor sponsored subscribe subscription taboola trending"""
 _SUSPECT = """aside author banner button byline caption categories category consent contact cookie cookies copyright
 credit credits cta date figcaption footer form gallery gdpr login menu meta more nav navigation next prev previous print
-rating reply search sidebar social tag tags teaser teasers toolbar tools widget"""
+rating reply search sidebar social tag tags teasers toolbar tools widget"""
 _BOILERPLATE_WORDS, _SUSPECT_WORDS = frozenset(_BOILERPLATE.split()), frozenset(_SUSPECT.split())
+_CELL_SPAN = re.compile(' (?:col|row)span="[^"]*"')  # trafilatura would fill each with empty cells
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
 _DESCRIPTIVE_CLASS = re.compile("(?:tag|category|has|with|no|is|type|format)-")  # as "tag-advertising" on a post
+
+Flags = Sequence[bool]  # one for each block
 
 
 def find_article(layout: Layout, title: str) -> tuple[list[bool], Element]:
     """Whether each block belongs to the main content, and the element that holds the bulk of it."""
     blocks = layout.blocks
-    prose = layout.lengths(block.is_prose for block in blocks)
-    votes = _votes(layout) if prose(layout.root) >= MIN_ARTICLE else [False] * len(blocks)
-    body_text = _body_text(layout)
-    votes = [
-        vote or (in_body and not block.is_links) for block, vote, in_body in zip(blocks, votes, body_text, strict=True)
-    ]
-    structured = _structured(layout)
-    protected = [one or other for one, other in zip(structured, body_text, strict=True)]
-    named = _named_boilerplate(layout, votes, protected)
-    values = list(map(_value, blocks, votes, named, protected))
-    container = max(layout.elements, key=layout.sums(values))
-    core = [at for at in range(container.start, container.end) if values[at] > 0]
-    if sum(len(blocks[at].text) for at in core if blocks[at].is_prose) < MIN_ARTICLE:
-        return [not it for it in _named_boilerplate(layout, [True] * len(blocks), protected)], layout.root
-
-    size = layout.sums(len(block.text) for block in blocks)
-    is_technical = any(block.has_code for block in blocks[container.start : container.end])
-    is_plain = is_technical or layout.sums(block.linked for block in blocks)(container) > MAX_LINK_SHARE * size(
-        container
-    )
-    span = range(container.start, container.end) if is_technical else range(core[0], core[-1] + 1)
-    kept = [
-        (is_plain or protected[at] or _fits_article(block, votes[at]))
-        if at in span
-        else votes[at] and not block.is_links
-        for at, block in enumerate(blocks)
-    ]
-    headline = next((at for at in range(core[0], -1, -1) if blocks[at].tag == "h1" and not blocks[at].is_links), None)
-    for at in range(headline + 1, min(core[0], headline + 1 + LEAD_BLOCKS)) if headline is not None else ():
-        kept[at] |= blocks[at].is_prose
-    kept = [is_kept and not is_named for is_kept, is_named in zip(kept, named, strict=True)]
-    if not is_technical:
-        _drop_empty_sections(blocks, kept)
-    if headline is not None:  # one that stands apart from the article is needed only if the title lacks it
-        kept[headline] = headline >= container.start or blocks[headline].text not in "".join(title.split())
-    return kept, container
+    in_body = _body_text(layout)
+    protected = list(map(or_, in_body, _structured(layout)))
+    if _prose_length(blocks) >= MIN_ARTICLE:
+        votes = [vote or (in_body[at] and not blocks[at].is_links) for at, vote in enumerate(_votes(layout))]
+        suspect = frozenset() if any(it.tag == "pre" for it in blocks) else _SUSPECT_WORDS
+        named = _named_boilerplate(layout, votes, protected, _BOILERPLATE_WORDS | suspect)
+        values = list(map(_value, blocks, votes, named, protected))
+        container = max(layout.elements, key=layout.sums(values))
+        core = [at for at in range(container.start, container.end) if values[at] > 0]
+        if _prose_length(blocks[at] for at in core) >= MIN_ARTICLE:
+            kept = _article_blocks(blocks, container, core, votes, named, protected)
+            _add_headline(blocks, kept, named, container, core[0], title)
+            return kept, container
+    return [
+        not it for it in _named_boilerplate(layout, [True] * len(blocks), protected, _BOILERPLATE_WORDS)
+    ], layout.root
 
 
 def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
@@ -98,12 +83,12 @@ def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
 
 def _votes(layout: Layout) -> list[bool]:
     """Whether each block is in trafilatura's extract. All are, if the page is too much for it."""
-    if len(layout.elements) > MAX_ELEMENTS or max(element.depth for element in layout.elements) > MAX_DEPTH:
+    if layout.size > MAX_ELEMENTS or layout.depth > MAX_DEPTH:
         return [True] * len(layout.blocks)
     with warnings.catch_warnings(action="ignore"):  # about a proxy library for its downloader, which isn't used
         from trafilatura import extract  # it loads slowly, and short pages don't need it
 
-    html = f"<html>{layout.root.node.html}</html>"
+    html = _CELL_SPAN.sub("", f"<html>{layout.root.node.html}</html>")
     extracted = (extract(html, fast=True, include_comments=False) or "").replace("|", "")  # which it puts between cells
     lines = ["".join(line.removeprefix("- ").split()) for line in extracted.splitlines()]
     known, text = set(lines), "".join(lines)
@@ -127,7 +112,7 @@ def _body_text(layout: Layout) -> list[bool]:
             block = layout.blocks[element.start]
             if block.is_prose and block.owner is element:
                 totals[name] += len(block.text)
-    half = layout.lengths(block.is_prose for block in layout.blocks)(layout.root) / 2
+    half = _prose_length(layout.blocks) / 2
     names = [name for name, total in totals.items() if name and total > half and len(paragraphs[name]) > 1]
     return layout.inside(it for name in names for it in paragraphs[name] if not _words(it) & _BOILERPLATE_WORDS)
 
@@ -139,28 +124,30 @@ def _structured(layout: Layout) -> list[bool]:
     )
 
 
-def _named_boilerplate(layout: Layout, votes: Sequence[bool], protected: Sequence[bool]) -> list[bool]:
-    """Whether each block is in an element whose name marks it as boilerplate.
+def _named_boilerplate(layout: Layout, votes: Flags, protected: Flags, words: Set[str]) -> list[bool]:
+    """Whether each block is in an element that one of these words marks as boilerplate.
 
     A word that marks most of the content is ignored, as "comment" in a forum or "teaser" in a listing.
     """
-    voted, size = layout.lengths(votes), layout.lengths([True] * len(votes))
-    quoted = layout.inside(it for it in layout.elements if it.tag == "blockquote" or "footnote" in _words(it))
-    vouched = layout.lengths(map(any, zip(votes, protected, quoted, strict=True)))
+    voted, size = layout.lengths(votes), layout.sums(len(block.text) for block in layout.blocks)
+    names = [(it, _words(it)) for it in layout.elements[1:] if it.start < it.end and not it.in_code]
+    quoted = layout.inside(it for it, own in names if it.tag == "blockquote" or "footnote" in own)
+    vouched = layout.lengths(map(or_, protected, quoted))
+    code = layout.sums(block.tag == "pre" for block in layout.blocks)
     half = voted(layout.root) / 2
     marked = defaultdict(list)
-    for element in layout.elements[1:]:
-        if element.start < element.end and not element.in_code and voted(element) <= half:
-            words = _words(element)
-            for word in words & _BOILERPLATE_WORDS | (
-                words & _SUSPECT_WORDS if 2 * vouched(element) < size(element) else set()
-            ):
+    for element, own in names:
+        if (found := own & words) and voted(element) <= half:
+            is_label = size(element) < MIN_PROSE
+            is_box = size(element) < MAX_BOX and 2 * voted(element) < size(element)
+            if not (is_label or is_box) or 2 * vouched(element) > size(element):
+                found &= _BOILERPLATE_WORDS
+            if code(element):  # a manual's section on "subscribe" or "modal"
+                found &= {"comment", "comments", "commentlist"}
+            for word in found:
                 marked[word].append(element)
-    chosen = []
-    for elements in marked.values():
-        if layout.lengths(map(all, zip(votes, layout.inside(elements), strict=True)))(layout.root) <= half:
-            chosen += elements
-    return layout.inside(chosen)
+    rare = [it for it in marked.values() if layout.lengths(map(and_, votes, layout.inside(it)))(layout.root) <= half]
+    return layout.inside(element for elements in rare for element in elements)
 
 
 def _words(element: Element) -> set[str]:
@@ -180,21 +167,49 @@ def _value(block: Block, is_voted: bool, is_named: bool, is_protected: bool) -> 
     elif is_voted:
         weight = 0 if block.is_links else 1
     elif is_protected or block.is_prose:
-        weight = 0.1
+        weight = 0.05
     else:
         weight = -1 if block.is_links else -0.3
     return weight * len(block.text)
 
 
-def _fits_article(block: Block, is_voted: bool) -> bool:
-    """Not a bare link to another story, nor a stray label."""
-    if block.tag in ("p", "div") and block.linked > 0.8 * len(block.text):
-        return False
-    return is_voted or block.tag == "tr" or not (block.is_links or (block.tag == "div" and not block.is_prose))
+def _article_blocks(
+    blocks: Sequence[Block], container: Element, core: Sequence[int], votes: Flags, named: Flags, protected: Flags
+) -> list[bool]:
+    """`core` has the numbers of the blocks that the container was chosen for."""
+    within = blocks[container.start : container.end]
+    is_technical = any(block.has_code for block in within)
+    has_many_links = sum(it.linked for it in within) > MAX_LINK_SHARE * sum(len(it.text) for it in within)
+    last = max(at for at in core if blocks[at].tag not in HEADING_TAGS or blocks[at].is_prose)
+    span = range(container.start, container.end) if is_technical else range(core[0], last + 1)
+    kept = [False] * len(blocks)
+    for at, block in reversed(list(enumerate(blocks))):
+        if named[at]:
+            continue
+        if at not in span:
+            kept[at] = votes[at] and (block.is_prose or protected[at])
+        elif is_technical or has_many_links or protected[at] or block.tag == "tr":
+            kept[at] = True
+        elif block.tag in HEADING_TAGS and not (votes[at] or any(kept[at + 1 : at + 2])):
+            continue  # the heading of what was dropped, such as "Related stories"
+        elif block.tag in ("p", "div") and block.linked > 0.8 * len(block.text):
+            continue  # a bare link to another story
+        else:
+            kept[at] = votes[at] or block.is_prose or not (block.is_links or block.tag == "div")
+    return kept
 
 
-def _drop_empty_sections(blocks: Sequence[Block], kept: list[bool]) -> None:
-    """Drop the heading of what was dropped, such as "Related stories"."""
-    for at in reversed(range(len(blocks))):
-        if blocks[at].tag in HEADING_TAGS and not any(kept[at + 1 : at + 3]):
-            kept[at] = False
+def _add_headline(
+    blocks: Sequence[Block], kept: list[bool], named: Flags, container: Element, first: int, title: str
+) -> None:
+    """Keep the summary under the headline, and the headline, unless it stands apart and the title already says it."""
+    for headline in range(first, -1, -1):
+        if blocks[headline].tag == "h1" and not blocks[headline].is_links:
+            kept[headline] = headline >= container.start or blocks[headline].text not in "".join(title.split())
+            for at in range(headline + 1, first)[:LEAD_BLOCKS]:
+                kept[at] |= blocks[at].is_prose and not named[at]
+            return
+
+
+def _prose_length(blocks: Iterable[Block]) -> int:
+    return sum(len(block.text) for block in blocks if block.is_prose)

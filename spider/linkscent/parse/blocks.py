@@ -56,6 +56,7 @@ class Layout:
         self._texts = 0
         self._block_at = {0: 0}  # by the number of text nodes before the block
         self._read()
+        self.size, self.depth = len(self.elements), max(element.depth for element in self.elements)  # of the whole tree
         # Ranges were counted in text nodes. An element that holds only part of a block is left out.
         self.elements = [it for it in self.elements if it.start in self._block_at and it.end in self._block_at]
         for element in self.elements:

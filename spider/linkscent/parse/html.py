@@ -18,6 +18,7 @@ from linkscent.core.urls import host_of, resolve
 from linkscent.parse.formulas import rewrite_notation
 from linkscent.parse.main_content import (
     LANDMARK_TAGS,
+    OUTERMOST_ASIDES,
     SENTINEL,
     Attributes,
     holds_article,
@@ -77,13 +78,9 @@ def extract_main_content(page: "AnnotatedTree") -> "TextExtractor":
         return TextExtractor(page, is_menu, set())
     if unlinked > found.content.length:
         has_headline = any(heading.level == 1 for heading in found.headings)
-        asides = {
-            node.mem_id: number
-            for number, (node, tag) in enumerate(page.spans)
-            if tag == "aside" and holds_article(node, found.content.length, has_headline)
-        }
-        if asides:
-            main = main and main | {*asides.values()}
+        outermost = page.tree.css(OUTERMOST_ASIDES)
+        if asides := {it.mem_id for it in outermost if holds_article(it, found.content.length, has_headline)}:
+            main = main and main | {number for number, (node, _) in enumerate(page.spans) if node.mem_id in asides}
             return TextExtractor(page, lambda node: node.mem_id not in asides and is_boilerplate(node), main)
     return found
 

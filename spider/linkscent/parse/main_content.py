@@ -23,6 +23,7 @@ _CONSENT_NAME = re.compile(
 )
 _CONTROLS = 'button, input, [role=button], [onclick], a[href="#"], a[href^="javascript:"], a:not([href], [id], [name])'
 _BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb|cookie|consent|gdpr|onetrust|didomi|usercentrics")
+OUTERMOST_ASIDES = "aside:not(aside aside)"
 MAX_BANNER_LENGTH = 3000
 MIN_ASIDE_ARTICLE = 300  # characters
 
@@ -47,7 +48,7 @@ def is_boilerplate(node: LexborNode) -> bool:
     tag, attributes = node.tag, node.attributes
     if tag in _BOILERPLATE_TAGS or _has_boilerplate_role(attributes) or _is_consent_banner(node):
         return True
-    if tag in _MARGIN_TAGS and not _in_article(node):
+    if tag in _MARGIN_TAGS and "footnote" not in _names(attributes) and not _in_article(node):
         return not _has_headline(node)
     return bool(_BOILERPLATE_NAME.search(_names(attributes))) and _mostly_links(node) and not _has_headline(node)
 
