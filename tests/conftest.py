@@ -110,6 +110,14 @@ def chromium():
     return program
 
 
+@pytest.fixture(scope="session")
+def packages():
+    """The npm packages that the tests build sites with."""
+    if not (folder := Path(__file__).parent / "sites" / "node_modules").is_dir():
+        skip_unless_ci("docsify and React are not installed: run `npm install --prefix tests/sites`")
+    return folder
+
+
 @pytest.fixture
 def run(db, model):
     return partial(finish, db=db, model=model)

@@ -128,7 +128,7 @@ class Server:
                 self.end_headers()
                 return self.wfile.write(body)
 
-            do_CONNECT = do_GET  # noqa: N815
+            do_CONNECT = do_POST = do_GET  # noqa: N815
 
             def log_message(self, *_):
                 pass

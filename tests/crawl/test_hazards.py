@@ -89,7 +89,7 @@ def test_a_site_that_needs_javascript_is_named_and_one_that_only_uses_it_is_not(
     web = site({"https://b.example/": uses})
     web.stage(f"{A}/", hazards.script_shell())
     for _ in range(2):
-        ((where, problem),) = run(seeds=[A, "b.example"], transport=web)[1].problems.items()
+        ((where, problem),) = run(seeds=[A, "b.example"], transport=web, javascript="never")[1].problems.items()
         assert (where.rstrip("/"), "JavaScript" in problem) == (A, True)
 
 

@@ -76,6 +76,10 @@ def crawl(
     lease: Annotated[
         float | None, _requests("SECONDS", "On PostgreSQL, how soon a silent worker is replaced.  [default: 30]")
     ] = None,
+    javascript: Annotated[
+        str | None, _requests("WHEN", "Run pages' scripts: always, never, or auto for pages that are empty without.")
+    ] = None,
+    browser: Annotated[str | None, _requests("PROGRAM", "The Chromium or Chrome that runs them.")] = None,
     db: Db = DEFAULT_DB,
     config: Config = None,
     clear: Annotated[

@@ -52,5 +52,9 @@ class EncoderError(ModelError):
     """The sentence encoder is missing or damaged."""
 
 
+class BrowserError(LinkscentError):
+    """Chromium is missing, or can't be started."""
+
+
 class CrawlError(LinkscentError):
-    """A crawl ended without a single page."""
+    """A crawl ended without a single page, or with none that shows anything without JavaScript."""

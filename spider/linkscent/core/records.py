@@ -20,6 +20,7 @@ NO_PROXY = "none"  # as the proxy, it turns off the environment's proxy variable
 # The response headers that are stored. The rest, cookies among them, never reach the database.
 KEPT_HEADERS = ("etag", "last-modified", "content-language", "link", "refresh", "x-robots-tag")
 GIVEN_FIELDS = ("date", "author", "language", "description", "fetched")  # which a source may give with a body
+RENDERED_BY = "x-rendered-by"  # a header of our own, on a page whose body is what its scripts made
 Headers = tuple[tuple[str, str], ...]  # with names in lower case
 
 # How a long job reports progress: the stage's name, the steps done, and the steps there will be if that is known.
@@ -50,7 +51,7 @@ class RawPage:
 
 
 class Link(NamedTuple):
-    url: str  # absolute, without its fragment
+    url: str  # absolute, without its fragment unless that is a route
     fragment: str
     anchor: str
     start: int | None  # the anchor's offset in the document's text; None for a link in boilerplate

@@ -136,6 +136,8 @@ class CrawlSettings(Validated):
     refresh: bool = False
     headers: tuple[str, ...] = Field(default=(), repr=False)
     proxy: str | None = Field(default=None, repr=False)
+    javascript: Annotated[Literal["auto", "always", "never"], _ANY_CASE] = "auto"
+    browser: str | None = None  # a program's name or absolute path
     concurrency: int | None = Field(default=None, ge=1, le=256)
     lease: float = Field(default=30, ge=1, le=3600)
     model: Location | None = None
@@ -190,6 +192,13 @@ class CrawlSettings(Validated):
             proxy = proxy if "://" in proxy else f"http://{proxy}"
             typed_url_with_login(proxy)
         return proxy or None
+
+    @field_validator("browser", mode="before")
+    @classmethod
+    def _name_or_path(cls, program: object, info: ValidationInfo) -> object:
+        if isinstance(program, Path) or (isinstance(program, str) and Path(program).name != program):
+            return str(Path(info.context or "", os.path.expanduser(program)).absolute())  # noqa: PTH111 - that one raises
+        return program
 
     @field_validator("encoder", mode="before")
     @classmethod

@@ -51,6 +51,27 @@ def resolve(href: str, base: str) -> tuple[str, str] | None:
     return _without_credentials(url) if "@" in url else url, fragment
 
 
+def is_route(fragment: str) -> bool:
+    return fragment.startswith(("/", "!/"))
+
+
+def with_route(url: str, fragment: str) -> str:
+    """The URL with the fragment, if that is an app's name for a page. The route `/` is the URL's own page."""
+    route = fragment.partition("#")[0]
+    is_kept = is_route(route) and route not in ("/", "!/") and is_web(url) and len(url + route) < MAX_URL_LENGTH
+    return f"{url}#{route}" if is_kept else url
+
+
+def without_route(url: str) -> str:
+    """What to request."""
+    return url.partition("#")[0]
+
+
+def route_of(url: str) -> str:
+    """With its `#`, or empty."""
+    return url.removeprefix(without_route(url))
+
+
 def _without_credentials(url: str) -> str:
     match = _CREDENTIALS.match(url, url.index("://") + 3)
     return url[: match.start()] + url[match.end() :] if match else url
@@ -60,12 +81,12 @@ def without_trackers(url: str) -> str:
     """The URL as written, less its tracking and session parameters."""
     if "?" not in url and ";" not in url:
         return url
-    path, _, query = url.partition("?")
+    path, _, query = without_route(url).partition("?")
     pairs = re.findall("([&;])([^&;]*)", f"&{query}")
     coldfusion = "cftoken=" in query.lower()  # alone, cfid may be any number
     own = (it for it in pairs if not (_TRACKER.match(it[1]) or (coldfusion and it[1].lower().startswith("cfid="))))
     kept = "".join(map("".join, own))[1:]
-    return _SESSION_IN_PATH.sub("", path) + (f"?{kept}" if kept else "")
+    return _SESSION_IN_PATH.sub("", path) + (f"?{kept}" if kept else "") + route_of(url)
 
 
 def url_key(url: str) -> str:
@@ -98,7 +119,8 @@ def typed_url_with_login(text: str) -> tuple[str, str]:
     if not is_web(url.href) or text.startswith(("/", ".")):
         raise SettingsError(f"'{shown}' is not an http or https URL. Write it like https://example.org/page.")
     login = unquote(f"{url.username}:{url.password}") if url.username or url.password else ""
-    return _without_credentials(url.href.partition("#")[0]), login
+    address, _, fragment = url.href.partition("#")
+    return with_route(_without_credentials(address), fragment), login
 
 
 def origin_of(url: str) -> str:
@@ -116,7 +138,8 @@ def page_key(url: str) -> str:
     """One key for the spellings under which links name a stored page: `/a`, `/a/`, `/a.html`, `/a/index.html`."""
     parts = urlsplit(without_trackers(url))
     path = re.sub("//+", "/", unquote(parts.path))
-    return f"{parts.netloc}{_DEFAULT_PAGE.sub('', path)}?{parts.query}"
+    route = f"#{parts.fragment}" if is_route(parts.fragment) else ""
+    return f"{parts.netloc}{_DEFAULT_PAGE.sub('', path)}?{parts.query}{route}"
 
 
 def url_words(url: str, source: str) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import ClassVar
 
 from linkscent.classify.examples import stored_page_counts
-from linkscent.core.errors import SettingsError
+from linkscent.core.errors import CrawlError, SettingsError
 from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
@@ -21,16 +21,18 @@ from linkscent.crawl.downloader import Downloader
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
 from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS, OutageDetector
-from linkscent.crawl.parse_queue import ParseQueue, ResponseParser, batch_size
+from linkscent.crawl.parse_queue import WITHOUT_SCRIPT, ParseQueue, ResponseParser, batch_size
 from linkscent.crawl.pipeline import Documents, Pipeline
 from linkscent.crawl.plan import CrawlPlan
 from linkscent.crawl.politeness import Politeness
+from linkscent.crawl.renderer import LazyBrowser, Renderer
 from linkscent.crawl.request_log import RequestLog
 from linkscent.crawl.resume import follow_seed, is_good_sitemap, prepare_frontier, scoring_basis
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.scope import Scope
+from linkscent.crawl.script_requests import ScriptFetcher
 from linkscent.crawl.status import Status, Stop
-from linkscent.fetch.fetcher import Fetcher
+from linkscent.fetch.fetcher import Fetcher, HttpFetcher
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.tag_tree import PageCounts
@@ -39,6 +41,7 @@ from linkscent.ranking.policies import make_policy
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.relevance import ExamplePage
 from linkscent.store import Store
+from linkscent.store.frontier import State
 from linkscent.text.encoder import Encoder
 
 MAX_CONCURRENCY, EXAMPLE_CONCURRENCY = 64, 4
@@ -56,6 +59,8 @@ class Resources:
     model: Model
     encoder: Encoder | None
     fetcher: Fetcher
+    http: HttpFetcher  # for what pages' scripts ask for
+    browser: LazyBrowser
     sandbox: SandboxedParser
     deadline: float
 
@@ -74,7 +79,11 @@ class Crawler:
         self._scope = Scope(plan.settings)
         self._budget = Budget(plan.settings.max_pages, plan.settings.max_per_host)
         self._politeness = Politeness(store.origins, plan.settings.delay)
-        self._downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
+        downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
+        scripts = ScriptFetcher(resources.http, downloader, self._politeness, {*map(origin_of, plan.settings.starts)})
+        self._downloader = Renderer(
+            downloader, resources.browser, scripts, resources.sandbox, store.crawled, self._settings
+        )
         self._queue = ParseQueue(store.parse_queue)
         self._outages = OutageDetector(store.outages, self._scope, self._politeness.backoff, self._queue.add_stored)
 
@@ -85,6 +94,7 @@ class Crawler:
         async with store.transaction(alone=True):
             await self._politeness.restore()
             await self._recover()
+            self._downloader.stored_shells = await store.crawled.shells()
         examples = self._plan.target.examples(await self._download_examples(), self._resources.sandbox, self._notify)
         batch_ranker = await self._make_batch_ranker(examples)
         async with store.transaction(alone=True):
@@ -124,9 +134,13 @@ class Crawler:
         await store.revisits.reopen()
         if self._settings.refresh:
             await store.crawls.begin_refresh(self._id)
-        self._status.requests = self._budget.spent = await store.requests.count(self._id)
+        await self._count_requests()
+
+    async def _count_requests(self) -> None:
+        self._status.requests = self._budget.spent = await self._store.requests.count(self._id)
         if self._budget.per_host:
-            self._budget.restore(await store.requests.count_by_origin(self._id))
+            self._budget.spent_by_host.clear()
+            self._budget.restore(await self._store.requests.count_by_origin(self._id))
 
     async def _download_examples(self) -> dict[str, RawPage]:
         """One that is stored is not requested."""
@@ -179,6 +193,16 @@ class Crawler:
     async def _prepare(self, batch_ranker: BatchRanker, basis: Mapping[str, object]) -> None:
         await prepare_frontier(self._store, self._id, self._settings, batch_ranker, basis, self._progress)
         await self._store.crawls.set_settings(self._id, self._plan.to_save.as_json())
+        if self._downloader.stored_shells and not self._settings.refresh and await self._resources.browser.get():
+            await self._queue_stored_shells()
+
+    async def _queue_stored_shells(self) -> None:
+        """Each is rendered from its stored body, so its new entry in the request log replaces the old one."""
+        store = self._store
+        entries = await store.frontier.lookup(self._downloader.stored_shells)
+        await store.requests.forget_latest(url for url, entry in entries.items() if entry.state is State.DONE)
+        await store.outages.expedite(entries)
+        await self._count_requests()
 
     def _stop_rules(self) -> StopRules:
         return StopRules(self._budget, self._resources.deadline, lambda: self._status.asked_to_stop)
@@ -216,8 +240,14 @@ class Crawler:
         for seed in self._settings.starts:
             if problem := await self._problem_with(seed, problems):
                 problems[without_trackers(seed)] = problem
-        self._status.problems = problems
+        advice = self._resources.browser.why_none or "Run the crawl again to try once more"
+        self._status.problems = {
+            where: f"{problem}. {advice}" if problem.endswith(WITHOUT_SCRIPT) else problem
+            for where, problem in problems.items()
+        }
         self._status.stop = Stop.FAILING_HOSTS if self._outages.outages and stop is Stop.FRONTIER else stop
+        if stop is not Stop.ASKED and 0 < self._status.pages <= len(await self._store.crawled.shells()):
+            raise CrawlError(f"The stored pages all show {WITHOUT_SCRIPT}. {advice}.")
 
     async def _problem_with(self, seed: str, known: Mapping[str, str]) -> str:
         """Why a seed gave no page, after its redirects. Empty if it wasn't tried, or its origin's problem is known."""

@@ -1,10 +1,11 @@
 """Sends what the scheduler has chosen, and reports to politeness how it went."""
 
+import math
 from dataclasses import dataclass
 from time import monotonic
 
 from linkscent.core.records import Headers, Request, Result
-from linkscent.core.urls import host_of
+from linkscent.core.urls import host_of, without_route
 from linkscent.crawl.politeness import Politeness
 from linkscent.fetch.fetcher import Fetcher, Purpose, Response
 from linkscent.store.crawls import Origins
@@ -20,6 +21,7 @@ class Download:
     request: Request | None = None  # None for a robots.txt
     number: int = 0  # in the request log
     earlier_headers: Headers = ()  # the stored page's, which make the request conditional
+    has_slot_until: float = math.inf  # after which it no longer counts toward the concurrency
 
 
 class Downloader:
@@ -30,7 +32,7 @@ class Downloader:
         """None for a robots.txt, whose rules go straight to politeness."""
         if request := download.request:
             purpose: Purpose = "sitemap" if request.is_sitemap else "page"
-            return await self._fetch(download, request.spelling or request.url, purpose)
+            return await self._fetch(download, without_route(request.spelling or request.url), purpose)
         origin, response = download.origin, await self._fetch(download, download.url, "robots")
         if rules := self._politeness.robots.add_response(origin, response, body := response.read()):
             self._politeness.delays.lengthen(host_of(f"{origin}/"), rules.crawl_delay)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from time import monotonic
 
 from linkscent.core.records import Page
-from linkscent.crawl.downloader import Download, Downloader
+from linkscent.crawl.downloader import Download
 from linkscent.crawl.parse_queue import ParseQueue
 from linkscent.crawl.pipeline import Pipeline
+from linkscent.crawl.renderer import Renderer
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.status import Stop
 from linkscent.fetch.fetcher import Response
@@ -18,7 +19,7 @@ from linkscent.store.database import Transactions
 RECHECK_SECONDS = 0.25
 # robots.txt costs no budget, so a slow one soon gives up its slot, and dead hosts don't hold up live ones.
 ROBOTS_SLOT_SECONDS = 0.5
-MAX_SLOW_ROBOTS = 64
+MAX_WITHOUT_SLOT = 64
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Engine:
 
     transaction: Transactions
     scheduler: Scheduler
-    downloader: Downloader
+    downloader: Renderer
     queue: ParseQueue
     pipeline: Pipeline
     concurrency: int
@@ -35,7 +36,7 @@ class Engine:
     stop: Stop | None = None
 
     def __post_init__(self) -> None:
-        self._in_flight: dict[asyncio.Task[Response | None], tuple[Download, float]] = {}  # until when it has a slot
+        self._in_flight: dict[asyncio.Task[Response | None], Download] = {}
         self._batch: asyncio.Task[list[Page]] | None = None
         self._wake = asyncio.Event()
 
@@ -60,7 +61,7 @@ class Engine:
 
     async def _collect_responses(self) -> None:
         for task in [task for task in self._in_flight if task.done()]:
-            (download, _), response = self._in_flight[task], task.result()
+            download, response = self._in_flight[task], task.result()
             if await self.scheduler.finish(download, response.outcome if response else None) and response:
                 await self.queue.put(download.number, download.url, response)
             if response:
@@ -81,13 +82,15 @@ class Engine:
         size, now = self.batch_size(), monotonic()
         if self.queue.is_full(size - 1 if self._batch else 2 * size - 1):
             return 0
-        taken = sum([until > now for _, until in self._in_flight.values()])
-        return self.concurrency - max(taken, len(self._in_flight) - MAX_SLOW_ROBOTS)
+        taken = sum([download.has_slot_until > now for download in self._in_flight.values()])
+        return self.concurrency - max(taken, len(self._in_flight) - MAX_WITHOUT_SLOT)
 
     def _send(self, download: Download) -> None:
         task = asyncio.create_task(self._download(download))
         task.add_done_callback(lambda _: self._wake.set())
-        self._in_flight[task] = download, math.inf if download.request else monotonic() + ROBOTS_SLOT_SECONDS
+        self._in_flight[task] = download
+        if not download.request:
+            download.has_slot_until = monotonic() + ROBOTS_SLOT_SECONDS
 
     async def _download(self, download: Download) -> Response | None:
         return await self.downloader.download(download)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from time import monotonic
 
 from linkscent.core.errors import UnreadablePageError
-from linkscent.core.records import HTML, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.core.records import HTML, RENDERED_BY, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.crawl.routes import with_routes
 from linkscent.fetch.fetcher import Response, redirect_to, stopped_by
 from linkscent.parse.document import parse
 from linkscent.parse.sandbox import SandboxedParser, attempt
@@ -20,6 +21,7 @@ from linkscent.store.pages import CrawledPages
 MAX_BATCH = 64
 MAX_BATCH_BYTES = 2_000_000
 MAX_WAIT_SECONDS = 0.5
+WITHOUT_SCRIPT = "nothing without JavaScript"
 
 
 def batch_size(pages: int, concurrency: int) -> int:
@@ -119,12 +121,18 @@ class ResponseParser:
         for response, result in zip(responses, results, strict=True):
             if isinstance(result, UnreadablePageError):
                 response.outcome = Outcome(Result.UNREADABLE, response.outcome.status, str(result))
-            elif result.directives.wall:
-                response.outcome = stopped_by(result.directives.wall, response.outcome.status)
-            elif (target := result.directives.moved_to) and not result.directives.nofollow:
+                continue
+            if is_rendered := RENDERED_BY in dict(response.page.headers):
+                result = replace(result, directives=result.directives._replace(needs_script=False))
+            document = with_routes(result, is_rendered)
+            if document.directives.wall:
+                response.outcome = stopped_by(document.directives.wall, response.outcome.status)
+            elif (target := document.directives.moved_to) and not document.directives.nofollow:
                 response.outcome, response.location = redirect_to(target, 200), target
             else:
-                response.document = result
+                response.document = document
+                if document.directives.needs_script:
+                    response.outcome = replace(response.outcome, detail=f"it shows {WITHOUT_SCRIPT}")
 
 
 def robots_tags(headers: Headers) -> Headers:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -93,6 +94,20 @@ class HostDelays:
 
     def answered(self, host: str) -> None:
         self._hosts[host].answered_at = monotonic()
+
+    @contextmanager
+    def occupied(self, host: str) -> Iterator[None]:
+        """For a request that the scheduler didn't choose."""
+        self.occupy(host)
+        try:
+            yield
+        finally:
+            self.answered(host)
+            self.release(host)
+
+    def wait(self, host: str) -> float:
+        """The seconds left of the gap after its last answer."""
+        return self._hosts[host].answered_at + self.gap(host) - monotonic() if host in self._hosts else 0
 
     def hold(self, host: str, seconds: float) -> None:
         self._hosts[host] = _HostActivity(answered_at=monotonic() + seconds - self.gap(host))

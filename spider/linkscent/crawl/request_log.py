@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from linkscent.core.records import Document, Headers, Outcome, Request, RequestKind, Result
 from linkscent.core.urls import origin_of, url_key
-from linkscent.crawl.parse_queue import ParsedResponse, robots_tags
+from linkscent.crawl.parse_queue import WITHOUT_SCRIPT, ParsedResponse, robots_tags
 from linkscent.store.crawls import Requests
 from linkscent.store.frontier import Frontier, Revisits, State
 from linkscent.store.pages import CrawledPages
 
 # A refresh drops a page that now redirects or is rejected with one of these. With 200, it is a <meta> redirect.
 GONE = (200, 301, 308, 404, 410)
-WITHOUT_SCRIPT = "nothing without JavaScript, which linkscent doesn't run"
 
 
 @dataclass
@@ -73,7 +72,6 @@ class RequestLog:
         self._count(request, "changed")
         if directives.needs_script:
             self.problems.setdefault(origin_of(request.url), f"some of its pages show {WITHOUT_SCRIPT}")
-            response.outcome = replace(response.outcome, detail=f"it shows {WITHOUT_SCRIPT}")
         elif directives.nofollow:
             response.outcome = replace(response.outcome, detail="it is marked nofollow, so its links aren't followed")
         return True

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import shutil
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
@@ -21,9 +22,10 @@ from linkscent.corpus.models import load_model
 from linkscent.crawl.crawler import Crawler, Resources
 from linkscent.crawl.distributed import DistributedCrawler
 from linkscent.crawl.plan import Components, CrawlPlan, make_plan
+from linkscent.crawl.renderer import LazyBrowser
 from linkscent.crawl.saved_settings import cleared_fields
 from linkscent.crawl.status import Status, Stop
-from linkscent.fetch.fetcher import Fetcher, HttpFetcher
+from linkscent.fetch.fetcher import HttpFetcher
 from linkscent.fetch.network import GuardedNetwork, NetworkTransport
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
@@ -64,6 +66,8 @@ def crawl(
     headers: str | Sequence[str] | None = None,
     proxy: str | None = None,
     lease: float | None = None,
+    javascript: str | None = None,
+    browser: str | Path | None = None,
     refresh: bool | None = None,
     policy: str | PolicyFunction | None = None,
     model: Model | Db | None = None,
@@ -184,15 +188,26 @@ class _CrawlTask:
 
     async def _resources(self, plan: CrawlPlan, stack: AsyncExitStack) -> Resources:
         settings, components, notify = plan.settings, plan.components, self.status.notes.append
+        browser = await _browser(settings, stack)
         model = components.model or await load_model(settings.model)
         encoder = components.encoder or await choose_encoder(settings.encoder, settings.phrase, notify, settings.proxy)
         network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
         transport = components.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
-        fetcher: Fetcher = HttpFetcher(transport, settings.contact, settings.request_headers())
-        if components.wrap_fetcher:
-            fetcher = components.wrap_fetcher(fetcher)
+        http = HttpFetcher(transport, settings.contact, settings.request_headers())
+        fetcher = components.wrap_fetcher(http) if components.wrap_fetcher else http
         deadline = monotonic() + 60 * (settings.max_minutes or math.inf)
-        return Resources(model, encoder, fetcher, stack.enter_context(SandboxedParser()), deadline)
+        return Resources(model, encoder, fetcher, http, browser, stack.enter_context(SandboxedParser()), deadline)
+
+
+async def _browser(settings: CrawlSettings, stack: AsyncExitStack) -> LazyBrowser:
+    """One that the user has asked for must be there."""
+    if settings.browser and settings.javascript != "never" and not shutil.which(settings.browser):
+        raise SettingsError(f"There is no program {settings.browser}. Give --browser again, or --clear browser.")
+    browser = LazyBrowser(settings)
+    stack.push_async_callback(browser.close)
+    if settings.javascript == "always" and not await browser.get():
+        raise SettingsError(f"JavaScript can't be run. {browser.why_none}.")
+    return browser
 
 
 def _no_pages(status: Status) -> str:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from linkscent.core.records import Outcome, Request, RequestKind, Result
-from linkscent.core.urls import host_of, origin_of
+from linkscent.core.records import RENDERED_BY, Outcome, Request, RequestKind, Result
+from linkscent.core.urls import host_of, origin_of, route_of, without_route
 from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.downloader import Download
 from linkscent.crawl.politeness import Politeness
@@ -49,6 +49,8 @@ class Scheduler:
                 self.problems[origin] = HOST_LIMIT
             elif request.is_revisit and request.parent and self.scope.objection_to(request, request.url):
                 await self.frontier.update(request.url, State.PARKED, note="it is out of scope now")
+            elif route_of(request.url) and await self._is_plain_page(without_route(request.url)):
+                await self.frontier.update(request.url, State.PARKED, note="no script was run to give it a page")
             elif not (rules := await self.politeness.robots_rules(origin)):
                 url = self.politeness.robots.next_url(origin)
                 if host_of(url) == host_of(request.url) or await self._claim(url, is_queued=False):
@@ -58,7 +60,7 @@ class Scheduler:
                 if self.politeness.backoff.failures(origin) >= FAILURES_BEFORE_PROBE:
                     # Its best URLs may be broken for one reason, so see whether a quite different one is too.
                     request = await self.frontier.worst(origin) or request
-                if not (refusal := rules.refusal(request.spelling or request.url)):
+                if not (refusal := rules.refusal(without_route(request.spelling or request.url))):
                     return await self._start(Download(request.url, origin, request))
                 await self.frontier.update(request.url, State.PARKED, note=refusal)
         return min([math.inf, *busy.values(), *closed.values()])
@@ -89,6 +91,13 @@ class Scheduler:
         causes = await self._causes(given_up)
         self.problems |= causes
         return Stop.FAILING_HOSTS if causes else Stop.FRONTIER
+
+    async def _is_plain_page(self, url: str) -> bool:
+        """Whether it is stored as it came, so that its routes would only give it again."""
+        entry = await self.frontier.get(url)
+        if not entry or entry.state is not State.DONE or not entry.relevance:
+            return False
+        return RENDERED_BY not in dict(await self.log.pages.headers(entry.request.url))
 
     async def _rule_met(self) -> Stop | None:
         """Rules about the harvest wait for the end of a refresh."""

@@ -32,22 +32,28 @@ from linkscent.core.records import (
     media_kind,
 )
 from linkscent.core.settings import Header
-from linkscent.core.urls import is_web, origin_of, resolve, without_trackers
+from linkscent.core.urls import is_web, origin_of, resolve, with_route, without_trackers
 from linkscent.fetch.body import SNIFFED_BYTES, BodyReader, sniffed_type
 from linkscent.fetch.compression import DECOMPRESSION_ERRORS
 from linkscent.fetch.cookies import CookieJar
 from linkscent.fetch.network import PROXY_VARIABLE, PrivateAddressError
+from linkscent.fetch.resources import MAX_RESOURCE_BYTES, ResourceRequest, for_browser
 from linkscent.parse.document import decode_text
 from linkscent.parse.walls import MAX_WALL_BYTES, may_be_wall, wall_in, wall_in_headers
 from linkscent.text.control_characters import one_line
 
-Purpose = Literal["page", "robots", "sitemap"]
+Purpose = Literal["page", "robots", "sitemap", "resource"]  # the last is for a script
 
 ANSWER_SECONDS = 15.0
 TOTAL_SECONDS = 30.0
 REFUSAL_SECONDS = 2.0  # for the body of a refusal, which is read only to see whether it is a wall
 MAX_RETRY_AFTER = 24 * 3600
-MAX_BYTES: dict[Purpose, int] = {"page": MAX_PAGE_BYTES, "robots": 512 * 1024, "sitemap": MAX_SITEMAP_BYTES}
+MAX_BYTES: dict[Purpose, int] = {
+    "page": MAX_PAGE_BYTES,
+    "robots": 512 * 1024,
+    "sitemap": MAX_SITEMAP_BYTES,
+    "resource": MAX_RESOURCE_BYTES,
+}
 BYTES_IN_MEMORY = 2**20  # a larger body arrives on disk
 NOT_A_PAGE = "not a page"
 WITH_A_COOKIE = " and sets a cookie"
@@ -120,6 +126,27 @@ class HttpFetcher:
                 cleanup.pop_all()
             return response
 
+    async def fetch_resource(self, asked: ResourceRequest, with_secrets: bool) -> Response:
+        """For a page's script. A cookie that it is given isn't kept, since it may be the reward of a bot check.
+
+        The caller limits its time.
+        """
+        headers = self._headers | asked.passed_headers()
+        if with_secrets:
+            headers |= self._own_headers.get(origin_of(asked.url), {})
+            if cookies := self._cookies.header(asked.url, headers.get("cookie", "")):
+                headers["cookie"] = cookies
+        try:
+            fields = httpx2.Headers(headers, encoding="latin-1")
+            request = httpx2.Request(asked.method, asked.url, headers=fields, content=asked.body or None)
+            async with aclosing(await self._transport.handle_async_request(request)) as answer:
+                response = await _read(answer, asked.url, io.BytesIO(), "resource", None)
+        except (PrivateAddressError, httpx2.InvalidURL) as error:
+            return Response(Outcome(Result.REFUSED, detail=str(error)))
+        except _NETWORK_ERRORS as error:
+            return Response(Outcome(Result.FAILED, detail=_cause(error)))
+        return replace(response, headers=for_browser(_fields(answer)))
+
     async def _fetch_into(self, body: IO[bytes], url: str, purpose: Purpose, earlier: Headers) -> Response:
         deadline = asyncio.get_running_loop().time() + TOTAL_SECONDS
         conditions = {_CONDITIONS[name]: value for name, value in earlier if name in _CONDITIONS and value.isascii()}
@@ -156,7 +183,9 @@ def stopped_by(wall: str, status: int | None) -> Outcome:
     return Outcome(Result.WALL, status, f"the site answers with {wall}, which linkscent doesn't try to pass")
 
 
-async def _read(answer: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float) -> Response:
+async def _read(
+    answer: httpx2.Response, url: str, body: IO[bytes], purpose: Purpose, deadline: float | None
+) -> Response:
     status, fields = answer.status_code, _fields(answer)
     content_type = one_line(dict(fields).get("content-type", ""))
     wall = wall_in_headers(fields)
@@ -189,7 +218,8 @@ def _without_page(answer: httpx2.Response, url: str) -> Response:
         # Browsers escape its bytes as they are, whatever their encoding.
         locations = [quote(it, bytes(range(128))) for it in _raw_values(answer, b"location") if it]
         if locations and (target := resolve(locations[0], url)) and is_web(target[0]):
-            return Response(redirect_to(target[0], status, "set-cookie" in answer.headers), location=target[0])
+            location = with_route(*target)
+            return Response(redirect_to(location, status, "set-cookie" in answer.headers), location=location)
         return Response(Outcome(Result.REJECTED, status, f"{said}, to no usable URL"))
     if status in (407, 408, 429) or status >= 500:
         retry_after = _seconds(answer.headers.get("retry-after", ""))
@@ -197,7 +227,7 @@ def _without_page(answer: httpx2.Response, url: str) -> Response:
     return Response(Outcome(Result.REJECTED, status, said))
 
 
-async def _with_page(answer: httpx2.Response, body: IO[bytes], purpose: Purpose, deadline: float) -> Response:
+async def _with_page(answer: httpx2.Response, body: IO[bytes], purpose: Purpose, deadline: float | None) -> Response:
     status, limit, fields = answer.status_code, MAX_BYTES[purpose], _fields(answer)
     content_type, length = (one_line(dict(fields).get(name, "")) for name in ("content-type", "content-length"))
     too_large = Response(Outcome(Result.UNREADABLE, status, f"it is over the limit of {limit >> 20} MB a {purpose}"))

@@ -186,7 +186,7 @@ class NetworkTransport(httpx2.AsyncBaseTransport):
         self._pools[origin] = pool  # the most recently used is last
         target = httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
         response = await pool.handle_async_request(
-            httpcore2.Request(request.method, target, headers=request.headers.raw)
+            httpcore2.Request(request.method, target, headers=request.headers.raw, content=request.content)
         )
         return httpx2.Response(response.status, headers=response.headers, stream=_Body(response))
 

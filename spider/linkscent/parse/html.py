@@ -51,6 +51,8 @@ _BREAK, _OPEN, _CLOSE = f"{SENTINEL}|", f"{SENTINEL}(", f"{SENTINEL})"
 _OPEN_OR_CLOSE = re.compile(f"{SENTINEL}([()])")
 _PLAIN_HREF = re.compile(r"(?:https?://|(?!\w+:))[\w/.][!$-~]{0,300}(?:#[\w.:-]*)?", re.ASCII)
 _ASKS_FOR_SCRIPT = re.compile(r"(?:enabl|turn on|requir|need)\w* (?:\w+ ){0,3}javascript", re.IGNORECASE)
+# Where frameworks and their templates put an app.
+_MOUNT_POINTS = "main, app-root, [id$=app], [id$=root], #__next, #__nuxt, #main, #content, [ng-view], [ui-view]"
 _cached_resolve = lru_cache(maxsize=2**13)(resolve)
 Role = Literal["main", "possible boilerplate", "heading or code"]
 
@@ -291,12 +293,15 @@ def _frame_links(page: AnnotatedTree, title: str) -> Iterator[Link]:
 
 
 def _needs_script(page: AnnotatedTree, found: TextExtractor, links: int) -> bool:
-    if found.content.length > MAX_SHELL_CHARACTERS:
-        return False
     types = (node.attributes.get("type") or "" for node, tag in page.textless if tag == "script")
+    if found.content.length > 4 * MAX_SHELL_CHARACTERS or all("json" in kind for kind in types):
+        return False
+    if found.content.length - sum(map(text_length, page.tree.css("body noscript"))) > MAX_SHELL_CHARACTERS:
+        return False
     asks = _ASKS_FOR_SCRIPT.search(f"{found.content.text()} {found.boilerplate.text()}")
-    is_empty = not links and found.content.length < 40
-    return any("json" not in kind for kind in types) and (bool(asks) or is_empty)
+    mounts = page.tree.css(_MOUNT_POINTS)[:10]
+    has_empty_mount = any(text_length(node) < 50 and not node.css_first("a[href], img") for node in mounts)
+    return bool(asks) or has_empty_mount or (not links and found.content.length < 40)
 
 
 def _accessible_name(link: LexborNode) -> str:

@@ -20,7 +20,7 @@ from warcio.statusandheaders import StatusAndHeadersParser
 
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import KEPT_HEADERS, MAX_PAGE_BYTES, TOO_LARGE, Headers, RawPage, media_kind
-from linkscent.core.urls import resolve
+from linkscent.core.urls import resolve, with_route
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -57,7 +57,7 @@ class _WarcRecord:
 
     def url(self, name: str = "WARC-Target-URI") -> str:
         target = resolve(self[name], self[name])
-        return target[0] if target else ""
+        return with_route(*target) if target else ""
 
 
 @dataclass(frozen=True)

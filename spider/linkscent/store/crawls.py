@@ -66,6 +66,10 @@ class Requests(Table):
         sql = "UPDATE requests SET ended_at = ?, result = ?, status = ?, detail = ? WHERE id = ?"
         await self._database.rows(sql, time.time(), outcome.result, outcome.status, outcome.detail, request)
 
+    async def forget_latest(self, urls: Iterable[str]) -> None:
+        sql = f"DELETE FROM requests WHERE id IN (SELECT max(id) FROM requests WHERE url IN {ANY_OF} GROUP BY url)"
+        await self._database.rows(sql, Listed(urls))
+
     async def count(self, crawl: int) -> int:
         return int(await self._database.value(f"SELECT count(*) FROM requests WHERE {_COUNTED}", crawl))
 

@@ -233,6 +233,12 @@ class CrawledPages:
         links = await self._database.value("SELECT links FROM listings WHERE url = ?", url)
         return _listing(url, json.loads(isal_zlib.decompress(links))) if links else None
 
+    async def shells(self) -> set[str]:
+        """The pages that are empty since their scripts weren't run. Each has a note in the frontier."""
+        sql = "SELECT url FROM frontier WHERE note != '' AND EXISTS (SELECT 1 FROM pages WHERE url = frontier.url)"
+        noted = self._pages.documents(await self._database.column(sql))
+        return {document.url async for document in noted if document.directives.needs_script}
+
     async def has(self, url: str) -> bool:
         return await self._has_page(url) or bool(await self._database.rows("SELECT 1 FROM listings WHERE url = ?", url))
 

@@ -1,0 +1,196 @@
+"""Renders the pages that need JavaScript as part of their download, so that all later steps see the rendered HTML."""
+
+import asyncio
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from linkscent.core.errors import BrowserError, UnreadablePageError
+from linkscent.core.records import AGENT, HTML, RENDERED_BY, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.core.settings import CrawlSettings
+from linkscent.core.urls import host_of, origin_of, resolve, route_of, with_route, without_route
+from linkscent.crawl.downloader import Download, Downloader
+from linkscent.crawl.script_requests import MAX_REQUESTS, PageRequests, ScriptFetcher
+from linkscent.fetch.fetcher import Response, redirect_to
+from linkscent.fetch.resources import Resource
+from linkscent.parse.document import kind_of
+from linkscent.parse.html import MAX_SHELL_CHARACTERS
+from linkscent.parse.sandbox import SandboxedParser
+from linkscent.store.pages import CrawledPages
+
+if TYPE_CHECKING:
+    from linkscent.fetch.browser import Browser
+
+BASE_SECONDS, MAX_SECONDS = 20.0, 300.0  # for a page, to which its host's delays add
+SLOT_SECONDS = 2.0  # a slower render makes room for another download
+MAX_FAILURES = 10
+MAX_SHOWN_BYTES, MAX_TAGS = 3000, 5000  # a shell with its menus stays under these
+_SCRIPT = re.compile(rb"<script", re.IGNORECASE)
+_MARKUP_OR_TEXT = re.compile(
+    rb"<(script|style|svg|template|noscript)\b.*?(?:</\1>?|\Z)|<!--.*?(?:-->|\Z)|<[^>]*+>?|([^<]++)",
+    re.IGNORECASE | re.DOTALL,
+)
+_VALIDATORS = ("etag", "last-modified")
+
+
+class LazyBrowser:
+    """Playwright is imported, and Chromium started, when a page first needs them."""
+
+    def __init__(self, settings: CrawlSettings) -> None:
+        self._program, self._lock = settings.browser, asyncio.Lock()
+        self._browser: Browser | None = None
+        self.why_none = "To run it, use --javascript auto" if settings.javascript == "never" else ""
+
+    async def get(self) -> "Browser | None":
+        async with self._lock:
+            if not self._browser and not self.why_none:
+                try:
+                    from linkscent.fetch.browser import Browser
+
+                    self._browser = await Browser.start(self._program)
+                except ImportError:
+                    self.why_none = "To run it, install linkscent with its extra: pip install '.[browser]'"
+                except BrowserError as error:
+                    self.why_none = str(error)
+        return self._browser
+
+    async def close(self) -> None:
+        if self._browser:
+            await self._browser.close()
+
+
+@dataclass
+class Renderer:
+    """A downloader that renders. The page keeps its place at its host until that is done."""
+
+    downloader: Downloader
+    browser: LazyBrowser
+    scripts: ScriptFetcher
+    sandbox: SandboxedParser
+    pages: CrawledPages
+    settings: CrawlSettings
+    stored_shells: Collection[str] = field(default_factory=set)  # which earlier runs left unrendered
+
+    def __post_init__(self) -> None:
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
+        self._failures = Counter[str]()  # in a row, by origin
+
+    async def download(self, download: Download) -> Response | None:
+        if not (request := download.request) or request.is_sitemap:
+            return await self.downloader.download(download)
+        url = request.spelling or request.url
+        address, route = without_route(url), route_of(url)
+        async with self._locks.setdefault(address, asyncio.Lock()):  # so that routes share one request
+            response = await self._response(download, request, address)
+            if response.location and route and not route_of(response.location):
+                return replace(response, location=response.location + route)
+            if not response.body:
+                return response
+            page = RawPage(url, response.body.read(), response.content_type, headers=response.headers)
+            response.body.seek(0)
+            if not (shell := await self._to_render(page)) and not route:
+                return response
+            response.close()
+            self.scripts.cache.put(address, Resource(200, (("", page.content_type), *page.headers), page.body))
+        if not shell:  # its site has no routes after all
+            return _redirect(address)
+        download.has_slot_until = monotonic() + SLOT_SECONDS
+        return await self._render(page, shell, download)
+
+    async def _response(self, download: Download, request: Request, address: str) -> Response:
+        """Without a request, if the body is at hand."""
+        is_stored_shell = request.url in self.stored_shells
+        if is_stored_shell and not self.settings.refresh and (stored := await self.pages.received(request.url)):
+            return _response(stored[0])
+        is_fresh_enough = route_of(request.url) or not (request.is_revisit or request.attempts)
+        if is_fresh_enough and (cached := self.scripts.cache.get(address)):
+            (_, content_type), *headers = cached.headers
+            return _response(RawPage(address, cached.body, content_type, headers=tuple(headers)))
+        if is_stored_shell or self.settings.javascript == "always":
+            download.earlier_headers = ()
+        response = await self.downloader.download(download)
+        assert response
+        return response
+
+    async def _to_render(self, page: RawPage) -> Document | None:
+        """The page as it is without scripts, if they are to be run."""
+        is_forced = self.settings.javascript == "always"
+        if kind_of(page) != HTML or not _SCRIPT.search(page.body):
+            return None
+        if not (is_forced or page.url in self.stored_shells or _shows_little(page.body)):
+            return None
+        try:
+            document = await asyncio.to_thread(self.sandbox.parse, page)
+        except UnreadablePageError:
+            return None
+        marks = document.directives
+        if marks.wall or marks.moved_to or (marks.noindex and marks.nofollow):
+            return None
+        return document if is_forced or marks.needs_script else None
+
+    async def _render(self, page: RawPage, shell: Document, download: Download) -> Response:
+        # A shell stays the same while its data changes, so its validators say nothing about the page.
+        page = replace(page, headers=tuple(it for it in page.headers if it[0] not in _VALIDATORS))
+        if not (browser := await self.browser.get()):
+            return _response(page)
+        requests = PageRequests(self.scripts, origin_of(page.url))
+        seconds = min(BASE_SECONDS + MAX_REQUESTS * self.scripts.politeness.delays.gap(host_of(page.url)), MAX_SECONDS)
+        try:
+            html, moved_to = await browser.render(page, requests.load, seconds)
+            headers: Headers = (*page.headers, (RENDERED_BY, AGENT))
+            rendered = RawPage(page.url, html.encode(), f"{HTML}; charset=utf-8", headers=headers)
+            document = await asyncio.to_thread(self.sandbox.parse, rendered)
+        except (BrowserError, UnreadablePageError) as error:
+            return Response(Outcome(Result.UNREADABLE, 200, str(error))) if _is_shell(shell) else _response(page)
+        if document.directives.wall:  # where it leads is its solution
+            return _response(rendered)
+        if moved_to and (target := resolve(moved_to, page.url)) and with_route(*target) != page.url:
+            return _redirect(with_route(*target))
+        if not _is_shell(shell):
+            return _response(rendered if len(document.text) > MAX_SHELL_CHARACTERS else page)
+        return self._failure(shell, document, requests.trouble, download) or _response(rendered)
+
+    def _failure(
+        self, shell: Document, shown: Document, trouble: Outcome | None, download: Download
+    ) -> Response | None:
+        """An app that can't get its data shows little, and that must not pass for the page."""
+        if trouble and trouble.result is Result.FAILED and len(shown.text) <= MAX_SHELL_CHARACTERS:
+            cause = f"its scripts can't get {trouble.detail}"
+            # The shell's own answer has just told the backoff that all is well.
+            self._failures[download.origin] += 1
+            if self._failures[download.origin] >= MAX_FAILURES:
+                self.scripts.politeness.backoff.give_up(download.origin, cause)
+            self.scripts.politeness.backoff.fail(download.origin, cause, began=monotonic())
+            return Response(Outcome(Result.FAILED, detail=cause))
+        del self._failures[download.origin]
+        if len(shown.links) <= len(shell.links) and (not shown.text or (trouble and shown.text in shell.text)):
+            cause = f", which can't get {trouble.detail}" if trouble else ""
+            return Response(Outcome(Result.UNREADABLE, 200, f"it shows nothing even with its scripts{cause}"))
+        return None
+
+
+def _is_shell(document: Document) -> bool:
+    return document.directives.needs_script
+
+
+def _shows_little(body: bytes) -> bool:
+    """A glance that spares most pages a second parse."""
+    shown = 0
+    for count, part in enumerate(_MARKUP_OR_TEXT.finditer(body)):
+        shown += len(part[2].strip()) if part[2] else 0
+        if shown > MAX_SHOWN_BYTES or count > MAX_TAGS:
+            return False
+    return True
+
+
+def _response(page: RawPage) -> Response:
+    return Response(Outcome(Result.PAGE, 200), page.content_type, page.headers, body=io.BytesIO(page.body))
+
+
+def _redirect(location: str) -> Response:
+    return Response(redirect_to(location, 200), location=location)
