@@ -67,7 +67,14 @@ def test_text_and_markdown_have_it_once(html, tex):
     assert again.body.text() == tree.body.text()
 
 
-@pytest.mark.parametrize("html", ["10<sup><a href=#n>2</a></sup>", "10<a href=#n><sup>2</sup></a>"])
+@pytest.mark.parametrize(
+    "html",
+    [
+        "10<sup><a href=#n>2</a></sup>",
+        "10<a href=#n class=footnote-ref><sup>2</sup></a>",
+        "10<a href=#n role=doc-noteref>2</a>",
+    ],
+)
 def test_a_footnote_marker_is_no_exponent(html):
     text, markdown = both(html)
     assert (text, markdown.replace("(https://a.example/#n)", "")) == ("10[2]", "10[[2]]")

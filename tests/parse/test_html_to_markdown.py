@@ -40,6 +40,8 @@ def test_tex_and_prices_come_out_as_they_went_in(text):
     [
         ("$5 *or* $10", r"$5 \*or\* $10"),
         ("$5 for $x$", r"\$5 for $x$"),
+        ("$ a_1 $b <code>$&lt;i&gt;</code>", r"\$ a_1 \$b `$<i>`"),
+        ("$$a$$ holds", "$$a$$  \nholds"),
         ("$$a % why\n+ b <br>- 5\\%$$", r"$$a + b - 5\%$$"),
         ("$&lt;img src=x onerror=y&gt;$", "$< img src=x onerror=y>$"),
         ("<b>a </b><b>b<i>c</i></b> <b>(d)</b>e<i></i>", "**a b*c*** (d)e"),
@@ -84,7 +86,7 @@ def test_addresses_can_be_left_out():
 
 TEXTS = r"""&lt;img&#32;src=x&#32;onerror=y&gt; &lt;b&gt; &lt; &gt; &lt;!-- &lt;js:a&gt;
 [a](js:b) [a]:&#32;js:b [a] [ ] ( (js:b) : ! ` ``` ~~~ $ $ $$ \( \) \[ \] \ | - 1. # * _ a a
-&#32; &#10; &#10;&#10; &amp;lt; &#9; % " """
+&#32; &#10; &#10;&#10; &amp;lt; &#9; % " \($\) <code>$&lt;b&gt;</code>"""
 TAGS = """p pre code code b i del br h2 ul ol li dl dt dd blockquote table tr td th hr sup math"""
 PIECES = [*TEXTS.split() * 2, *(f"<{end}{tag}>" for tag in TAGS.split() for end in ("", "", "/"))]
 PIECES += ["<a href='/`$(#<b> `'>", "<a href=js:a>", "</a>", "<img src=/i alt='`]<b>$'>", "<span data-formula>"]

@@ -61,8 +61,11 @@ def _tooltip(node: LexborNode) -> None:
 def _footnote_marker(node: LexborNode) -> None:
     if node.text().strip().isalnum():
         _enclose(node, "[", "]")
-    if node.parent and node.parent.tag == "sup":
-        node.parent.attrs["data-rewritten"] = ""
+
+
+def _footnote_link(node: LexborNode) -> None:
+    if not node.css_first("sup") and not (node.parent and node.parent.tag == "sup"):
+        _footnote_marker(node)
 
 
 def _superscript(node: LexborNode) -> None:
@@ -108,7 +111,7 @@ def _deletion(node: LexborNode) -> None:
 
 
 _BY_TAG = (
-    {"sup": _superscript, "sub": _subscript}
+    {"sup": _superscript, "sub": _subscript, "a": _footnote_link}
     | dict.fromkeys(("del", "s", "strike"), _deletion)
     | dict.fromkeys(("rt", "rp", "rtc"), _drop)
 )
@@ -118,4 +121,5 @@ _BY_CLASS = (
     | dict.fromkeys(("tooltiptext", "tooltip-text", "tooltip-content"), _tooltip)
 )
 # One query, so that a page with none of these costs one pass over its tree.
-_SELECTOR = f":is({', '.join(_BY_TAG)}, [role=tooltip]), :is(.{', .'.join(_BY_CLASS)}):is(span, small)"
+_SELECTOR = f"""sup, sub, del, s, strike, rt, rp, rtc, [role=tooltip], :is(.{", .".join(_BY_CLASS)}):is(span, small),
+a:is([role=doc-noteref], .footnote-ref, .footnote-reference, .footnote-anchor)"""

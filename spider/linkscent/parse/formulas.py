@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from linkscent.parse.annotations import rewrite_annotations
 from linkscent.parse.mathml import mathjax_as_tex, mathml_as_tex
 
-# No branch reads past another opening of its own kind, so the time is linear.
+# No branch reads past another opening of its own kind, or past a few nested environments, so the time is linear.
 TEX = re.compile(
     r"""(?=[$\\])(?<!\\)(?:
         \$\$ (?:[^$\\]|\\.|\$(?!\$))++ \$\$
@@ -15,8 +15,7 @@ TEX = re.compile(
       | \$ (?!\s?\d) (?=[^$]*[\\^_=]) (?:[^$\\]|\\.)++ \$ (?!\d)  # spaced otherwise, but plainly TeX
       | \\\( (?:[^\\]|\\[^()])++ \\\)
       | \\\[ (?:[^\\]|\\[^][])++ \\\]
-      | \\begin\{((?:equation|(?:fl)?align(?:at|ed)?|gather(?:ed)?|multline|(?:eqn)?array|(?:display)?math|split|cases
-          |(?:[pbBvV]|small)?matrix|subequations|CD)\*?)\} (?:(?!\\(?:begin|end)\{\1\}).)++ \\end\{\1\}
+      | \\begin\{([A-Za-z]+\*?)\} (?:(?:(?!\\begin|\\end\{\1\}).)++ | \\begin(?!\{\1\})){1,60}+ \\end\{\1\}
     )""",
     re.VERBOSE | re.DOTALL,
 )

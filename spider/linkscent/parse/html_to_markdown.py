@@ -42,7 +42,8 @@ def as_markdown(page: RawPage, *, links: bool = True) -> str:
 def article_as_markdown(article: Article, *, links: bool = True) -> str:
     """It changes the article's tree."""
     drop_gutters_and_buttons(article.tree)
-    return "\n\n".join(_BlockWriter(article, links).blocks(filter(None, [article.tree.body]), (), 0))
+    blocks = _BlockWriter(article, links).blocks(filter(None, [article.tree.body]), (), 0)
+    return inline.with_dollars("\n\n".join(blocks))
 
 
 def document_as_markdown(document: Document) -> str:

@@ -10,10 +10,12 @@ from linkscent.parse.formulas import TEX, on_one_line
 # A style is one of these, or else the URL of a link.
 BOLD, ITALIC, STRUCK, CODE, FORMULA, IMAGE = "**", "*", "~~", "`", "$", "!"
 # Control characters, which a run's text doesn't have otherwise.
-LINE_BREAK, _PLAIN_DOLLAR = "\x01", "\x02"
+LINE_BREAK, _PLAIN_DOLLAR, _TEX_DOLLAR = "\x01", "\x02", "\x03"
 
 _SYNTAX = re.compile(r"[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])|(?<=\[)[\[^]|&(?=#?\w+;)")
 _LINE_START = re.compile(r"^([ \t]*(?:\d+(?=[.)](?:\s|$))|(?=[#>]|[-+:](?:\s|$)|[-=|:][-=|: \t]*$)))", re.MULTILINE)
+# A viewer takes it for a block, and would read on to the next line that ends in dollar signs.
+_DISPLAY_FIRST = re.compile(f"^([ {LINE_BREAK}]*{_TEX_DOLLAR * 2}.*?{_TEX_DOLLAR * 2})")
 _TAG_START = re.compile("<(?![ =])")
 _LONE_BRACKET = re.compile(r"(\\.|\[[^][\\]*\])|[][]")  # when its group doesn't match
 # In a viewer without TeX, these would start a tag, a link or a link's definition. To TeX, a space means nothing.
@@ -26,13 +28,14 @@ class Run(NamedTuple):
 
 
 def paragraph(runs: Sequence[Run]) -> str:
-    lines = _finished(_styled(runs, 0)).split(LINE_BREAK)
+    """Its dollar signs are left for `with_dollars`."""
+    lines = _DISPLAY_FIRST.sub(rf"\1{LINE_BREAK}", _styled(runs, 0)).split(LINE_BREAK)
     return _LINE_START.sub(r"\1\\", "  \n".join(filter(None, map(str.strip, lines))))
 
 
 def plain_paragraph(text: str) -> str:
     """Its lines and spaces are kept."""
-    return _LINE_START.sub(r"\1\\", _finished(_with_formulas(text, _escaped)))
+    return _LINE_START.sub(r"\1\\", with_dollars(_with_formulas(text, _escaped)))
 
 
 def backticks(code: str, at_least: int) -> str:
@@ -40,9 +43,16 @@ def backticks(code: str, at_least: int) -> str:
     return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", code))])
 
 
-def _finished(markdown: str) -> str:
-    """A price's dollar sign is escaped only where it could pair with one in a formula or in code."""
-    return markdown.replace(_PLAIN_DOLLAR, r"\$" if "$" in markdown else "$")
+def with_dollars(markdown: str) -> str:
+    """Write the dollar signs of prose and formulas, escaped where one could pair with another in its paragraph."""
+    return "\n".join(map(_with_dollars, re.split("(?<!  )\n", markdown)))
+
+
+def _with_dollars(text: str) -> str:
+    in_code = "$" in text and "`" in text
+    opens_code = in_code and re.search("[]<]", text)  # a viewer would then show the rest of the code as markup
+    text = text.replace(_PLAIN_DOLLAR, r"\$" if in_code or _TEX_DOLLAR in text else "$")
+    return text.replace(_TEX_DOLLAR, r"\$" if opens_code else "$")
 
 
 def _styled(runs: Sequence[Run], depth: int) -> str:
@@ -119,9 +129,9 @@ def _link_text(text: str) -> str:
 
 
 def _formula(tex: str) -> str:
-    tex = on_one_line(tex.replace(LINE_BREAK, "\n"))
-    tex = re.sub(r"(\\.)|`", lambda found: found[1] or r"{\lq}", tex)  # it would pair with the backtick of some code
-    return _ACTIVE_IN_TEX.sub(r"\g<0> ", tex)
+    tex = _ACTIVE_IN_TEX.sub(r"\g<0> ", on_one_line(tex.replace(LINE_BREAK, "\n")))
+    signs = {"$": _TEX_DOLLAR, "`": r"{\lq}"}  # a backtick would pair with that of some code
+    return re.sub(r"\\.|[$`]", lambda found: signs.get(found[0], found[0]), tex)
 
 
 def _image(text: str) -> str:

@@ -59,7 +59,7 @@ def parse_pdf(body: bytes, url: str) -> Document:
 
 
 def _lines(text: pypdfium2.PdfTextPage, page: int) -> list[Line]:
-    """Only three characters of each line are measured, since a call for every one would take minutes on a book."""
+    """Only two or three characters of a line are measured, since measuring all would take minutes on a book."""
     content = text.get_text_range(errors="replace")
     units = re.sub("[\U00010000-\U0010ffff]", "..", content)  # pdfium counts in UTF-16
     lines: list[Line] = []
@@ -68,18 +68,24 @@ def _lines(text: pypdfium2.PdfTextPage, page: int) -> list[Line]:
             continue
         words += SOFT_HYPHEN if found[2] or found[1].endswith(SOFT_HYPHEN) else ""
         start, end = place.span(1)
-        middle = start + len(units[start : (start + end) // 2 + 1].rstrip()) - 1
-        first, _, last = samples = [_character(text.raw, at, page) for at in (start, middle, end - 1)]
-        typical = sorted(samples, key=lambda sample: sample.size)[1]
-        is_code = first.is_code and sum(sample.is_code for sample in samples) > 1 + words.endswith((".", ","))
-        is_bold = all(sample.is_bold for sample in samples)
-        line = Line(words, page, first.left, last.right, typical.y, typical.size, is_bold, is_code, first.advance)
+        first, last = _character(text.raw, start, page), _character(text.raw, end - 1, page)
+        line = first._replace(text=words, right=last.right)
+        if first.is_code or first.is_bold or first.size != last.size:  # it may be only the first word
+            middle = start + len(units[start : (start + end) // 2 + 1].rstrip()) - 1
+            line = _styled_as_most(line, [first, _character(text.raw, middle, page), last])
         if lines and line.goes_on_from(lines[-1]):  # pdfium breaks a line at a superscript
             before = lines.pop()
             longer = max(before, line, key=lambda part: len(part.text))
             line = longer._replace(text=f"{before.text} {words}", left=before.left, right=line.right)
         lines.append(line)
     return lines
+
+
+def _styled_as_most(line: Line, samples: list[Line]) -> Line:
+    typical = sorted(samples, key=lambda sample: sample.size)[1]
+    is_code = line.is_code and sum(sample.is_code for sample in samples) > 1 + line.text.endswith((".", ","))
+    is_bold = all(sample.is_bold for sample in samples)
+    return line._replace(y=typical.y, size=typical.size, is_bold=is_bold, is_code=is_code)
 
 
 def _character(text: object, at: int, page: int) -> Line:
