@@ -17,7 +17,7 @@ CHECK = f"<title>Making sure you&#39;re not a bot!</title>{NOINDEX}{STORY}<a hre
 
 CHECKS = [
     CHECK,
-    "<title>Un momento…</title><script>window._cf_chl_opt = {}</script>",
+    "<title>Un momento…</title><meta property='og:type' content='article'><script>window._cf_chl_opt = {}</script>",
     '<p>a.example</p><script src="https://ct.captcha-delivery.com/c.js"></script>',
     f"<title>Just a moment...</title><p>This takes a few seconds.</p>{SCRIPT}",
     f"<h1>Hetkinen</h1><form>{CAPTCHA}<input type=submit></form>",
@@ -29,11 +29,14 @@ CONSENTS = [
     f"<title>Bevor Sie fortfahren</title>{STORY}<p>Wir nutzen Cookies.</p><input type=submit value='Alle akzeptieren'>",
     "<title>Oiseaux</title><p>Nous utilisons des cookies.</p><form><button><b>Tout accepter</b></button></form>",
     "<title>Birds</title><h1>We value your privacy</h1><p>We use cookies.</p><a href=/yes>I agree</a>",
+    "<h1>Tervetuloa</h1><p>Käytämme evästeitä.</p><form action=/consent><button>OK</button></form>",
     f"{NOINDEX}<h1>Welcome</h1><p>We use cookies.</p><a href=/yes>Accept</a> <a href=/privacy>Read more</a>",
 ]
 PAGES = [
     f"<title>Owls</title>{BANNER}<h1>Owls</h1>{STORY}{SCRIPT}",
     f"<title>Owls</title>{BANNER}{STORY}",
+    f"<title>Bevor Sie ein Haus kaufen</title>{BANNER}{STORY}",
+    f"<title>Before you continue: why walls annoy</title>{BANNER}{STORY}",
     f"<title>Home</title>{BANNER}<a href=/owls>Owls</a>",
     f"<title>CAPTCHA</title><img src=captcha.png>{STORY}{SCRIPT}<p>&#{'9' * 5000};",
     f"<title>How cookies work</title><h1>How cookies work</h1><p>A cookie is a small file for tracking.</p>{BANNER}",

@@ -11,13 +11,13 @@ from html import unescape
 BOT_CHECK, CONSENT_WALL = "a bot check", "a consent wall"
 MAX_WALL_BYTES, MAX_WALL_CHARACTERS, MAX_WALL_LINKS = 2**19, 5000, 40
 MAX_CHECK_CHARACTERS = 2000  # a bot check has less to say than a consent wall
-FEW_CHARACTERS = 250
+FEW_CHARACTERS, FEW_LINKS = 250, 10
 MAX_HEADING_CHARACTERS = 80
 
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 # Markup that the common services put on their checks, and not on the pages that they protect.
 _CHALLENGE_MARKUP = re.compile(
-    r"_cf_chl_opt|cf-browser-verification|challenge-platform/[\w/]{0,20}orchestrate|anubis_challenge|/x/cmd/anubis/"
+    r"_cf_chl_opt|cf-browser-verification|challenge-platform/[\w/]{0,20}orchestrate|anubis_challenge|/cmd/anubis/static/js/"
     r"|captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial)|px-captcha|_incapsula_resource\?[sc]wudnsai|gokuprops"
     r"|/sgcaptcha/|ddos-guard/js-challenge|sucuri_cloudproxy_js|bm-verify=|/errors/validatecaptcha"
 )
@@ -54,8 +54,9 @@ _BOT_TITLE = re.compile(
 )
 _DISCUSSION = re.compile(r"\b(?:why|how|what|when|warum|wie|pourquoi|comment|por qué|cómo)\b|[\"“„«]")
 _CONSENT_TITLE = re.compile(
-    r"(?:before you continue|bevor (?:sie|du)|avant d(?:e continuer|'accéder)|antes de (?:continuar|ir)"
-    r"|prima di continuare|voordat (?:je|u)|zanim przejdziesz|innan du fortsätter|прежде чем перейти)\b.{0,40}"
+    r"(?:before you continue|bevor (?:sie|du)[\w ]{1,25}(?:weiterge|fortf)|avant d(?:e continuer|'accéder)"
+    r"|antes de continuar|prima di continuare|voordat (?:je|u) (?:door|verder)gaat|zanim przejdziesz"
+    r"|innan du fortsätter|прежде чем перейти).{0,40}"
     r"|(?:we [\w ]{4,12} )?your (?:privacy|choices?|consent|data)(?: choices| matters| is \w+ to us)?"
     r"|we use cookies|(?:cookie|privacy)[ -]?(?:consent|wall|gate|choices)|consent(?: required)?|cookiemuur"
     r"|(?:ihre |cookie-)?(?:zustimmung|einwilligung)|wir verwenden cookies|(?:wir \w+ )?ihre privatsphäre.{0,20}"
@@ -86,7 +87,11 @@ def may_be_wall(body: bytes) -> bool:
 def wall_in(html: str, url: str, is_refusal: bool = False) -> str:
     """BOT_CHECK, CONSENT_WALL or "". `is_refusal` says that the status already shows this to be no page."""
     page = _Markup(html)
-    if len(page.text) > MAX_WALL_CHARACTERS or (not is_refusal and _ARTICLE.search(page.html)):
+    if len(page.text) > MAX_WALL_CHARACTERS:
+        return ""
+    if any(found[0] not in page.text for found in _CHALLENGE_MARKUP.finditer(page.html)):
+        return BOT_CHECK
+    if not is_refusal and _ARTICLE.search(page.html):
         return ""
     if len(page.text) <= MAX_CHECK_CHARACTERS and _is_bot_check(page, is_refusal):
         return BOT_CHECK
@@ -104,7 +109,7 @@ class _Markup:
 
     @cached_property
     def title(self) -> list[str]:
-        return _heading(self.html, "title")
+        return [part for part in _heading(self.html, "title") if not _DISCUSSION.search(part)]
 
     @cached_property
     def h1(self) -> list[str]:
@@ -124,11 +129,9 @@ def _heading(html: str, tag: str) -> list[str]:
 
 def _is_bot_check(page: _Markup, is_refusal: bool) -> bool:
     """A page may also discuss bot checks, or have a captcha on a form of its own."""
-    if any(found[0] not in page.text for found in _CHALLENGE_MARKUP.finditer(page.html)):
-        return True
     if _OTHER_FORM.search(page.shown):
         return False
-    headings = [part for part in (*page.title, *page.h1) if not _DISCUSSION.search(part)]
+    headings = [*page.title, *(part for part in page.h1 if not _DISCUSSION.search(part))]
     is_named = any(map(_BOT_WORDS.search, headings)) or any(map(_BOT_TITLE.fullmatch, page.title))
     asks = any(_BOT_WORDS.search(block) and not _DISCUSSION.search(block) for block in page.blocks)
     has_captcha, is_bare = bool(_CAPTCHA.search(page.shown)), len(page.text) < FEW_CHARACTERS
@@ -151,12 +154,13 @@ def _is_consent_wall(page: _Markup, url: str) -> bool:
     labels = [label for text, value in _CONTROL.findall(page.shown) if (label := _plain(text or value))]
     accepts = has_form or any(len(label) <= 40 and _ACCEPT.search(label) for label in labels)
     is_unlisted = bool(_NOINDEX.search(page.html))
-    if any(map(_CONSENT_TITLE.fullmatch, page.title)) or _CONSENT_URL.search(url):
+    own_links = [it for it in _LINK.findall(page.shown) if not (_CONSENT_LINK.search(it) or _ACCEPT.search(it))]
+    if _CONSENT_URL.search(url) or (len(own_links) < FEW_LINKS and any(map(_CONSENT_TITLE.fullmatch, page.title))):
         return accepts or is_unlisted  # its buttons may be drawn by a script
     own_text = sum(len(block) for block in page.blocks if len(block) > 40 and not _CONSENT_WORDS.search(block))
     if not accepts or own_text >= FEW_CHARACTERS:
         return False
     if any(map(_CONSENT_TITLE.fullmatch, page.h1)):
         return True
-    own_links = [it for it in _LINK.findall(page.shown) if not (_CONSENT_LINK.search(it) or _ACCEPT.search(it))]
-    return not own_links and (is_unlisted or (not page.h1 and "<form" in page.shown))
+    only_greets = has_form and not own_text and not any(map(_CONSENT_WORDS.search, page.h1))
+    return not own_links and (is_unlisted or only_greets or (not page.h1 and "<form" in page.shown))
