@@ -68,8 +68,9 @@ def measure_pages(path, selector):
             before = Counter(filter(None, (form(node.text()) for node in source.css(wanted))))
             held[name] += (before & Counter(form(node.text()) for node in shown.css(found))).total()
             total[name] += before.total()
-        held["pages with Markdown"] += bool(markdown)
-        total["pages with Markdown"] += 1
+        text = letters(shown.text())
+        held["table cells, as any text"] += sum(count for cell, count in before.items() if cell in text)
+        total["table cells, as any text"] += before.total()
     for name in total:
         print(f"{name}: {held[name]} of {total[name]}")
     print(f"{1000 * seconds / len(pages):.1f} ms a page")
