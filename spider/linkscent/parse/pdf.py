@@ -14,7 +14,7 @@ from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import Document, Heading, Link
 from linkscent.core.urls import MAX_URL_LENGTH, resolve
 from linkscent.parse.html import MAX_ANCHOR_LENGTH, MAX_LINKS
-from linkscent.parse.pdf_layout import SOFT_HYPHEN, Bookmark, Line, blocks_of
+from linkscent.parse.pdf_layout import SOFT_HYPHEN, Bookmark, PdfLine, blocks_of
 from linkscent.text.control_characters import one_line
 
 _LINE = re.compile(
@@ -27,7 +27,7 @@ _BOLD = re.compile(rb"bold|black|demi|-medi|(?:cm|sf)\w*bx|cmb\d|TB$", re.IGNORE
 
 
 def parse_pdf(body: bytes, url: str) -> Document:
-    pages: list[list[Line]] = []
+    pages: list[list[PdfLine]] = []
     links: list[Link] = []
     title = ""
     try:
@@ -58,11 +58,11 @@ def parse_pdf(body: bytes, url: str) -> Document:
     return Document(url, title, whole, (*links[:MAX_LINKS],), tuple(headings), code=tuple(code))
 
 
-def _lines(text: pypdfium2.PdfTextPage, page: int) -> list[Line]:
+def _lines(text: pypdfium2.PdfTextPage, page: int) -> list[PdfLine]:
     """Only two or three characters of a line are measured, since measuring all would take minutes on a book."""
     content = text.get_text_range(errors="replace")
     units = re.sub("[\U00010000-\U0010ffff]", "..", content)  # pdfium counts in UTF-16
-    lines: list[Line] = []
+    lines: list[PdfLine] = []
     for found, place in zip(_LINE.finditer(content), _LINE.finditer(units), strict=True):
         if not (words := one_line(found[1].replace(SOFT_HYPHEN, ""))):
             continue
@@ -81,14 +81,14 @@ def _lines(text: pypdfium2.PdfTextPage, page: int) -> list[Line]:
     return lines
 
 
-def _styled_as_most(line: Line, samples: list[Line]) -> Line:
+def _styled_as_most(line: PdfLine, samples: list[PdfLine]) -> PdfLine:
     typical = sorted(samples, key=lambda sample: sample.size)[1]
     is_code = line.is_code and sum(sample.is_code for sample in samples) > 1 + line.text.endswith((".", ","))
     is_bold = all(sample.is_bold for sample in samples)
     return line._replace(y=typical.y, size=typical.size, is_bold=is_bold, is_code=is_code)
 
 
-def _character(text: object, at: int, page: int) -> Line:
+def _character(text: object, at: int, page: int) -> PdfLine:
     """Its place is measured along its own baseline, so that a rotated page reads like any other."""
     index = pdfium.FPDFText_GetCharIndexFromTextIndex(text, at)
     matrix, box, font = pdfium.FS_MATRIX(), pdfium.FS_RECTF(), ctypes.create_string_buffer(128)
@@ -105,7 +105,7 @@ def _character(text: object, at: int, page: int) -> Line:
     if not math.isfinite(left + height + advance + size):
         left = height = advance = size = 0
     is_bold, is_code = _font_style(font.value)
-    return Line("", page, left, left + advance, height, max(round(size, 1), 1), is_bold, is_code, advance)
+    return PdfLine("", page, left, left + advance, height, max(round(size, 1), 1), is_bold, is_code, advance)
 
 
 @lru_cache(maxsize=256)

@@ -20,7 +20,7 @@ _SENTENCE_END = re.compile(r"[.:!?。][\"'”\u2019)]?$")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u9fff\uff00-\uffef]{2}")  # scripts without spaces between words
 
 
-class Line(NamedTuple):
+class PdfLine(NamedTuple):
     text: str
     page: int
     left: float
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     advance: float  # the width of its first character
     level: int = 0  # if it is a heading in the outline
 
-    def goes_on_from(self, other: "Line") -> bool:
+    def goes_on_from(self, other: "PdfLine") -> bool:
         """Whether it stands just to the right of the other."""
         size = max(self.size, other.size)
         return abs(self.y - other.y) < 0.7 * size and -size < self.left - other.right < size
@@ -52,7 +52,7 @@ class PdfBlock(NamedTuple):
     is_code: bool
 
 
-def blocks_of(pages: list[list[Line]], outline: list[Bookmark]) -> list[PdfBlock]:
+def blocks_of(pages: list[list[PdfLine]], outline: list[Bookmark]) -> list[PdfBlock]:
     sizes: Counter[float] = Counter()
     for line in (line for page in pages for line in page):
         sizes[line.size] += len(line.text) * (1 if line.is_code else 4)
@@ -74,7 +74,7 @@ def blocks_of(pages: list[list[Line]], outline: list[Bookmark]) -> list[PdfBlock
     ]
 
 
-def _without_margins(pages: list[list[Line]], body_size: float) -> list[list[Line]]:
+def _without_margins(pages: list[list[PdfLine]], body_size: float) -> list[list[PdfLine]]:
     """Running headers and footers stand at a height where most lines come again or count the pages."""
     by_height = defaultdict(list)
     dropped = set()
@@ -96,7 +96,7 @@ def _without_margins(pages: list[list[Line]], body_size: float) -> list[list[Lin
     return kept if left > sum(len(line.text) for line in dropped) / 2 else pages
 
 
-def _margin(inwards: Sequence[Line]) -> Sequence[Line]:
+def _margin(inwards: Sequence[PdfLine]) -> Sequence[PdfLine]:
     """The lines at one edge of a page, if a gap parts them from the rest."""
     for count, (line, inner) in enumerate(pairwise(inwards[: MAX_MARGIN_LINES + 1]), 1):
         if abs(line.y - inner.y) > MARGIN_GAP * line.size:
@@ -104,12 +104,12 @@ def _margin(inwards: Sequence[Line]) -> Sequence[Line]:
     return inwards if len(inwards) == 1 else ()
 
 
-def _marks(line: Line) -> set[str | int]:
+def _marks(line: PdfLine) -> set[str | int]:
     """What it would share with a running header on another page: its text, or how far its number is from the page's."""
     return {line.text, *(int(number) - line.page for number in re.findall(r"\b\d{1,4}\b", line.text))}
 
 
-def _with_headings(page: list[Line], bookmarks: list[Bookmark]) -> list[Line]:
+def _with_headings(page: list[PdfLine], bookmarks: list[Bookmark]) -> list[PdfLine]:
     """Mark the lines that spell each bookmark's title. Where none do, the title is added at the bookmark's place."""
     spelled = defaultdict(list)
     letters = [_letters(line.text) for line in page]
@@ -129,7 +129,7 @@ def _with_headings(page: list[Line], bookmarks: list[Bookmark]) -> list[Line]:
             levels |= dict.fromkeys(span, -level) | {span[0]: level}
         else:
             at = next((at for at, line in enumerate(page) if line.y <= y), len(page))
-            added[at].append(Line(title, number, 0, 0, 0, 1, False, False, 0, level))
+            added[at].append(PdfLine(title, number, 0, 0, 0, 1, False, False, 0, level))
     lines = []
     for at, line in enumerate(page):
         lines += [*added[at], line._replace(level=levels[at], is_code=False) if at in levels else line]
@@ -145,7 +145,7 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text))).casefold()
 
 
-def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
+def _paragraphs(lines: list[PdfLine]) -> Iterator[list[PdfLine]]:
     steps = Counter(round((a.y - b.y) / a.size, 1) for a, b in pairwise(lines) if 0.9 < (a.y - b.y) / a.size < 3)
     leading = steps.most_common(1)[0][0] if steps else 1.2
     group = [lines[0]]
@@ -157,7 +157,7 @@ def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
     yield group
 
 
-def _continues(group: list[Line], line: Line, nearby: list[Line], leading: float) -> bool:
+def _continues(group: list[PdfLine], line: PdfLine, nearby: list[PdfLine], leading: float) -> bool:
     """Whether a line belongs to the block before it. `leading` is the usual step between lines, in font sizes."""
     last = group[-1]
     if line.level or last.level:
@@ -180,14 +180,14 @@ def _continues(group: list[Line], line: Line, nearby: list[Line], leading: float
     return last.right + word > edge - 0.1 * (edge - last.left) and last.right - last.left > 10 * last.size
 
 
-def _levels_by_font(groups: list[list[Line]], body_size: float) -> list[int]:
+def _levels_by_font(groups: list[list[PdfLine]], body_size: float) -> list[int]:
     """A short block in larger or bold type is a heading, and the larger the type, the higher its level."""
     sizes = [round(group[0].size) if _looks_like_heading(group, body_size) else 0 for group in groups]
     levels = {size: min(level, 6) for level, size in enumerate(sorted(set(sizes) - {0}, reverse=True), 1)}
     return [levels.get(size, 0) for size in sizes]
 
 
-def _looks_like_heading(group: list[Line], body_size: float) -> bool:
+def _looks_like_heading(group: list[PdfLine], body_size: float) -> bool:
     first, text = group[0], " ".join(line.text for line in group)
     if first.is_code or len(text) > MAX_HEADING_LENGTH or not re.search(r"[^\W\d]{2}", text):
         return False
@@ -197,7 +197,7 @@ def _looks_like_heading(group: list[Line], body_size: float) -> bool:
     return first.size > LARGER * body_size or (is_bold and first.size > 0.85 * body_size)
 
 
-def _prose(group: list[Line], words: Counter[str]) -> str:
+def _prose(group: list[PdfLine], words: Counter[str]) -> str:
     """A hyphen at a line's end stays before a capital, or if the document more often spells the word with it."""
     pieces = []
     for line, following in pairwise(group):
@@ -211,7 +211,7 @@ def _prose(group: list[Line], words: Counter[str]) -> str:
     return "".join([*pieces, group[-1].text.replace(SOFT_HYPHEN, "-")])
 
 
-def _code(group: list[Line]) -> str:
+def _code(group: list[PdfLine]) -> str:
     """Indents and blank lines are not in a PDF's text, and come from where the lines stand."""
     lines = []
     for _, on_page in groupby(group, lambda line: line.page):
