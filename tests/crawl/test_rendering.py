@@ -25,6 +25,7 @@ from linkscent.fetch.resources import CACHE_BYTES, Resource, ResourceCache, Reso
 from linkscent.parse.document import parse
 
 A = "https://a.example"
+KEPT = {"Cache-Control": "max-age=60"}
 LONG = f"{BIRDS} {BIRDS}"
 
 
@@ -76,7 +77,7 @@ def test_a_docsify_site_is_crawled_by_its_routes_from_one_request_for_its_shell(
     page += '<script>$docsify = {loadSidebar: true, subMaxLevel: 2}</script><script src="docsify.js"></script>'
     files = {
         "docsify.js": answer((packages / "docsify/dist/docsify.min.js").read_bytes(), "text/javascript"),
-        "_sidebar.md": "- [Home](/)\n- [Owls](owls.md)\n- [Trains](trains.md)",
+        "_sidebar.md": answer("- [Home](/)\n- [Owls](owls.md)\n- [Trains](trains.md)", "text/markdown", **KEPT),
         "README.md": f"# Field notes\n\n{BREAD} {BREAD}",
         "owls.md": f"# Owls\n\n{LONG}\n\n## Diet\n\nMice, and see the [tunnels](trains.md#tunnels).",
         "trains.md": f"# Trains\n\n{TRAINS}\n\n## Tunnels\n\n{TRAINS}",
@@ -88,7 +89,7 @@ def test_a_docsify_site_is_crawled_by_its_routes_from_one_request_for_its_shell(
     found = {row["url"].removeprefix(server.url): row["text"] for row in rows("export", "--db", db, "--min-score", 0)}
     assert found.keys() == {"/docs/", "/docs/#/owls", "/docs/#/trains"}
     assert (BIRDS in found["/docs/#/owls"], TRAINS in found["/docs/#/trains"], BREAD in found["/docs/"]) == (True,) * 3
-    assert sorted(server.paths) == sorted(server.routes)
+    assert sorted(server.paths) == sorted([*server.routes, "/docs/owls.md"])  # also for the seed, which names a section
 
 
 def test_a_react_site_is_rendered_and_refreshed_by_its_data(crawl, serve, packages, server_db, tmp_path, monkeypatch):
@@ -219,6 +220,7 @@ def test_a_page_or_a_browser_that_hangs_or_crashes_costs_one_page(crawl, shared,
     shadow = f"<div id=app></div><script>app.attachShadow({{mode: 'open'}}).innerHTML = '{LONG}'</script>"
     pages = {"/eats": shell(eats), "/kills": shell("await fetch('/kill')")}
     pages |= {"/late": shell("await new Promise(resolve => setTimeout(resolve, 100))"), "/shadow": shadow}
+    pages["/throws"] = "<div id=app>Loading...</div><script>start()</script>"
     web = site(pages | {"/": home(*pages)})
 
     def kill(_):
@@ -232,6 +234,7 @@ def test_a_page_or_a_browser_that_hangs_or_crashes_costs_one_page(crawl, shared,
     }
     details = dict(query(db, "SELECT url, detail FROM requests"))
     assert all("hang or crash" in details[A + path] for path in ("/eats", "/kills"))
+    assert "start is not defined" in details[f"{A}/throws"]
 
 
 def test_shells_fail_without_the_extra_and_are_rendered_from_the_store_once_it_is_there(crawl, db, monkeypatch):

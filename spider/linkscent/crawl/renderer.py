@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from linkscent.core.errors import BrowserError, UnreadablePageError
-from linkscent.core.records import AGENT, HTML, RENDERED_BY, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.core.records import AGENT, HTML, RENDERED_BY, Document, Outcome, RawPage, Request, Result, media_kind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import host_of, origin_of, resolve, route_of, with_route, without_route
 from linkscent.crawl.downloader import Download, Downloader
@@ -89,18 +89,17 @@ class Renderer:
             response = await self._response(download, request, address)
             if response.location and route and not route_of(response.location):
                 return replace(response, location=response.location + route)
-            if not response.body:
+            if not response.body or not (route or self._may_need_scripts(request, response, response.body)):
                 return response
-            page = RawPage(url, response.body.read(), response.content_type, headers=response.headers)
-            response.body.seek(0)
+            page = RawPage(url, response.read(), response.content_type, headers=response.headers)
             if not (shell := await self._to_render(page)) and not route:
-                return response
-            response.close()
-            self.scripts.cache.put(address, Resource(200, (("", page.content_type), *page.headers), page.body))
+                return replace(response, body=io.BytesIO(page.body))
+            headers = ("content-type", page.content_type), *page.headers
+            self.scripts.cache.put(address, Resource(200, headers, page.body))
         if not shell:  # its site has no routes after all
             return _redirect(address)
         download.has_slot_until = monotonic() + SLOT_SECONDS
-        return await self._render(page, shell, download)
+        return await self._render(page, shell)
 
     async def _response(self, download: Download, request: Request, address: str) -> Response:
         """Without a request, if the body is at hand."""
@@ -117,12 +116,16 @@ class Renderer:
         assert response
         return response
 
+    def _may_need_scripts(self, request: Request, response: Response, file: IO[bytes]) -> bool:
+        """A glance that spares most pages a second parse."""
+        body = file.read() if media_kind(response.content_type) == HTML else b""
+        file.seek(0)
+        is_wanted = self.settings.javascript == "always" or request.url in self.stored_shells
+        return bool(_SCRIPT.search(body)) and (is_wanted or _shows_little(body))
+
     async def _to_render(self, page: RawPage) -> Document | None:
         """The page as it is without scripts, if they are to be run."""
-        is_forced = self.settings.javascript == "always"
-        if kind_of(page) != HTML or not _SCRIPT.search(page.body):
-            return None
-        if not (is_forced or page.url in self.stored_shells or _shows_little(page.body)):
+        if kind_of(page) != HTML:
             return None
         try:
             document = await asyncio.to_thread(self.sandbox.parse, page)
@@ -131,55 +134,49 @@ class Renderer:
         marks = document.directives
         if marks.wall or marks.moved_to or (marks.noindex and marks.nofollow):
             return None
-        return document if is_forced or marks.needs_script else None
+        return document if marks.needs_script or self.settings.javascript == "always" else None
 
-    async def _render(self, page: RawPage, shell: Document, download: Download) -> Response:
+    async def _render(self, page: RawPage, shell: Document) -> Response:
         # A shell stays the same while its data changes, so its validators say nothing about the page.
         page = replace(page, headers=tuple(it for it in page.headers if it[0] not in _VALIDATORS))
         if not (browser := await self.browser.get()):
             return _response(page)
-        requests = PageRequests(self.scripts, origin_of(page.url))
+        requests, is_forced = PageRequests(self.scripts, origin_of(page.url)), not shell.directives.needs_script
         seconds = min(BASE_SECONDS + MAX_REQUESTS * self.scripts.politeness.delays.gap(host_of(page.url)), MAX_SECONDS)
         try:
-            html, moved_to = await browser.render(page, requests.load, seconds)
-            headers: Headers = (*page.headers, (RENDERED_BY, AGENT))
+            html, moved_to, script_error = await browser.render(page, requests.load, seconds)
+            headers = (*page.headers, (RENDERED_BY, AGENT))
             rendered = RawPage(page.url, html.encode(), f"{HTML}; charset=utf-8", headers=headers)
-            document = await asyncio.to_thread(self.sandbox.parse, rendered)
+            shown = await asyncio.to_thread(self.sandbox.parse, rendered)
         except (BrowserError, UnreadablePageError) as error:
-            return Response(Outcome(Result.UNREADABLE, 200, str(error))) if _is_shell(shell) else _response(page)
-        if document.directives.wall:  # where it leads is its solution
+            return _response(page) if is_forced else _unreadable(str(error))
+        if shown.directives.wall:  # before any redirect, which would hand in its solution
             return _response(rendered)
         if moved_to and (target := resolve(moved_to, page.url)) and with_route(*target) != page.url:
             return _redirect(with_route(*target))
-        if not _is_shell(shell):
-            return _response(rendered if len(document.text) > MAX_SHELL_CHARACTERS else page)
-        return self._failure(shell, document, requests.trouble, download) or _response(rendered)
+        is_short = len(shown.text) <= MAX_SHELL_CHARACTERS
+        if is_forced:
+            return _response(page if is_short and len(shown.text) < len(shell.text) else rendered)
+        # An app that can't get its data shows little, and that must not pass for the page.
+        if is_short and requests.has_failed:
+            return self._failed(requests.origin, f"its scripts {requests.trouble}")
+        del self._failures[requests.origin]
+        cause = requests.trouble or (script_error and f"throw {script_error}")
+        if len(shown.links) <= len(shell.links) and (not shown.text or (cause and shown.text in shell.text)):
+            return _unreadable(f"it shows nothing even with its scripts{cause and ', which '}{cause}")
+        return _response(rendered)
 
-    def _failure(
-        self, shell: Document, shown: Document, trouble: Outcome | None, download: Download
-    ) -> Response | None:
-        """An app that can't get its data shows little, and that must not pass for the page."""
-        if trouble and trouble.result is Result.FAILED and len(shown.text) <= MAX_SHELL_CHARACTERS:
-            cause = f"its scripts can't get {trouble.detail}"
-            # The shell's own answer has just told the backoff that all is well.
-            self._failures[download.origin] += 1
-            if self._failures[download.origin] >= MAX_FAILURES:
-                self.scripts.politeness.backoff.give_up(download.origin, cause)
-            self.scripts.politeness.backoff.fail(download.origin, cause, began=monotonic())
-            return Response(Outcome(Result.FAILED, detail=cause))
-        del self._failures[download.origin]
-        if len(shown.links) <= len(shell.links) and (not shown.text or (trouble and shown.text in shell.text)):
-            cause = f", which can't get {trouble.detail}" if trouble else ""
-            return Response(Outcome(Result.UNREADABLE, 200, f"it shows nothing even with its scripts{cause}"))
-        return None
-
-
-def _is_shell(document: Document) -> bool:
-    return document.directives.needs_script
+    def _failed(self, origin: str, cause: str) -> Response:
+        """The failures are counted here, since each shell that arrives tells the backoff that all is well."""
+        backoff = self.scripts.politeness.backoff
+        backoff.fail(origin, cause, began=monotonic())
+        self._failures[origin] += 1
+        if self._failures[origin] >= MAX_FAILURES:
+            backoff.give_up(origin, cause)
+        return Response(Outcome(Result.FAILED, detail=cause))
 
 
 def _shows_little(body: bytes) -> bool:
-    """A glance that spares most pages a second parse."""
     shown = 0
     for count, part in enumerate(_MARKUP_OR_TEXT.finditer(body)):
         shown += len(part[2].strip()) if part[2] else 0
@@ -194,3 +191,7 @@ def _response(page: RawPage) -> Response:
 
 def _redirect(location: str) -> Response:
     return Response(redirect_to(location, 200), location=location)
+
+
+def _unreadable(cause: str) -> Response:
+    return Response(Outcome(Result.UNREADABLE, 200, cause))

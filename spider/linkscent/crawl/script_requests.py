@@ -1,7 +1,7 @@
 """Sends what the scripts of rendered pages ask for, under the crawl's rules on robots.txt, delays and secrets."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
@@ -12,7 +12,7 @@ from linkscent.core.urls import host_of, is_web, origin_of, resolve
 from linkscent.crawl.downloader import Download, Downloader
 from linkscent.crawl.politeness import WORTH_WAITING_SECONDS, Politeness
 from linkscent.fetch.fetcher import HttpFetcher, Response
-from linkscent.fetch.resources import Resource, ResourceCache, ResourceRequest
+from linkscent.fetch.resources import Resource, ResourceCache, ResourceRequest, for_browser, is_shared
 from linkscent.fetch.robots import RobotsRules
 
 MAX_REQUESTS, MAX_BYTES = 100, 30 * 2**20  # of one page
@@ -79,11 +79,12 @@ class ScriptFetcher:
 
 @dataclass
 class PageRequests:
-    """Those of one page, which are capped. `trouble` tells of the first that failed, or else that was refused."""
+    """Those of one page, which are capped."""
 
     fetcher: ScriptFetcher
     origin: str
-    trouble: Outcome | None = None
+    trouble: str = ""  # about the first that failed, or else the first that was refused. It completes "its scripts ..."
+    has_failed: bool = False  # in a way that is worth another try
     _sent: int = 0
     _bytes: int = 0
 
@@ -97,13 +98,11 @@ class PageRequests:
         key = self.origin, request.identity
         if not (resource := cache.get(key)):
             async with self.fetcher.turn_of(host_of(request.url)):
-                resource = cache.get(key) or await self._fetch(request)
-                if resource and (resource.status < 400 or resource.status == 404):
-                    cache.put(key, resource)
+                resource = cache.get(key) or await self._fetch(request, key)
         self._bytes += len(resource.body) if resource else 0
         return resource if self._is_within_limits(request, 0) else None
 
-    async def _fetch(self, request: ResourceRequest) -> Resource | None:
+    async def _fetch(self, request: ResourceRequest, key: Hashable) -> Resource | None:
         self._sent += 1
         if not self._is_within_limits(request, self._sent):
             return None
@@ -114,7 +113,10 @@ class PageRequests:
         if not outcome.status or outcome.result is Result.UNREADABLE:
             return None
         location = (("location", response.location),) if response.location else ()
-        return Resource(outcome.status, (*headers, *location), response.read())
+        resource = Resource(outcome.status, (*for_browser(headers), *location), response.read())
+        if is_shared(outcome.status, headers):
+            self.fetcher.cache.put(key, resource)
+        return resource
 
     def _is_within_limits(self, request: ResourceRequest, sent: int) -> bool:
         if sent <= MAX_REQUESTS and self._bytes <= MAX_BYTES:
@@ -124,6 +126,6 @@ class PageRequests:
         return False
 
     def _note(self, request: ResourceRequest, outcome: Outcome) -> None:
-        if not self.trouble or (outcome.result is Result.FAILED and self.trouble.result is not Result.FAILED):
-            # The query may hold a key.
-            self.trouble = Outcome(outcome.result, detail=f"{request.url.partition('?')[0]}: {outcome.detail}")
+        if not self.has_failed and (not self.trouble or outcome.result is Result.FAILED):
+            self.trouble = f"can't get {request.url.partition('?')[0]}: {outcome.detail}"  # the query may hold a key
+            self.has_failed = outcome.result is Result.FAILED

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,7 @@ from linkscent.fetch import browser_tab
 from linkscent.fetch.browser_tab import Load, Rendering, Tab
 from linkscent.text.control_characters import one_line
 
-MAX_TABS = 4
+MAX_TABS = 4  # in use, and as many idle
 MAX_MEMORY = 2**30  # of one process
 WATCH_SECONDS = 0.25
 START_SECONDS = 30
@@ -80,25 +80,28 @@ class Browser:
         async with self._free_tabs:
             watch = asyncio.create_task(self._watch_memory())
             try:
-                # If the whole browser died, another page may be to blame, so second tries take turns.
-                for turn in (nullcontext(), self._retrying):
-                    async with turn:
-                        chromium = await self._running()
+                chromium, used = await self._running(), self._take_idle(origin_of(page.url))
+                with suppress(playwright.Error, TimeoutError):
+                    return await self._render_in(chromium, used, page, load, seconds)
+                if used or not chromium.is_connected():  # another page may be to blame
+                    async with self._retrying:
                         with suppress(playwright.Error, TimeoutError):
-                            return await self._render_in(chromium, page, load, seconds)
-                    if chromium.is_connected():
-                        break
+                            return await self._render_in(await self._running(), None, page, load, seconds)
             finally:
                 watch.cancel()
         raise UnreadablePageError("its scripts hang or crash the browser, or take too much memory")
 
-    async def _render_in(self, chromium: playwright.Browser, page: RawPage, load: Load, seconds: float) -> Rendering:
+    def _take_idle(self, origin: str) -> Tab | None:
         """A new tab costs several renders, so one is used again, but only for the same origin."""
-        origin = origin_of(page.url)
         if tab := next((tab for tab in self._idle if tab.origin == origin), None):
             self._idle.remove(tab)
+        return tab
+
+    async def _render_in(
+        self, chromium: playwright.Browser, tab: Tab | None, page: RawPage, load: Load, seconds: float
+    ) -> Rendering:
         try:
-            tab = tab or await asyncio.wait_for(Tab.open(chromium, origin), START_SECONDS)
+            tab = tab or await asyncio.wait_for(Tab.open(chromium, origin_of(page.url)), START_SECONDS)
             rendering = await tab.render(page, load, seconds)
         except (playwright.Error, TimeoutError):
             await self._discard(chromium, tab)

@@ -14,6 +14,7 @@ from playwright import async_api as playwright
 
 from linkscent.core.records import MAX_PAGE_BYTES, RawPage
 from linkscent.fetch.resources import Resource, ResourceRequest
+from linkscent.text.control_characters import one_line
 
 Load = Callable[[ResourceRequest], Awaitable[Resource | None]]  # None refuses the request
 Event = dict[str, Any]
@@ -37,6 +38,7 @@ _EMPTY_STYLES = Resource(200, (("content-type", "text/css"), ("access-control-al
 class Rendering(NamedTuple):
     html: str  # cut short just past the limit of a page's size
     moved_to: str  # where a script tried to navigate, if it did
+    error: str  # the first that a script threw, if any
 
 
 class Tab:
@@ -59,6 +61,7 @@ class Tab:
         page = await context.new_page()
         tab = cls(page, await context.new_cdp_session(page), origin)
         await tab.send("Fetch.enable")
+        await tab.send("Runtime.enable")
         await tab.send("Network.enable", maxTotalBufferSize=0)
         return tab
 
@@ -83,6 +86,7 @@ class Tab:
             "Network.requestWillBeSent": visit.began,
             "Network.loadingFinished": visit.ended,
             "Network.loadingFailed": visit.ended,
+            "Runtime.exceptionThrown": visit.threw,
         }
         for name, listener in listeners.items():
             self._session.on(name, listener)
@@ -97,7 +101,7 @@ class Tab:
             # In a world of its own, the page's scripts can't tamper with it.
             world = (await self.send("Page.createIsolatedWorld", frameId=frame))["executionContextId"]
             html = await self._evaluate(f"({_SNAPSHOT})({MAX_PAGE_BYTES + 1})", contextId=world)
-            return Rendering(html or "", visit.moved_to)
+            return Rendering(html or "", visit.moved_to, visit.script_error)
         finally:
             for name, listener in listeners.items():
                 self._session.remove_listener(name, listener)
@@ -140,7 +144,7 @@ class _Visit:
     def __init__(self, tab: Tab, page: RawPage, load: Load) -> None:
         self.answers: set[asyncio.Task[None]] = set()  # those that we still owe
         self.loading: set[str] = set()  # the ids of requests, until the page has read their answers
-        self.events, self.moved_to, self.is_settled = 0, "", False
+        self.events, self.moved_to, self.script_error, self.is_settled = 0, "", "", False
         self._tab, self._page, self._load = tab, page, load
         self._has_document = False
         self._error: BaseException | None = None
@@ -152,6 +156,10 @@ class _Visit:
 
     def ended(self, event: Event) -> None:
         self.loading.discard(event["requestId"])
+
+    def threw(self, event: Event) -> None:
+        description = event["exceptionDetails"].get("exception", {}).get("description", "an error")
+        self.script_error = self.script_error or one_line(description[:100].partition("\n")[0])
 
     def intercept(self, event: Event) -> None:
         self.events += 1

@@ -37,7 +37,7 @@ from linkscent.fetch.body import SNIFFED_BYTES, BodyReader, sniffed_type
 from linkscent.fetch.compression import DECOMPRESSION_ERRORS
 from linkscent.fetch.cookies import CookieJar
 from linkscent.fetch.network import PROXY_VARIABLE, PrivateAddressError
-from linkscent.fetch.resources import MAX_RESOURCE_BYTES, ResourceRequest, for_browser
+from linkscent.fetch.resources import MAX_RESOURCE_BYTES, ResourceRequest
 from linkscent.parse.document import decode_text
 from linkscent.parse.walls import MAX_WALL_BYTES, may_be_wall, wall_in, wall_in_headers
 from linkscent.text.control_characters import one_line
@@ -129,7 +129,7 @@ class HttpFetcher:
     async def fetch_resource(self, asked: ResourceRequest, with_secrets: bool) -> Response:
         """For a page's script. A cookie that it is given isn't kept, since it may be the reward of a bot check.
 
-        The caller limits its time.
+        The response has all its headers. The caller limits its time.
         """
         headers = self._headers | asked.passed_headers()
         if with_secrets:
@@ -145,7 +145,7 @@ class HttpFetcher:
             return Response(Outcome(Result.REFUSED, detail=str(error)))
         except _NETWORK_ERRORS as error:
             return Response(Outcome(Result.FAILED, detail=_cause(error)))
-        return replace(response, headers=for_browser(_fields(answer)))
+        return replace(response, headers=_fields(answer))
 
     async def _fetch_into(self, body: IO[bytes], url: str, purpose: Purpose, earlier: Headers) -> Response:
         deadline = asyncio.get_running_loop().time() + TOTAL_SECONDS

@@ -57,6 +57,16 @@ def for_browser(headers: Headers) -> Headers:
     return tuple((name, value) for name, value in headers if name.startswith(kept) and _is_plain(value))
 
 
+def is_shared(status: int, headers: Headers) -> bool:
+    """Whether an answer also serves other pages: a script does, and so does what a browser would keep."""
+    fields = dict(headers)
+    if status == 200 and "script" in fields.get("content-type", ""):
+        return True
+    if re.search("no-store|no-cache|max-age=0", control := fields.get("cache-control", "").lower()):
+        return False
+    return status in (301, 308, 404) or (status < 400 and ("max-age" in control or "last-modified" in fields))
+
+
 def _is_plain(value: str) -> bool:
     return value.isascii() and value.isprintable()
 
