@@ -58,9 +58,9 @@ def test_a_resumed_crawl_gets_the_cookie_again(run, kind, stop):
     assert run(**options)[1].pages == 3
 
 
-@pytest.mark.parametrize("kind", ["set there", "set here"])
-def test_requests_in_flight_together_all_get_through(run, server_db, kind):
-    options = {"db": server_db, "seeds": [f"{A}/1", f"{A}/2"], "encoder": False, "concurrency": 8}
+@pytest.mark.parametrize(("kind", "store"), [("set there", "server_db"), ("set here", "db")])
+def test_requests_in_flight_together_all_get_through(run, request, kind, store):
+    options = {"db": request.getfixturevalue(store), "seeds": [f"{A}/1", f"{A}/2"], "encoder": False, "concurrency": 8}
     assert run(transport=gated(kind), **options)[1].pages == 2
     assert run(transport=gated(kind, f"News. {BIRDS}"), refresh=True, **options)[1].changed == 2
 

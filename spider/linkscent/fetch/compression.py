@@ -2,11 +2,11 @@
 
 import re
 import sys
-import zlib
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 import brotli  # type: ignore[import-untyped]
+from isal import isal_zlib as zlib  # the format of zlib, and faster
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -14,7 +14,7 @@ else:
     from backports import zstd
 
 MAX_CODINGS = 3
-DECOMPRESSION_ERRORS = (EOFError, zlib.error, brotli.error, zstd.ZstdError)
+DECOMPRESSION_ERRORS: tuple[Any, ...] = (EOFError, zlib.error, brotli.error, zstd.ZstdError)
 _CODING = re.compile(r"\b(?:gzip|deflate|br|zstd)\b")
 _MAGIC_BYTES = 4
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or one that is to be skipped
