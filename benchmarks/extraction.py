@@ -87,7 +87,7 @@ def with_true_text(rows, selector):
     """The pages that have such an element, with its text."""
     for row in rows:
         tree = LexborHTMLParser(row["html"])
-        rewrite_notation(tree, row["html"])
+        rewrite_notation(tree)
         if text := parse_html("".join(node.html for node in tree.css(selector)), row["url"], whole=True).text:
             yield row | {"article": text}
 

@@ -71,6 +71,8 @@ def test_what_is_not_the_article_is_left_out_of_the_text_and_the_tree(html):
         f'<aside class="footnote"><p>{OTHER}</p></aside>',
         f'<div class="sidebar"><p>{OTHER}</p><pre>owl --help</pre></div>',
         f'<div class="social-embed"><blockquote><p>{OTHER}</p></blockquote></div>',
+        "<table><tr><td>Wood<td>Oak<tr><td>Width<td>40 cm</table>",
+        f'<p><a href="https://b.example/data">https://b.example/data</a><p>{OTHER}',
         "<dl><dt>limit<dd>How many.</dl>",
     ],
 )
@@ -95,10 +97,11 @@ def test_paragraphs_that_are_divs_are_kept():
         '<script type="application/ld+json">{"@type": "DiscussionForumPosting"}</script>'
         + post(after=f'<div class="comment">{OTHER}</div>'),
         '<h1>Nest box</h1><form class="cart"><div class="price">$25</div></form><table><tr><td>Wood<td>Oak</table>',
+        f'<h1>Guides</h1><p class="intro">{OTHER}</p><ul>{"<li><a href=a>How to build a nest box</a>" * 30}</ul>',
         f"<h1>Ann</h1>{BODY}<h2>Courses</h2><ul><li><a href=a>Compilers</a></ul>",
         '<meta name="generator" content="Docutils">' + post('<ul class="related"><li><a href=a>Voles</a></ul>'),
     ],
-    ids=["short", "listing", "forum", "declared forum", "product", "hand-written", "manual"],
+    ids=["short", "listing", "forum", "declared forum", "product", "index", "hand-written", "manual"],
 )
 def test_a_page_that_is_not_an_article_keeps_its_text(html):
     assert article(html).text == quick(html)
@@ -115,6 +118,11 @@ def test_the_articles_pictures_stay_and_others_go():
     found = article(f'<img src="logo.png">{post(figure + f"<p>{OTHER}", teasers())}')
     assert [image.attrs["src"] for image in found.tree.css("img")] == ["owl.jpg", "vole.jpg"]
     assert found.text == f"{STORY}\n\n{OTHER}"
+
+
+@pytest.mark.parametrize("box", ['<div class="share">Share</div>', "<nav>Menu</nav>"])
+def test_the_texts_beside_a_dropped_block_stay_apart(box):
+    assert article(f'<div class="note">Owls{box}Voles</div>').text == "Owls\n\nVoles"
 
 
 def test_notes_and_plain_text_lose_nothing():

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import HTML, MARKDOWN, RawPage
 from linkscent.parse.article_blocks import drop_repeated, find_article
-from linkscent.parse.blocks import Layout
+from linkscent.parse.blocks import Layout, remove
 from linkscent.parse.document import kind_of, page_source
 from linkscent.parse.html import AnnotatedTree, extract_main_content, parse_html
 from linkscent.parse.main_content import OUTERMOST_ASIDES, SENTINEL, ancestors, text_length
@@ -64,7 +64,7 @@ def _quick_content(annotated: AnnotatedTree, whole: bool) -> str:
     parts = [annotated.tree.body] if annotated.tree.body else []
     if not whole and (found := extract_main_content(annotated)).content.length:
         for node in found.excluded:
-            node.decompose(recursive=False)
+            remove(node)
         main = [annotated.spans[number][0] for number in sorted(found.main)]
         ids = {node.mem_id for node in main}
         parts = [node for node in main if not any(it.mem_id in ids for it in ancestors(node))] or parts

@@ -13,7 +13,8 @@ from operator import and_, or_
 from linkscent.parse.blocks import MIN_PROSE, Block, Element, Layout, block_hash
 from linkscent.parse.html import HEADING_TAGS
 
-MIN_ARTICLE = 200  # characters of prose. A page with fewer is a listing, a table or a short note.
+MIN_ARTICLE = 120  # characters of prose. A page with fewer is a listing, a table or a short note.
+MAX_INTRODUCTION = 300  # and so is a page with this few, if it has twice as many in links
 MAX_LINK_SHARE = 0.3  # of an article. With more, as on a home page, the links are part of what it says.
 MAX_ELEMENTS, MAX_DEPTH = 10_000, 100  # past these, trafilatura's time and memory grow faster than the page
 MAX_BOX = 2000  # characters. A suspect word on more than this names a part of the page's layout.
@@ -25,8 +26,8 @@ _BOILERPLATE = """ad ads advert advertisement advertising bio breadcrumb breadcr
 modal newsletter outbrain pager pagination popular popup promo recommendations recommended related relatedposts respond
 share sharedaddy sharing signup sponsor sponsored subscribe subscription taboola trending"""
 _SUSPECT = """aside author banner button byline caption categories category consent contact cookie cookies copyright
-credit credits cta date figcaption footer form gallery gdpr login menu meta more nav navigation next prev previous print
-rating reply search sidebar social tag tags teasers toolbar tools widget"""
+credit credits cta date figcaption footer form gallery gdpr legend likes login menu meta more nav navigation next
+prev previous print rating reply search sidebar social tag tags teasers toolbar tools widget"""
 _BOILERPLATE_WORDS, _SUSPECT_WORDS = frozenset(_BOILERPLATE.split()), frozenset(_SUSPECT.split())
 _CELL_SPAN = re.compile(' (?:col|row)span="[^"]*"')  # trafilatura would fill each with empty cells
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+")
@@ -47,13 +48,14 @@ def find_article(layout: Layout, title: str) -> tuple[list[bool], Element]:
         values = list(map(_value, blocks, votes, named, protected))
         container = max(layout.elements, key=layout.sums(values))
         core = [at for at in range(container.start, container.end) if values[at] > 0]
-        if _prose_length(blocks[at] for at in core) >= MIN_ARTICLE:
+        links = sum(block.linked for block, is_named in zip(blocks, named, strict=True) if not is_named)
+        least = min(max(MIN_ARTICLE, links / 2), MAX_INTRODUCTION)
+        if _prose_length(blocks[at] for at in core) >= least:
             kept = _article_blocks(blocks, container, core, votes, named, protected)
             _add_headline(blocks, kept, named, container, core[0], title)
             return kept, container
-    return [
-        not it for it in _named_boilerplate(layout, [True] * len(blocks), protected, _BOILERPLATE_WORDS)
-    ], layout.root
+    named = _named_boilerplate(layout, [True] * len(blocks), protected, _BOILERPLATE_WORDS)
+    return [not it for it in named], layout.root
 
 
 def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
@@ -75,9 +77,8 @@ def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
     for at in reversed(present):
         block = blocks[at]
         if at in common and not (first < at < last or structured[at] or block.has_code):
-            kept[at] = (
-                is_followed if block.tag in HEADING_TAGS else block.is_prose and (heading < at < first or not prose)
-            )
+            may_be_quoted = block.is_prose and (heading < at < first or not prose)
+            kept[at] = is_followed if block.tag in HEADING_TAGS else may_be_quoted
         is_followed = kept[at]
 
 
@@ -89,10 +90,12 @@ def _votes(layout: Layout) -> list[bool]:
         from trafilatura import extract  # it loads slowly, and short pages don't need it
 
     html = _CELL_SPAN.sub("", f"<html>{layout.root.node.html}</html>")
-    extracted = (extract(html, fast=True, include_comments=False) or "").replace("|", "")  # which it puts between cells
-    lines = ["".join(line.removeprefix("- ").split()) for line in extracted.splitlines()]
+    extracted = extract(html, fast=True, include_comments=False) or ""
+    if 4 * len(extracted) < _prose_length(layout.blocks):  # its slower methods may find more
+        extracted = extract(html, include_comments=False) or ""
+    lines = ["".join(line.removeprefix("- ").split()) for line in extracted.replace("|", "").splitlines()]
     known, text = set(lines), "".join(lines)
-    texts = [block.text.replace("|", "") for block in layout.blocks]
+    texts = [block.text.replace("|", "") for block in layout.blocks]  # it puts that sign between cells
     # It splits and joins blocks in its own way, so a long one is looked for in pieces.
     pieces = [[it[at : at + SHINGLE] for at in range(0, len(it) - SHINGLE + 1, SHINGLE)] for it in texts]
     found = {piece for it in pieces for piece in it}.intersection(text[at : at + SHINGLE] for at in range(len(text)))
@@ -119,8 +122,12 @@ def _body_text(layout: Layout) -> list[bool]:
 
 def _structured(layout: Layout) -> list[bool]:
     """Whether each block is in code, a list of definitions, or a table of data."""
+    plain_rows = layout.sums(block.tag == "tr" and not block.is_links for block in layout.blocks)
     return layout.inside(
-        it for it in layout.elements if it.tag in ("pre", "dl") or (it.tag == "table" and it.node.css_first("th"))
+        it
+        for it in layout.elements
+        if it.tag in ("pre", "dl")
+        or (it.tag == "table" and (1 < plain_rows(it) == it.end - it.start or it.node.css_first("th")))
     )
 
 
@@ -164,10 +171,12 @@ def _value(block: Block, is_voted: bool, is_named: bool, is_protected: bool) -> 
     """What a container gains by holding the block."""
     if is_named:
         weight = -0.2  # small, since it is dropped in any case
-    elif is_voted:
-        weight = 0 if block.is_links else 1
+    elif is_voted and not block.is_links:
+        weight = 1
     elif is_protected or block.is_prose:
         weight = 0.05
+    elif is_voted:
+        weight = 0
     else:
         weight = -1 if block.is_links else -0.3
     return weight * len(block.text)
@@ -180,18 +189,18 @@ def _article_blocks(
     within = blocks[container.start : container.end]
     is_technical = any(block.has_code for block in within)
     has_many_links = sum(it.linked for it in within) > MAX_LINK_SHARE * sum(len(it.text) for it in within)
-    last = max(at for at in core if blocks[at].tag not in HEADING_TAGS or blocks[at].is_prose)
+    last = max(at for at in core if not _may_trail(blocks[at]))
     span = range(container.start, container.end) if is_technical else range(core[0], last + 1)
     kept = [False] * len(blocks)
     for at, block in reversed(list(enumerate(blocks))):
         if named[at]:
             continue
         if at not in span:
-            kept[at] = votes[at] and (block.is_prose or protected[at])
+            kept[at] = votes[at] and (block.is_prose or (protected[at] and not block.is_links))
         elif is_technical or has_many_links or protected[at] or block.tag == "tr":
             kept[at] = True
-        elif block.tag in HEADING_TAGS and not (votes[at] or any(kept[at + 1 : at + 2])):
-            continue  # the heading of what was dropped, such as "Related stories"
+        elif block.tag in HEADING_TAGS and not votes[at]:  # it may head a box, such as "Related stories"
+            kept[at] = at < last and kept[at + 1] and (votes[at + 1] or protected[at + 1])
         elif block.tag in ("p", "div") and block.linked > 0.8 * len(block.text):
             continue  # a bare link to another story
         else:
@@ -209,6 +218,11 @@ def _add_headline(
             for at in range(headline + 1, first)[:LEAD_BLOCKS]:
                 kept[at] |= blocks[at].is_prose and not named[at]
             return
+
+
+def _may_trail(block: Block) -> bool:
+    """Whether it is what follows an article, if nothing else comes after it: a heading, or a line like "Follow us"."""
+    return not block.is_prose and (block.tag in HEADING_TAGS or (block.tag == "p" and block.linked > 0))
 
 
 def _prose_length(blocks: Iterable[Block]) -> int:

@@ -93,7 +93,7 @@ class Layout:
                 continue
             is_picture = element.start == element.end or figures(element) == element.end - element.start == 1
             if not (is_picture and element.node.mem_id in within) or element.tag == "figcaption":
-                element.node.decompose(recursive=False)
+                remove(element.node)
 
     def _read(self) -> None:
         stack = [(self.root, self.root, self.root.node.iter(include_text=True))]
@@ -120,7 +120,8 @@ class Layout:
                 self.blocks.append(Block(owner, []))
             block = self.blocks[-1]
             block.nodes.append(node)
-            block.linked += len(text) * parent.in_link
+            if parent.in_link and "://" not in text:  # a link that shows its address is a citation
+                block.linked += len(text)
             block.has_code |= parent.in_code
             self._pieces.append(text)
             self._texts += 1
@@ -130,6 +131,13 @@ class Layout:
             self.blocks[-1].text = "".join(self._pieces)
             self._pieces.clear()
             self._block_at[self._texts] = len(self.blocks)
+
+
+def remove(node: LexborNode) -> None:
+    """A block leaves an empty paragraph, so that the texts on its two sides don't run together."""
+    if node.tag in BLOCK_TAGS and node.tag not in ("li", "dt", "dd", "tr", "caption") and node.prev and node.next:
+        node.insert_before(node.parser.create_node("p"))
+    node.decompose(recursive=False)
 
 
 def block_hash(text: str) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -24,6 +25,7 @@ _CONSENT_NAME = re.compile(
 _CONTROLS = 'button, input, [role=button], [onclick], a[href="#"], a[href^="javascript:"], a:not([href], [id], [name])'
 _BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb|cookie|consent|gdpr|onetrust|didomi|usercentrics")
 OUTERMOST_ASIDES = "aside:not(aside aside)"
+MAX_ANCESTORS = 50
 MAX_BANNER_LENGTH = 3000
 MIN_ASIDE_ARTICLE = 300  # characters
 
@@ -94,7 +96,8 @@ def _is_consent_banner(node: LexborNode) -> bool:
 
 
 def _in_article(node: LexborNode) -> bool:
-    return any(it.tag in ("article", "section") or is_main(it.tag, it.attributes) for it in ancestors(node))
+    nearest = islice(ancestors(node), MAX_ANCESTORS)
+    return any(it.tag in ("article", "section") or is_main(it.tag, it.attributes) for it in nearest)
 
 
 def ancestors(node: LexborNode) -> Iterator[LexborNode]:
