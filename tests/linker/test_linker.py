@@ -183,3 +183,11 @@ def test_a_heading_of_one_common_word_names_no_topic(tmp_path, db):
 def test_a_footnote_mark_is_no_anchor(tmp_path, db):
     linker = indexed(write_notes(tmp_path / "notes", NOTES | {"Essay.md": "It is said to be so [3](#note-3)."}), db)
     assert linker.suggest(Draft("We counted 3 of them."), threshold=0) == []
+
+
+def test_links_can_be_asked_for_to_some_pages_only(linker):
+    draft = Draft("A barn owl ate bread.")
+    owl, _ = linker.suggest(draft)
+    assert linker.suggest(draft, to=[owl.url]) == [owl]
+    with pytest.raises(api.SettingsError, match="nowhere"):
+        linker.suggest(draft, to=["https://a.example/nowhere"])

@@ -4,7 +4,7 @@ import math
 import os
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from linkscent.core.database_url import Db
-from linkscent.core.errors import EmptyStoreError
+from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
@@ -47,6 +47,7 @@ class _DraftState:
     own_pages: set[int]  # the pages that are this draft
     linked: set[Target]
     status: PublishStatus
+    wanted: set[int] | None  # the only pages to link to
 
 
 class Linker:
@@ -69,7 +70,13 @@ class Linker:
         self._retriever = PassageRetriever(index.pages)
 
     def suggest(
-        self, draft: Draft, *, threshold: float = 0.5, density: float | None = None, further_reading: bool = False
+        self,
+        draft: Draft,
+        *,
+        threshold: float = 0.5,
+        density: float | None = None,
+        further_reading: bool = False,
+        to: Collection[str] | None = None,
     ) -> list[Suggestion]:
         """Return the links to add to a draft, in the order of its text. Pass them to `add_links` or `diff`.
 
@@ -78,9 +85,10 @@ class Linker:
             threshold: The least probability of a link, from 0 to 1.
             density: The most links in 100 words, existing ones included. By default there is no limit.
             further_reading: Whether to list, after each segment, related pages that the text doesn't name.
+            to: The URLs of the only pages to link to. Raises `SettingsError` if one isn't in the database.
         """
         settings = LinkSettings.check({"threshold": threshold, "density": density, "further_reading": further_reading})
-        prose, state = draft.prose, self._analyse(draft)
+        prose, state = draft.prose, self._analyse(draft, to)
         candidates = find_candidates(self.index, state.text, state.own_pages, allowed=partial(self._may_link, state))
         limit = math.inf
         if settings.density is not None:
@@ -91,7 +99,7 @@ class Linker:
             links += self._further_reading(state, named, FURTHER_THRESHOLD * settings.threshold)
         return sorted(links, key=lambda link: (link.start, -link.score))
 
-    def _analyse(self, draft: Draft) -> _DraftState:
+    def _analyse(self, draft: Draft, to: Collection[str] | None) -> _DraftState:
         prose, pages = draft.prose, self.index.pages
         in_heading = np.zeros(len(prose.text), bool)
         for start, end in prose.headings:
@@ -113,7 +121,14 @@ class Linker:
 
         resolved = filter(None, (resolve(href, it) for href in set(prose.hrefs) for it in bases))
         linked = {(page, unquote(part)) for url, part in resolved if (page := self._lookup.page_at(url)) is not None}
-        return _DraftState(draft, site_of(draft), base, text, own_pages, linked, self._publication.status_of(draft))
+        wanted = None if to is None else set(map(self._page_at, to))
+        status = self._publication.status_of(draft)
+        return _DraftState(draft, site_of(draft), base, text, own_pages, linked, status, wanted)
+
+    def _page_at(self, url: str) -> int:
+        if (page := self._lookup.page_at(url)) is None:
+            raise SettingsError(f"{url} isn't a page of the database, so nothing can be linked to it.")
+        return page
 
     def _inline_links(
         self, state: _DraftState, candidates: LinkCandidates, threshold: float, limit: float
@@ -170,6 +185,8 @@ class Linker:
         """Make the link and mark its target as linked, unless that is gone or unpublished, or the user rejected it."""
         (page, section), (start, end) = target, span
         url, title = self.index.pages.urls[page], self.index.pages.titles[page]
+        if state.wanted is not None and page not in state.wanted:
+            return None
         if url.startswith("file:") and not os.path.exists(path_of(url)):  # noqa: PTH110 - Path.exists may raise
             self.missing.add(url)
             return None
