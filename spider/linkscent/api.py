@@ -34,6 +34,7 @@ from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
+from linkscent.linker.folders import Refresh, refreshed
 from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
 from linkscent.linker.segmentation import Segment, plot_path, segment
 from linkscent.mockweb import hazards
@@ -69,6 +70,7 @@ __all__ = [
     "PageMap",
     "PageTopics",
     "Prediction",
+    "Refresh",
     "Remark",
     "Segment",
     "SegmentEvaluation",
@@ -108,6 +110,7 @@ __all__ = [
     "plot_path",
     "prune",
     "read_pages",
+    "refreshed",
     "reject",
     "segment",
     "train",

@@ -5,6 +5,7 @@ from pathlib import Path
 from linkscent.core.database_url import Db
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import FitSettings, fit_settings
+from linkscent.corpus.checkouts import files_by_source, moved_with_database, save_location
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.corpus.page_names import check_has_pages
 from linkscent.corpus.trainer import fit_model
@@ -49,9 +50,15 @@ async def index(
     if not paths:
         await check_has_pages(db)  # a mistyped name must not become a new database
     async with Store(db, write=True) as store, store.transaction():
+        moved = await moved_with_database(store, files_by_source(await store.pages.provenance()))
+        forgotten = {path.resolve() for path in dropped}
+        moved = {old: new for old, new in moved.items() if old not in forgotten}
+        await load_sources(store, sorted(moved.values()), None, progress, moved=moved)
         report = await load_sources(store, paths, base_url, progress, dropped)
+        report.renamed |= moved
         if dropped and not await store.pages.urls():
             return report
+        await save_location(store)
         model = await fit_model(store, settings, progress)
         await store.models.save("factors", storage.to_files(model))
         linker, learned = await current_linker(store, progress)

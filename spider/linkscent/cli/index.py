@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from linkscent.cli.options import DEFAULT_DB, Config, Db, DbOrSources, RandomSeed, Sources, db_unless_sources
-from linkscent.cli.terminal import command, count_of, echo, echo_skipped, progress_bar, run
+from linkscent.cli.terminal import command, count_of, echo, echo_skipped, progress_bar, relative, run
 
 if TYPE_CHECKING:
     from linkscent.corpus.importer import IndexReport
+    from linkscent.linker.folders import Refresh
 
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="Where a folder is published.  [default: as before]")]
 Factors = Annotated[int | None, Option(metavar="N", help="Topics in the model.  [default: by the number of pages]")]
@@ -51,7 +52,7 @@ def index(
     with progress_bar() as progress:
         report = run(index(**arguments, progress=progress))
     for old, new in report.renamed.items():
-        echo(f"{old} is gone, so {new} is taken for its new name. If it comes back, index it again: nothing is lost.")
+        echo(f"{new} has taken the place of {old}. If you go back to that, index it again: nothing is lost.")
     _echo_counts(report)
     if not report.model:
         return
@@ -93,6 +94,29 @@ def train(
     _echo_omissions(report)
     echo(f"Its topics are listed in {out / 'README.md'}.")
     echo(f"Crawl with it: {command('crawl', 'PHRASE', '--seed', 'URL', '--model', out)}")
+
+
+def echo_refresh(refresh: "Refresh", db: Db) -> None:
+    """Say what another command did to the index, and what it left undone."""
+    is_saved = refresh.db == db
+    if refresh.is_new and is_saved:
+        echo(f"Created {db}, which keeps the pages and the links that you reject.")
+    for old, new in refresh.moved.items():
+        if refresh.is_copy:
+            move = command("index", relative(new), "--forget", old, "--db", db)
+            echo(f"{relative(new)} is used in place of {old} this time. To keep it so: {move}")
+        else:
+            echo(f"{relative(new)} is used in place of {old}.")
+    if refresh.dropped and is_saved:
+        echo(f"{db} no longer holds {', '.join(str(relative(folder)) for folder in refresh.dropped)}.")
+    for folder in map(relative, refresh.outside):
+        add = command("index", folder, "--db", db)
+        echo(f"{db} holds another corpus, so the pages of {folder} are not link targets. To add them: {add}")
+    if is_saved and (refresh.report.added or refresh.report.changed or refresh.report.removed):
+        _echo_counts(refresh.report)
+    echo_skipped(refresh.report.skipped)
+    if refresh.problem:
+        echo(refresh.problem, "yellow")
 
 
 def _echo_omissions(report: "IndexReport") -> None:

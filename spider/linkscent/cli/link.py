@@ -1,34 +1,33 @@
-"""The `link` command with its interactive review, and the `segment` command."""
+"""The `link` command."""
 
+import os
 import sys
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
-from linkscent.cli.options import (
-    DEFAULT_DB,
-    Db,
-    Format,
-    KeyphrasesDb,
-    ModelLocation,
-    check_output_file,
-    db_if_any,
-    format_option,
+from linkscent.cli.index import echo_refresh
+from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
+from linkscent.cli.review import review_links
+from linkscent.cli.terminal import (
+    CHECK_ERROR,
+    checking,
+    count_of,
+    echo,
+    print_lines,
+    print_row,
+    progress_bar,
+    relative,
+    run,
 )
-from linkscent.cli.terminal import console, count_of, echo, print_row, printable, progress_bar, run, topic_label
 from linkscent.core.errors import SettingsError
+from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
     from linkscent.linker.draft import Draft, Suggestion
     from linkscent.linker.linker import Linker
-    from linkscent.linker.segmentation import Segment
-
-CONTEXT_CHARACTERS = 70
-_QUESTION = "[y]es, [n]o, ne[v]er in any file, [s]kip for now, [a]ll in this file, [q]uit: "
-_ANSWERS = {"yes": "y", "no": "n", "never": "v", "skip": "s", "all": "a", "quit": "q"}
 
 
 def link(
@@ -38,6 +37,15 @@ def link(
     diff: Annotated[bool, Option("--diff", help="Print the changes as a unified diff.")] = False,
     in_place: Annotated[bool, Option("--in-place", help="Save the links in the files.")] = False,
     review: Annotated[bool, Option("--review", help="Ask about each link, and remember rejections.")] = False,
+    check: Annotated[
+        bool, Option("--check", help="List the links and write nothing. Exit 1 if there are any, and 2 on an error.")
+    ] = False,
+    to: Annotated[
+        list[str] | None, Option(metavar="PAGE", help="Link only to this page. With no FILE, look in its folder.")
+    ] = None,
+    no_index: Annotated[
+        bool, Option("--no-index", help="Use the stored pages, without reading the folder for changes.")
+    ] = False,
     wiki_links: Annotated[bool, Option("--wiki-links", help="Write [[wiki links]] to notes.")] = False,
     threshold: Annotated[
         float | None, Option(metavar="0..1", help="The least probability of a link.  [default: 0.5]")
@@ -53,11 +61,13 @@ def link(
 ) -> None:
     """Add the links that an editor would, to stored pages.
 
+    A folder's own pages are stored first, unless the database holds another corpus.
+
     \b
-    Example: linkscent link draft.md --db notes.db --diff
+    Example: linkscent link notes/ --diff
     """
     from linkscent.core.settings import LinkSettings
-    from linkscent.linker.linker import forget_rejections, load_linker
+    from linkscent.linker.linker import forget_rejections
 
     if forget:
         if files:
@@ -66,77 +76,62 @@ def link(
         return
     given = {"threshold": threshold, "density": density, "further_reading": further_reading}
     options = LinkSettings.given(given).model_dump()
-    documents = Documents(files or [STDIN], kind)
-    paths = documents.paths
     if diff and format is Format.JSONL:
         raise SettingsError("Choose --diff or --format jsonl, not both.")
-    if STDIN in paths and (in_place or review):
+    if check and (in_place or review):
+        raise SettingsError("--check changes nothing, so it can't go with --in-place or --review.")
+    files = files or ([] if to else [STDIN])
+    if STDIN in files and (in_place or review):
         raise SettingsError("--in-place and --review need files, not standard input.")
-    with progress_bar() as progress:
-        linker = run(load_linker(db, progress))
-    added, has_quit = 0, False
-    for path in paths:
-        with documents.trying(path):
-            draft = documents.read(path)
-            links = linker.suggest(draft, **options)
-            if review:
-                links, has_quit = _review(db, linker, draft, links)
-            _write_result(draft, links, "diff" if diff else format, in_place, wiki_links, named=len(paths) > 1)
-            added += len(links)
-        if has_quit:
-            break
+    output = "diff" if diff else "check" if check and format is Format.TEXT else format
+    with checking(check):
+        documents = Documents(files, kind)
+        with progress_bar() as progress:
+            linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, progress))
+        documents = documents if files else Documents(folders, kind)
+        paths, added, has_quit = documents.paths, 0, False
+        for path in paths:
+            with documents.trying(path):
+                draft = documents.read(path)
+                links = linker.suggest(draft, **options, to=targets or None)
+                if review:
+                    links, has_quit = review_links(db, linker, draft, links)
+                _write_result(draft, links, output, in_place, wiki_links, named=len(paths) > 1)
+                added += len(links)
+            if has_quit:
+                break
     if documents.failures < len(paths):
         _print_summary(linker, added, in_place, review, piped=paths == [STDIN])
-    raise Exit(documents.exit_code)
+    raise Exit((CHECK_ERROR if documents.failures else int(added > 0)) if check else documents.exit_code)
 
 
-def _review(db: Db, linker: "Linker", draft: "Draft", links: list["Suggestion"]) -> tuple[list["Suggestion"], bool]:
-    """Return the accepted links, and whether the user quit. Rejections are stored at once."""
-    from linkscent.linker.linker import reject
+async def _load(
+    files: list[Path], names: list[str], db: Db, read: bool, save: bool, progress: OnProgress
+) -> tuple["Linker", list[str], list[Path]]:
+    """Return the linker, the URLs of the named pages, and the indexed folders around the files or those pages."""
+    from linkscent.corpus.page_names import PageNames
+    from linkscent.linker.folders import refreshed
+    from linkscent.linker.linker import load_linker
+    from linkscent.store import Store
 
-    accepted: list[Suggestion] = []
-    for number, link in enumerate(links):
-        _show_link(draft, link, f"{number + 1} of {len(links)}")
-        match answer := _ask():
-            case "a":
-                return accepted + links[number:], False
-            case "q":
-                return accepted, True
-            case "y":
-                accepted.append(link)
-            case "n" | "v":
-                run(reject(db, linker, draft, link, everywhere=answer == "v"))
-    return accepted, False
-
-
-def _show_link(draft: "Draft", link: "Suggestion", position: str) -> None:
-    from rich.text import Text
-
-    def excerpt(start: int, end: int) -> str:
-        return printable(draft.text[max(0, start) : end].replace("\r", "").replace("\n", " "))
-
-    line = draft.text.count("\n", 0, link.start) + 1
-    echo(f"\n{draft.name}, line {line} ({position})", "dim")
-    before = excerpt(link.start - CONTEXT_CHARACTERS, link.start)
-    anchor = f"[{excerpt(link.start, link.end) or 'further reading'}]"
-    after = excerpt(link.end, link.end + CONTEXT_CHARACTERS)
-    console().print(Text.assemble("  ", before, (anchor, "bold green"), after))
-    echo(f"  -> {link.title}  {link.href}  ({link.score:.0%})")
-
-
-def _ask() -> str:
-    while True:
-        console().print(_QUESTION, end="", soft_wrap=True)
-        line = sys.stdin.readline()
-        answer = line.strip().lower() if line else "q"
-        if (answer := _ANSWERS.get(answer, answer)) in _ANSWERS.values():
-            return answer
+    pages = list(map(Path, filter(os.path.isfile, names)))
+    paths = [path for path in (*files, *pages) if path != STDIN] if files or pages else [Path()]
+    async with refreshed(paths, db, add=bool(files), read=read, save=save, progress=progress) as current:
+        echo_refresh(current, db)
+        async with Store(current.db) as store:
+            targets = list(map((await PageNames.of(store)).url, names)) if names else []
+        folders = list(map(relative, filter(Path.is_dir, current.sources)))
+        if not files and not folders:
+            raise SettingsError("Name the files or the folder that should get the links.")
+        linker = await load_linker(current.db, progress)
+    return linker, targets, folders
 
 
 def _write_result(
     draft: "Draft", links: list["Suggestion"], output: str, in_place: bool, wiki_links: bool, named: bool
 ) -> None:
     from linkscent.linker.edits import add_links, diff
+    from linkscent.text.lines import line_numbers
 
     out = sys.stdout.buffer
     text = add_links(draft, links, wiki_links=wiki_links)
@@ -145,6 +140,12 @@ def _write_result(
         echo(f"{draft.name}: {count_of(len(links), 'link')}")
     if output == "diff":
         out.write(diff(draft, links, wiki_links=wiki_links))
+    elif output == "check":
+        lines = line_numbers(draft.text, [link.start for link in links])
+        print_lines(
+            f"{draft.name}:{line}: {link.anchor or 'further reading'} -> {link.href}"
+            for line, link in zip(lines, links, strict=True)
+        )
     elif output == Format.JSONL:
         for link in links:
             row = {"file": draft.name, "start": link.start, "end": link.end, "anchor": link.anchor, "url": link.url}
@@ -178,51 +179,3 @@ def _print_summary(linker: "Linker", added: int, in_place: bool, reviewed: bool,
         pages = count_of(len(linker.index.pages.urls), "page")
         none_likely = f"No new link to the {pages} is likely enough. A lower --threshold may find some."
         echo("No link was accepted." if reviewed else none_likely)
-
-
-def segment(
-    files: Files = None,
-    db: KeyphrasesDb = None,
-    model: ModelLocation = None,
-    plot: Annotated[Path | None, Option(metavar="FILE.svg", help="Draw one document's path and cuts.")] = None,
-    format: Annotated[Format, format_option("each segment")] = Format.TEXT,
-    kind: KindOption = None,
-) -> None:
-    """Cut documents where their topic changes.
-
-    \b
-    Example: linkscent segment essay.txt --plot essay.svg
-    """
-    from linkscent.core.outputs import whole_file
-    from linkscent.corpus.models import load_model
-    from linkscent.keyphrases.network import load_keyphrases
-    from linkscent.linker.segmentation import PLOT_SIGNATURE, plot_path, segment
-
-    documents = Documents(files or [STDIN], kind)
-    if plot:
-        check_output_file(plot, "--plot", [".svg"], PLOT_SIGNATURE)
-        if len(documents.paths) > 1:
-            raise SettingsError("--plot draws one document, and there are several.")
-    with progress_bar() as progress:
-        loaded, keyphrases = run(load_model(model)), run(load_keyphrases(db_if_any(db), progress))
-    for path in documents.paths:
-        with documents.trying(path):
-            draft = documents.read(path)
-            parts = segment(draft, loaded, keyphrases)
-            if format is Format.TEXT and len(documents.paths) > 1:
-                print(heading(draft.name))
-            for number, part in enumerate(parts, 1):
-                if format is Format.JSONL:
-                    print_row({"file": draft.name} | vars(part))
-                else:
-                    _show_segment(number, part)
-            if plot:
-                with whole_file(plot) as file:
-                    file.write_text(plot_path(draft, loaded), "utf-8", "replace")
-                echo(f"Drew the path in {plot}.")
-    raise Exit(documents.exit_code)
-
-
-def _show_segment(number: int, part: "Segment") -> None:
-    blocks = [textwrap.indent(textwrap.fill(block, 92), "    ") for block in part.text.split("\n\n")]
-    print(printable("\n\n".join([f"[{number}] {topic_label(part.keyphrases, part.words)}", *blocks])), end="\n\n")

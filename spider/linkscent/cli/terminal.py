@@ -11,16 +11,22 @@ from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from typer import Exit
 
 from linkscent.cli.options import Format
 from linkscent.core.database_url import without_passwords
+from linkscent.core.errors import LinkscentError
 from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 T = TypeVar("T")
+
+CHECK_ERROR = 2  # the exit code of a check that failed, since 1 says that it found something
 
 
 @cache
@@ -34,6 +40,23 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     import asyncio  # here, to keep it out of --help
 
     return asyncio.run(work)
+
+
+@contextmanager
+def checking(is_check: bool) -> Iterator[None]:
+    """Under --check, report an error here and exit with CHECK_ERROR."""
+    try:
+        yield
+    except (LinkscentError, OSError) as error:
+        if not is_check or isinstance(error, BrokenPipeError):
+            raise
+        echo(f"Error: {error}", "red")
+        raise Exit(CHECK_ERROR) from None
+
+
+def relative(path: Path) -> Path:
+    """An absolute path as the user would type it: from the current folder, if it is inside that."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def printable(text: str) -> str:

@@ -1,13 +1,13 @@
 """Loads sources into a store, and removes the pages that they no longer have."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import OnProgress, RawPage
-from linkscent.core.urls import file_url, path_of
+from linkscent.core.urls import file_url, path_of, url_of_absolute
 from linkscent.corpus.renames import MissingFiles, PublishedUrls, moved_path, renamed_folders
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import SourceReader, summary
@@ -33,9 +33,17 @@ class IndexReport:
 
 
 async def load_sources(
-    store: Store, paths: Sequence[Path], base_url: str | None, progress: OnProgress, forget: Sequence[Path] = ()
+    store: Store,
+    paths: Sequence[Path],
+    base_url: str | None,
+    progress: OnProgress,
+    forget: Sequence[Path] = (),
+    moved: Mapping[Path, Path] = {},
 ) -> IndexReport:
-    """Store the sources' pages. Without `base_url` files keep their URLs, and an empty one restores `file:` URLs."""
+    """Store the sources' pages. Without `base_url` files keep their URLs, and an empty one restores `file:` URLs.
+
+    `moved` has the new place of sources that are known to have moved. Without it, renamed folders are looked for.
+    """
     if not paths and not forget:
         return IndexReport()
     names = {path: _source_name(path) for path in paths}
@@ -47,7 +55,9 @@ async def load_sources(
         loader = _PageLoader(store, parser, await store.pages.provenance(), missing_files)
         report = loader.report
         report.skipped = reader.skipped
-        renamed = await loader.follow_renames(folders, forgotten)
+        renamed = {url_of_absolute(old): _source_name(new) for old, new in moved.items()}
+        renamed = renamed or await renamed_folders(store, loader.stored, folders, forgotten)
+        await loader.follow_renames(renamed)
         for name, path in forgotten.items():
             if name not in renamed:
                 await loader.forget(path)
@@ -75,6 +85,15 @@ async def load_sources(
         await store.models.clear()
     await missing_files.save()
     return report
+
+
+def has_changes(stored: Mapping[str, Provenance], paths: Sequence[Path]) -> bool:
+    """Whether these folders and documents differ from their stored pages. It parses nothing and needs no lock."""
+    names, urls = {path: _source_name(path) for path in paths}, PublishedUrls(stored, {})
+    pages = ((urls.apply(page), names[path]) for path, page in SourceReader().read_all(paths))
+    now = {page.url: Provenance(source, page.file, digest(page)) for page, source in pages}
+    sources = set(names.values())
+    return now != {url: page for url, page in stored.items() if page.source in sources}
 
 
 def _no_pages(path: Path, passed_over: Mapping[str, int], had_pages: bool) -> SourceError:
@@ -151,9 +170,8 @@ class _PageLoader:
     def pages_of(self, source: str) -> list[str]:
         return [url for url, page in self.stored.items() if page.source == source]
 
-    async def follow_renames(self, folders: Sequence[str], forgotten: Collection[str]) -> dict[str, str]:
-        """Take a renamed folder's pages to be from where it is now. Returns each one's old name and new."""
-        renamed = await renamed_folders(self._store, self.stored, folders, forgotten)
+    async def follow_renames(self, renamed: Mapping[str, str]) -> None:
+        """Take a renamed source's pages to be from where it is now."""
         files = {}
         self._absences.note_renames(self.stored, renamed)
         for url, page in self.stored.items():
@@ -163,7 +181,6 @@ class _PageLoader:
         await self._store.rejections.move(files=files)
         self._absences.follow(files=files)
         self.report.renamed = {path_of(old): path_of(new) for old, new in renamed.items()}
-        return renamed
 
     async def forget(self, path: Path) -> None:
         if not (urls := self.pages_of(_source_name(path))):

@@ -41,18 +41,17 @@ async def renamed_folders(
 ) -> dict[str, str]:
     """For each source that has vanished, the one of these folders that has most of its files, much as they were.
 
-    A folder that was indexed beside it is a copy and no new name, unless the user asks to forget the source.
+    A source that the user asks to forget counts as vanished. Only then can a folder that was indexed beside it be
+    its new name, and not just a copy.
     """
     files = defaultdict(list)
     for page in indexed_files(stored):
         if page.from_folder:
             files[page.source].append(page)
     renamed = {}
-    for source in (source for source in files if not _exists(source)):
-        for folder in (folder for folder in folders if folder not in files or source in forgotten):
-            if await _mostly_match(
-                store, [(page.url, moved_path(page.file, source, folder)) for page in files[source]]
-            ):
+    for source in (source for source in files if source in forgotten or not _exists(source)):
+        for folder in (it for it in folders if it != source and (it not in files or source in forgotten)):
+            if await mostly_match(store, [(page.url, moved_path(page.file, source, folder)) for page in files[source]]):
                 renamed[source] = folder
     return renamed
 
@@ -100,7 +99,7 @@ class MissingFiles:
         for files in by_renamed_source.values():
             if present := {file: missing for file, missing in files if _is_within(file, sources) and _exists(file)}:
                 pairs = [(missing.successor_url, file) for file, missing in files if missing.successor_url in stored]
-                if not pairs or await _mostly_match(self._store, pairs):
+                if not pairs or await mostly_match(self._store, pairs):
                     back |= present
         return back
 
@@ -192,7 +191,7 @@ def _exists(file: str) -> bool:
     return os.path.exists(path_of(file))  # noqa: PTH110 - Path.exists may raise
 
 
-async def _mostly_match(store: Store, pairs: Sequence[tuple[str, str]]) -> bool:
+async def mostly_match(store: Store, pairs: Sequence[tuple[str, str]]) -> bool:
     """Whether, in a sample of these (stored URL, file) pairs, most files still have their page's words."""
     matches = [await _matches(store, url, file) for url, file in pairs[:: 1 + len(pairs) // COMPARED_FILES]]
     return 2 * sum(matches) > len(matches)

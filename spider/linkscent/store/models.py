@@ -5,7 +5,7 @@ from typing import Literal
 
 from linkscent.store.database import Table
 
-ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl", "absences"]
+ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl", "absences", "location"]
 
 
 class Models(Table):
