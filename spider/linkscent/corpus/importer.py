@@ -175,7 +175,7 @@ class _PageLoader:
         files = {}
         self._absences.note_renames(self.stored, renamed)
         for url, page in self.stored.items():
-            if page.source in renamed:
+            if page.source and page.source in renamed:
                 files[page.file] = moved_path(page.file, page.source, renamed[page.source])
                 self.stored[url] = Provenance(renamed[page.source], files[page.file], page.digest)
         await self._store.rejections.move(files=files)
