@@ -148,12 +148,13 @@ def test_a_huge_page_is_read_without_the_library(html, monkeypatch):
         ("<h1>Owls</h1><p>{0}</p>{1}", 0),  # other pages quote its first paragraph
         ("{1}<pre>{0}</pre><dl><dd>{0}</dl><table><th>{0}</table><p><code>{0}</code>", 0),
         ("{1}<h2>About</h2><p>Its own", 0),
+        ("{1}<h2>About</h2><p>None", 0),
         ("<h1>Owls</h1><p>{0}", 0),
     ],
 )
 def test_what_a_site_repeats_is_dropped_only_around_the_pages_own_prose(html, lost):
     html = html.format(OTHER, BODY)
-    assert article(html, [OTHER, "About"]).text == (STORY if lost else quick(html))
+    assert article(html, [OTHER, "About", "None"]).text == (STORY if lost else quick(html))
 
 
 @pytest.mark.parametrize(

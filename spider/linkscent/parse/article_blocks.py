@@ -61,8 +61,8 @@ def find_article(layout: Layout, title: str) -> tuple[list[bool], Element]:
 def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
     """Drop the blocks that the site repeats, but only before and after the page's own prose, and never all.
 
-    Code, tables and definitions stay, since manuals repeat those. So does prose under the page's heading, which
-    other pages may quote as a teaser.
+    Manuals repeat code, tables, definitions and short entries such as "None" under "Parameters", so those stay.
+    So does prose under the page's heading, which other pages may quote as a teaser.
     """
     blocks, structured = layout.blocks, _structured(layout)
     present = [at for at, is_kept in enumerate(kept) if is_kept]
@@ -73,13 +73,17 @@ def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
     prose = [at for at in own if blocks[at].is_prose]
     first, last = (prose or own)[0], (prose or own)[-1]
     heading = max((at for at in present if at < first and blocks[at].tag in HEADING_TAGS), default=first)
-    is_followed = False  # by something that is kept
+    has_section = False  # whether anything is kept from here to the next heading
     for at in reversed(present):
-        block = blocks[at]
+        block, is_heading = blocks[at], blocks[at].tag in HEADING_TAGS
         if at in common and not (first < at < last or structured[at] or block.has_code):
-            may_be_quoted = block.is_prose and (heading < at < first or not prose)
-            kept[at] = is_followed if block.tag in HEADING_TAGS else may_be_quoted
-        is_followed = kept[at]
+            if is_heading:
+                kept[at] = has_section
+            elif block.is_prose:
+                kept[at] = heading < at < first or not prose
+            else:
+                kept[at] = at > own[0] and blocks[at - 1].tag in HEADING_TAGS and not block.is_links
+        has_section = kept[at] or (has_section and not is_heading)
 
 
 def _votes(layout: Layout) -> list[bool]:
