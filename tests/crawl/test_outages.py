@@ -14,13 +14,19 @@ from uuid import UUID
 import httpx2
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, finish, html, invoke, query, site, stored, varied
+from helpers import BIRDS, BREAD, TRAINS, finish, html, invoke, query, site, varied
 from linkscent import api
 from linkscent.api import Stop, hazards
+from linkscent.corpus.results import quick_pages
 
 A = "https://a.example"
 NOTICE = "We are down for maintenance, and will be back within the hour. Thank you for your patience."
 TICKS = count()
+
+
+def stored(db):
+    """These tests list thousands of pages, and none needs a thorough reading."""
+    return {page.url: page for page in asyncio.run(quick_pages(db, all_pages=True))}
 
 
 def to_login(request):

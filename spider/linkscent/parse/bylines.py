@@ -122,7 +122,7 @@ class Bylines:
     @cached_property
     def _lines(self) -> list[tuple[int, _Line]]:
         """With their distances from where a byline is expected, nearest first."""
-        title = _letters(node.text()) if (node := self._tree.css_first("title")) else ""
+        title = _letters(node.text()[: 4 * MAX_LINE]) if (node := self._tree.css_first("title")) else ""
         lines = list(_lines_of(self._tree))
         own = {_opening(block) for block in self._text.split("\n\n") if len(block) > MAX_LINE // 2}
         prose = [line for line in lines if len(line.text) > MAX_LINE // 2 and _opening(line.text) in own]
