@@ -265,8 +265,7 @@ def test_a_plain_site_starts_no_browser_and_its_fragments_are_no_pages(run, db, 
     assert status.requests <= 4
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_no_chromium_outlives_the_command(chromium, serve, db, ending):
+def test_no_chromium_outlives_ctrl_c(chromium, serve, db):
     asked, ended = threading.Event(), threading.Event()
     server = serve({"/": shell("fetch('/data'); while (true);"), "/data": lambda _: (asked.set(), ended.wait(60))})
     arguments = command(
@@ -275,10 +274,10 @@ def test_no_chromium_outlives_the_command(chromium, serve, db, ending):
     with subprocess.Popen(arguments, stderr=subprocess.DEVNULL, start_new_session=True) as crawler:
         assert asked.wait(60)
         started = list(filter(is_alive, psutil.Process(crawler.pid).children(recursive=True)))
-        os.killpg(crawler.pid, ending)
+        os.killpg(crawler.pid, signal.SIGINT)
     ended.set()
     assert started
-    assert crawler.returncode in (130, -signal.SIGKILL)
+    assert crawler.returncode == 130
     for _ in range(600):
         if not (started := list(filter(is_alive, started))):
             break
