@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from itertools import pairwise
 
+import httpx2
 import psutil
 import pytest
 
@@ -64,7 +65,8 @@ def crawl(shared, db, model, monkeypatch):
     monkeypatch.setattr(started, "close", lambda: asyncio.sleep(0))
 
     async def finish(seeds, **options):
-        crawling = api.crawl("birds", seeds, **{"db": db, "model": model, "encoder": False, "delay": 0} | options)
+        usual = {"db": db, "model": model, "encoder": False, "delay": 0, "concurrency": 1}  # so one tab is enough
+        crawling = api.crawl("birds", seeds, **usual | options)
         async for _ in crawling:
             pass
         return crawling.status
@@ -210,30 +212,27 @@ def test_scripts_keep_the_delay_and_forcing_renders_a_full_page_but_no_wall(craw
     assert min(later[0] - earlier[0] for earlier, later in pairwise(server.log)) >= 0.05
 
 
-def test_a_page_or_a_browser_that_hangs_or_crashes_costs_one_page(crawl, shared, db, monkeypatch):
+def test_a_page_or_a_browser_that_hangs_or_crashes_costs_at_most_one_page(crawl, shared, db, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(browser_tab, "HUNG_SECONDS", 0.5)
         with pytest.raises(CrawlError, match="hang or crash"):
             crawl(A, transport=site({"/": shell("while (true);")}), db=db.with_name("hung.db"))
     monkeypatch.setattr(browser, "MAX_MEMORY", 500 * 2**20)
     eats = "self.kept = new Uint8Array(5e8).fill(1); for (const end = Date.now() + 5000; Date.now() < end; );"
-    shadow = f"<div id=app></div><script>app.attachShadow({{mode: 'open'}}).innerHTML = '{LONG}'</script>"
-    pages = {"/eats": shell(eats), "/kills": shell("await fetch('/kill')")}
-    pages |= {"/late": shell("await new Promise(resolve => setTimeout(resolve, 100))"), "/shadow": shadow}
-    pages["/throws"] = "<div id=app>Loading...</div><script>start()</script>"
-    web = site(pages | {"/": home(*pages)})
+    late = f"setTimeout(() => (app.attachShadow({{mode: 'open'}}).innerHTML = '{TRAINS}'), 100)"
+    pages = {"/eats": shell(eats), "/throws": "<div id=app>Loading...</div><script>start()</script>"}
+    web = site(pages | {"/": shell(f"await fetch('/data'); {late}", "") + f"<nav>{LONG}</nav>"})
 
-    def kill(_):
-        shared[1]._process.kill()
-        raise OSError
+    def kill_once(_):
+        if web.requests.count(f"{A}/data") == 1:
+            shared[1]._process.kill()
+        return httpx2.Response(200)
 
-    web.stage(f"{A}/kill", kill)
-    crawl(A, transport=web)
-    assert {url: BIRDS in page.text for url, page in stored(db).items()} == {
-        A + it: True for it in ("/", "/late", "/shadow")
-    }
+    web.stage(f"{A}/data", kill_once)
+    crawl([f"{A}/eats", A, f"{A}/throws"], transport=web)
+    assert {url: page.text for url, page in stored(db).items()} == {f"{A}/": TRAINS}
     details = dict(query(db, "SELECT url, detail FROM requests"))
-    assert all("hang or crash" in details[A + path] for path in ("/eats", "/kills"))
+    assert "too much memory" in details[f"{A}/eats"]
     assert "start is not defined" in details[f"{A}/throws"]
 
 
