@@ -221,7 +221,7 @@ def test_a_page_or_a_browser_that_hangs_or_crashes_costs_at_most_one_page(crawl,
     eats = "self.kept = new Uint8Array(5e8).fill(1); for (const end = Date.now() + 5000; Date.now() < end; );"
     late = f"setTimeout(() => (app.attachShadow({{mode: 'open'}}).innerHTML = '{TRAINS}'), 100)"
     pages = {"/eats": shell(eats), "/throws": "<div id=app>Loading...</div><script>start()</script>"}
-    web = site(pages | {"/": shell(f"await fetch('/data'); {late}", "") + f"<nav>{LONG}</nav>"})
+    web = site(pages | {"/": shell(f"await fetch('/data'); {late}", "")})
 
     def kill_once(_):
         if web.requests.count(f"{A}/data") == 1:
@@ -297,7 +297,8 @@ def test_no_chromium_outlives_ctrl_c(chromium, serve, db):
         (f"<noscript>{BIRDS * 2} It doesn't work without JavaScript.</noscript><div id=app></div>", True),
         ('<div id="app"><a href="/owls">Owls</a> <a href="/hawks">Hawks</a></div>', False),
         (f'<div id="root">{BIRDS}</div><div id="comments"></div>', False),
-        (f'<p>{LONG}</p><div id="app"></div>', False),
+        (f'<div id="app"></div><footer>{LONG}</footer>', True),
+        (f'<p>{LONG}</p><div id="app"></div><footer>{LONG}</footer>', False),
     ],
 )
 def test_which_pages_are_shells(body, is_shell):

@@ -296,7 +296,10 @@ def _needs_script(page: AnnotatedTree, found: TextExtractor, links: int) -> bool
     types = (node.attributes.get("type") or "" for node, tag in page.textless if tag == "script")
     if found.content.length > 4 * MAX_SHELL_CHARACTERS or all("json" in kind for kind in types):
         return False
-    if found.content.length - sum(map(text_length, page.tree.css("body noscript"))) > MAX_SHELL_CHARACTERS:
+    # With nothing else on the page, these are taken for its content.
+    excluded = {node.mem_id for node in found.excluded}
+    frame = [node for node in page.tree.css("body :is(noscript, footer)")[:10] if node.mem_id not in excluded]
+    if found.content.length - sum(map(text_length, frame)) > MAX_SHELL_CHARACTERS:
         return False
     asks = _ASKS_FOR_SCRIPT.search(f"{found.content.text()} {found.boilerplate.text()}")
     mounts = page.tree.css(_MOUNT_POINTS)[:10]
