@@ -75,7 +75,7 @@ def test_short_refreshes_take_turns_and_a_broken_off_one_goes_on(run, db, model)
     assert run(transport=changed, refresh=True)[1].requests == 12 + len(
         query(db, "SELECT * FROM requests WHERE result = 'interrupted'")
     )
-    assert all(page.text.endswith("New") for page in stored(db).values())
+    assert all(text.endswith("New") for (text,) in query(db, "SELECT text FROM pages"))
 
 
 def crawl_command(server, db):
