@@ -10,7 +10,7 @@ from typer import Exit, Option
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
 from linkscent.cli.index import echo_refresh
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.review import review_links
+from linkscent.cli.review import Review
 from linkscent.cli.terminal import (
     CHECK_ERROR,
     checking,
@@ -76,33 +76,44 @@ def link(
         return
     given = {"threshold": threshold, "density": density, "further_reading": further_reading}
     options = LinkSettings.given(given).model_dump()
-    if diff and format is Format.JSONL:
-        raise SettingsError("Choose --diff or --format jsonl, not both.")
-    if check and (in_place or review):
-        raise SettingsError("--check changes nothing, so it can't go with --in-place or --review.")
     files = files or ([] if to else [STDIN])
     if STDIN in files and (in_place or review):
         raise SettingsError("--in-place and --review need files, not standard input.")
-    output = "diff" if diff else "check" if check and format is Format.TEXT else format
+    output = _output(format, diff, check, in_place, review)
     with checking(check):
         documents = Documents(files, kind)
         with progress_bar() as progress:
             linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, progress))
         documents = documents if files else Documents(folders, kind)
-        paths, added, has_quit = documents.paths, 0, False
+        paths, added, asker = documents.paths, 0, Review(db, linker)
         for path in paths:
             with documents.trying(path):
                 draft = documents.read(path)
                 links = linker.suggest(draft, **options, to=targets or None)
-                if review:
-                    links, has_quit = review_links(db, linker, draft, links)
+                links = asker.choose(draft, links) if review else links
                 _write_result(draft, links, output, in_place, wiki_links, named=len(paths) > 1)
                 added += len(links)
-            if has_quit:
+            if asker.has_quit:
                 break
     if documents.failures < len(paths):
         _print_summary(linker, added, in_place, review, piped=paths == [STDIN])
-    raise Exit((CHECK_ERROR if documents.failures else int(added > 0)) if check else documents.exit_code)
+    if check:
+        raise Exit(CHECK_ERROR if documents.failures else int(added > 0))
+    raise Exit(asker.exit_code or documents.exit_code)
+
+
+def _output(format: Format, diff: bool, check: bool, in_place: bool, review: bool) -> str:
+    """What to print for each document."""
+    if diff and format is Format.JSONL:
+        raise SettingsError("Choose --diff or --format jsonl, not both.")
+    if check and (in_place or review):
+        raise SettingsError("--check changes nothing, so it can't go with --in-place or --review.")
+    if diff or format is Format.JSONL:
+        return "diff" if diff else format
+    if review and not in_place and sys.stdout.isatty():
+        echo("The links that you accept are shown, but not saved. --in-place saves them.", "yellow")
+        return "diff"  # whole files would push the questions off the screen
+    return "check" if check else format
 
 
 async def _load(
