@@ -68,7 +68,7 @@ async def openings(args, scratch: Path) -> None:
     )
     texts, classes = [" ".join(page.text.split()[:OPENING_WORDS]) for page in pages], np.array(classes)
     async with Store(learned) as store:
-        corpus, _ = await sample_texts(store)
+        corpus, *_ = await sample_texts(store)
     counter = CountVectorizer(analyzer=terms, min_df=2)
     counts, own = counter.fit_transform(corpus), counter.transform(texts)
     tfidf = TfidfTransformer(sublinear_tf=True).fit(counts)
@@ -124,7 +124,7 @@ async def anchors(args, _: Path) -> None:
     ):
         await hide_links(rest)
         report("titles and headings", (await current_linker(rest, silent))[0], cases)
-        keyphrases = Keyphrases.learn(*await sample_texts(rest))
+        keyphrases = Keyphrases.learn(*(await sample_texts(rest))[:2])
         for role in (Role.TITLE, Role.SHORT_TITLE):
 
             def with_keyphrases(document, role=role):

@@ -31,7 +31,7 @@ def texts(each=10):
 
 
 def test_whole_phrases_are_mined_first_and_their_parts_not_at_all():
-    spellings = [phrase.spelling for phrase in mine(texts(), ())]
+    spellings = [phrase.spelling for phrase in mine(texts(), ())[0]]
     assert set(spellings[:4]) == set(SUBJECTS)
     assert not {"Grand", "Canyon", "support vector", "vector machine", "Lords"} & set(spellings)
 

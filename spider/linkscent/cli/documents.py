@@ -30,28 +30,38 @@ Files = Annotated[
 ]
 KindOption = Annotated[
     str | None,
-    Option("--type", metavar="markdown|text|html", parser=_format_name, help="What the input is.  [default: by name]"),
+    Option(
+        "--type",
+        metavar="markdown|text|html|transcript",
+        parser=_format_name,
+        help="What the input is.  [default: by name]",
+    ),
 ]
 
 
 class Documents:
     """The input files of a command. One that can't be used is reported, and stops none of the others."""
 
-    def __init__(self, files: Sequence[Path], format: str | None) -> None:
+    def __init__(self, files: Sequence[Path], format: str | None, *, transcripts: bool = False) -> None:
         from linkscent.linker.draft import draft_paths
 
-        self.paths = list(draft_paths(files))
+        self.paths = list(draft_paths(files, transcripts))
         self.failures = 0
-        self._files, self._format = files, format
+        self._files, self._format, self._transcripts = files, format, transcripts
 
     def read(self, path: Path) -> "Draft":
         from linkscent.linker.draft import MAX_DRAFT_BYTES, Draft
+        from linkscent.linker.formats import FORMATS
 
         if path != STDIN:
-            return Draft.read(path, self._format)
-        if sys.stdin.isatty():
-            echo("Reading standard input. End it with Ctrl-D, or name a file.")
-        return Draft.decode(sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1), format=self._format)
+            draft = Draft.read(path, self._format)
+        else:
+            if sys.stdin.isatty():
+                echo("Reading standard input. End it with Ctrl-D, or name a file.")
+            draft = Draft.decode(sys.stdin.buffer.read(MAX_DRAFT_BYTES + 1), format=self._format)
+        if draft.format is FORMATS["transcript"] and not self._transcripts:
+            raise DraftError(f"{draft.display_name} is a transcript, which can't hold links.")
+        return draft
 
     @contextmanager
     def trying(self, path: Path) -> Iterator[None]:

@@ -41,7 +41,7 @@ def keyphrases(
     if limit is not None and limit < 1:
         raise SettingsError("--limit must be at least 1.")
     db = db_if_any(db) if files and not pages else db or DEFAULT_DB
-    documents, texts = Documents(files or [], kind), []
+    documents, texts = Documents(files or [], kind, transcripts=True), []
     for path in documents.paths:
         with documents.trying(path):
             draft = documents.read(path)

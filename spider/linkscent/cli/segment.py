@@ -23,7 +23,7 @@ def segment(
     format: Annotated[Format, format_option("each segment")] = Format.TEXT,
     kind: KindOption = None,
 ) -> None:
-    """Cut documents where their topic changes.
+    """Cut documents or .vtt and .srt transcripts where their topic changes.
 
     \b
     Example: linkscent segment essay.txt --plot essay.svg
@@ -33,7 +33,7 @@ def segment(
     from linkscent.keyphrases.network import load_keyphrases
     from linkscent.linker.segmentation import PLOT_SIGNATURE, plot_path, segment
 
-    documents = Documents(files or [STDIN], kind)
+    documents = Documents(files or [STDIN], kind, transcripts=True)
     if plot:
         check_output_file(plot, "--plot", [".svg"], PLOT_SIGNATURE)
         if len(documents.paths) > 1:
@@ -48,7 +48,7 @@ def segment(
                 print(heading(draft.name))
             for number, part in enumerate(parts, 1):
                 if format is Format.JSONL:
-                    print_row({"file": draft.name} | vars(part))
+                    print_row({"file": draft.name} | {key: it for key, it in vars(part).items() if it is not None})
                 else:
                     _show_segment(number, part)
             if plot:
@@ -60,4 +60,11 @@ def segment(
 
 def _show_segment(number: int, part: "Segment") -> None:
     blocks = [textwrap.indent(textwrap.fill(block, 92), "    ") for block in part.text.split("\n\n")]
-    print(printable("\n\n".join([f"[{number}] {topic_label(part.keyphrases, part.words)}", *blocks])), end="\n\n")
+    times = "-".join(_clock(time) for time in (part.start_time, part.end_time) if time is not None)
+    title = " ".join(filter(None, [f"[{number}]", times, topic_label(part.keyphrases, part.words)]))
+    print(printable("\n\n".join([title, *blocks])), end="\n\n")
+
+
+def _clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"

@@ -92,7 +92,7 @@ def describe_clusters(
     def describe(node: int, number: int | None, parts: Sequence[Cluster] = ()) -> Cluster:
         [words] = distinctive_words(unit_rows(weights[node])[:, None], matrices.vocabulary, NAMING_WORDS, background)
         pages = [matrices.ranked_page(rows[row], float(similarities[row]) + 0.5) for row in members[node]]
-        return Cluster(number, keyphrases.name(words, KEYPHRASES), list(words)[:WORDS], pages, parts)
+        return Cluster(number, keyphrases.name(words, KEYPHRASES), keyphrases.label_words(words)[:WORDS], pages, parts)
 
     leaves = [describe(node, node + 1) for node in range(len(members))]
     nodes = list(leaves)

@@ -108,8 +108,10 @@ class Topics(Sequence[Topic]):
         if (row := self._row_of.get(self.matrices.number_of.get(url, -1))) is None:
             raise SettingsError(f"{url} is not among these pages: it is marked bad, or far from the query.")
         shares, title = self.shares[row], self.matrices.titles[self.rows[row]]
-        words = distinctive_words((self._terms @ shares)[:, None], self.matrices.vocabulary, WORDS, self._background)[0]
-        return PageTopics(url, title, list(words), _largest_shares(shares))
+        words = distinctive_words(
+            (self._terms @ shares)[:, None], self.matrices.vocabulary, NAMING_WORDS, self._background
+        )[0]
+        return PageTopics(url, title, self._keyphrases.label_words(words)[:WORDS], _largest_shares(shares))
 
     def authorities(self, number: int, seen_from: int | None = None, limit: int = PAGES) -> list[RankedPage]:
         """Return up to `limit` of the pages that topic `number` cites most.
@@ -149,7 +151,7 @@ class Topics(Sequence[Topic]):
                 number=at + 1,
                 share=float(sizes[at]),
                 keyphrases=self._keyphrases.name(words[at], KEYPHRASES),
-                words=list(words[at])[:WORDS],
+                words=self._keyphrases.label_words(words[at])[:WORDS],
                 authorities=self._ranked(self._authority[:, at], PAGES),
                 typical=[self.matrices.ranked_page(self.rows[row], scores[row]) for row in largest(scores, PAGES)],
                 leads_to=_largest_shares(onward[at]),

@@ -3,13 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import convolve1d
 from scipy.special import expit
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Indices, largest
+from linkscent.keyphrases.labels import is_label
 from linkscent.text.tokens import CACHED_WORDS, LITTLE_WORDS, STOP_WORDS, UNSPACED, stems, tokenize
 
 BREAK = ""  # the stem of punctuation, which no phrase runs across
@@ -18,6 +20,10 @@ MAX_PHRASES, TOKENS_PER_PHRASE, MIN_PHRASES = 5000, 150, 30
 MIN_QUALITY = 0.02
 NAME_BONUS = 2.5  # in log odds, for a title or an anchor of the corpus
 SAMPLED_SPELLINGS = 25
+MIN_SENTENCES, MIN_PROSE_SHARE = 2, 0.3  # of a phrase's uses, those that must be in different sentences
+WINDOW = 11  # tokens
+BLANK_LINE, FULL_STOP = 1, 2
+_MARKS = {"\n\n": BLANK_LINE} | dict.fromkeys(".!?\u3002\u0964", FULL_STOP)
 # Log odds, set by judgement from logistic regressions of which phrases are the titles of an encyclopaedia's articles.
 WEIGHTS = {
     "bias": -8.5,
@@ -48,8 +54,11 @@ class MinedPhrase(NamedTuple):
     quality: float
 
 
-def mine(texts: Sequence[str], names: Collection[str]) -> list[MinedPhrase]:
-    """Return the best first. Each is counted again once the text is cut into phrases, and dropped if then rare."""
+def mine(texts: Sequence[str], names: Collection[str]) -> tuple[list[MinedPhrase], list[str]]:
+    """Return the phrases, the best first, and the terms that the texts use in sentences.
+
+    Each phrase is counted again once the text is cut into phrases, and dropped if then rare.
+    """
     corpus = _TokenizedCorpus(texts)
     keys, spellings, features = corpus.candidates()
     named = {" ".join(map(stem_of, tokenize(name).texts)) for name in names}
@@ -61,7 +70,11 @@ def mine(texts: Sequence[str], names: Collection[str]) -> list[MinedPhrase]:
     for found in corpus.stems_of_texts:
         pages.update(set(matcher.mentions(found)))
     kept = [at for at in best if pages[at] >= corpus.min_pages][:limit]
-    return [MinedPhrase(keys[at], spellings[at], float(quality[at])) for at in kept]
+    return [MinedPhrase(keys[at], spellings[at], float(quality[at])) for at in kept], corpus.prose_terms()
+
+
+def _can_name(spelling: str) -> bool:
+    return len(spelling) > (1 if _UNSPACED.match(spelling) else 2) and is_label(spelling)
 
 
 @lru_cache(CACHED_WORDS)
@@ -99,8 +112,10 @@ class _TokenizedCorpus:
         self.stems_of_texts: list[list[str]] = []
         self._texts, numbers = texts, {BREAK: 0}
         tokens, spans, text_numbers = [np.zeros(1, np.intp)], [np.zeros((1, 2), np.intp)], [np.zeros(1, np.intp)]
+        marks = [np.full(1, BLANK_LINE)]
         for number, text in enumerate(texts):
-            found = tokenize(f"{text}.")
+            found = tokenize(f"{text}\n\n")
+            marks.append(np.array([_MARKS.get(token, 0) for token in found.texts], np.int8))
             text_stems = list(map(stem_of, found.texts))
             self.stems_of_texts.append(text_stems)
             tokens.append(np.array([numbers.setdefault(stem, len(numbers)) for stem in text_stems], np.intp))
@@ -113,6 +128,42 @@ class _TokenizedCorpus:
         self._filler = is_filler[self.tokens]
         self._verbal = np.isin(self.tokens, [numbers.get(word, -1) for word in STOP_WORDS - _WITHIN_NAMES])
         self._article = np.isin(self.tokens, [numbers.get(word, -1) for word in _BEFORE_NOUNS])
+        self._in_sentence = self._sentence_flags(np.concatenate(marks))
+
+    def _sentence_flags(self, marks: Indices) -> Flags:
+        """Whether each token is in a sentence, and not in a table, a heading or a list of titles.
+
+        A sentence reaches a full stop before a blank line, and has function words and few numbers. A test that most of
+        the corpus fails doesn't suit its language or style, and is left out.
+        """
+        places = np.flatnonzero(marks)
+        following = places[np.minimum(np.searchsorted(places, np.arange(len(marks))), len(places) - 1)]
+        is_function = np.array([it in STOP_WORDS or it in LITTLE_WORDS for it in self._stems])[self.tokens]
+        is_number = np.array([it.isdigit() for it in self._stems])[self.tokens]
+        functions, numbers = (
+            convolve1d(it.astype(np.int8), np.ones(WINDOW, np.int8)) for it in (is_function, is_number)
+        )
+        tests = marks[following] == FULL_STOP, functions >= 2, numbers <= 2
+        return reduce(np.logical_and, (test for test in tests if test.mean() > 0.5), np.ones(len(marks), bool))
+
+    def _is_prose(self, starts: Indices, groups: Indices, length: int, sentences: int) -> Flags:
+        """Whether each phrase is used in sentences, and in different ones. A template repeats the same."""
+        if self.min_pages == 1:
+            return np.ones(groups.max() + 1, bool)
+        inside, contexts = self._in_sentence[starts], groups.astype(np.uint64)
+        for offset in (-2, -1, length, length + 1):  # hashed, by letting the product overflow
+            contexts = contexts * np.uint64(1_000_003) + self.tokens.take(starts + offset, mode="clip").astype(
+                np.uint64
+            )
+        distinct = np.zeros(len(starts), bool)
+        distinct[np.flatnonzero(inside)[np.unique(contexts[inside], return_index=True)[1]]] = True
+        uses = np.bincount(groups, distinct)
+        usual = distinct.mean()  # low in a corpus that is nearly all template
+        return np.asarray((uses >= sentences * usual) & (uses >= MIN_PROSE_SHARE * usual * np.bincount(groups)))
+
+    def prose_terms(self) -> list[str]:
+        is_prose = self._is_prose(np.arange(len(self.tokens)), self.tokens, 1, self.min_pages // 2)
+        return [self._stems[token] for token in np.flatnonzero(is_prose) if token]
 
     def candidates(self) -> tuple[list[str], list[str], Floats]:
         """Return each candidate phrase's key, its spelling, and its row of the features in WEIGHTS."""
@@ -131,9 +182,9 @@ class _TokenizedCorpus:
             if len(starts):
                 occurrences = np.split(starts, np.flatnonzero(np.diff(groups)) + 1)
                 spelled = [self._spellings(own, length) for own in occurrences]
-                long_enough = np.array([len(text) > (1 if _UNSPACED.match(text) else 2) for text, _ in spelled])
-                rows.append(self._features(starts, groups, length, frequencies, spelled)[long_enough])
-                for at in np.flatnonzero(long_enough):
+                usable = self._is_prose(starts, groups, length, MIN_SENTENCES) & [_can_name(it) for it, _ in spelled]
+                rows.append(self._features(starts, groups, length, frequencies, spelled)[usable])
+                for at in np.flatnonzero(usable):
                     first = occurrences[at][0]
                     keys.append(" ".join(self._stems[token] for token in self.tokens[first : first + length]))
                     spellings.append(spelled[at][0])

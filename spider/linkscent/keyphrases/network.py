@@ -1,8 +1,9 @@
 """A corpus's keyphrases, with the noisy-OR network that ties them to words and to each other."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 from typing import NamedTuple, Self
@@ -16,12 +17,13 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import current_key, load_if_fresh, save_if_free, with_key
+from linkscent.keyphrases.labels import is_label, plain_words
 from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
 from linkscent.text.tfidf import CountMatrix, document_frequencies
-from linkscent.text.tokens import terms, tokenize
+from linkscent.text.tokens import term_counts, terms, tokenize
 
 FORMAT = 1
 NAMES, ARRAYS = "keyphrases.json", "keyphrases.npz"
@@ -32,6 +34,7 @@ MIN_PROBABILITY = 0.2
 MIN_NAME_SCORE = 0.25  # of the best, so that a narrow topic has one name and not two strays besides
 SAMPLE_PAGES, SAMPLE_CHARACTERS, MAX_PAGE_CHARACTERS = 6000, 12_000_000, 200_000
 MAX_NAME_LENGTH = 60
+MAX_CODE_RATIO = 3  # a word that is this much commoner in code than in prose is an identifier
 
 
 class Keyphrase(NamedTuple):
@@ -53,6 +56,7 @@ class Keyphrases:
     phrases: Sequence[MinedPhrase]  # the best first
     terms: Sequence[str]
     network: NoisyOr
+    prose_terms: frozenset[str] = frozenset()  # those that the corpus uses in sentences; empty if that isn't known
 
     @classmethod
     def learn(
@@ -67,7 +71,8 @@ class Keyphrases:
         Phrases among `names`, such as the corpus's titles and anchors, are favoured.
         """
         progress("Mining phrases", 0, 1)
-        phrases = mine(texts, names)
+        texts = list(map(plain_words, texts))
+        phrases, prose_terms = mine(texts, names)
         numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
         matcher, mentioned, present = PhraseMatcher(numbers), CountMatrix(numbers), CountMatrix()
         for text in texts:
@@ -83,7 +88,7 @@ class Keyphrases:
             progress("Learning keyphrases", done, iterations)
             network = improved
         all_terms = present.names
-        return cls(phrases, [all_terms[column] for column in kept], network)
+        return cls(phrases, [all_terms[column] for column in kept], network, frozenset(prose_terms))
 
     def best(self, limit: int | None = None) -> list[Keyphrase]:
         """Return up to `limit` of the corpus's own keyphrases, the best first."""
@@ -110,6 +115,11 @@ class Keyphrases:
         ranked = self._ranked(scores * self._mean_weights(words), set(), limit)
         return [keyphrase.phrase for keyphrase in ranked if keyphrase.score >= MIN_NAME_SCORE]
 
+    def label_words(self, words: Iterable[str]) -> list[str]:
+        """Return the words that could name a topic, in order: no fillers, and none only from code or tables."""
+        labels = list(filter(is_label, words))
+        return [word for word in labels if stem_of(word) in self.prose_terms or not word.isascii()] or labels
+
     def to_files(self) -> dict[str, bytes]:
         """Return the content of each file that `from_files` reads."""
         links = self.network.links
@@ -117,6 +127,7 @@ class Keyphrases:
         arrays = {"leaks": self.network.leaks, "weights": weights, "parents": parents, "starts": links.indptr}
         phrases = [(key, spelling, round(quality, 4)) for key, spelling, quality in self.phrases]
         names = {"format": FORMAT, "usual_size": self.network.usual_size, "phrases": phrases, "terms": self.terms}
+        names["prose_terms"] = sorted(self.prose_terms)
         return {ARRAYS: dump_arrays(arrays), NAMES: json.dumps(names, separators=(",", ":")).encode()}
 
     @classmethod
@@ -130,12 +141,14 @@ class Keyphrases:
             links.check_format(full_check=True)  # the compiled loops don't check bounds
             if names["format"] != FORMAT or arrays["leaks"].shape != links.shape[:1]:
                 raise ValueError("its parts don't fit each other")
-            return cls(phrases, names["terms"], NoisyOr(links, arrays["leaks"], names["usual_size"]))
+            network = NoisyOr(links, arrays["leaks"], names["usual_size"])
+            return cls(phrases, names["terms"], network, frozenset(names.get("prose_terms", ())))
 
     def _analyse(self, text: str) -> tuple[Floats, Floats, set[int]]:
         """Return each keyphrase's probability, how much of the text it explains, and the ones that are mentioned."""
         probabilities, explained = np.zeros((2, len(self.phrases)), np.float32)
-        passages = [(passage, self._matcher.mentions(stems)) for passage, stems in _passages(text[:MAX_CHARACTERS])]
+        text = plain_words(text[:MAX_CHARACTERS])
+        passages = [(passage, self._matcher.mentions(stems)) for passage, stems in _passages(text)]
         sample = passages[:: 1 + len(passages) // MAX_PASSAGES]
         for passage, mentions in sample:
             observed = np.unique(np.array(mentions, np.int32))
@@ -187,26 +200,32 @@ async def load_keyphrases(db: Db | None = None, progress: OnProgress = silent) -
         key = await current_key(store, FORMAT)
         if saved := await load_if_fresh(store, "keyphrases", key):
             return Keyphrases.from_files(saved)
-        texts, names = await sample_texts(store)
+        texts, names, code_terms = await sample_texts(store)
     if not texts:
         raise EmptyStoreError(store.location)
-    files = Keyphrases.learn(texts, names, progress).to_files()
+    learned = Keyphrases.learn(texts, names, progress)
+    files = replace(learned, prose_terms=learned.prose_terms - code_terms).to_files()
     await save_if_free(db, "keyphrases", with_key(files, key))
     return Keyphrases.from_files(files)
 
 
-async def sample_texts(store: Store) -> tuple[list[str], set[str]]:
-    """Return the openings of pages without their code, up to a fixed amount in all; and their titles and anchors."""
+async def sample_texts(store: Store) -> tuple[list[str], set[str], set[str]]:
+    """Return the openings of pages without their code, up to a fixed amount in all; their titles and anchors; and the
+    terms that they use mostly in code.
+    """
     urls = await store.pages.urls()
     urls = sorted(Random(0).sample(urls, min(len(urls), SAMPLE_PAGES)))
-    texts, names = [], set[str]()
+    texts, names, in_code = [], set[str](), Counter[str]()
     async for document in store.pages.documents(urls):
         cuts = [0, *(offset for block in document.code for offset in block), len(document.text)]
         prose = "\n\n".join(document.text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
-        texts.append(f"{document.title}\n\n{prose[: min(SAMPLE_CHARACTERS // len(urls), MAX_PAGE_CHARACTERS)]}")
+        length = min(SAMPLE_CHARACTERS // len(urls), MAX_PAGE_CHARACTERS)
+        texts.append(f"{document.title}\n\n{prose[:length]}")
+        in_code.update(term_counts(" ".join(document.text[start:end] for start, end in document.code)[:length]))
         anchors = (link.anchor for link in document.links if link.start is not None)
         names.update(name for name in (document.title, *document.aliases, *anchors) if len(name) <= MAX_NAME_LENGTH)
-    return texts, names
+    in_prose = term_counts(" ".join(texts)) if in_code else {}
+    return texts, names, {term for term, uses in in_code.items() if uses > MAX_CODE_RATIO * in_prose.get(term, 0)}
 
 
 def _passages(text: str) -> Iterator[tuple[str, list[str]]]:

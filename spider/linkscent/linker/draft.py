@@ -65,7 +65,7 @@ class Draft:
     Args:
         text: The document's source, in Markdown or plain text unless `html` or `format` is given.
         html: Short for `format="html"`.
-        format: "markdown", "text" or "html".
+        format: "markdown", "text", "html", or "transcript" for WebVTT and SubRip.
         name: What messages and diffs call the document.
         path: Its file. Relative links start there, or without one, from the current folder.
     """
@@ -231,11 +231,12 @@ def _formats_by_suffix() -> dict[str, str]:
     return {suffix: name for name, format in FORMATS.items() for suffix in format.suffixes}
 
 
-def draft_paths(paths: Iterable[Path]) -> Iterator[Path]:
+def draft_paths(paths: Iterable[Path], transcripts: bool = False) -> Iterator[Path]:
     """The files, with each folder replaced by the documents in it. Each comes once, however it is spelt."""
     seen: set[str] = set()
+    suffixes = [suffix for suffix, name in _formats_by_suffix().items() if transcripts or name != "transcript"]
     for path in paths:
-        found = list(documents_in(path, _formats_by_suffix())) if path.is_dir() else [path]
+        found = list(documents_in(path, suffixes)) if path.is_dir() else [path]
         if not found:
             raise DraftError(f"There are no text, Markdown or HTML files in {path}.")
         for file in found:

@@ -1,9 +1,9 @@
 """Cuts a text into segments that each keep to one topic, names them, and plots where it was cut."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from html import escape
 from itertools import pairwise
 
@@ -12,18 +12,21 @@ from scipy.ndimage import uniform_filter1d
 
 from linkscent.core.arrays import Floats, Ints, unit_rows
 from linkscent.core.errors import DraftError
+from linkscent.keyphrases.labels import EMPTY_TERMS, PartLabels
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.linker.draft import Draft
+from linkscent.linker.formats.transcript import TranscriptProse
 from linkscent.model.changepoints import best_cuts
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
 from linkscent.text.control_characters import one_line
-from linkscent.text.passages import sentence_starts
-from linkscent.text.tokens import term_of, terms, words
+from linkscent.text.passages import whole_sentences
+from linkscent.text.tokens import terms
 
 SENTENCE_ITERATIONS = 2
 FULL_LENGTH = 4000  # characters; a cut between the paragraphs of a shorter text gains less, so it costs less
-TOPIC_WORDS, KEYPHRASES = 5, 3
+TOPIC_WORDS, KEYPHRASES, INFERRED = 5, 3, 20
+UNKNOWN_FIT = 0.2  # a word that the model lacks is often jargon or a name
 KEYPHRASE_CHARACTERS = 3000  # how much of a segment its keyphrases are inferred from
 
 # For the plot.
@@ -47,6 +50,8 @@ class Segment:
         text: Its text without markup.
         words: Those of its words that best show its topic.
         keyphrases: Phrases that name its topic, if `segment` was given `keyphrases`.
+        start_time: In a transcript, the second at which it starts.
+        end_time: The second at which it ends.
     """
 
     start: int
@@ -54,6 +59,8 @@ class Segment:
     text: str
     words: list[str]
     keyphrases: list[str]
+    start_time: float | None = None
+    end_time: float | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,10 @@ class CutCosts:
     heading: float = -5  # extra, for a cut before a heading
     path: float = 0.3  # the weight of the factor path
     words: bool = True  # whether lexical cohesion counts
+    fillers: bool = True  # whether words such as "yeah" and "think" count
+
+
+SPEECH_COSTS = CutCosts(fillers=False)
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,10 @@ def _segment_draft(draft: Draft, model: Model) -> Segmentation:
     prose = draft.prose
     if not prose.text.strip():
         raise DraftError(f"{draft.display_name} has no prose to segment, only code or markup.")
+    if isinstance(prose, TranscriptProse):
+        return segment_text(
+            prose.text, model, costs=SPEECH_COSTS, sentences=whole_sentences(prose.text, prose.pauses())
+        )
     return segment_text(prose.text, model, [start for start, _ in prose.headings])
 
 
@@ -103,8 +118,10 @@ def segment_text(
     sentences: Sequence[int] | None = None,
 ) -> Segmentation:
     """`headings` and `sentences` are offsets. Sentences are found if they aren't given."""
-    starts = list(sentences or sentence_starts(text) or [0])
+    starts = list(sentences or whole_sentences(text, headings=headings))
     by_sentence = [terms(text[start:end]) for start, end in pairwise([*starts, len(text)])]
+    if not costs.fillers:
+        by_sentence = [[term for term in sentence if term not in EMPTY_TERMS] for sentence in by_sentence]
     content = model.vocabulary.matrix(by_sentence)
     path = fold_in(content, model.terms, SENTENCE_ITERATIONS)
     numbers: dict[str, int] = {}
@@ -132,26 +149,29 @@ def _cut_costs(text: str, starts: list[int], headings: set[int], costs: CutCosts
 
 def _describe(draft: Draft, cuts: Segmentation, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
     prose, segments = draft.prose, []
-    for (start, end), point in zip(pairwise([*cuts.starts.tolist(), len(prose.text)]), cuts.points, strict=True):
-        text = prose.text[start:end].rstrip()
-        span = prose.source_offset(start), prose.source_offset(start + len(text) - 1) + 1
-        plain = "\n\n".join(" ".join(block.split()) for block in text.split("\n\n"))
-        names = [it.phrase for it in keyphrases.infer(text[:KEYPHRASE_CHARACTERS], KEYPHRASES)] if keyphrases else []
-        segments.append(Segment(*span, plain, _topic_words(text, point, model), names))
+    texts = [prose.text[start:end].rstrip() for start, end in pairwise([*cuts.starts.tolist(), len(prose.text)])]
+    labels = PartLabels(texts)
+    for number, (start, text, point) in enumerate(zip(cuts.starts.tolist(), texts, cuts.points, strict=True)):
+        end = start + len(text)
+        inferred = keyphrases.infer(text[:KEYPHRASE_CHARACTERS], INFERRED) if keyphrases else []
+        words, phrases = labels.labels(
+            number, partial(_fit, model, point), [it.phrase for it in inferred if it.mentioned]
+        )
+        span = prose.source_offset(start), prose.source_offset(end - 1) + 1
+        names = words[:TOPIC_WORDS], phrases[:KEYPHRASES] if keyphrases else []
+        if isinstance(prose, TranscriptProse):
+            times = prose.time_at(start), prose.time_at(end, is_end=True)
+            segments.append(Segment(*span, prose.with_speakers(start, end), *names, *times))
+        else:
+            segments.append(Segment(*span, "\n\n".join(" ".join(it.split()) for it in text.split("\n\n")), *names))
     return segments
 
 
-def _topic_words(text: str, point: Floats, model: Model) -> list[str]:
-    content_words = [word for word in words(text) if term_of(word) and not word.isdigit()]
-    spelling = {term_of(word): word for word, _ in reversed(Counter(content_words).most_common())}
-
-    def weight(term: str, count: int) -> float:
-        number = model.vocabulary.index.get(term)
-        fit = 0 if number is None else float(np.sqrt(unit_rows(model.terms[number]) * point).sum())
-        return math.log1p(count) * math.sqrt(model.vocabulary.idf_of(term)) * (0.3 + fit)
-
-    best = sorted(Counter(map(term_of, content_words)).items(), key=lambda item: -weight(*item))
-    return [spelling[term] for term, _ in best[:TOPIC_WORDS]]
+def _fit(model: Model, point: Floats, term: str) -> float:
+    """How well a term shows the topic at this point."""
+    number = model.vocabulary.index.get(term)
+    closeness = UNKNOWN_FIT if number is None else float(np.sqrt(unit_rows(model.terms[number]) * point).sum())
+    return math.sqrt(model.vocabulary.idf_of(term)) * (0.3 + closeness)
 
 
 def plot_path(draft: Draft, model: Model) -> str:

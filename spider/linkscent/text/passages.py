@@ -3,13 +3,16 @@
 import heapq
 import math
 import re
-from collections.abc import Mapping
-from itertools import pairwise
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping
+from itertools import groupby, pairwise
 
 from linkscent.text.control_characters import one_line
 from linkscent.text.tokens import matcher, terms
 
 MAX_SENTENCE_CHARACTERS = 1000  # text without full stops still has to be cut somewhere
+RUN_ON_CHARACTERS = 2500  # past this, it is no sentence, but text that lacks its full stops
+UTTERANCE_CHARACTERS = 150  # about how much of such speech stands in for a sentence
 
 _ABBREVIATIONS = "mr mrs ms dr prof st mt jr sr vs cf fig no vol pp approx inc ltd co gen gov sen rev col lt capt"
 _ABBREVIATED = re.compile(rf"(?:^|[\s(.])(?:[^\W\d]|{_ABBREVIATIONS.replace(' ', '|')})\.$", re.IGNORECASE)
@@ -25,14 +28,45 @@ _FULL_STOPS = tuple(".!?\N{IDEOGRAPHIC FULL STOP}")
 
 def sentence_starts(text: str) -> list[int]:
     """The offset of each sentence's first character. A blank line always ends one."""
+    return [part.start() for span in pairwise([*_breaks(text), len(text)]) for part in _STRETCH.finditer(text, *span)]
+
+
+def whole_sentences(text: str, pauses: Mapping[int, float] = {}, headings: Collection[int] = ()) -> list[int]:
+    """Like `sentence_starts`, but however long a sentence is, and whatever blank lines it has, it stays whole.
+
+    Text without full stops is still divided: at the longest of the `pauses`, which are by offset, or else at blank
+    lines and spaces.
+    """
+    breaks, headings, places = _breaks(text), set(headings), list(pauses)
+    starts = breaks[:1] + [at for last, at in pairwise(breaks) if {last, at} & headings or not _continues(text, at)]
+    is_punctuated = sum(map(text.count, _FULL_STOPS)) * RUN_ON_CHARACTERS >= 4 * len(text)
+    found = []
+    for start, end in pairwise([*starts, len(text)]):
+        if is_punctuated and end - start <= RUN_ON_CHARACTERS:
+            found.append(start)
+        elif inside := places[bisect_right(places, start) : bisect_left(places, end)]:
+            stretches = groupby(inside, lambda at: at // UTTERANCE_CHARACTERS)
+            found += [start, *(max(stretch, key=pauses.__getitem__) for _, stretch in stretches)]
+        else:
+            found += [start + at for at in sentence_starts(text[start:end])]
+    return found or [0]
+
+
+def _breaks(text: str) -> list[int]:
     starts = [len(text) - len(text.lstrip())]
     for match in _BREAK.finditer(text, starts[0]):
-        if not match["stop"] or "\n\n" in match[0] or _ends_sentence(text, match):
+        if match.end() < len(text) and (not match["stop"] or "\n\n" in match[0] or _ends_sentence(text, match)):
             starts.append(match.end())
-    ends = [*starts[1:], len(text)]
-    return [
-        part.start() for start, end in zip(starts, ends, strict=True) for part in _STRETCH.finditer(text, start, end)
-    ]
+    return starts
+
+
+def _continues(text: str, at: int) -> bool:
+    """Whether the sentence before this break goes on after it."""
+    before = text[max(0, at - 12) : at]
+    if "\n\n" not in before[len(before.rstrip()) :]:
+        return before.rstrip().endswith("...")
+    last = before.rstrip().rstrip("\"')]\u201d\u2019")
+    return last.endswith(",") or (text[at].islower() and not last.endswith(_FULL_STOPS))
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:

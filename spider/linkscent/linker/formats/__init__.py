@@ -8,6 +8,7 @@ from typing import Protocol
 from linkscent.linker.formats.html import HtmlFormat
 from linkscent.linker.formats.markdown import MarkdownFormat
 from linkscent.linker.formats.prose import Prose
+from linkscent.linker.formats.transcript import TranscriptFormat
 
 
 class DocumentFormat(Protocol):
@@ -29,4 +30,9 @@ class DocumentFormat(Protocol):
 
 
 # By the name that `--type` takes. Plain text is read as Markdown.
-FORMATS: dict[str, DocumentFormat] = {"markdown": MarkdownFormat(), "text": MarkdownFormat(), "html": HtmlFormat()}
+FORMATS: dict[str, DocumentFormat] = {
+    "markdown": MarkdownFormat(),
+    "text": MarkdownFormat(),
+    "html": HtmlFormat(),
+    "transcript": TranscriptFormat(),
+}
