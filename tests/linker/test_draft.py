@@ -53,7 +53,7 @@ def hard_linked(tmp_path):
 def test_an_unknown_format_is_named(tmp_path):
     (tmp_path / "a.md").write_text("text")
     for make, source in ((Draft, "text"), (Draft.decode, b"text"), (Draft.read, tmp_path / "a.md")):
-        with pytest.raises(SettingsError, match=r"no format 'md'\. Choose from markdown, text, html"):
+        with pytest.raises(SettingsError, match=r"no format 'md'\. Choose from markdown, text, mdx, html"):
             make(source, format="md")
 
 

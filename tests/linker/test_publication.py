@@ -77,7 +77,7 @@ def test_a_note_marked_as_published_links_only_to_others_that_are(site, mark):
         ("owl/_index.md", {}, True),
         ("_posts/2001-01-01-owl.md", {}, True),
         ("_posts/2999-01-01-owl.md", {}, False),
-        ("_a/owl.md", {"docusaurus.config.js": ""}, False),
+        ("docs/_a/owl.md", {"docusaurus.config.js": ""}, False),
         ("a/b/owl.md", {"a/_index.md": "+++\ndraft = true\n+++\n"}, False),
         ("a/owl.html", {"a/_index.md": front("cascade:\n  build:\n    render: never")}, False),
         ("content/a/owl.md", {"hugo.toml": "", "content/a/index.md": "A bundle."}, False),

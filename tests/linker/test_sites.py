@@ -1,8 +1,10 @@
 import pytest
 
+from helpers import indexed, write_notes
 from linkscent.api import Draft, add_links
 from linkscent.linker import sites
-from linkscent.linker.sites.plain import PlainSite
+from linkscent.linker.sites.generated import GeneratedSite
+from linkscent.linker.sites.plain import relative_href
 
 
 def test_wiki_links_keep_tables_whole_and_fall_back_for_names_they_cannot_hold(link):
@@ -31,31 +33,27 @@ def test_wiki_links_keep_tables_whole_and_fall_back_for_names_they_cannot_hold(l
     ],
 )
 def test_a_path_is_relative_only_within_a_drive_or_share(base, url, href):
-    assert PlainSite().href(base, url, "", "") == href
+    assert relative_href(base, url, "") == href
 
 
-class ShortcodeSite:
-    def contains(self, draft):
-        return not draft.text.startswith("Elsewhere")
+class ShortcodeSite(GeneratedSite):
+    name = "shortcodes"
+    markers = ("shortcodes.ini",)
 
-    def href(self, base, url, fragment, heading):
-        return "/".join([url.rpartition("/")[2].removesuffix(".md"), heading.upper()])
+    def heading_ids(self, headings):
+        return [heading.text.upper() for heading in headings]
 
-    def link_markup(self, draft, link):
-        return f"{{% link '{link.href}' %}}", "{% endlink %}"
-
-    def titled_link(self, draft, link):
-        return f"{{% card '{link.href}' %}}"
+    def href(self, style, source, target, section):
+        return f"{{% page '{target.stem}' '{section.id}' %}}"
 
 
-def test_another_site_names_pages_and_sections_and_writes_links(linker, monkeypatch):
-    monkeypatch.setattr(sites, "SITES", [ShortcodeSite(), *sites.SITES])
+def test_another_site_names_its_pages_and_sections(tmp_path, db, monkeypatch):
+    monkeypatch.setattr(sites, "SITES", [ShortcodeSite, *sites.SITES])
+    linker = indexed(write_notes(write_notes(tmp_path / "site"), {"shortcodes.ini": ""}), db)
 
-    def linked(text):
-        draft = Draft(text)
-        return add_links(draft, linker.suggest(draft, further_reading=True))
+    def linked(folder):
+        draft = Draft("It has a facial disc.", path=folder / "new.md")
+        return add_links(draft, linker.suggest(draft))
 
-    assert linked("It has a facial disc.") == "It has a {% link 'Barn%20owl/FACIAL DISC' %}facial disc{% endlink %}."
-    assert "[facial disc](" in linked("Elsewhere, it has a facial disc.")
-    trip = "Old locomotives pull freight trains on the railway."
-    assert linked(trip) == f"{trip}\n\nFurther reading: {{% card 'Steam%20engines/' %}}"
+    assert linked(tmp_path / "site") == "It has a [facial disc]({% page 'Barn owl' 'FACIAL DISC' %})."
+    assert linked(tmp_path).startswith("It has a [facial disc](site/Barn%20owl.md#")

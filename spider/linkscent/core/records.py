@@ -55,6 +55,7 @@ class Link(NamedTuple):
     fragment: str
     anchor: str
     start: int | None  # the anchor's offset in the document's text; None for a link in boilerplate
+    href: str = ""  # as written, in a file that a site generator may read, since the site decides where it leads
 
 
 class Heading(NamedTuple):

@@ -83,14 +83,15 @@ async def split(corpus: Store, seed: int, progress: OnProgress) -> AsyncIterator
     Random(seed).shuffle(urls)
     count = min(MAX_HELD_OUT, max(1, len(urls) // HELD_OUT_SHARE))
     held: list[Document] = []
-    async for page in corpus.pages.documents(urls):
+    whole = await PageLookup.load(corpus)
+    async for page in whole.documents(corpus, urls):
         # One with no link at all, such as a plain-text copy, doesn't show where its author would put one.
         if page.links:
             held.append(page)
         if len(held) == count:
             break
     kept = sorted(set(urls) - {page.url for page in held})
-    lookup = PageLookup(kept, await corpus.pages.other_urls())
+    lookup = await PageLookup.load(corpus, kept)
     cases = [case for page in held if (case := _case(page, lookup))]
     if not any(case.targets for case in cases):
         raise SourceError(
@@ -99,7 +100,7 @@ async def split(corpus: Store, seed: int, progress: OnProgress) -> AsyncIterator
         )
     async with _scratch_store() as rest:
         done = 0
-        async for page in corpus.pages.documents(kept):
+        async for page in whole.documents(corpus, kept):
             # A link may name its page by a redirect or a file, which the copy doesn't know.
             found = ((link, lookup.page_at(link.url)) for link in page.links)
             links = tuple(link if at is None else link._replace(url=kept[at]) for link, at in found)

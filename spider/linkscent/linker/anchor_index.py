@@ -134,14 +134,14 @@ async def build_index(
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
     """Also returns a sample of the pages that have links. One without any may just not have been linked yet."""
     builder, pages = _IndexBuilder(model, lookup), count()
-    async for document in store.pages.documents(lookup.urls):
+    async for document in lookup.documents(store):
         builder.add(page := next(pages), document)
         progress("Collecting anchors", page + 1, len(lookup.urls))
     index = builder.finish()
     with_links = np.flatnonzero(np.diff(index.pages.links.indptr))
     sample = dict.fromkeys(np.random.default_rng(0).permutation(with_links)[:TRAINING_PAGES].tolist())
     counter, pages = _MentionCounter(index, model, lookup), count()
-    async for document in store.pages.documents(lookup.urls):
+    async for document in lookup.documents(store):
         page = next(pages)
         if training_page := counter.add(page, document, for_training=page in sample):
             sample[page] = training_page

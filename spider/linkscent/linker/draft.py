@@ -41,6 +41,7 @@ class Suggestion:
         href: The target's address as the draft should write it, such as a relative path.
         heading: The heading of the target section, if there is one.
         has_unique_name: Whether no other page has the target's file name.
+        wiki_name: What a wiki link calls the target, if the draft's site links that way.
     """
 
     start: int
@@ -52,6 +53,7 @@ class Suggestion:
     href: str
     heading: str = ""
     has_unique_name: bool = False
+    wiki_name: str = ""
 
     @property
     def is_further_reading(self) -> bool:
@@ -65,7 +67,7 @@ class Draft:
     Args:
         text: The document's source, in Markdown or plain text unless `html` or `format` is given.
         html: Short for `format="html"`.
-        format: "markdown", "text", "html", or "transcript" for WebVTT and SubRip.
+        format: "markdown", "text", "mdx", "html", or "transcript" for WebVTT and SubRip.
         name: What messages and diffs call the document.
         path: Its file. Relative links start there, or without one, from the current folder.
     """
@@ -119,6 +121,12 @@ class Draft:
     def display_name(self) -> str:
         """The name that starts an error message about this draft."""
         return _display_name(self.name)
+
+    @cached_property
+    def location(self) -> Path:
+        """Its file's absolute path. Without a file, it counts as one in the current folder."""
+        path = self.path or Path(f"-{self.format.suffixes[0]}")
+        return path.parent.resolve() / path.name
 
     @cached_property
     def prose(self) -> Prose:

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.formats.prose import FURTHER_READING
-from linkscent.linker.sites import Site, site_of
+from linkscent.linker.markup import link_markup, titled_link
 
 CONTEXT_LINES = 3
 _NEWLINE = re.compile(r"\r\n?|\n")
@@ -21,9 +21,10 @@ Insertion = tuple[int, str]  # an offset, and the markup to insert there
 def add_links(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = False) -> str:
     """Return the draft's text with the suggested links in it, in the draft's own format. No file is changed.
 
-    With `wiki_links`, a link from Markdown to a note is written as `[[Note|anchor]]` where that is possible.
+    With `wiki_links`, a link from Markdown to a note is written as `[[Note|anchor]]` where that is possible,
+    even if the draft's site doesn't link that way.
     """
-    return insert(draft.text, insertions(draft, suggestions, site_of(draft, wiki_links)))
+    return insert(draft.text, insertions(draft, suggestions, wiki_links))
 
 
 def diff(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = False) -> bytes:
@@ -35,7 +36,7 @@ def diff(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = 
     lines = _LINE.findall(bom + draft.text)
     starts = list(accumulate(map(len, lines[:-1]), initial=-len(bom)))
     by_line = defaultdict(list)
-    for offset, markup in insertions(draft, suggestions, site_of(draft, wiki_links)):
+    for offset, markup in insertions(draft, suggestions, wiki_links):
         number = bisect_right(starts, offset) - 1
         by_line[number].append((offset - starts[number], markup))
     if not by_line:
@@ -46,16 +47,16 @@ def diff(draft: Draft, suggestions: Iterable[Suggestion], *, wiki_links: bool = 
     return header + "".join(_hunks(lines, changed)).encode(encoding)
 
 
-def insertions(draft: Draft, suggestions: Iterable[Suggestion], site: Site) -> Iterator[Insertion]:
+def insertions(draft: Draft, suggestions: Iterable[Suggestion], wiki_links: bool) -> Iterator[Insertion]:
     """The markup of the links, in the order of the text."""
     newline = match[0] if (match := _NEWLINE.search(draft.text)) else "\n"
     span = attrgetter("start", "end")
     for (start, end), links in groupby(sorted(suggestions, key=span), span):
         if start < end:
-            before, after = site.link_markup(draft, next(links))
+            before, after = link_markup(draft, next(links), wiki_links)
             yield from ((start, before), (end, after))
         else:
-            titles = ", ".join(site.titled_link(draft, link) for link in links)
+            titles = ", ".join(titled_link(draft, link, wiki_links) for link in links)
             yield start, draft.format.paragraph(f"{FURTHER_READING} {titles}", draft.text, start, newline)
 
 

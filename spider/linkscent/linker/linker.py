@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
@@ -24,9 +23,9 @@ from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.features import PassageRetriever, link_features
 from linkscent.linker.mentions import PhraseFinder, SegmentedText, phrase_key
 from linkscent.linker.model import CACHE_VERSION, LinkModel, from_files, to_files, train
-from linkscent.linker.sites import Site, site_of
+from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
-from linkscent.linker.sites.publication import PublicationFilter, PublishStatus
+from linkscent.linker.sites.publication import Publication, PublicationFilter
 from linkscent.model.factor_model import Model
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection
@@ -41,12 +40,11 @@ Target = tuple[int, str]  # a page and its section
 @dataclass
 class _DraftState:
     draft: Draft
-    site: Site
     base: str  # the URL that its relative links start from; for standard input, the current folder's
     text: SegmentedText
     own_pages: set[int]  # the pages that are this draft
     linked: set[Target]
-    status: PublishStatus
+    status: Publication
     wanted: set[int] | None  # the only pages to link to
 
 
@@ -65,7 +63,8 @@ class Linker:
         self.missing: set[str] = set()
         self.unpublished: set[str] = set()
         self._lookup = lookup
-        self._publication = PublicationFilter(lookup.files)
+        self._publication = PublicationFilter(lookup)
+        self._addresses = AddressWriter(lookup)
         self._finder = PhraseFinder(index.phrases.keys)
         self._retriever = PassageRetriever(index.pages)
 
@@ -108,7 +107,7 @@ class Linker:
         mentions = mentions.where(~in_heading[mentions.starts])
         text = SegmentedText(prose.text, mentions, [start for start, _ in prose.headings], self.model)
 
-        file = file_url(draft.path or Path("-"))
+        file = file_url(draft.location)
         base = _base_url(file, prose.base)
         bases = {base}
         own_pages = set(np.flatnonzero(pages.words @ text.all_words.toarray()[0] >= SAME_TEXT).tolist())
@@ -119,11 +118,12 @@ class Linker:
             title = " ".join(prose.text[: prose.headings[0][1]].split())
             own_pages |= {page for page, other in enumerate(pages.titles) if other == title}
 
-        resolved = filter(None, (resolve(href, it) for href in set(prose.hrefs) for it in bases))
-        linked = {(page, unquote(part)) for url, part in resolved if (page := self._lookup.page_at(url)) is not None}
+        found = (self._lookup.target_of(href, it, draft.location) for href in set(prose.hrefs) for it in bases)
+        linked = {self._section_key(target) for target in found if target}
         wanted = None if to is None else set(map(self._page_at, to))
         status = self._publication.status_of(draft)
-        return _DraftState(draft, site_of(draft), base, text, own_pages, linked, status, wanted)
+        prose.open_containers(status.site.holds_prose)
+        return _DraftState(draft, base, text, own_pages, linked, status, wanted)
 
     def _page_at(self, url: str) -> int:
         if (page := self._lookup.page_at(url)) is None:
@@ -145,8 +145,8 @@ class Linker:
         taken = bytearray(len(state.draft.prose.text))
         for row in rows[np.lexsort((candidates.first[rows], -scores[rows]))]:
             sense, group = candidates.senses[row], candidates.groups[row]
-            page, section = target = int(candidates.pages[row]), senses.sections[sense]
-            if limit <= 0 or (page, unquote(section)) in state.linked:
+            target = int(candidates.pages[row]), senses.sections[sense]
+            if limit <= 0 or self._section_key(target) in state.linked:
                 continue
             for mention in suitable[group_starts[group] : group_starts[group + 1]]:
                 start, end = int(stats.mentions.starts[mention]), int(stats.mentions.ends[mention])
@@ -154,7 +154,7 @@ class Linker:
                     continue
                 if self.rejections and self._overlaps_rejection(state, target, start, end):
                     continue
-                if link := self._accept(state, span, target, senses.headings[sense], float(scores[row])):
+                if link := self._accept(state, span, target, float(scores[row])):
                     taken[start:end] = b"\1" * (end - start)
                     limit -= 1
                     yield link
@@ -175,15 +175,13 @@ class Linker:
             block = min(bisect_right(prose.block_ends, (segment_ends[segment], -1)), len(prose.block_ends) - 1)
             _, offset = prose.block_ends[block]
             wanted = offered[segment] < FURTHER_PER_SEGMENT and target not in state.linked
-            if wanted and (link := self._accept(state, (offset, offset), target, "", float(scores[row]))):
+            if wanted and (link := self._accept(state, (offset, offset), target, float(scores[row]))):
                 offered[segment] += 1
                 yield link
 
-    def _accept(
-        self, state: _DraftState, span: tuple[int, int], target: Target, heading: str, score: float
-    ) -> Suggestion | None:
+    def _accept(self, state: _DraftState, span: tuple[int, int], target: Target, score: float) -> Suggestion | None:
         """Make the link and mark its target as linked, unless that is gone or unpublished, or the user rejected it."""
-        (page, section), (start, end) = target, span
+        (page, fragment), (start, end) = target, span
         url, title = self.index.pages.urls[page], self.index.pages.titles[page]
         if state.wanted is not None and page not in state.wanted:
             return None
@@ -192,16 +190,21 @@ class Linker:
             return None
         if not self._may_link(state, page):
             return None
-        href = state.site.href(state.base, url, section, heading)
+        section, source = self._addresses.section(page, fragment), state.draft.location
+        if not (href := self._addresses.href(source, state.base, page, section)) or not state.draft.can_encode(href):
+            return None
         anchor, is_unique = state.draft.text[start:end], self._lookup.has_unique_name(url)
-        link = Suggestion(start, end, anchor, self._url(target), score, title, href, heading, is_unique)
+        name = self._addresses.wiki_name(source, page, section, anchor)
+        link = Suggestion(start, end, anchor, self._url(target), score, title, href, section.heading, is_unique, name)
         if self.rejections and self.rejections & {_rejection(state.draft, link, it) for it in (False, True)}:
             return None
-        state.linked.add((page, unquote(section)))
+        state.linked.add(self._section_key(target))
         return link
 
     def _may_link(self, state: _DraftState, page: int) -> bool:
-        if not (allowed := self._publication.allows(state.status, page)):
+        if not self._publication.can_reach(state.status, page):
+            return False
+        if not (allowed := self._publication.is_published_for(state.status, page)):
             self.unpublished.add(self._lookup.files[page])
         return allowed
 
@@ -212,8 +215,12 @@ class Linker:
         return bool(rejected and rejected & set(mentions.phrases[(mentions.starts < end) & (start < mentions.ends)]))
 
     def _url(self, target: Target) -> str:
-        page, section = target
-        return self.index.pages.urls[page] + (f"#{section}" if section else "")
+        section = self._addresses.section(*target).id
+        return self.index.pages.urls[target[0]] + (f"#{section}" if section else "")
+
+    def _section_key(self, target: Target) -> Target:
+        """The same for all the fragments that mean one section."""
+        return target[0], unquote(self._addresses.section(*target).id)
 
 
 def _base_url(url: str, declared: str) -> str:
@@ -228,27 +235,30 @@ def _rejection(draft: Draft, link: Suggestion, everywhere: bool) -> Rejection:
     return Rejection(file_url(draft.path), "", link.url)
 
 
-async def load_linker(db: Db, progress: OnProgress = silent) -> Linker:
+async def load_linker(db: Db, progress: OnProgress = silent, *, site: str | None = None) -> Linker:
     """Return the linker for a database that `index` or `crawl` filled.
 
     If the pages have changed, it is first trained on them again, which is reported to `progress`.
+    `site` is the kind of site that the pages belong to, such as "hugo". By default it is recognised.
     """
     async with Store(db) as store, store.transaction():
-        linker, files = await current_linker(store, progress)
+        linker, files = await current_linker(store, progress, site)
     if files:
         await save_if_free(db, "linker", files)
     return linker
 
 
-async def current_linker(store: Store, progress: OnProgress) -> tuple[Linker, dict[str, bytes]]:
+async def current_linker(
+    store: Store, progress: OnProgress, site: str | None = None
+) -> tuple[Linker, dict[str, bytes]]:
     """The linker, and if it had to be trained, the files to save."""
     urls = await store.pages.urls()
     if not urls:
         raise EmptyStoreError(store.location)
     # Not the corpus's own model: that fits its pages better than any new text, which makes the scores overconfident.
     model = await load_model()
-    lookup = PageLookup(urls, await store.pages.other_urls())
-    key = await current_key(store, CACHE_VERSION, model.fingerprint)
+    lookup = await PageLookup.load(store, urls, site)
+    key = await current_key(store, CACHE_VERSION, model.fingerprint + lookup.fingerprint)
     files = {}
     if not (trained := from_files(await load_if_fresh(store, "linker", key))):
         index, training = await build_index(store, lookup, model, progress)

@@ -12,6 +12,7 @@ from linkscent.core.records import HTML, MARKDOWN, PDF, PLAIN, XHTML, Document, 
 from linkscent.core.urls import resolve
 from linkscent.parse.html import parse_html
 from linkscent.parse.metadata import FrontMatter, front_matter, with_directives
+from linkscent.parse.template_links import TemplateLinks
 from linkscent.parse.walls import MAX_WALL_CHARACTERS, may_be_wall, wall_in
 from linkscent.text.control_characters import one_line, without_controls
 
@@ -73,7 +74,9 @@ def _parse_body(page: RawPage) -> Document:
         return parse_pdf(page.body, page.url)
     text, encoding, front = page_source(page)
     if kind == HTML:
-        document = parse_html(text, page.url, page.root, encoding=encoding)
+        if is_template := bool(page.file and front.text_start):
+            text = (links := TemplateLinks(text)).unmask(links.masked)
+        document = parse_html(text, page.url, page.root, encoding=encoding, keep_hrefs=is_template)
         is_short = len(document.text) <= MAX_WALL_CHARACTERS
         if is_short and not page.file and may_be_wall(page.body) and (wall := wall_in(text, page.url)):
             return replace(document, directives=document.directives._replace(wall=wall))

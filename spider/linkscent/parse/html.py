@@ -57,9 +57,12 @@ _cached_resolve = lru_cache(maxsize=2**13)(resolve)
 Role = Literal["main", "possible boilerplate", "heading or code"]
 
 
-def parse_html(html: str, url: str, root: str = "", *, encoding: str = "utf-8", whole: bool = False) -> Document:
-    """With `whole`, nothing is taken for boilerplate."""
+def parse_html(
+    html: str, url: str, root: str = "", *, encoding: str = "utf-8", whole: bool = False, keep_hrefs: bool = False
+) -> Document:
+    """With `whole`, nothing is taken for boilerplate. With `keep_hrefs`, links keep their addresses as written."""
     page = AnnotatedTree(html, url, root, encoding)
+    page.keeps_hrefs = keep_hrefs
     found = TextExtractor(page, lambda _: False, set()) if whole else extract_main_content(page)
     first_h1 = next((heading.text for heading in found.headings if heading.level == 1), "")
     title = (page.title or first_h1)[:MAX_ANCHOR_LENGTH]
@@ -95,6 +98,7 @@ class AnnotatedTree:
         place_streamed_blocks(self.tree, html)
         rewrite_notation(self.tree)
         self.url = url
+        self.keeps_hrefs = False
         self.spans: list[tuple[LexborNode, str]] = []  # the element and tag of each _OPEN, in order
         self.roles: dict[int, Role] = {}  # by span number, for those that aren't links
         self.textless: list[tuple[LexborNode, str]] = []  # elements that show no text, such as <meta>, with their tags
@@ -263,10 +267,11 @@ class TextExtractor:
         return text.rstrip()[:MAX_ANCHOR_LENGTH], self._buffer.length - len(text)
 
     def _add_link(self, element: _OpenElement) -> None:
-        if target := self._page.resolve(element.node.attributes["href"] or ""):
+        if target := self._page.resolve(href := element.node.attributes["href"] or ""):
             anchor, start = self._text_and_offset(element)
             in_content = bool(anchor) and self._buffer is self.content
-            self.links.append(Link(*target, anchor or _accessible_name(element.node), start if in_content else None))
+            anchor, href = anchor or _accessible_name(element.node), href if self._page.keeps_hrefs else ""
+            self.links.append(Link(*target, anchor, start if in_content else None, href))
 
     def _add_heading(self, element: _OpenElement) -> None:
         text, start = self._text_and_offset(element)

@@ -48,10 +48,11 @@ class FrontMatter:
     fields: dict[str, object] = field(default_factory=dict)  # the keys are in lower case
     end: int = 0  # some tool takes all before this for front matter, so it must not be edited
     text_start: int = 0  # 0 if it may as well be text, such as a paragraph between two rules
+    is_properties: bool = False  # Logseq's, which are shown as text too
 
     def applied_to(self, document: Document) -> Document:
         """The document, with the title and aliases that are given here."""
-        fields = self.fields if self.text_start else {}
+        fields = self.fields if self.text_start or self.is_properties else {}
         title = next(iter(_strings(fields.get("title"))), document.title)
         return replace(document, title=title, aliases=_strings(fields.get("aliases") or fields.get("alias")))
 
@@ -60,7 +61,10 @@ def front_matter(text: str) -> FrontMatter:
     if not (match := _FRONT_MATTER.match(text)):
         return FrontMatter()
     if match["lines"]:
-        return FrontMatter(_loose_fields(match["lines"]), match.end())
+        loose, is_properties = _loose_fields(match["lines"]), "::" in match["lines"].partition("\n")[0]
+        if is_properties and "alias" in loose:
+            loose["alias"] = [name.strip(" []") for name in str(loose["alias"]).split(",")]
+        return FrontMatter(loose, match.end(), 0, is_properties)
     source = match["json"] or match["fenced"]
     fields = _fields(source, match["fence"]) if _STARTS_WITH_FIELD.match(source) else None
     if not isinstance(fields, dict):

@@ -9,10 +9,11 @@ from typing import ClassVar, NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
 
-from linkscent.core.records import Directives, Document, Headers, Heading, Link, RawPage
+from linkscent.core.records import MARKDOWN, Directives, Document, Headers, Heading, Link, RawPage
 from linkscent.store.database import ANY_OF, Database, Listed, Table
 
 BATCH, BODY_BATCH = 64, 16
+MARKDOWN_READING = 2  # raise it when more is read from Markdown files, so that stored ones are read again
 
 
 class Provenance(NamedTuple):
@@ -48,7 +49,8 @@ class StoredPage(NamedTuple):
 def digest(page: RawPage) -> str:
     """Changes when the page's content does."""
     given = (pair for pair in page.given if pair[0] != "fetched")
-    described = repr((page.content_type, page.title, page.root, page.file, *given)).encode()
+    reading = [MARKDOWN_READING] if page.file and page.content_type == MARKDOWN else []
+    described = repr((page.content_type, page.title, page.root, page.file, *given, *reading)).encode()
     return hashlib.sha256(described + page.body).hexdigest()[:32]
 
 
@@ -86,6 +88,8 @@ class Pages(_PageCopies):
         outline = {name: getattr(document, name) for name in ("headings", "aliases", "code")}
         outline["marks"] = document.directives
         outline["given"] = dict(raw.given)
+        if any(hrefs := [link.href for link in document.links]):
+            outline["hrefs"] = hrefs
         page = await self._database.value(
             """INSERT INTO pages
             (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical)
@@ -94,7 +98,7 @@ class Pages(_PageCopies):
             *(json.dumps(outline), document.text, isal_zlib.compress(raw.body, 1)),
             *(json.dumps(raw.headers), document.directives.canonical),
         )
-        links = [(page, position, *link) for position, link in enumerate(document.links)]
+        links = [(page, position, *link[:4]) for position, link in enumerate(document.links)]
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
 
     async def remove(self, urls: Iterable[str]) -> None:
@@ -150,6 +154,8 @@ class Pages(_PageCopies):
             outline = json.loads(stored)
             headings, code = tuple(map(Heading._make, outline["headings"])), tuple(map(tuple, outline["code"]))
             aliases, directives = tuple(outline["aliases"]), Directives(*outline.get("marks", ()))
+            if hrefs := outline.get("hrefs"):
+                links[page] = [link._replace(href=href) for link, href in zip(links[page], hrefs, strict=True)]
             found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, directives)
         return [found[url] for url in urls if url in found]
 

@@ -6,7 +6,7 @@ To add one, implement `DocumentFormat` in a new module and list it in `FORMATS`.
 from typing import Protocol
 
 from linkscent.linker.formats.html import HtmlFormat
-from linkscent.linker.formats.markdown import MarkdownFormat
+from linkscent.linker.formats.markdown import MarkdownFormat, MdxFormat
 from linkscent.linker.formats.prose import Prose
 from linkscent.linker.formats.transcript import TranscriptFormat
 
@@ -33,6 +33,7 @@ class DocumentFormat(Protocol):
 FORMATS: dict[str, DocumentFormat] = {
     "markdown": MarkdownFormat(),
     "text": MarkdownFormat(),
+    "mdx": MdxFormat(),
     "html": HtmlFormat(),
     "transcript": TranscriptFormat(),
 }

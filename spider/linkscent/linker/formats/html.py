@@ -11,6 +11,7 @@ from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
 from linkscent.parse.main_content import BOILERPLATE_ROLES
 from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES
+from linkscent.parse.template_links import TemplateLinks
 
 _SKIPPED_TAGS = {"pre", "listing", "svg", "select", "datalist", "template", "nav", "footer", "noscript", "object"}
 _VOID_TAGS = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
@@ -46,7 +47,8 @@ class HtmlFormat:
         return HtmlProse(source)
 
     def link_markup(self, href: str) -> tuple[str, str]:
-        return f'<a href="{escape(href)}">', "</a>"
+        is_template = href.startswith("{")  # any other address has its braces percent-encoded
+        return f'<a href="{href if is_template else escape(href)}">', "</a>"
 
     def escape(self, text: str) -> str:
         return escape(text)
@@ -95,9 +97,11 @@ class HtmlProse(Prose):
         super().__init__()
         at = front_matter(source).end
         regions = list(template_regions(source, at))
-        self._protected = covered(len(source), regions)
-        hidden = covered(len(source), (region for region in regions if region.hidden))
-        self._source = source = _without_templates(source, hidden)
+        self.protect(len(source), [region._replace(container="") for region in regions])
+        links = TemplateLinks(source)
+        shown = template_regions(links.masked, at)
+        hidden = covered(len(source), (region for region in shown if region.hidden))
+        self._source = source = _without_templates(links.masked, hidden)
         self._skipped, self._locked = _OpenElements(), _OpenElements()
         self._in_further_reading = self._between_cells = False
         self._heading_start = 0
@@ -109,6 +113,7 @@ class HtmlProse(Prose):
             elif named := TAG_NAME.match(markup[0]):
                 at = self._tag(markup, named[2].lower(), bool(named[1]))
         self._words(source[at:], at, len(source))
+        self.hrefs = list(map(links.href, self.hrefs))
         self.finish()
         self.lock(MATHS)
 

@@ -14,9 +14,11 @@ from linkscent.core.records import HTML, MARKDOWN, media_kind
 from linkscent.linker.formats.html import ENTITY, TAG_NAME, href_of
 from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
 from linkscent.linker.formats.protected_syntax import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
-from linkscent.parse.markdown import WIKI_LINK, wiki_href
+from linkscent.parse.html import HEADING_TAGS
+from linkscent.parse.markdown import MDX_LACKS, WIKI_LINK, container_plugin, wiki_href
 from linkscent.parse.metadata import front_matter
 from linkscent.parse.sources import DOCUMENT_TYPES
+from linkscent.parse.template_links import TemplateLinks
 
 # Looking for the end of a bracket or tag can read the rest of its paragraph, unless it plainly ends soon or is none.
 MAX_BRACKETS_TIMES_LENGTH = 10**9
@@ -37,12 +39,15 @@ _BRACKETED = re.compile(
 _EMPHASIS = re.compile(
     r"(?<![\w*~])(\*{1,3}|~~|==|_{1,2})(?![\s*~_=])((?:[^*~_=\n]|=(?!=)|(?<=\w)_(?=[^\W_])){1,500}+)(?<!\s)\1(?![\w*~])"
 )
+_OPEN_ENDED = HEADING_TAGS | {"div"}  # a heading's section goes on, and a tab may be followed by another
 _DELIMITERS = "*~_"
 _BLANK_LINE_FOLLOWS = re.compile(r"[ \t]*(?:\r\n?|\n)?+[ \t]*(?:[\r\n]|\Z)")
 
 
 class MarkdownFormat:
-    suffixes = tuple(suffix for suffix, media_type in DOCUMENT_TYPES.items() if media_kind(media_type) != HTML)
+    suffixes: tuple[str, ...] = tuple(
+        suffix for suffix, media_type in DOCUMENT_TYPES.items() if media_kind(media_type) != HTML
+    )
     media_type = MARKDOWN
 
     def recognises(self, source: str) -> bool:
@@ -61,21 +66,37 @@ class MarkdownFormat:
         return newline * 2 + content + ("" if _BLANK_LINE_FOLLOWS.match(source, offset) else newline)
 
 
+class MdxFormat(MarkdownFormat):
+    suffixes: tuple[str, ...] = (".mdx",)
+
+    def read_prose(self, source: str) -> Prose:
+        return MarkdownProse(source, mdx=True)
+
+    def escape(self, text: str) -> str:
+        return super().escape(text).replace("}", "&#125;")
+
+
 class _AnySchemeMarkdownIt(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802 - markdown-it's name
         """A link to any scheme is a link to leave alone."""
         return True
 
 
+def _block_parser() -> MarkdownIt:
+    # The parser drops the rest of a document at its limit, which by default is a list ten deep.
+    parser = _AnySchemeMarkdownIt("commonmark", {"maxNesting": 200})
+    return parser.enable("table").use(amsmath_plugin).use(container_plugin).disable("inline")
+
+
 _inline = _AnySchemeMarkdownIt("commonmark")
-# The parser drops the rest of a document at its limit, which by default is a list ten deep.
-_blocks = _AnySchemeMarkdownIt("commonmark", {"maxNesting": 200}).enable("table").use(amsmath_plugin).disable("inline")
+_blocks, _mdx_blocks = _block_parser(), _block_parser().disable(MDX_LACKS)
 
 
 class MarkdownProse(Prose):
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, mdx: bool = False) -> None:
         super().__init__()
-        self._source = source
+        links = TemplateLinks(source)
+        self._source = source = links.masked
         self._environment: dict[str, object] = {}
         self._emphasis_closers: set[int] = set()
         self._locking_tag = ""  # the open element whose words can't be linked
@@ -83,12 +104,14 @@ class MarkdownProse(Prose):
         front = front_matter(source)
         body = front.text_start
         self._lines = [line.start() for line in _LINE.finditer(source, body)] + [len(source)]
-        tokens = _blocks.parse(source[body:], self._environment)
+        tokens = (_mdx_blocks if mdx else _blocks).parse(source[body:], self._environment)
         code = [self._span(token) for token in tokens if token.type in ("fence", "code_block")]
         regions = list(markdown_regions(source, front, code))
-        self._protected = covered(len(source), [Region(0, front.end), *regions])
+        regions += [Region(*self._span(it), container=it.markup) for it in tokens if it.type == "container_open"]
+        self.protect(len(source), [Region(0, front.end), *regions])
         self._hidden = covered(len(source), (region for region in regions if region.hidden))
         self._read_blocks(tokens)
+        self.hrefs = list(map(links.href, self.hrefs))
         self.finish()
         self.lock(_BRACKETED)
         self.text = re.sub(r"[*~]+", self._blank, _EMPHASIS.sub(self._blank_emphasis, self.text))
@@ -141,7 +164,7 @@ class MarkdownProse(Prose):
             elif token.type == "html_block":
                 tags = re.findall(r"<a\s[^<>]*>", token.content, re.IGNORECASE)
                 self.hrefs += filter(None, map(href_of, tags))
-            ends_block = token.level == 0 and token.nesting == -1 and token.type != "heading_close"
+            ends_block = token.level == 0 and token.nesting == -1 and token.tag not in _OPEN_ENDED
             if ends_block and not self._protected[top_end] and can_add_paragraph(self._source, top_end):
                 self.block_ends.append((self.length, top_end))
 

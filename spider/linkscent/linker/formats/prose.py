@@ -5,6 +5,9 @@ Adding a link doesn't change the words, so a second run scores every phrase as t
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
+
+from linkscent.linker.formats.protected_syntax import Region, covered
 
 FURTHER_READING = "Further reading:"
 BLOCK_BREAK = "\n\n"
@@ -46,6 +49,16 @@ class Prose:
         self._sources: list[tuple[int, int]] = []  # where each piece starts and ends in the source
         self._linkable = bytearray()  # 1 for each character of `text` that may be part of a new link
         self._protected = bytearray()  # 1 for each character of the source that must not be edited
+        self._regions: list[Region] = []
+
+    def protect(self, length: int, regions: list[Region]) -> None:
+        """Keep links out of these parts of a source of this length."""
+        self._regions, self._protected = regions, covered(length, regions)
+
+    def open_containers(self, holds_prose: Callable[[str], bool]) -> None:
+        """Allow links in just those containers whose bodies the site renders as Markdown."""
+        closed = (region for region in self._regions if not (region.container and holds_prose(region.container)))
+        self._protected = covered(len(self._protected) - 1, closed)
 
     def add(self, piece: str, start: int, end: int, linkable: bool) -> None:
         """Append `piece`, which is the text that source[start:end] displays."""

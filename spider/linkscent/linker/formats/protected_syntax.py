@@ -1,6 +1,6 @@
 """What site generators and note apps add to Markdown and HTML, and a standard parser would take for prose.
 
-The tool that will read a file is unknown, so every rule applies to every file. In doubt, a rule protects too much.
+Every rule applies to every file, and in doubt it protects too much. A site may open the containers that it knows.
 """
 
 import re
@@ -22,6 +22,7 @@ _PLUGIN_FILES = {"excalidraw-plugin", "kanban-plugin"}
 
 _MARGIN = r"^[ \t>]*+(?:(?:[-*+:]|\d{1,9}[.)])[ \t][ \t>]*+(?:\[.\][ ])?)*+"  # of quotes, lists and tasks
 _INDENTED_LINES = r"(?:\n(?:[ ]{4}|\t).*)*+"
+_ADMONITIONS = "note|tip|info|important|warning|caution|danger|success|secondary|details"
 # Each starts a line, after its margin.
 _LINES = (
     r"[^\n:`\[(]{1,100}+::(?!\S).* | (?:[\w*/-]++[ ]?){1,3}::.*",  # Logseq's and Dataview's key:: value
@@ -30,8 +31,9 @@ _LINES = (
     r"\[![\w-].*",  # a callout's title
     r"\*\[[^\]\n]++\][ ]?:[ \t]*+\n?.*",  # an abbreviation's definition
     rf"\[[^\]\n]++\]:.*{_INDENTED_LINES}",  # a footnote's, or that of a link whose address is a template
-    rf"""(?:!!!|\?\?\?|===[!+]*+[ ]++").*{_INDENTED_LINES}""",  # MkDocs's admonitions and tabs
+    r"""(?:!!!|\?\?\?|===[!+]*+[ ]++").*""",  # the header of a MkDocs admonition or tab
     rf"///.*{_INDENTED_LINES}",  # a PyMdown block's header and options
+    rf":::++[ ]?(?:{_ADMONITIONS})(?![\w.-]).*",  # an admonition's header
     r":::++[ \t]*+\S.*(?:\n[ \t]*+\S.*)*+ | ::.*",  # directives and mkdocstrings, with their options
     r";?-++8<-.*",  # a snippet's file
 )
@@ -64,6 +66,8 @@ _ENCLOSURES = (
 # The body of any other template block or JSX component may be code or data.
 _PROSE_BLOCKS = re.compile(r"""(?:if|unless|for|case|with|range)\b|(?:block|define)\s+"?(?:content|main|body)\b""")
 _PROSE_COMPONENTS = {"Tabs", "TabItem", "Tab", "Admonition", "Callout", "Details", "Note", "Tip", "Warning", "Steps"}
+_PROSE_COMPONENTS |= {"Step", "Info", "Aside", "Alert", "Accordion"}
+_HTML_CONTAINERS = {"div", "details", "section", "aside", "article", "figure", "blockquote", "center", "table"}
 _CODE_BLOCKS = {"raw", "highlight", "comment"}  # certainly not prose
 _GO_BLOCKS = {"if", "range", "with", "define", "block"}  # those that {{ end }} closes
 # What belongs to the block before it: an indented body, a block id, an attribute list, a definition or a caption.
@@ -101,6 +105,7 @@ _PROPS = re.compile(
     r"""(?:[\s\w:.@-]++ | =\s*+(?:"(?:\{[{%][^{}]*+\}|[^"])*+"|'(?:\{[{%][^{}]*+\}|[^'])*+')?)*+(/?>|\{)?""", re.VERBOSE
 )
 _CODE_CLASS = re.compile(rf"""class(?:Name)?=["'](?:[^"']*\s)?(?:{CODE_CLASSES})\b""")
+_MARKDOWN_ATTRIBUTE = re.compile(r"""\smarkdown(?:=["']?(?:1|block)\b|[\s>])""")
 _BLANK_LINE = r"\n[ \t>]*+\n"
 _LINE_START = re.compile(r"\n[ \t>*+\-\d.)]*+\Z")
 _MAX_UNCLOSED_SCANS = 20  # each reads to the end of the file
@@ -112,12 +117,13 @@ class Region(NamedTuple):
     start: int
     end: int
     hidden: bool = False  # its words aren't prose either, as in a comment
+    container: str = ""  # if some sites render its body as Markdown, how it opens: "!!!", "{{< tab", "{% note", "<div>"
 
 
 def covered(length: int, regions: Iterable[Region]) -> bytearray:
     """1 for each offset up to `length` that is in a region. However they nest, each offset is set once."""
     flags, done = bytearray(length + 1), 0
-    for start, end, _ in sorted(regions):
+    for start, end, *_ in sorted(regions):
         if end > (start := max(start, done)):
             flags[start:end] = b"\1" * (end - start)
             done = end
@@ -141,7 +147,9 @@ def template_regions(source: str, start: int) -> Iterator[Region]:
         elif opened[key]:
             opener = opened[key].pop()
             if opener[1][-1] == "<" or opener[1] == "{{%" or not _PROSE_BLOCKS.match(source, opener.start(3)):
-                yield Region(opener.start(), action.end(), opener[3] in _CODE_BLOCKS)
+                is_code = opener[3] in _CODE_BLOCKS
+                container = "" if is_code else f"{''.join(opener[1].split())} {opener[3]}"
+                yield Region(opener.start(), action.end(), is_code, container)
 
 
 def _pairing(named: re.Match[str]) -> tuple[str, bool]:
@@ -192,7 +200,8 @@ class _EnclosureScanner:
         self._next: dict[str, re.Match[str] | None] = {}
         self._unclosed: set[int] = set()
         self._unclosed_scans = 0
-        self._elements: defaultdict[str, list[tuple[int, bool]]] = defaultdict(list)
+        self._containers: list[Region] = []
+        self._elements: defaultdict[str, list[tuple[int, bool, str]]] = defaultdict(list)
 
     def regions(self, at: int, code_blocks: list[Span]) -> Iterator[Region]:
         for stop, resume in [*code_blocks, (len(self._source), len(self._source))]:
@@ -202,6 +211,7 @@ class _EnclosureScanner:
                     yield region
                 at = region.end if region else opener.end()
             at = max(at, resume)
+        yield from self._containers
 
     def _region(self, opener: re.Match[str]) -> Region | None:
         kind, start = opener.lastgroup, opener.start()
@@ -277,9 +287,12 @@ class _EnclosureScanner:
         if not props or not props[1]:
             return Region(start, end) if end > opener.end() else None
         if opener[0][1] == "/" and self._elements[name]:
-            opened, may_be_code = self._elements[name].pop()
+            opened, may_be_code, container = self._elements[name].pop()
+            if name in _HTML_CONTAINERS:
+                self._containers.append(Region(opened, props.end(), container=container))
             start = opened if may_be_code else start
         elif opener[0][1] != "/" and props[1] == ">":
             is_component = (name[0].isupper() or "." in name) and name not in _PROSE_COMPONENTS
-            self._elements[name].append((start, is_component or bool(_CODE_CLASS.search(props[0]))))
+            container = "<div markdown>" if _MARKDOWN_ATTRIBUTE.search(props[0]) else "<div>"
+            self._elements[name].append((start, is_component or bool(_CODE_CLASS.search(props[0])), container))
         return Region(start, props.end())

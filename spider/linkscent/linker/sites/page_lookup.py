@@ -1,23 +1,42 @@
 """Finds the page of a corpus that a link leads to. A page is known by its number in the corpus's list of URLs."""
 
+import hashlib
+import posixpath
+import re
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping
-from functools import lru_cache
-from urllib.parse import unquote
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote, urlsplit
 
-from linkscent.core.urls import UrlLookup
+from linkscent.core.records import Document, Link
+from linkscent.core.urls import UrlLookup, is_web, page_key, path_of, resolve
+from linkscent.linker.sites.files import MARKDOWN_SUFFIXES
+from linkscent.linker.sites.plain import PlainSite
+from linkscent.linker.sites.recognition import SiteFinder
+from linkscent.store import Store
 
 MAX_REDIRECTS = 10
+_SOURCE_SUFFIX = re.compile(r"\.(?:mdx?|markdown)$", re.IGNORECASE)
+_FOLDER_PAGE = re.compile(r"/(?:_?index|readme)$")
 
 
 class PageLookup:
-    def __init__(self, urls: list[str], other_urls: Mapping[str, str]) -> None:
-        """`other_urls` maps files and redirecting URLs to the URLs that they stand for."""
+    def __init__(
+        self, urls: list[str], other_urls: Mapping[str, str], folders: Sequence[str] = (), site: str | None = None
+    ) -> None:
+        """`other_urls` maps files and redirecting URLs to the URLs that they stand for.
+
+        `folders` has the URLs of those that were indexed, and `site` names their kind if it isn't to be recognised.
+        """
         self.urls = urls
         self.pages = pages = {url: page for page, url in enumerate(urls)}  # by exact URL
         files = {url: other for other, url in other_urls.items() if other.startswith("file:")}
         self.files = [url if url.startswith("file:") else files.get(url, "") for url in urls]  # "" for a web page
+        self.paths = {page: path_of(file) for page, file in enumerate(self.files) if file}
         for other, url in other_urls.items():
             for _ in range(MAX_REDIRECTS):
                 url = url if url in pages else other_urls.get(url, url)
@@ -27,6 +46,32 @@ class PageLookup:
         uses = Counter(map(_note_name, urls))
         self._by_name = {_note_name(url): page for page, url in enumerate(urls) if uses[_note_name(url)] == 1}
         self.page_at = lru_cache(maxsize=2**18)(self._page_at)
+        self.site_of = SiteFinder(list(self.paths.values()), list(map(path_of, folders)), site).site_of
+        self._pages_of = cache(lambda site: _SitePages(site, self.members.get(site, {})))
+
+    @classmethod
+    async def load(cls, store: Store, urls: list[str] | None = None, site: str | None = None) -> Self:
+        """For the store's pages, or those of them with these URLs."""
+        urls = await store.pages.urls() if urls is None else urls
+        return cls(urls, await store.pages.other_urls(), await store.pages.folders(), site)
+
+    @cached_property
+    def sites(self) -> dict[int, PlainSite]:
+        """Of each page that is a file."""
+        return {page: self.site_of(path) for page, path in self.paths.items()}
+
+    @cached_property
+    def members(self) -> dict[PlainSite, dict[int, Path]]:
+        members = defaultdict[PlainSite, dict[int, Path]](dict)
+        for page, site in self.sites.items():
+            members[site][page] = self.paths[page]
+        return dict(members)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the kinds of site and their settings, which decide where links lead."""
+        described = repr([(site.name, site.url, site.settings) for site in self.members])
+        return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
     def has_unique_name(self, url: str) -> bool:
         return _note_name(url) in self._by_name
@@ -36,9 +81,122 @@ class PageLookup:
         page = self._by_url.get(url)
         if page is None and url.startswith("file:") and url.endswith(".md"):
             return self._by_name.get(_note_name(url))  # a wiki link names a note wherever it is in the folder
+        if page is None and is_web(url):
+            published = (self._pages_of(site).at_url(url) for site in self.members if is_web(site.url))
+            return next((page for page in published if page is not None), None)
         return page
+
+    def page_named(self, href: str, source: Path) -> int | None:
+        """The page that a file means by this address, where only its site can tell. Else ask `page_at`."""
+        path = unquote(re.split("[#?]", href, maxsplit=1)[0])
+        if not path or re.match(r"[a-zA-Z][\w+.-]*:|//", href):
+            return None
+        return self._pages_of(self.site_of(source)).find(path, source)
+
+    def target_of(self, href: str, base: str, source: Path) -> tuple[int, str] | None:
+        """The page and the fragment that a link in a file leads to. `base` is the URL that it would start from."""
+        url, fragment = resolve(href, base) or ("", "")
+        page = (
+            self.page_named(href, source)
+            if source.suffix.lower() in MARKDOWN_SUFFIXES or self.site_of(source).is_generated
+            else None
+        )
+        page = self.page_at(url) if page is None and url else page
+        return None if page is None else (page, fragment)
+
+    def resolved(self, document: Document, file: Path | None) -> Document:
+        """The document of this file, with each link that its site resolves leading to its page's URL."""
+        if not file:
+            return document
+        pages = {href: self.page_named(href, file) for href in {link.href for link in document.links}}
+
+        def led(link: Link) -> Link:
+            page = pages[link.href]
+            page = self.page_at(link.url) if page is None and link.href else page
+            return link if page is None else link._replace(url=self.urls[page])
+
+        return replace(document, links=tuple(map(led, document.links)))
+
+    async def documents(self, store: Store, urls: Sequence[str] | None = None) -> AsyncIterator[Document]:
+        """The pages, or those at these URLs, in order and with their links resolved."""
+        async for document in store.pages.documents(self.urls if urls is None else urls):
+            yield self.resolved(document, self.paths.get(self.pages[document.url]))
+
+
+class _SitePages:
+    """The pages of one site, by their addresses and by the ends of their files' paths."""
+
+    def __init__(self, site: PlainSite, paths: Mapping[int, Path]) -> None:
+        self._site, self._paths = site, paths
+        self._base = urlsplit(site.url).path.rstrip("/")
+        self._by_path = {path: page for page, path in paths.items()}
+        self._by_ending = defaultdict[str, list[int]](list)
+        for page, path in paths.items():
+            for ending in set(self._endings(path)):
+                self._by_ending[ending].append(page)
+
+    def _endings(self, path: Path) -> Iterator[str]:
+        """A page also goes by its name without its language, and an index by its folder's name."""
+        key = _key(path.as_posix())
+        plain = key.removesuffix(f".{self._site.edition(path)}")
+        for parts in (it.split("/") for it in (key, plain, _FOLDER_PAGE.sub("", plain))):
+            yield from ("/".join(parts[first:]) for first in range(len(parts)))
+
+    @cached_property
+    def _by_alias(self) -> dict[str, int]:
+        return {_key(name): page for page, path in self._paths.items() for name in self._site.names(path)}
+
+    @cached_property
+    def _by_address(self) -> dict[str, list[int]]:
+        """A page's own address comes before a redirect from it."""
+        own = [(self._site.address(path), page) for page, path in self._paths.items()]
+        redirects = [(it, page) for page, path in self._paths.items() for it in self._site.redirects(path)]
+        by_address = defaultdict(list)
+        for address, page in own + redirects:
+            if address:
+                by_address[page_key(address)].append(page)
+        return dict(by_address)
+
+    def at_url(self, url: str) -> int | None:
+        parts, own = urlsplit(url), urlsplit(self._site.url)
+        if parts.netloc.removeprefix("www.") != own.netloc.removeprefix("www.") or not parts.path.startswith(
+            self._base
+        ):
+            return None
+        return next(iter(self._by_address.get(page_key(parts.path.removeprefix(self._base) or "/"), ())), None)
+
+    def find(self, path: str, source: Path) -> int | None:
+        """`path` is a link's, without its query and fragment."""
+        beside = posixpath.normpath(posixpath.join(source.parent.as_posix(), path))
+        if (page := self._by_path.get(Path(beside))) is not None and not self._site.edition(source):
+            return page
+        is_file = bool(_SOURCE_SUFFIX.search(path))
+        found = [] if is_file else self._at_address(path, source)
+        found = found or self._by_ending.get(_key(beside), [])
+        if not found and not path.startswith(".") and (is_file or self._site.finds_by_name):
+            name = _key(path.removeprefix("@").strip("/"))
+            found = self._by_ending.get(name, []) or ([self._by_alias[name]] if name in self._by_alias else [])
+        return max(found, key=lambda page: self._nearness(self._paths[page], source), default=None)
+
+    def _at_address(self, path: str, source: Path) -> list[int]:
+        if not path.startswith("/"):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(self._site.address(source) or "/"), path))
+        found = self._by_address.get(page_key(path.removeprefix(self._base) or "/")) or self._by_address.get(
+            page_key(path), []
+        )
+        return [page for page in found if self._site.edition(self._paths[page]) == self._site.edition(source)][
+            :1
+        ] or found[:1]
+
+    def _nearness(self, path: Path, source: Path) -> tuple[bool, int, int]:
+        shared = sum(map(source.is_relative_to, path.parents))
+        return self._site.edition(path) == self._site.edition(source), shared, -len(path.parts)
+
+
+def _key(path: str) -> str:
+    """macOS may store a name's accents apart from its letters, while people type them joined."""
+    return unicodedata.normalize("NFC", _SOURCE_SUFFIX.sub("", path)).casefold()
 
 
 def _note_name(url: str) -> str:
-    """macOS may store a name's accents apart from its letters, while people type them joined."""
     return unicodedata.normalize("NFC", unquote(url.rpartition("/")[2])).casefold()
