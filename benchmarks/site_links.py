@@ -1,8 +1,8 @@
-"""How many of a site's own links are resolved, and whether linkscent would write the addresses that its authors did.
+"""How many of a site's own links are resolved, and whether linkscent would write the same addresses.
 
     python benchmarks/site_links.py FOLDER...
 
-A link counts if it leads to another page of the folder. An address is compared where the authors wrote a published one,
+A link counts if it leads to another page of the folder. An address is compared where a published one is written,
 and a fragment wherever it leads into a Markdown file. Each folder's disagreements follow its row with `--show`.
 """
 

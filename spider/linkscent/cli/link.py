@@ -47,6 +47,9 @@ def link(
         bool, Option("--no-index", help="Use the stored pages, without reading the folder for changes.")
     ] = False,
     wiki_links: Annotated[bool, Option("--wiki-links", help="Write [[wiki links]] to notes.")] = False,
+    site: Annotated[
+        str | None, Option(metavar="KIND", help="The kind of site, such as hugo.  [default: recognised]")
+    ] = None,
     threshold: Annotated[
         float | None, Option(metavar="0..1", help="The least probability of a link.  [default: 0.5]")
     ] = None,
@@ -83,7 +86,7 @@ def link(
     with checking(check):
         documents = Documents(files, kind)
         with progress_bar() as progress:
-            linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, progress))
+            linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, site, progress))
         documents = documents if files else Documents(folders, kind)
         paths, added, asker = documents.paths, 0, Review(db, linker)
         for path in paths:
@@ -117,7 +120,7 @@ def _output(format: Format, diff: bool, check: bool, in_place: bool, review: boo
 
 
 async def _load(
-    files: list[Path], names: list[str], db: Db, read: bool, save: bool, progress: OnProgress
+    files: list[Path], names: list[str], db: Db, read: bool, save: bool, site: str | None, progress: OnProgress
 ) -> tuple["Linker", list[str], list[Path]]:
     """Return the linker, the URLs of the named pages, and the indexed folders around the files or those pages."""
     from linkscent.corpus.page_names import PageNames
@@ -134,7 +137,7 @@ async def _load(
         folders = list(map(relative, filter(Path.is_dir, current.sources)))
         if not files and not folders:
             raise SettingsError("Name the files or the folder that should get the links.")
-        linker = await load_linker(current.db, progress)
+        linker = await load_linker(current.db, progress, site=site)
     return linker, targets, folders
 
 
