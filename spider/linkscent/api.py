@@ -35,7 +35,9 @@ from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
 from linkscent.linker.folders import Refresh, refreshed
+from linkscent.linker.link_checker import PageLink
 from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
+from linkscent.linker.report import LinkReport, link_report
 from linkscent.linker.segmentation import Segment, plot_path, segment
 from linkscent.mockweb import hazards
 from linkscent.mockweb.generator import GeneratedWeb
@@ -60,6 +62,7 @@ __all__ = [
     "Keyphrase",
     "Keyphrases",
     "LinkEvaluation",
+    "LinkReport",
     "Linker",
     "LinkscentError",
     "MockWeb",
@@ -67,6 +70,7 @@ __all__ = [
     "ModelError",
     "Overview",
     "Page",
+    "PageLink",
     "PageMap",
     "PageTopics",
     "Prediction",
@@ -101,6 +105,7 @@ __all__ = [
     "html_report",
     "index",
     "learn_answers",
+    "link_report",
     "list_feedback",
     "load_classifier",
     "load_keyphrases",

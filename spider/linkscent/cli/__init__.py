@@ -12,7 +12,20 @@ from collections.abc import Callable
 
 import typer
 
-from linkscent.cli import classify, crawl, evaluate, explore, export, feedback, index, keyphrases, link, segment, serve
+from linkscent.cli import (
+    classify,
+    crawl,
+    evaluate,
+    explore,
+    export,
+    feedback,
+    index,
+    keyphrases,
+    link,
+    report,
+    segment,
+    serve,
+)
 from linkscent.cli.options import Command, group
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
@@ -20,7 +33,7 @@ from linkscent.core.errors import LinkscentError, SettingsError
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Collect pages": [crawl.crawl, export.export, crawl.why, index.index, index.train, export.copy, export.prune],
     "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
-    "Write": [link.link, segment.segment, keyphrases.keyphrases],
+    "Write": [link.link, report.report, segment.segment, keyphrases.keyphrases],
     "Try and measure": [evaluate.demo, evaluate.generate],
 }
 app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")

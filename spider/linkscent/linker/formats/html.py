@@ -5,7 +5,7 @@ from collections.abc import Set
 from html import escape, unescape
 
 from linkscent.core.records import HTML, media_kind
-from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
+from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose, WrittenLink
 from linkscent.linker.formats.protected_syntax import CODE_CLASSES, LOCKING_TAGS, RAW_TAGS, covered, template_regions
 from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
 from linkscent.parse.main_content import BOILERPLATE_ROLES
@@ -114,6 +114,7 @@ class HtmlProse(Prose):
                 at = self._tag(markup, named[2].lower(), bool(named[1]))
         self._words(source[at:], at, len(source))
         self.hrefs = list(map(links.href, self.hrefs))
+        self.links = [WrittenLink(at, links.href(it), links.href(it) != it) for at, it, _ in self.links]
         self.finish()
         self.lock(MATHS)
 
@@ -146,6 +147,8 @@ class HtmlProse(Prose):
             self._locked.update(name, closing, name in LOCKING_TAGS)
         if name == "base":
             self.base = self.base or attributes.get("href", "")
+        if name == "a" and "href" in attributes:
+            self.links.append(WrittenLink(start, attributes["href"]))
         if name == "a" and "href" in attributes and not self._skipped.depths:
             self.hrefs.append(attributes["href"])
             self.links_in_text += 0 if self._in_further_reading else 1

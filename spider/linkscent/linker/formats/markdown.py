@@ -12,7 +12,7 @@ from mdit_py_plugins.amsmath import amsmath_plugin
 from linkscent.core.errors import DraftError
 from linkscent.core.records import HTML, MARKDOWN, media_kind
 from linkscent.linker.formats.html import ENTITY, TAG_NAME, href_of
-from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose
+from linkscent.linker.formats.prose import FURTHER_READING, MATHS, Prose, WrittenLink
 from linkscent.linker.formats.protected_syntax import LOCKING_TAGS, Region, can_add_paragraph, covered, markdown_regions
 from linkscent.parse.html import HEADING_TAGS
 from linkscent.parse.markdown import MDX_LACKS, WIKI_LINK, container_plugin, wiki_href
@@ -31,6 +31,7 @@ _QUOTE_MARKS = re.compile(r"(?<=[\r\n])[ \t]*>[ \t>]*")
 _CELL = re.compile(r"((?:\\\||[^|\r\n])*+)\|?")
 _SPECIAL = re.compile(r"[\\`\[<&$\0]|!\[")
 _HTML_TAG = re.compile(HTML_TAG_RE.pattern.removeprefix("^"))
+_LINK_OR_COMMENT = re.compile(r"(<a\s[^<>]*>)|<!--.*?(?:-->|\Z)", re.IGNORECASE | re.DOTALL)
 _ESCAPE = re.compile(r"\\[!-/:-@\[-`{-~]")
 # Citations, footnotes, call-outs, and links that are broken: a new link inside could change what they are.
 _BRACKETED = re.compile(
@@ -111,7 +112,9 @@ class MarkdownProse(Prose):
         self.protect(len(source), [Region(0, front.end), *regions])
         self._hidden = covered(len(source), (region for region in regions if region.hidden))
         self._read_blocks(tokens)
-        self.hrefs = list(map(links.href, self.hrefs))
+        self.hrefs = [links.href(link.href) for link in self.links]
+        written = (link for link in self.links if source[link.start] == "<" or not self._hidden[link.start])
+        self.links = [WrittenLink(at, links.href(href), links.href(href) != href) for at, href, _ in written]
         self.finish()
         self.lock(_BRACKETED)
         self.text = re.sub(r"[*~]+", self._blank, _EMPHASIS.sub(self._blank_emphasis, self.text))
@@ -162,8 +165,8 @@ class MarkdownProse(Prose):
             elif token.type in ("paragraph_open", "heading_open"):
                 self._read_paragraph(start, end, tokens[number + 1].content, token.type == "heading_open")
             elif token.type == "html_block":
-                tags = re.findall(r"<a\s[^<>]*>", token.content, re.IGNORECASE)
-                self.hrefs += filter(None, map(href_of, tags))
+                tags = (tag for tag in _LINK_OR_COMMENT.finditer(self._source, start, end) if tag[1])
+                self.links += [WrittenLink(tag.start(), href) for tag in tags if (href := href_of(tag[0]))]
             ends_block = token.level == 0 and token.nesting == -1 and token.tag not in _OPEN_ENDED
             if ends_block and not self._protected[top_end] and can_add_paragraph(self._source, top_end):
                 self.block_ends.append((self.length, top_end))
@@ -185,7 +188,8 @@ class MarkdownProse(Prose):
             return  # all maths or comment, so not even words to read
         if text.startswith(FURTHER_READING):
             self.has_further_reading = True
-            self.hrefs += MarkdownProse(text.replace(FURTHER_READING, "")).hrefs
+            listed = MarkdownProse(text.replace(FURTHER_READING, "x" * len(FURTHER_READING))).links
+            self.links += [WrittenLink(start + at, href) for at, href, _ in listed]
             return
         begun = self.length
         self._read_inline(text, start, linkable=not is_heading)
@@ -223,10 +227,10 @@ class MarkdownProse(Prose):
         # Not every renderer knows maths, so the scan goes on inside it and only locks what it finds.
         if at >= self._maths_end and (maths := MATHS.match(text, at, end)):
             self._maths_end = maths.end()
-        if tag := self._tag(text, at, end):
+        if tag := self._tag(text, offset, at, end):
             return tag.end()
         if char == "<" and autolink(state, False):
-            self.hrefs.append(str(state.tokens[0].attrs["href"]))
+            self.links.append(WrittenLink(offset + at, str(state.tokens[0].attrs["href"])))
             return state.pos
         if char == "`" and backtick(state, True):
             code = text[at : state.pos]
@@ -241,7 +245,7 @@ class MarkdownProse(Prose):
     def _link(self, state: StateInline, offset: int, at: int, end: int) -> int | None:
         embedded = state.src[at] == "!"
         if wiki := WIKI_LINK.match(state.src, at + 1 if embedded else at, end):
-            self.hrefs.append(wiki_href(wiki))
+            self.links.append(WrittenLink(offset + at, wiki_href(wiki)))
             self.links_in_text += 0 if embedded else 1
             self.add("" if embedded else wiki[3] or wiki[1], offset + at, offset + wiki.end(), False)
             return wiki.end()
@@ -250,12 +254,13 @@ class MarkdownProse(Prose):
         if not link(state, False):
             return None
         stop = state.pos
-        self.hrefs.append(str(next(token for token in state.tokens if token.type == "link_open").attrs["href"]))
+        href = next(token for token in state.tokens if token.type == "link_open").attrs["href"]
+        self.links.append(WrittenLink(offset + at, str(href)))
         self.links_in_text += 1
         self._scan(state, offset, at + 1, _inline.helpers.parseLinkLabel(state, at), False)
         return stop
 
-    def _tag(self, text: str, at: int, end: int) -> re.Match[str] | None:
+    def _tag(self, text: str, offset: int, at: int, end: int) -> re.Match[str] | None:
         if text.startswith("<!--", at) and text.find("-->", at, end) < 0:  # far quicker to rule out than by pattern
             return None
         tag = _HTML_TAG.match(text, at, end)
@@ -266,5 +271,5 @@ class MarkdownProse(Prose):
             elif not closing and name in LOCKING_TAGS:
                 self._locking_tag = self._locking_tag or name
             if name == "a" and (href := href_of(tag[0])):
-                self.hrefs.append(href)
+                self.links.append(WrittenLink(offset + at, href))
         return tag

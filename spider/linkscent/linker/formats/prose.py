@@ -6,6 +6,7 @@ Adding a link doesn't change the words, so a second run scores every phrase as t
 import re
 from bisect import bisect_right
 from collections.abc import Callable
+from typing import NamedTuple
 
 from linkscent.linker.formats.protected_syntax import Region, covered
 
@@ -31,6 +32,12 @@ MATHS = re.compile(
 )
 
 
+class WrittenLink(NamedTuple):
+    start: int  # in the source
+    href: str
+    is_template: bool = False  # whether the source has a template that stands for this href
+
+
 class Prose:
     """A format builds this with `add` and `end_block`, and then calls `finish`."""
 
@@ -39,6 +46,7 @@ class Prose:
         self.length = 0  # of `text`, while it is being built
         self.headings: list[tuple[int, int]] = []  # where each starts and ends in `text`
         self.hrefs: list[str] = []  # of the links that are there already
+        self.links: list[WrittenLink] = []  # those that a reader sees, in the navigation too
         self.base = ""  # the <base href> that relative links start from, if there is one
         self.links_in_text = 0
         self.block_ends: list[tuple[int, int]] = []  # where a paragraph may be added, in `text` and in the source
