@@ -86,6 +86,11 @@ def needs(program, found):
         skip_unless_ci(f"{program} is not installed")
 
 
+@pytest.fixture
+def needs_program():
+    return needs
+
+
 @pytest.fixture(scope="session")
 def postgres():
     needs("PostgreSQL", postgres_server.PROGRAMS)
@@ -113,8 +118,8 @@ def chromium():
 @pytest.fixture(scope="session")
 def packages():
     """The npm packages that the tests build sites with."""
-    if not (folder := Path(__file__).parent / "sites" / "node_modules").is_dir():
-        skip_unless_ci("docsify and React are not installed: run `npm install --prefix tests/sites`")
+    if not ((folder := Path(__file__).parent / "sites" / "node_modules") / "@mdx-js").is_dir():
+        skip_unless_ci("docsify, React and MDX are not installed: run `npm install --prefix tests/sites`")
     return folder
 
 

@@ -171,7 +171,7 @@ class JekyllSite(GeneratedSite):
                 slug = github_slug(heading.text) if is_gfm else _kramdown_slug(heading.source)
                 made = f"{slug}-{uses[slug]}" if uses[slug] else slug
                 uses[slug] += 1
-                made = "" if heading.attributes.startswith("{") or re.search("--|<|![[]", heading.source) else made
+                made = "" if heading.attributes.startswith("{") or re.search(r"--|<|!\[", heading.source) else made
             yield "" if made in used else made
             used.add(made)
 
