@@ -40,7 +40,7 @@ MKDOCS = [
     'Press ++alt+"a § b"++.', "A {++b\n\nc § d++}", "A {~~b ~> § c~~}", 'A *b*{: title="c\n§ d" }', "A §{.b}",
     "::: a.b\n  options:\n    heading: A § b", 'a\n!!! note "A § b"\n    c § d', '???+ a "B § c"', '===! "A § b"',
     "Author: A § b\nDate: 2020", "Bird: A § b\nSize: 2", "A\n:   ~~~\n    b § c\n    ~~~",
-    "<div markdown>\n```\na\n\nb § c\n\nd\n```\n```\n</div>",
+    "A [b]\n§ c", "<div markdown>\n```\na\n\nb § c\n\nd\n```\n```\n</div>",
 ]  # fmt: skip
 JEKYLL = ["{::comment}\n\na § b\n\n{:/comment}", "{::nomarkdown} a § b {:/}", '[a]: {{ b }}/c "A § d"', "{{ a }}/§"]
 MDX = [

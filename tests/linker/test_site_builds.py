@@ -26,12 +26,13 @@ from linkscent.store import Store
 # Every generator's id for these must be known. The odd ones may be passed over, but must not be wrong.
 HEADINGS = [
     "Pellets & droppings", "Setup", "Setup", "Setup", "What's new in 2.0?", "The `ring_size()` call", "Café crème",
-    "**Bold** and *thin*", "3. Third step", "Совы и мыши", "उल्लू का घोंसला", "フクロウの巣", "Roosts {#own-id}", "A - b / c",
+    "**Bold** and *thin*", "3. Third step", "Совы и мыши", "उल्लू का घोंसला", "フクロウの巣", "Roosts {#own-id}",
+    "A - b / c",
 ]  # fmt: skip
-ODD_HEADINGS = ["Setup 1", "A [link](https://a.example/)", "a -- b --- c...", "🦉 Owls", "!?", "A &amp; <b>b</b>", "_a_ b"]
-OWL = "The barn owl is a pale bird that hunts voles.\n\n" + "".join(f"## {it}\n\nWords.\n\n" for it in HEADINGS + ODD_HEADINGS)
+ODD_HEADINGS = ["Setup 1", "A [link](https://a.example/)", "a -- b...", "🦉 Owls", "!?", "A &amp; <b>b</b>", "_a_ b"]
+OWL = "The barn owl is a pale bird.\n\n" + "".join(f"## {it}\n\nWords.\n\n" for it in HEADINGS + ODD_HEADINGS)
 TITLES = ["Field vole", "Nest box", "Hedge laying", "Tawny owl", "Winter survey"]
-WALK = "We saw a barn owl catch a field vole, near the secret roost.\n\n{}\n"
+WALK = 'We saw a barn owl catch a field vole, near the secret roost ("nest box").\n\n{}\n'
 
 
 def page(title, fields="", text=None):
@@ -58,7 +59,8 @@ markdown_extensions: [admonition, attr_list, md_in_html, pymdownx.details, pymdo
     "docs/secret.md": page("Secret roost"),
     "docs/walk.md": page("A walk", text=WALK.format(
         '<div>\n\nA raw nest box.\n\n</div>\n\n!!! note "A nest box"\n\n    ```\n    a nest box\n    ```\n\n'
-        '        an indented nest box\n\n    Put up a nest box.\n\n=== "One"\n\n    ??? tip\n        Try hedge laying.\n\n'
+        '        an indented nest box\n\n    Put up a nest box.\n\n=== "One"\n\n'
+        '    ??? tip\n        Try hedge laying.\n\n'
         '=== "Two"\n\n    - A tawny owl called.\n\n<div markdown>\n\nJoin the winter survey.\n\n</div>'
     )),
 }  # fmt: skip
@@ -66,6 +68,8 @@ HUGO = {
     "hugo.toml": """baseURL = "https://owls.example/guide/"
 disableKinds = ["taxonomy", "term", "RSS", "sitemap"]
 ignoreFiles = ['ignored\\.md$']
+[security]
+allowContent = [".*"]
 [permalinks]
 posts = "/:year/:month/:slug/"
 [languages.en]
@@ -92,7 +96,8 @@ weight = 2
     "content/german.de.md": page("Secret roost"),
     "content/walk.md": page("A walk", text=WALK.format(
         "{{< plain >}}\nA raw nest box.\n{{< /plain >}}\n\n{{< note >}}\nPut up a nest box.\n{{< /note >}}\n\n"
-        "{{% tab %}}\nTry hedge laying.\n{{% /tab %}}\n\n| a |\n|---|\n| A tawny owl called. |\n\n> Join the winter survey."
+        "{{% tab %}}\nTry hedge laying.\n{{% /tab %}}\n\n| a |\n|---|\n| A tawny owl called. |\n\n"
+        "> Join the winter survey."
     )),
 }  # fmt: skip
 JEKYLL = {
@@ -103,6 +108,7 @@ exclude: [private]
 collections: {gear: {output: true}, people: {output: false}}
 defaults: [{scope: {path: notes}, values: {permalink: "/n/:basename.html"}}]
 """,
+    "Gemfile.lock": "GEM\n  specs:\n    jekyll (4.3.1)\n",
     "_posts/2024-01-05-owl.md": page("Barn owl", "categories: [Birds, night]", OWL),
     "mammals/_posts/2023-1-2-Field vole.markdown": page("Field vole"),
     "_gear/boxes/nest.md": page("Nest box"),

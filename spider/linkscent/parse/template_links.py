@@ -34,7 +34,7 @@ def plain_address(written: str) -> str | None:
         if not (found := next(known, None)):
             return None
         pieces[number] = found[1].format(quote(found[0][1], safe="/#%"))
-    return re.sub("//+", "/", "".join(pieces))
+    return re.sub("(?<!:)//+", "/", "".join(pieces))
 
 
 class TemplateLinks:

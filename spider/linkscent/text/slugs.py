@@ -10,6 +10,11 @@ def only(text: str, categories: tuple[str, ...], others: str = "") -> str:
     return "".join(char for char in text if char in others or unicodedata.category(char).startswith(categories))
 
 
+def lower_each(text: str) -> str:
+    """Lower case as Go and Ruby make it, where a final sigma is like any other."""
+    return "".join(map(str.lower, text))
+
+
 def github_slug(text: str) -> str:
     return only(text.lower(), ("L", "M", "Nd", "Nl", "Pc"), "- ").replace(" ", "-")
 

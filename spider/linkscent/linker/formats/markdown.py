@@ -42,6 +42,9 @@ _EMPHASIS = re.compile(
 )
 _OPEN_ENDED = HEADING_TAGS | {"div"}  # a heading's section goes on, and a tab may be followed by another
 _DELIMITERS = "*~_"
+# Python-Markdown and kramdown read `[a] [b]` as one link. Typographers curl a quote by the characters beside it.
+_UNSAFE_BEFORE = re.compile(r"""(?:(?<!\[[ xX])(?<!\])\]\s+|[^\w\s]["'])\Z""")
+_UNSAFE_AFTER = re.compile(r"""(?!'s\b)["'][^\s.,;:!?)*_]""")
 _BLANK_LINE_FOLLOWS = re.compile(r"[ \t]*(?:\r\n?|\n)?+[ \t]*(?:[\r\n]|\Z)")
 
 
@@ -126,7 +129,12 @@ class MarkdownProse(Prose):
         first, last = span
         before = self._source[max(0, first - 8) : first].rjust(8)
         after = self._source[last : last + 8].ljust(8)
-        if before[-1] in "!\\]#@&^$<" or after[0] in "([{":
+        if (
+            before[-1] in "!\\]#@&^$<"
+            or after[0] in "([{"
+            or _UNSAFE_BEFORE.search(before)
+            or _UNSAFE_AFTER.match(after)
+        ):
             return None
         opens_safely = before[-1] not in _DELIMITERS or before.rstrip(before[-1])[-1:].isspace()
         closes_safely = (

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from linkscent.core.urls import is_web, origin_of, quote_path, url_of_absolute
+from linkscent.core.urls import is_web, url_of_absolute
 from linkscent.linker.sites.files import MARKDOWN_SUFFIXES, exists
 from linkscent.linker.sites.page_lookup import PageLookup
-from linkscent.linker.sites.plain import PlainSite, Section, relative_href, safe_href
+from linkscent.linker.sites.plain import PlainSite, Section, relative_href
 from linkscent.linker.sites.recognition import written_addresses
 from linkscent.linker.sites.sections import find_section
 from linkscent.parse.template_links import plain_address
@@ -26,9 +26,9 @@ class AddressWriter:
         self.house_style = cache(self._house_style)
 
     def section(self, page: int, fragment: str) -> Section:
-        """An HTML page has its ids, while a Markdown file gets them from its site."""
+        """A finished HTML page has its ids, while a source file gets them from its site."""
         path = self._lookup.paths.get(page)
-        if fragment and path and path.suffix.lower() in MARKDOWN_SUFFIXES and exists(path):
+        if fragment and path and self._lookup.is_source(path) and exists(path):
             return find_section(self._lookup.sites[page], path, fragment)
         return Section(fragment)
 
@@ -36,8 +36,8 @@ class AddressWriter:
         """`base` is the URL that the source's relative links start from. None if its site can't link to the page."""
         url, site, target = self._lookup.urls[page], self._lookup.site_of(source), self._lookup.paths.get(page)
         if not target or self._lookup.sites[page] is not site:
-            is_public = target and (is_web(url) or site.is_generated)
-            return relative_href(base, self._public_url(page) if is_public else url, section.id)
+            is_public = is_web(url) or site.is_generated
+            return relative_href(base, (is_public and self._lookup.public_url(page)) or url, section.id)
         if not site.is_generated and (
             is_web(url) or base != url_of_absolute(source) or source.suffix not in MARKDOWN_SUFFIXES
         ):
@@ -54,17 +54,6 @@ class AddressWriter:
         if is_web(url) or self._lookup.sites.get(page) is not site or self.house_style(site).styles[0] != "wiki":
             return ""
         return site.wiki_name(self._lookup.paths[page], section, anchor, self._lookup.has_unique_name(url))
-
-    def _public_url(self, page: int) -> str:
-        """For a link from outside its site. A generator publishes a page elsewhere than at its file's path."""
-        url, path, site = self._lookup.urls[page], self._lookup.paths[page], self._lookup.sites[page]
-        if not site.is_generated or not (address := site.address(path)):
-            return url
-        start = site.url
-        if is_web(url) and not (is_web(start) and origin_of(f"{start}/") == origin_of(url)):
-            within = (path.relative_to(folder).as_posix() for folder in reversed(path.parents))
-            start = next(url.removesuffix(it) for it in map(quote_path, [*within, ""]) if url.endswith(it))
-        return safe_href(start.rstrip("/") + address, "")
 
     def _house_style(self, site: PlainSite) -> HouseStyle:
         files = [path for path in self._lookup.members.get(site, {}).values() if path.suffix in MARKDOWN_SUFFIXES]

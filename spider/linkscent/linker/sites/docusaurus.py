@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from linkscent.linker.sites.files import exists, read_text, text_of
-from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite, as_folder
+from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite, as_folder, valid_url
 from linkscent.linker.sites.plain import FILE_LINK, Section
 from linkscent.parse.markdown import MarkdownHeading
 
@@ -31,7 +31,7 @@ class DocusaurusSite(GeneratedSite):
         self.styles = {"file": FILE_LINK, "path": ADDRESS_STYLES["path"]}
         file = next((root / name for name in _SETTINGS if exists(root / name)), root / _SETTINGS[0])
         self._home, program = file.parent, re.sub(r"(?m)^\s*//.*", "", read_text(file))
-        self.url = _string("url", program).rstrip("/") + _string("baseUrl", program)
+        self.url = valid_url(_string("url", program).rstrip("/") + _string("baseUrl", program))
         self._plugins = {"pages": (self._home / "src/pages", "")}  # the folder and the route of each
         for plugin in ("docs", "blog"):
             block = re.search(rf"\b{plugin}\s*:\s*\{{((?:[^{{}}]|\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})*)", program)

@@ -14,6 +14,10 @@ from linkscent.parse.markdown import MarkdownHeading
 ADDRESS_STYLES = {"path": r"/(?![^#]*\.(?:mdx?|markdown)(?:#|$))", "url": r"https?://", "wiki": WIKI_LINK}
 # A heading with one of these is changed by a template or a plugin before its id is made.
 _COMPUTED = re.compile(r"\{[{%]|(?<![\w:]):[a-z][\w+-]*:(?![\w:])|\[\^|\$[^$]+\$")
+_TAB_GROUPS = {"tabs", "tabpane"}
+_CALLOUTS = {"note", "notice", "tip", "hint", "info", "important", "warning", "caution", "danger", "alert", "callout"}
+_CALLOUTS |= {"admonition", "details", "tab"}
+_SHOWS_CODE = re.compile(r"<(?:pre|code|script|a)\b[^<>]*>\s*\{\{|[ (|][hH]ighlight |\.Highlight")
 
 
 class GeneratedSite(PlainSite):
@@ -38,7 +42,9 @@ class GeneratedSite(PlainSite):
     def section_ids(self, headings: Sequence[MarkdownHeading]) -> Iterator[str]:
         for heading, made in zip(headings, self.heading_ids(headings), strict=True):
             is_computed = _COMPUTED.search(re.sub(r"`[^`{]*`", "", heading.source))
-            yield "" if is_computed and made != heading.own_id else made
+            # Generators and their versions differ on what a heading gets when its slug is next to nothing.
+            is_unsure = is_computed or re.fullmatch(r"-[-\d]*", made)
+            yield "" if is_unsure and made != heading.own_id else made
 
     def heading_ids(self, headings: Sequence[MarkdownHeading]) -> Iterable[str]:
         return super().section_ids(headings)
@@ -53,11 +59,18 @@ class GeneratedSite(PlainSite):
         start = self.url if style == "url" else urlsplit(self.url).path
         return safe_href(start.rstrip("/") + address, section.id)
 
+    def wiki_name(self, target: Path, section: Section, anchor: str, is_unique: bool) -> str:
+        """A plugin reads these, and plugins differ on where a path starts."""
+        return super().wiki_name(target, section, anchor, is_unique) if is_unique else ""
 
-def template_renders_markdown(templates: Iterable[Path], pattern: str) -> bool:
-    """Whether the first of a shortcode's templates that exists matches the pattern, and doesn't show code."""
-    text = next(filter(None, map(read_text, templates)), "")
-    return bool(re.search(pattern, text)) and not re.search(r"<(?:pre|code|script|a)\b[^>]*>\s*\{\{|highlight", text)
+
+def shortcode_holds_prose(name: str, templates: Iterable[Path] = (), renders: str = "") -> bool:
+    """By whether its template matches `renders`. A theme or plugin may keep that elsewhere, and then its name tells."""
+    if name in _TAB_GROUPS:  # each tab decides for itself
+        return True
+    if not (template := next(filter(None, map(read_text, templates)), "")):
+        return name in _CALLOUTS
+    return bool(re.search(renders, template)) and not _SHOWS_CODE.search(template)
 
 
 def is_ignored(parts: tuple[str, ...], patterns: Iterable[str]) -> bool:
@@ -84,6 +97,13 @@ def matches(pattern: str, text: str) -> bool:
         return bool(re.search(pattern, text))
     except re.error:
         return False
+
+
+def valid_url(text: str) -> str:
+    try:
+        return urlsplit(text).geturl()
+    except ValueError:
+        return ""
 
 
 def as_folder(*parts: str) -> str:

@@ -26,15 +26,14 @@ from linkscent.linker.sites.generated import (
     GeneratedSite,
     as_folder,
     matches,
-    template_renders_markdown,
+    shortcode_holds_prose,
+    valid_url,
 )
 from linkscent.linker.sites.plain import FILE_LINK, Section
 from linkscent.parse.markdown import MarkdownHeading
-from linkscent.text.slugs import only, unique_ids
+from linkscent.text.slugs import lower_each, only, unique_ids
 
 _FORMATS = ("toml", "yaml", "yml", "json")
-# Markup in a heading is part of its id before Hugo 0.144, and isn't since.
-_CHANGED_IN_IDS = re.compile(r"\]\(|\]\[|<[a-zA-Z/!]|&#?\w+;|(?<!\w)_|_(?!\w)")
 _DATE_CODES = {"year": "%Y", "month": "%m", "day": "%d", "monthname": "%B", "weekdayname": "%A", "06": "%y"}
 
 
@@ -47,9 +46,13 @@ class HugoSite(GeneratedSite):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
-        self.styles = {"relref": r"\{\{[<%]\s*relref", "ref": r"\{\{[<%]\s*ref", **ADDRESS_STYLES, "file": FILE_LINK}
+        self.styles = {"relref": r"\{\{[<%]\s*relref", "ref": r"\{\{[<%]\s*ref", **ADDRESS_STYLES}
         self.settings = settings = _settings(root)
-        self.url = text_of(settings, "baseURL")
+        self._layouts = [root / "layouts", *(root / "themes" / it / "layouts" for it in list_of(settings, "theme"))]
+        hooks = (file for folder in self._layouts for file in folder.glob("**/render-link*"))
+        if any(hooks) or setting(settings, "markup.goldmark.renderHooks.link"):  # else a link to a file is broken
+            self.styles = {**self.styles, "file": FILE_LINK}
+        self.url = valid_url(text_of(settings, "baseURL"))
         self._languages = {code.lower(): it for code, it in table_of(settings, "languages").items()}
         self._default = word_of(settings, "defaultContentLanguage") or "en"
         folders = {self.content_folder(text_of(settings, "contentDir") or "content"): self._default}
@@ -121,10 +124,11 @@ class HugoSite(GeneratedSite):
         address = _expanded(pattern, fields, folders, name) if pattern else "/".join([*folders, own])
         if address is None or (not pattern and ":filename" in str(setting(settings, "frontmatter"))):
             return None
+        is_ugly = YES & {word_of(settings, "uglyURLs"), word_of(settings, f"uglyURLs.{section}")}
+        if (is_ugly and is_section) or (not pattern and re.search(r"[\s-]\s|\s[^\w\s]", "/".join([*folders, name]))):
+            return None  # Hugo's versions differ on these
         address = as_folder(prefix, _urlized(address, settings))
-        if not is_section and YES & {word_of(settings, "uglyURLs"), word_of(settings, f"uglyURLs.{section}")}:
-            return f"{address[:-1]}.html"
-        return address
+        return f"{address[:-1]}.html" if is_ugly else address
 
     def redirects(self, path: Path) -> list[str]:
         folder = posixpath.dirname((self.address(path) or "/").rstrip("/")) or "/"
@@ -135,14 +139,11 @@ class HugoSite(GeneratedSite):
         kind, _, name = container.partition(" ")
         if kind not in ("{{<", "{{%"):
             return super().holds_prose(container)
-        layouts = [
-            self.root / "layouts",
-            *(self.root / "themes" / it / "layouts" for it in list_of(self.settings, "theme")),
-        ]
-        templates = (it / folder / f"{name}.html" for it in layouts for folder in ("_shortcodes", "shortcodes"))
+        templates = (it / folder / f"{name}.html" for it in self._layouts for folder in ("_shortcodes", "shortcodes"))
         rendered = r"\.Inner\w*[^{}]*markdownify|(?:markdownify|RenderString)[^{}]*\.Inner|\.Inner\w*[^{}]*RenderString"
         passed_on = r"|(?:\A|\n[ \t]*\n)\{\{\s*\.Inner\w*\s*\}\}" if kind == "{{%" else ""
-        return template_renders_markdown(templates, rendered + passed_on)
+        usual_name = "" if container == "{{< tab" else name  # in some themes that holds code
+        return shortcode_holds_prose(usual_name, templates, rendered + passed_on)
 
     def href(self, style: str, source: Path, target: Path, section: Section) -> str | None:
         if style not in ("ref", "relref"):
@@ -158,7 +159,7 @@ class HugoSite(GeneratedSite):
         own = [it.own_id if it.attributes.startswith("{") else "" for it in headings]
         made = unique_ids(_slug(it.text, kind) for it, own_id in zip(headings, own, strict=True) if not own_id)
         ids = [own_id or next(made) for own_id in own]
-        is_unsure = [is_off or bool(_CHANGED_IN_IDS.search(re.sub("`[^`&<]*`", "", it.source))) for it in headings]
+        is_unsure = [is_off or _depends_on_version(it, kind) for it in headings]
         return [
             own_id or ("" if unsure or it in own else it)
             for own_id, it, unsure in zip(own, ids, is_unsure, strict=True)
@@ -185,11 +186,13 @@ def _expanded(pattern: str, fields: Fields, folders: tuple[str, ...], name: str)
     if date := date_of(fields, "date", "publishdate", "pubdate", "published", "lastmod") or date_in(name):
         values |= {token: date.strftime(code) for token, code in _DATE_CODES.items()}
     tokens = re.findall(r":(\w+\[?)", pattern)
-    return re.sub(r":(\w+)", lambda token: values[token[1]], pattern) if all(map(values.get, tokens)) else None
+    if not all(map(values.get, tokens)):
+        return None
+    return re.sub(r":(\w+)", lambda token: values[token[1]].replace("+", " "), pattern)
 
 
 def _urlized(address: str, settings: Fields) -> str:
-    address = re.sub(r"-?\s[\s]*-?\s*", "-", only(address, ("L", "M", "Nd"), " ./\\_#+~-@").strip())
+    address = re.sub(r"-?\s+-?\s*", "-", only(address, ("L", "M", "Nd"), " ./\\_#+~-@").strip())
     if word_of(settings, "removePathAccents") in YES:
         address = _without_accents(address)
     return address if word_of(settings, "disablePathToLower") in YES else address.lower()
@@ -199,9 +202,15 @@ def _without_accents(text: str) -> str:
     return unicodedata.normalize("NFC", only(unicodedata.normalize("NFD", text), tuple("LNPSZC")))
 
 
+def _depends_on_version(heading: MarkdownHeading, kind: str) -> bool:
+    """Hugo once made an id from a heading's source, and now makes it from the text, in which -- is a dash."""
+    return "--" in re.sub("`[^`]*`", "", heading.source) or _slug(heading.source, kind) != _slug(heading.text, kind)
+
+
 def _slug(text: str, kind: str) -> str:
+    text = lower_each(text.replace("İ", "i")).strip()
     if kind == "blackfriday":
-        return "-".join(re.findall(r"[^\W_]+", text.lower())) or "heading"
+        return "-".join(re.findall(r"[^\W_]+", text))
     if kind == "github-ascii":
         text = _without_accents(text).encode("ascii", "ignore").decode()
-    return only(text.strip(), ("L", "Nd"), "_- ").lower().replace(" ", "-") or "heading"
+    return only(text, ("L", "Nd"), "_- ").replace(" ", "-")

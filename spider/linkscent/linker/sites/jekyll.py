@@ -23,10 +23,10 @@ from linkscent.linker.sites.files import (
     text_of,
     word_of,
 )
-from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite
+from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite, shortcode_holds_prose, valid_url
 from linkscent.linker.sites.plain import FILE_LINK, Section, safe_href
 from linkscent.parse.markdown import MarkdownHeading
-from linkscent.text.slugs import github_slug, only
+from linkscent.text.slugs import github_slug, lower_each, only
 
 _POST = re.compile(r"\d{4}-\d\d?-\d\d?-(.+)")
 _PERMALINKS = {
@@ -48,7 +48,7 @@ class JekyllSite(GeneratedSite):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self.settings = settings = next(filter(None, (read_settings(root / name) for name in self.markers)), {})
-        self.url = f"{text_of(settings, 'url').rstrip('/')}/{text_of(settings, 'baseurl').strip('/')}"
+        self.url = valid_url(f"{text_of(settings, 'url').rstrip('/')}/{text_of(settings, 'baseurl').strip('/')}")
         self._source = (root / text_of(settings, "source")).resolve()
         self._collections = {"posts": {"output": "true"}, **table_of(settings, "collections")}
         gems = re.sub("#.*", "", read_text(root / "Gemfile"))
@@ -56,16 +56,18 @@ class JekyllSite(GeneratedSite):
         is_github_pages = "github-pages" in gems if gems else bool(has_pages_theme)
         plugins = " ".join([gems, *list_of(settings, "plugins")])
         self._needs_front_matter = not (is_github_pages or "jekyll-optional-front-matter" in plugins)
-        # Before Jekyll 4, which GitHub Pages doesn't run, the tags leave out the base URL.
-        is_old = is_github_pages or " jekyll (3." in read_text(root / "Gemfile.lock")
-        tags = {"tag": _TAG, "baseurl and tag": rf"{_BASE}/?{_TAG}"}
-        self.styles = dict(reversed(tags.items())) if is_old and text_of(settings, "baseurl") else tags
         self.styles = {
-            **self.styles,
+            "tag": _TAG,
             "baseurl": rf"{_BASE}(?!/?\{{%)",
             "relative_url": r"\{\{.*relative_url",
             **ADDRESS_STYLES,
         }
+        # The tags leave out the base URL before Jekyll 4, and GitHub Pages runs Jekyll 3.
+        locked, prefixed = read_text(root / "Gemfile.lock"), {"baseurl and tag": rf"{_BASE}/?{_TAG}"}
+        if text_of(settings, "baseurl").strip("/") and (is_github_pages or " jekyll (3." in locked):
+            self.styles = {**prefixed, **self.styles}
+        elif " jekyll (4." not in locked:
+            self.styles = {**self.styles, **prefixed}
         if is_github_pages or "jekyll-relative-links" in plugins:
             self.styles = {"file": FILE_LINK, **self.styles}
 
@@ -110,11 +112,8 @@ class JekyllSite(GeneratedSite):
         return bool(collection) and f"_{collection}" not in list_of(self.settings, "include")
 
     def edition(self, path: Path) -> str:
-        return (
-            word_of(self.fields(path), "lang")
-            or word_of(self.settings, "default_lang")
-            or word_of(self.settings, "lang")
-        )
+        default = word_of(self.settings, "default_lang") or word_of(self.settings, "lang") or "en"
+        return word_of(self.fields(path), "lang") or default
 
     def address(self, path: Path) -> str | None:
         fields, collection = self.fields(path), self._collection(path)
@@ -133,15 +132,17 @@ class JekyllSite(GeneratedSite):
         pattern, values["output_ext"] = text_of(fields, "permalink") or pattern, ".html"
         if not values.keys() >= set(re.findall(r":([a-z_]+)", pattern)):
             return None
-        return re.sub("//+", "/", "/" + re.sub(r":([a-z_]+)", lambda token: values[token[1]], pattern))
+        address = re.sub("//+", "/", "/" + re.sub(r":([a-z_]+)", lambda token: values[token[1]], pattern))
+        return None if re.search(r"\.(?:[./]|$)", address) else address  # Jekyll drops such dots, in several ways
 
     def redirects(self, path: Path) -> list[str]:
         return [f"/{it.lstrip('/')}" for it in list_of(self.fields(path), "redirect_from")]
 
     def holds_prose(self, container: str) -> bool:
-        return container == "<div markdown>" or (
-            container == "<div>" and word_of(self.settings, "kramdown.parse_block_html") in YES
-        )
+        kind, _, name = container.partition(" ")
+        if container == "<div>":
+            return word_of(self.settings, "kramdown.parse_block_html") in YES
+        return shortcode_holds_prose(name) if kind == "{%" else super().holds_prose(container)
 
     def href(self, style: str, source: Path, target: Path, section: Section) -> str | None:
         if word_of(self.fields(source), "render_with_liquid") == "false" and style not in ("file", *ADDRESS_STYLES):
@@ -168,7 +169,7 @@ class JekyllSite(GeneratedSite):
         for heading in headings:
             made = heading.own_id if re.fullmatch(r"\n.*|\{#[A-Za-z_][\w:.-]*\}", heading.attributes) else ""
             if not made and not is_off:
-                slug = github_slug(heading.text) if is_gfm else _kramdown_slug(heading.source)
+                slug = github_slug(lower_each(heading.text)) if is_gfm else _kramdown_slug(heading.source)
                 made = f"{slug}-{uses[slug]}" if uses[slug] else slug
                 uses[slug] += 1
                 made = "" if heading.attributes.startswith("{") or re.search(r"--|<|!\[", heading.source) else made

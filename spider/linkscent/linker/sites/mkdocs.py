@@ -18,7 +18,7 @@ from linkscent.linker.sites.files import (
     text_of,
     word_of,
 )
-from linkscent.linker.sites.generated import GeneratedSite, as_folder, is_ignored, matches
+from linkscent.linker.sites.generated import GeneratedSite, as_folder, is_ignored, matches, valid_url
 from linkscent.linker.sites.plain import FILE_LINK, WIKI_LINK, PublishStatus, Section
 from linkscent.parse.markdown import MarkdownHeading
 
@@ -42,7 +42,7 @@ class MkDocsSite(GeneratedSite):
         super().__init__(root)
         self.styles = {"file": FILE_LINK, "wiki": WIKI_LINK, "path": "(?!)"}  # MkDocs checks only links to files
         self.settings = next(filter(None, (_with_inherited(root / name) for name in self.markers)), {})
-        self.url = text_of(self.settings, "site_url")
+        self.url = valid_url(text_of(self.settings, "site_url"))
         self._docs = self.content_folder(text_of(self.settings, "docs_dir") or "docs")
         self._plugins = {
             it.removeprefix("material/"): value for it, value in table_of(self.settings, "plugins").items()
@@ -128,7 +128,7 @@ class MkDocsSite(GeneratedSite):
         separator = text_of(self._extensions, "toc.separator") or "-"
         text = " ".join(text.split())
         if "pymdownx.slugs" in function and not re.search("encode|normalize|gfm|cased|fold|ascii", function):
-            text = unicodedata.normalize("NFC", text)
+            text = re.sub("<[^<>]*>", "", unicodedata.normalize("NFC", text)).strip()
             text = text.lower() if re.search("lower|uslugify", function) else text
             return re.sub(r"[^\w\- ]", "", text).replace(" ", separator)
         if function and "markdown.extensions.toc.slugify" not in function:

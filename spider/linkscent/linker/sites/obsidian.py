@@ -18,8 +18,9 @@ class ObsidianSite(PlainSite):
         super().__init__(root)
         self.settings = {name: read_settings(root / ".obsidian" / f"{name}.json") for name in ("app", "publish")}
         self.is_vault = self.is_root(root)
-        if word_of(self.settings, "app.useMarkdownLinks") not in YES:
-            self.styles = {"wiki": WIKI_LINK, "file": FILE_LINK}
+        self.styles = {"wiki": WIKI_LINK, "file": FILE_LINK}
+        if word_of(self.settings, "app.useMarkdownLinks") in YES:
+            self.styles = {"file": FILE_LINK, "wiki": WIKI_LINK}
 
     def status(self, path: Path) -> PublishStatus:
         """By the folders that Obsidian Publish is set to leave out and to take."""

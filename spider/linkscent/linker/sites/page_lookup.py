@@ -13,7 +13,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from linkscent.core.records import Document, Link
-from linkscent.core.urls import UrlLookup, is_web, page_key, path_of, resolve
+from linkscent.core.urls import UrlLookup, is_web, origin_of, page_key, path_of, quote_path, resolve
 from linkscent.linker.sites.files import MARKDOWN_SUFFIXES
 from linkscent.linker.sites.plain import PlainSite
 from linkscent.linker.sites.recognition import SiteFinder
@@ -46,7 +46,7 @@ class PageLookup:
         uses = Counter(map(_note_name, urls))
         self._by_name = {_note_name(url): page for page, url in enumerate(urls) if uses[_note_name(url)] == 1}
         self.page_at = lru_cache(maxsize=2**18)(self._page_at)
-        self.site_of = SiteFinder(list(self.paths.values()), list(map(path_of, folders)), site).site_of
+        self.site_of = cache(SiteFinder(list(self.paths.values()), list(map(path_of, folders)), site).site_of)
         self._pages_of = cache(lambda site: _SitePages(site, self.members.get(site, {})))
 
     @classmethod
@@ -82,9 +82,36 @@ class PageLookup:
         if page is None and url.startswith("file:") and url.endswith(".md"):
             return self._by_name.get(_note_name(url))  # a wiki link names a note wherever it is in the folder
         if page is None and is_web(url):
-            published = (self._pages_of(site).at_url(url) for site in self.members if is_web(site.url))
-            return next((page for page in published if page is not None), None)
+            return self._by_public_url.get(_web_key(url))
         return page
+
+    def public_url(self, page: int) -> str | None:
+        """Where a generator publishes a page, which is not at its file's path. None if that can't be told."""
+        site = self.sites.get(page)
+        if site and site.is_generated and is_web(start := self._site_url(page)):
+            return (address := site.address(self.paths[page])) and start + address
+        return None
+
+    def _site_url(self, page: int) -> str:
+        """From its settings, unless its folder was indexed with the URL of another host."""
+        url, own = self.urls[page], self.sites[page].url.rstrip("/")
+        if not is_web(url) or (is_web(own) and origin_of(f"{own}/") == origin_of(url)):
+            return own
+        parts = self.paths[page].parts
+        endings = (quote_path("/".join(["", *parts[first:]])) for first in range(1, len(parts)))
+        return url.removesuffix(next(filter(url.endswith, endings), ""))
+
+    @cached_property
+    def _by_public_url(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for site in (site for site in self.members if site.is_generated):
+            for key, pages in self._pages_of(site).by_address.items():
+                found |= {_web_key(start + key): pages[0] for start in (site.url.rstrip("/"), self._site_url(pages[0]))}
+        return found
+
+    def is_source(self, path: Path) -> bool:
+        """Whether a tool makes a page of this file, and so decides where its links lead and what its ids are."""
+        return path.suffix.lower() in MARKDOWN_SUFFIXES or self.site_of(path).is_generated
 
     def page_named(self, href: str, source: Path) -> int | None:
         """The page that a file means by this address, where only its site can tell. Else ask `page_at`."""
@@ -96,11 +123,7 @@ class PageLookup:
     def target_of(self, href: str, base: str, source: Path) -> tuple[int, str] | None:
         """The page and the fragment that a link in a file leads to. `base` is the URL that it would start from."""
         url, fragment = resolve(href, base) or ("", "")
-        page = (
-            self.page_named(href, source)
-            if source.suffix.lower() in MARKDOWN_SUFFIXES or self.site_of(source).is_generated
-            else None
-        )
+        page = self.page_named(href, source) if self.is_source(source) else None
         page = self.page_at(url) if page is None and url else page
         return None if page is None else (page, fragment)
 
@@ -147,50 +170,52 @@ class _SitePages:
         return {_key(name): page for page, path in self._paths.items() for name in self._site.names(path)}
 
     @cached_property
-    def _by_address(self) -> dict[str, list[int]]:
+    def by_address(self) -> dict[str, list[int]]:
         """A page's own address comes before a redirect from it."""
         own = [(self._site.address(path), page) for page, path in self._paths.items()]
         redirects = [(it, page) for page, path in self._paths.items() for it in self._site.redirects(path)]
-        by_address = defaultdict(list)
+        found = defaultdict(list)
         for address, page in own + redirects:
             if address:
-                by_address[page_key(address)].append(page)
-        return dict(by_address)
-
-    def at_url(self, url: str) -> int | None:
-        parts, own = urlsplit(url), urlsplit(self._site.url)
-        if parts.netloc.removeprefix("www.") != own.netloc.removeprefix("www.") or not parts.path.startswith(
-            self._base
-        ):
-            return None
-        return next(iter(self._by_address.get(page_key(parts.path.removeprefix(self._base) or "/"), ())), None)
+                found[_address_key(address)].append(page)
+        return dict(found)
 
     def find(self, path: str, source: Path) -> int | None:
-        """`path` is a link's, without its query and fragment."""
+        """`path` is a link's, without its query and fragment. Of several pages that fit, the nearest is meant."""
+        path, edition = re.sub("^@(?:site)?/", "/", path), self._site.edition(source)
         beside = posixpath.normpath(posixpath.join(source.parent.as_posix(), path))
-        if (page := self._by_path.get(Path(beside))) is not None and not self._site.edition(source):
+        if not edition and (page := self._by_path.get(Path(beside))) is not None:
             return page
-        is_file = bool(_SOURCE_SUFFIX.search(path))
-        found = [] if is_file else self._at_address(path, source)
-        found = found or self._by_ending.get(_key(beside), [])
+        is_file, name = bool(_SOURCE_SUFFIX.search(path)), _key(path.strip("/"))
+        if not is_file and (found := self._at_address(path, source)):
+            return max(found, key=lambda page: self._site.edition(self._paths[page]) == edition)
+        found = self._by_ending.get(_key(beside), [])
         if not found and not path.startswith(".") and (is_file or self._site.finds_by_name):
-            name = _key(path.removeprefix("@").strip("/"))
-            found = self._by_ending.get(name, []) or ([self._by_alias[name]] if name in self._by_alias else [])
-        return max(found, key=lambda page: self._nearness(self._paths[page], source), default=None)
+            found = self._by_ending.get(name, [])
+            if not found:
+                return self._by_alias.get(name)
+        folders = set() if path.startswith("/") else set(source.parents)
+
+        def nearness(page: int) -> tuple[bool, int, int]:
+            other = self._paths[page]
+            return self._site.edition(other) == edition, len(folders.intersection(other.parents)), -len(other.parts)
+
+        return max(found, key=nearness, default=None)
 
     def _at_address(self, path: str, source: Path) -> list[int]:
+        """A template may have put the site's base path before it."""
         if not path.startswith("/"):
             path = posixpath.normpath(posixpath.join(posixpath.dirname(self._site.address(source) or "/"), path))
-        found = self._by_address.get(page_key(path.removeprefix(self._base) or "/")) or self._by_address.get(
-            page_key(path), []
-        )
-        return [page for page in found if self._site.edition(self._paths[page]) == self._site.edition(source)][
-            :1
-        ] or found[:1]
+        keys = _address_key(path.removeprefix(self._base)), _address_key(path)
+        return next((self.by_address[key] for key in keys if key in self.by_address), [])
 
-    def _nearness(self, path: Path, source: Path) -> tuple[bool, int, int]:
-        shared = sum(map(source.is_relative_to, path.parents))
-        return self._site.edition(path) == self._site.edition(source), shared, -len(path.parts)
+
+def _address_key(address: str) -> str:
+    return page_key(f"/{address.lstrip('/')}")
+
+
+def _web_key(url: str) -> str:
+    return page_key(url.partition("?")[0]).removeprefix("www.")
 
 
 def _key(path: str) -> str:

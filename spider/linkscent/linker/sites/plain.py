@@ -42,7 +42,7 @@ class PlainSite:
     markers: ClassVar[tuple[str, ...]] = ()  # any of these files or folders marks a site's top folder
     own_link: ClassVar[str] = FILE_LINK  # matches the addresses that show this kind of site when no marker does
     # The ways to write a link, each with a pattern for its addresses. Without links to go by, the first is used.
-    styles: Mapping[str, str] = {"file": FILE_LINK, "wiki": WIKI_LINK}
+    styles: Mapping[str, str] = {"file": FILE_LINK}
     is_generated: ClassVar[bool] = False  # whether its pages are built into a website
     finds_by_name: ClassVar[bool] = False  # whether a link may name a file without its folder and suffix
 

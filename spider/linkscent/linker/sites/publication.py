@@ -66,9 +66,7 @@ class PublicationFilter:
             return True
         if target.site is source.site:
             return target.edition == source.edition
-        return is_web(self._lookup.urls[page]) or bool(
-            is_web(target.site.url) and target.site.address(self._lookup.paths[page])
-        )
+        return is_web(self._lookup.urls[page]) or bool(self._lookup.public_url(page))
 
     def is_published_for(self, source: Publication, page: int) -> bool:
         """A generator's draft will be published one day, and a link from it to another draft would then be broken."""

@@ -1,15 +1,15 @@
-"""The sections of a Markdown file, with the ids that its site gives them."""
+"""The sections of a source file, with the ids that its site gives them."""
 
 import re
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from linkscent.linker.sites.files import read_text
+from linkscent.linker.sites.files import MARKDOWN_SUFFIXES, read_text
 from linkscent.linker.sites.plain import WHOLE_PAGE, PlainSite, Section
 from linkscent.parse.markdown import markdown_headings
 
-# An id on something other than a heading.
+# An id in HTML, or on something other than a heading.
 _ANCHOR = re.compile(r"""<\w[^<>]{0,200}?\s(?:id|name)=["']([^"'<>]+)["']|\{:?[ ]?#([\w.:-]+)[ }]""")
 
 
@@ -28,7 +28,8 @@ def find_section(site: PlainSite, path: Path, fragment: str) -> Section:
 def _sections(site: PlainSite, path: Path, *version: int) -> dict[str, Section]:
     """By the site's ids, a stored page's, and headings under their parents; and then by the letters of these."""
     text = read_text(path)
-    headings = markdown_headings(text, mdx=path.suffix.lower() == ".mdx")
+    suffix = path.suffix.lower()
+    headings = markdown_headings(text, mdx=suffix == ".mdx") if suffix in MARKDOWN_SUFFIXES else []
     seen, above, found = set(), dict[int, str](), []
     for heading, made in zip(headings, site.section_ids(headings), strict=True):
         above = {level: title for level, title in above.items() if level < heading.level}

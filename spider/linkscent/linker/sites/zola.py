@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from linkscent.linker.sites.files import NO, exists, list_of, read_settings, table_of, text_of, word_of
-from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite, as_folder, template_renders_markdown
+from linkscent.linker.sites.generated import ADDRESS_STYLES, GeneratedSite, as_folder, shortcode_holds_prose, valid_url
 from linkscent.linker.sites.plain import Section
 from linkscent.parse.markdown import MarkdownHeading
 from linkscent.text.slugs import only, unique_ids
@@ -25,7 +25,7 @@ class ZolaSite(GeneratedSite):
         super().__init__(root)
         self.styles = {"internal": "@/", **ADDRESS_STYLES}
         self.settings = next(filter(None, (read_settings(root / name) for name in self.markers)), {})
-        self.url = text_of(self.settings, "base_url")
+        self.url = valid_url(text_of(self.settings, "base_url"))
         self._content = self.content_folder("content")
         self._default = text_of(self.settings, "default_language") or "en"
 
@@ -69,7 +69,7 @@ class ZolaSite(GeneratedSite):
         folders = [
             it / "templates/shortcodes" for it in (self.root, self.root / "themes" / text_of(self.settings, "theme"))
         ]
-        return template_renders_markdown((it / f"{name}.html" for it in folders), r"\bbody\b[^{}]*\|\s*markdown")
+        return shortcode_holds_prose(name, (it / f"{name}.html" for it in folders), r"\bbody\b[^{}]*\|\s*markdown")
 
     def href(self, style: str, source: Path, target: Path, section: Section) -> str | None:
         if style != "internal":
