@@ -45,9 +45,11 @@ Text and [BAD][later].
 [e](/posts/page/2/) [f](/posts/index.xml) [g](/old/) [h](/posts/slides/) [i]({{< param "x" >}})
 [BAD]({{< ref "lost" >}})
 [BAD](/posts/owl/)
+[BAD](/2023/05/lost/)
 [BAD](https://a.example/posts/pale/#nests)
 """,
         "content/posts/owl.md": "---\nslug: pale\naliases: [/old/]\n---\n## Diet\n",
+        "content/posts/vole.md": "---\nurl: /2024/01/vole/\n---\n[a](/2023/05/)",
         "static/posts/slides/index.html": "<p>Slides",
     },
     "html": {

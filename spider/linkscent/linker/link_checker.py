@@ -100,7 +100,8 @@ class LinkChecker:
         if (suffix[0].lower() if suffix else "") not in _PAGE_SUFFIXES or link.href.startswith("//"):
             return False
         if is_web(link.url):
-            return any(start and link.url.startswith(start) for start in (self._base_url, link.site.url))
+            starts = (url.partition("://")[2].rstrip("/") for url in (self._base_url, link.site.url) if is_web(url))
+            return any(link.url.partition("://")[2].startswith(f"{start}/") for start in starts)
         return not exists(path_of(link.url.partition("?")[0]))
 
     def _is_missing(self, link: _Reference) -> bool:
@@ -119,13 +120,13 @@ class LinkChecker:
             return False
         if link.by_name:
             return not _LISTING.fullmatch(address.split("/")[1])
-        return posixpath.dirname(address) in complete
+        return _shape(posixpath.dirname(address)) in complete
 
     def _folders_of_addresses(self, site: PlainSite) -> tuple[set[str], set[str]]:
-        """Those below the top whose pages are all known, and those that have any page below them."""
+        """The shapes of those below the top whose pages are all known, and those that have any page below them."""
         addresses = [site.address(path) for path in self._lookup.members[site].values()]
         keys = [Path(_key(address)) for address in addresses if address]
-        complete = set() if None in addresses else {key.parent.as_posix() for key in keys} - {"/"}
+        complete = set() if None in addresses else {_shape(key.parent.as_posix()) for key in keys} - {"/"}
         return complete, {folder.as_posix() for key in keys for folder in key.parents}
 
 
@@ -140,6 +141,11 @@ def _reaches(link: _Reference, target: Path) -> bool:
     if not address or is_looked_up or not (is_web(link.url) or link.path.startswith("/")):
         return True
     return link.address.casefold() in {_key(it).casefold() for it in (address, *site.redirects(target))}
+
+
+def _shape(folder: str) -> str:
+    """The same for all the folders of a blog's dates."""
+    return re.sub(r"(?<=/)\d+(?=/|$)", "0", folder)
 
 
 def _key(address: str) -> str:
