@@ -22,7 +22,7 @@ from linkscent.cli.terminal import (
     relative,
     run,
 )
-from linkscent.core.errors import SettingsError
+from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
@@ -131,6 +131,8 @@ async def _load(
     pages = list(map(Path, filter(os.path.isfile, names)))
     paths = [path for path in (*files, *pages) if path != STDIN] if files or pages else [Path()]
     async with refreshed(paths, db, add=bool(files), read=read, save=save, progress=progress) as current:
+        if current.problem and not save:  # a check of stale pages proves nothing
+            raise SourceError(current.problem)
         echo_refresh(current, db)
         async with Store(current.db) as store:
             targets = list(map((await PageNames.of(store)).url, names)) if names else []

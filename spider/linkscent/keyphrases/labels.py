@@ -103,7 +103,7 @@ class PartLabels:
         """Return a part's words in lower case, and its phrases, each with the best first.
 
         `weight_of` says how well a term suits the part. The phrases are chosen among the `known` ones and those that
-        the document repeats, and no two share a word.
+        the document repeats, and then among its nouns. No two share a word.
         """
         counts, spelt = Counter[Key](), dict[Key, str]()
         for phrase, count in self._phrases[part].most_common():
@@ -120,21 +120,26 @@ class PartLabels:
         }
         repeated = {key: spelt[key] for key in counts if len(set(key)) == len(key) > 1 and self._uses[key] > 1}
         candidates = repeated | {_key(it): spelt.get(_key(it), it) for it in known if is_label(it)}
-        best_words = [spelt[key].lower() for key in sorted(weights, key=lambda key: -weights[key])]
-        return best_words, _best_phrases(candidates, counts, weights)
+        best = sorted(weights, key=lambda key: -weights[key])
+        nouns = {key: spelt[key] for key in best if key in self._nouns}
+        return [spelt[key].lower() for key in best], _best_phrases([candidates, nouns], counts, weights)
 
 
-def _best_phrases(candidates: Mapping[Key, str], counts: Mapping[Key, int], weights: Mapping[Key, float]) -> list[str]:
-    """A phrase has its words' weights, each by the share of that word's uses that are in the phrase."""
-    scores = {
-        key: sum(weights.get((it,), 0) * math.sqrt(counts.get(key, 1) / counts.get((it,), 1)) for it in key)
-        for key in candidates
-    }
+def _best_phrases(
+    choices: Iterable[Mapping[Key, str]], counts: Mapping[Key, int], weights: Mapping[Key, float]
+) -> list[str]:
+    """The best of each set of candidates in turn."""
+
+    def score(key: Key) -> float:
+        """A phrase has its words' weights, each by the share of that word's uses that are in the phrase."""
+        return sum(weights.get((it,), 0) * math.sqrt(counts.get(key, 1) / counts.get((it,), 1)) for it in key)
+
     least, taken, best = MIN_SCORE * max(weights.values(), default=1), set[str](), []
-    for key in sorted(scores, key=lambda key: -scores[key]):
-        if scores[key] >= least and taken.isdisjoint(key):
-            taken.update(key)
-            best.append(candidates[key])
+    for candidates in choices:
+        for key in sorted(candidates, key=score, reverse=True):
+            if score(key) >= least and taken.isdisjoint(key):
+                taken.update(key)
+                best.append(candidates[key])
     return best
 
 

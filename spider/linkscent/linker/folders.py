@@ -67,7 +67,7 @@ async def refreshed(
         except SourceError as error:
             if refresh.is_new or refresh.moved or refresh.dropped:  # the stored pages are not these folders'
                 raise
-            refresh.db, refresh.problem = db, f"{error} The pages are used as they were last stored."
+            refresh.db, refresh.problem = db, f"The stored pages can't be brought up to date. {error}"
         yield refresh
 
 

@@ -75,9 +75,6 @@ class CutCosts:
     fillers: bool = True  # whether words such as "yeah" and "think" count
 
 
-SPEECH_COSTS = CutCosts(fillers=False)
-
-
 @dataclass(frozen=True)
 class Segmentation:
     sentences: Ints  # the offset of each sentence
@@ -104,9 +101,9 @@ def _segment_draft(draft: Draft, model: Model) -> Segmentation:
     if not prose.text.strip():
         raise DraftError(f"{draft.display_name} has no prose to segment, only code or markup.")
     if isinstance(prose, TranscriptProse):
-        return segment_text(
-            prose.text, model, costs=SPEECH_COSTS, sentences=whole_sentences(prose.text, prose.pauses())
-        )
+        # Speech has no paragraphs, so it gets a milder form of their discount in a short text.
+        costs = CutCosts(cut=CutCosts.cut * min(1, len(prose.text) / FULL_LENGTH) ** 0.25, fillers=False)
+        return segment_text(prose.text, model, costs=costs, sentences=whole_sentences(prose.text, prose.pauses()))
     return segment_text(prose.text, model, [start for start, _ in prose.headings])
 
 
