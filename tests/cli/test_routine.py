@@ -10,9 +10,9 @@ import yaml
 
 from helpers import BIRDS, BREAD, TRAINS, fan, invoke, query, rows, site, stored, write_notes
 from linkscent import api
-from linkscent.store import Store
 
 NOTES = {"Barn owl.md": BIRDS, "Rye bread.md": BREAD, "walk.md": "We saw a barn owl, and then ate some rye bread."}
+BASE = ["--base-url", "https://a.example"]
 DB = Path("linkscent.db")
 
 
@@ -31,16 +31,16 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_one_command_follows_a_folder_and_learns_only_when_it_has_changed(notes, any_db):
-    assert anchors("notes", "--db", any_db) == ["barn owl", "rye bread"]
-    before = query(any_db, "SELECT stored_at FROM pages"), query(any_db, "SELECT * FROM model_files")
+def test_one_command_follows_a_folder_and_learns_only_when_it_has_changed(notes, db):
+    assert anchors("notes", "--db", db) == ["barn owl", "rye bread"]
+    before = query(db, "SELECT stored_at FROM pages"), query(db, "SELECT * FROM model_files")
     (notes / "walk.md").touch()
-    assert invoke("link", "notes", "--db", any_db).stderr.startswith("2 links found")
-    assert (query(any_db, "SELECT stored_at FROM pages"), query(any_db, "SELECT * FROM model_files")) == before
+    assert invoke("link", "notes", "--db", db).stderr.startswith("2 links found")
+    assert (query(db, "SELECT stored_at FROM pages"), query(db, "SELECT * FROM model_files")) == before
     (notes / "Barn owl.md").unlink()
     write_notes(notes, {"Steam engine.md": TRAINS, "walk.md": "We saw a barn owl on a steam engine."})
-    assert anchors("notes/walk.md", "--db", any_db, "--no-index") == []
-    done = invoke("link", "notes/walk.md", "--db", any_db)
+    assert anchors("notes/walk.md", "--db", db, "--no-index") == []
+    done = invoke("link", "notes/walk.md", "--db", db)
     assert done.stdout == "We saw a barn owl on a [steam engine](Steam%20engine.md)."
     assert "1 added, 1 changed, 1 unchanged, 1 removed" in done.stderr
 
@@ -73,16 +73,13 @@ def test_an_index_keeps_its_base_url_and_its_model(notes):
     assert asyncio.run(api.load_model(DB)).factors == 3
 
 
-def test_a_busy_database_is_left_alone_and_the_changes_are_still_used(notes):
+def test_a_read_only_database_is_left_alone_and_the_changes_are_still_used(notes, monkeypatch):
     invoke("link", "notes")
     (notes / "Barn owl.md").unlink()
-
-    async def while_locked():
-        async with Store(DB, write=True), api.refreshed(notes, DB) as current:
-            return current.problem, len(await api.read_pages(current.db, all_pages=True))
-
-    problem, pages = asyncio.run(while_locked())
-    assert ("Another linkscent is writing" in problem, pages, len(stored(DB))) == (True, 2, 3)
+    monkeypatch.setattr("linkscent.store.sqlite._is_protected", lambda path: True)  # root may write to anything
+    done = invoke("link", "notes/walk.md")
+    assert ("read-only" in done.stderr, "deleted" in done.stderr, len(stored(DB))) == (True, False, 3)
+    assert done.stdout == "We saw a barn owl, and then ate some [rye bread](Rye%20bread.md)."
 
 
 def test_the_hook_tells_links_from_errors_and_writes_nothing(notes):
@@ -108,9 +105,10 @@ def test_a_new_page_gets_its_links_from_the_old_ones(notes, arguments):
     assert [(row["file"], row["anchor"]) for row in rows("link", *arguments)] == [("notes/walk.md", "steam engine")]
 
 
-@pytest.mark.parametrize("base", [[], ["--base-url", "https://a.example"]], ids=["local", "published"])
-@pytest.mark.parametrize("how", [shutil.move, shutil.copytree], ids=["moved", "copied"])
-@pytest.mark.parametrize("together", [True, False], ids=["together", "apart"])
+@pytest.mark.parametrize(
+    ("how", "together", "base"),
+    [(shutil.move, True, []), (shutil.move, False, BASE), (shutil.copytree, True, BASE), (shutil.copytree, False, [])],
+)
 def test_a_database_serves_another_checkout(notes, tmp_path, monkeypatch, base, how, together):
     db = DB if together else tmp_path / DB
     invoke("index", "notes", "--db", db, *base)

@@ -16,7 +16,7 @@ from linkscent.corpus.importer import IndexReport, has_changes, load_sources
 from linkscent.export.exporter import copy_database
 from linkscent.model.storage import MANIFEST
 from linkscent.parse.sources import Sources, as_paths
-from linkscent.store import Store, database_exists
+from linkscent.store import Store
 
 
 @dataclass
@@ -104,7 +104,7 @@ async def _compare(refresh: Refresh, store: Store, paths: list[Path], folders: l
         refresh.moved = {old: new for old, new in refresh.moved.items() if new in known}
         refresh.dropped = [source for source in files if refresh.moved.get(source, source) not in known]
     # A source inside another is read after it, and so keeps its pages.
-    wanted = {*_overlapping(known, _overlapping(known, paths)), *refresh.moved.values(), *missing}
+    wanted = {*_overlapping(known, _overlapping(known, paths)), *missing}
     refresh.sources = sorted(filter(os.path.exists, wanted))
     return bool(missing or refresh.moved) or (read and has_changes(stored, refresh.sources))
 
@@ -114,16 +114,19 @@ async def _apply(refresh: Refresh, save: bool, scratch: ExitStack, progress: OnP
         try:
             return await _load(refresh, progress)
         except StoreError as error:
+            if refresh.is_new:  # its path may be mistyped
+                raise
             refresh.problem = f"The changed pages are used, but not stored. {error}"
     original, refresh.db = refresh.db, scratch.enter_context(scratch_folder()) / "pages.db"
-    if await database_exists(original):
+    if not refresh.is_new:
         await copy_database(original, refresh.db)
     return await _load(refresh, progress)
 
 
 async def _load(refresh: Refresh, progress: OnProgress) -> None:
     async with Store(refresh.db, write=True) as store, store.transaction():
-        refresh.report = await load_sources(store, refresh.sources, None, progress, refresh.dropped, refresh.moved)
+        sources = sorted({*refresh.sources, *refresh.moved.values()})
+        refresh.report = await load_sources(store, sources, None, progress, refresh.dropped, refresh.moved)
         await save_location(store)
 
 
