@@ -44,7 +44,7 @@ def stored(folder, db, base_url=None):
     return asyncio.run(load())
 
 
-def linked(folder, db, name, text="We saw a barn owl.", *, site=None, base_url=None):
+def linked(folder, db, name, text="We saw one barn owl.", *, site=None, base_url=None):
     stored(folder, db, base_url)
     linker, draft = asyncio.run(load_linker(db, site=site)), Draft(text, name.endswith("html"), path=folder / name)
     once = add_links(draft, linker.suggest(draft, threshold=0.2))
@@ -110,27 +110,29 @@ def test_a_sites_own_links_are_read(tmp_path, db, settings, target, fields, sour
         (OBSIDIAN, "owl.md", "[a](owl.md)", "a.md", "[barn owl](owl.md)"),
         ({".obsidian/app.json": '{"useMarkdownLinks": true}'}, "owl.md", "", "a.md", "[barn owl](owl.md)"),
         (MKDOCS | {"docs/.obsidian/app.json": "{}"}, "docs/owl.md", "", "docs/a.md", "[barn owl](owl.md)"),
-        ({}, "owl.md", "[[Unwritten]]", "a.md", "[[owl|barn owl]]"),
+        ({}, "owl.md", "[[Owl#Young|a]]", "a.md", "[[owl|barn owl]]"),
+        ({}, "owl.md", "[[1]](https://a.example/)", "a.md", "[barn owl](owl.md)"),
+        (MKDOCS, "docs/owl.md", "[[TOC]]", "docs/a.md", "[barn owl](owl.md)"),
         (LOGSEQ, "pages/owl.md", "", "journals/a.md", "[[barn owl]]"),
     ],
 )  # fmt: skip
 def test_a_link_is_written_in_the_house_style(tmp_path, db, settings, target, existing, source, written):
     folder = write_notes(tmp_path / "site", settings | {target: owl()})
     write_notes((folder / target).parent, {"2020-01-01-other.md": front(existing)})
-    assert linked(folder, db, source) == f"We saw a {written}."
+    assert linked(folder, db, source) == f"We saw one {written}."
 
 
 def test_logseq_links_other_words_to_a_pages_title(tmp_path, db):
     folder = write_notes(tmp_path / "site", LOGSEQ | {"pages/birds___tyto.md": f"alias:: Barn owl, b\n\n{TEXT}"})
-    assert linked(folder, db, "pages/a.md") == "We saw a [barn owl]([[birds/tyto]])."
+    assert linked(folder, db, "pages/a.md") == "We saw one [barn owl]([[birds/tyto]])."
 
 
 def test_settings_above_the_indexed_folder_count_and_an_option_overrides_them(tmp_path, db):
     folder = write_notes(tmp_path / "site", HUGO | {"content/p/owl.md": owl()}) / "content" / "p"
     assert '({{< relref "/p/owl.md" >}})' in linked(folder, db, "a.md")
     assert "(@/p/owl.md)" in linked(folder, db, "a.md", site="zola")
-    write_notes(folder, {"a.md": "We saw a barn owl."})
-    assert invoke("link", folder / "a.md", "--db", db, "--site", "github").stdout == "We saw a [barn owl](owl.md)."
+    write_notes(folder, {"a.md": "We saw one barn owl."})
+    assert invoke("link", folder / "a.md", "--db", db, "--site", "github").stdout == "We saw one [barn owl](owl.md)."
     with pytest.raises(SettingsError, match=r"no kind of site 'hexo'\. Choose from docusaurus, github"):
         asyncio.run(load_linker(db, site="hexo"))
 
@@ -174,7 +176,7 @@ def test_a_containers_body_is_linked_where_the_site_renders_it(tmp_path, db, set
     content = "docs" if "mkdocs.yml" in settings else "content"
     folder = write_notes(tmp_path / "site", settings | {f"{content}/owl.md": owl()})
     stored(folder, db)
-    draft = Draft(text.replace("§", "We saw a barn owl."), path=folder / content / "a.md")
+    draft = Draft(text.replace("§", "We saw one barn owl."), path=folder / content / "a.md")
     assert bool(asyncio.run(load_linker(db)).suggest(draft, threshold=0.2)) == is_linked
 
 

@@ -12,6 +12,7 @@ from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.plain import PlainSite, Section, relative_href
 from linkscent.linker.sites.recognition import written_addresses
 from linkscent.linker.sites.sections import find_section
+from linkscent.parse.markdown import WIKI_LINK, wiki_href
 from linkscent.parse.template_links import plain_address
 
 
@@ -63,8 +64,9 @@ class AddressWriter:
         return HouseStyle(sorted(site.styles, key=lambda style: -votes[style]), dotted > bare)
 
     def _is_internal(self, site: PlainSite, file: Path, address: str) -> bool:
-        if "[[" in address:
+        wiki = WIKI_LINK.search(address)
+        if wiki and site.is_vault:
             return True  # even if its note is yet to be written
-        href = plain_address(address) or ""
+        href = wiki_href(wiki) if wiki else plain_address(address) or ""
         page = self._lookup.page_at(href) if is_web(href) else self._lookup.page_named(href, file)
         return page is not None and self._lookup.sites.get(page) is site

@@ -11,6 +11,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.linker import sites
 from linkscent.linker.sites.files import MARKDOWN_SUFFIXES, read_text
 from linkscent.linker.sites.plain import PlainSite
+from linkscent.parse.markdown import WIKI_LINK
 from linkscent.parse.template_links import TEMPLATE_ADDRESS
 
 SAMPLED_FILES = 300
@@ -57,14 +58,18 @@ class SiteFinder:
         if not kind:
             inside = (file for file in self._files if file.is_relative_to(folder))
             files = [file for file in inside if not any(site.contains(file) for site in self._marked(file.parent))]
-            owners = (_first_owner(address) for _, address in written_addresses(files))
+            notes = {file.stem.casefold() for file in files}
+            owners = (_owner(address, notes) for _, address in written_addresses(files))
             votes = Counter(filter(None, owners))
             kind = max(reversed(sites.SITES), key=votes.__getitem__)
         content = next((it for it in (folder, *folder.parents[:2]) if it.name in _CONTENT_FOLDERS), None)
         return kind(content.parent if content and kind.is_generated else folder)
 
 
-def _first_owner(address: str) -> type[PlainSite] | None:
+def _owner(address: str, notes: set[str]) -> type[PlainSite] | None:
+    """Double brackets that name no note may be anything, such as [[TOC]] or a citation."""
+    if (wiki := WIKI_LINK.match(address)) and wiki[1].rpartition("/")[2].strip().casefold() not in notes:
+        return None
     return next((kind for kind in sites.SITES if re.match(kind.own_link, address)), None)
 
 
