@@ -36,6 +36,7 @@ _PERMALINKS = {
     "none": "/:categories/:title:output_ext",
 }
 _DATE_CODES = {"year": "%Y", "month": "%m", "day": "%d", "short_year": "%y", "y_day": "%j", "short_month": "%b"}
+_TEMPLATES = {"baseurl": "{{ site.baseurl }}%s", "relative_url": "{{ '%s' | relative_url }}"}
 _TAG, _BASE = r"\{%-?\s*(?:post_url|link)\s", r"\{\{-?\s*site\.baseurl\s*-?\}\}"
 
 
@@ -151,16 +152,11 @@ class JekyllSite(GeneratedSite):
         if style in ("tag", "baseurl and tag") and not re.search(r"[{}%]", relative):
             tag = f"post_url {target.stem}" if re.fullmatch(r"_posts/[^/ ]+", relative) else f"link {relative}"
             return f"{'' if style == 'tag' else '{{ site.baseurl }}'}{{% {tag} %}}{fragment}"
-        if style in ("baseurl", "relative_url") and (address := self.address(target)):
-            address = safe_href(address, "")
-            return (
-                f"{{{{ site.baseurl }}}}{address}" if style == "baseurl" else f"{{{{ '{address}' | relative_url }}}}"
-            ) + fragment
-        return (
-            None
-            if style == "file" and source.suffix not in MARKDOWN_SUFFIXES
-            else super().href(style, source, target, section)
-        )
+        if style in _TEMPLATES and (address := self.address(target)):
+            return _TEMPLATES[style] % safe_href(address, "") + fragment
+        if style == "file" and source.suffix not in MARKDOWN_SUFFIXES:
+            return None  # the plugin that resolves these reads only Markdown
+        return super().href(style, source, target, section)
 
     def heading_ids(self, headings: Sequence[MarkdownHeading]) -> Iterable[str]:
         """kramdown counts each slug's uses, and doesn't mind if the result is another heading's id."""
