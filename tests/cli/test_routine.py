@@ -10,6 +10,7 @@ import yaml
 
 from helpers import BIRDS, BREAD, TRAINS, fan, invoke, query, rows, site, stored, write_notes
 from linkscent import api
+from unprivileged import unprivileged
 
 NOTES = {"Barn owl.md": BIRDS, "Rye bread.md": BREAD, "walk.md": "We saw a barn owl, and then ate some rye bread."}
 BASE = ["--base-url", "https://a.example"]
@@ -73,11 +74,11 @@ def test_an_index_keeps_its_base_url_and_its_model(notes):
     assert asyncio.run(api.load_model(DB)).factors == 3
 
 
-def test_a_read_only_database_is_left_alone_and_the_changes_are_still_used(notes, monkeypatch):
+def test_a_read_only_database_is_left_alone_and_the_changes_are_still_used(notes):
     invoke("link", "notes")
     (notes / "Barn owl.md").unlink()
-    monkeypatch.setattr("linkscent.store.sqlite._is_protected", lambda path: True)  # root may write to anything
-    done = invoke("link", "notes/walk.md")
+    DB.chmod(0o444)
+    done = unprivileged(invoke, "link", "notes/walk.md")
     assert ("read-only" in done.stderr, "deleted" in done.stderr, len(stored(DB))) == (True, False, 3)
     assert done.stdout == "We saw a barn owl, and then ate some [rye bread](Rye%20bread.md)."
 
