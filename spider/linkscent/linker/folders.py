@@ -1,4 +1,4 @@
-"""`refreshed`: brings a database up to date with the folders that are about to be linked or reported on."""
+"""`refreshed`: brings a database up to date with the folders that are about to be linked."""
 
 import os
 from collections.abc import AsyncIterator, Collection, Iterable
@@ -52,7 +52,7 @@ async def refreshed(
 ) -> AsyncIterator[Refresh]:
     """Bring `db` up to date with the folders that hold these documents or folders. Use it with `async with`.
 
-    It gives a `Refresh`, whose `db` is the database to pass to `load_linker` or `link_report` inside the block.
+    It gives a `Refresh`, whose `db` is the database to pass to `load_linker` inside the block.
     An indexed folder is followed if it has moved, and with `read`, it is stored again if its files have changed.
     With `add`, folders that aren't indexed are stored too, unless `crawl` or `index` has filled `db`. Without `save`,
     or if `db` is busy or read-only, the changes go into a temporary copy. `progress` is called as in `index`.
