@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from linkscent.core.errors import SettingsError
-from linkscent.text.tokens import stems, terms
+from linkscent.text.tokens import QUOTES, stems, terms
 
 MAX_CHARACTERS, MAX_NESTING = 2000, 20
-_QUOTES = '"\u201c\u201d\u201e\u00ab\u00bb'
-_TOKEN = re.compile(rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]|[()]|[^\s(){_QUOTES}]+")
+_TOKEN = re.compile(rf"[{QUOTES}][^{QUOTES}]*[{QUOTES}]|[()]|[^\s(){QUOTES}]+")
 
 
 class QueryPhrase(NamedTuple):
@@ -42,7 +41,7 @@ def parse_query(text: str) -> SearchQuery:
         raise SettingsError(f"The query is over the limit of {MAX_CHARACTERS:,} characters.")
     tokens = [token for token in _TOKEN.findall(text) if token in ("(", ")") or stems(token)]
     words = [token for token in tokens if token not in ("(", ")")]
-    is_exact = any(word[0] in _QUOTES for word in words) or "NOT" in words[:-1] or {"AND", "OR"} & {*words[1:-1]}
+    is_exact = any(word[0] in QUOTES for word in words) or "NOT" in words[:-1] or {"AND", "OR"} & {*words[1:-1]}
     if is_exact and (condition := _QueryParser(tokens).whole()):
         return SearchQuery(list(dict.fromkeys(_positive_phrases(condition, True))), condition)
     if found := terms(text):
@@ -94,7 +93,7 @@ class _QueryParser:
             elif token != "AND":
                 part = self._alternatives(depth + 1) if token == "(" else _phrase(token)
                 # A stop word counts only where it is quoted or is an operand.
-                is_filler = isinstance(part, QueryPhrase) and not part.terms and token[0] not in _QUOTES + "("
+                is_filler = isinstance(part, QueryPhrase) and not part.terms and token[0] not in QUOTES + "("
                 if part and (not is_filler or negated or {previous, *self._tokens[-1:]} & {"AND", "OR"}):
                     choices[-1].append(Operation("NOT", [part]) if negated else part)
                 negated = False

@@ -14,7 +14,7 @@ from linkscent.model.factor_model import Model
 from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
 from linkscent.text.encoder import Encoder
-from linkscent.text.tokens import LITTLE_WORDS, any_form_of, matcher, term_of, terms, words
+from linkscent.text.tokens import FOREIGN_STOP_WORDS, any_form_of, matcher, term_of, terms, words
 
 DISCOUNT = 0.8
 MAX_TITLES = 50
@@ -44,7 +44,7 @@ class Query:
         self._code_of = lru_cache(CACHED_TERMS)(lambda term: column_of(term, -1) * BUCKETS + term_bucket(term))
         known, found = model.vocabulary.index, phrase_terms(phrase)
         if not all(term in known for term in found):  # it may be in another language
-            found = terms(" ".join(word for word in words(phrase) if word not in LITTLE_WORDS)) or found
+            found = terms(" ".join(word for word in words(phrase) if word not in FOREIGN_STOP_WORDS)) or found
         idfs = {term if term in known else any_form_of(term): model.vocabulary.idf_of(term) for term in found}
         length = math.hypot(*idfs.values())
         self._weights = {term: idf / length for term, idf in idfs.items()}

@@ -1,0 +1,38 @@
+"""The shape of a page: whether it only lists other pages, and what chapters a long one has."""
+
+from itertools import pairwise
+
+from linkscent.core.records import Document
+
+LEAST_ENTRIES = 3
+TITLE_WORDS, TITLE_CHARACTERS = 3, 12  # a link has to be this long to be the title of a teaser
+MAX_TEASER_CHARACTERS = 700
+
+
+def link_share(document: Document) -> float:
+    """The share of the text that is links to other pages, or the teasers that such links head."""
+    text, headings = document.text, {heading.start for heading in document.headings}
+    links = [it for it in document.links if it.start is not None and it.url != document.url]
+    if len({link.url for link in links}) < LEAST_ENTRIES:
+        return 0
+    starts = [link.start or 0 for link in links]
+    titles = [
+        start
+        for start, link in zip(starts, links, strict=True)
+        if start in headings or _is_title(text, start, link.anchor)
+    ]
+    teasers = []
+    if len(titles) >= LEAST_ENTRIES:
+        # Under a heading, a blog's front page may show the whole post.
+        spans = pairwise([*titles, min(len(text), titles[-1] + MAX_TEASER_CHARACTERS)])
+        teasers = [(start, end) for start, end in spans if start in headings or end - start <= MAX_TEASER_CHARACTERS]
+    covered = reached = 0
+    for start, end in sorted([*teasers, *((at, at + len(it.anchor)) for at, it in zip(starts, links, strict=True))]):
+        covered, reached = covered + max(end - max(start, reached), 0), max(end, reached)
+    return covered / max(len(text), 1)
+
+
+def _is_title(text: str, start: int, anchor: str) -> bool:
+    end = start + len(anchor)
+    is_whole_block = text[max(start - 1, 0) : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
+    return is_whole_block and len(anchor) >= TITLE_CHARACTERS and anchor.count(" ") + 1 >= TITLE_WORDS
