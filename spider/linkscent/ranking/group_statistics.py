@@ -23,6 +23,10 @@ class PrefixStatistics(NamedTuple):
     region: Groups  # the shortest prefix that sets the URL apart from most others
 
 
+def _groups(links: LinkFeatures) -> Groups:
+    return np.column_stack([links["prefixes"], links["shape"], links["source"], links["block"]])
+
+
 class GroupStatistics:
     """Sums by group. They can be rebuilt from the frontier in any order."""
 
@@ -39,10 +43,13 @@ class GroupStatistics:
         self._total += int(np.count_nonzero(links["pages"]))
 
     def add_rewards(self, links: LinkFeatures, rewards: Floats) -> None:
-        groups = np.column_stack([links["prefixes"], links["shape"], links["source"], links["block"]])
-        np.add.at(self._requests, groups, np.int32(1))
-        np.add.at(self._reward, groups, np.broadcast_to(rewards.astype(float)[:, None], groups.shape))
-        np.add.at(self._wasted, groups[rewards < 0], np.int32(1))
+        np.add.at(self._requests, _groups(links), np.int32(1))
+        self.revise_rewards(links, np.zeros_like(rewards), rewards)
+
+    def revise_rewards(self, links: LinkFeatures, old: Floats, new: Floats) -> None:
+        groups = _groups(links)
+        np.add.at(self._reward, groups, np.broadcast_to((new.astype(float) - old)[:, None], groups.shape))
+        np.add.at(self._wasted, groups, np.broadcast_to(((new < 0).astype(np.int32) - (old < 0))[:, None], groups.shape))
         self._requests[0] = self._wasted[0] = self._reward[0] = 0
 
     def total_reward(self, groups: Groups) -> Doubles:

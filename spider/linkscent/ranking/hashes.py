@@ -19,6 +19,11 @@ def term_bucket(term: str) -> int:
     return 0 if term.isdigit() else bucket(term)
 
 
+def url_hash(url: str) -> int:
+    """The same for the spellings under which links most often name a page."""
+    return zlib.crc32(_FOLDER_PAGE.sub("", url.partition("://")[2]).encode(errors="replace")) or 1
+
+
 def source_bucket(url: str) -> int:
     """The group of all the links on a page."""
     return bucket(f"links on {url}")

@@ -93,6 +93,10 @@ class RankingContext:
         return self.groups.by_prefix(self["prefixes"])
 
     @cached_property
+    def columns(self) -> Ints:
+        return self.values.graph.columns(self["url"])
+
+    @cached_property
     def vectors(self) -> Floats:
         return np.asarray(self["vector"].astype(np.float32) / VECTOR_SCALE)
 
@@ -112,12 +116,6 @@ class RankingContext:
     @cached_property
     def clear_meaning(self) -> NDArray[Any]:
         return np.asarray(np.maximum(self["meaning"] - CHANCE_COSINE, 0))
-
-
-def _closeness(x: RankingContext) -> ArrayLike:
-    """To the target point. For the part of the phrase that the model doesn't know, word matches stand in."""
-    near = np.sqrt(x["point"]["share"].astype(np.float32) * x.query.point[x["point"]["factor"]]).sum(axis=1)
-    return np.asarray(x.query.known_share * near + (1 - x.query.known_share) * x["anchor_words"])
 
 
 def _blocks(x: LinkBatch) -> ArrayLike:
@@ -155,10 +153,12 @@ LINK_FEATURES: list[Stored | Derived] = [
     # The link's words
     Stored("anchor_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.anchor) for text in x.texts]),
     Stored("context_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.context) for text in x.texts]),
+    Stored("anchor_coverage", "words", Pool.MAX, lambda x: [x.query.word_coverage(text.anchor) for text in x.texts]),
+    Stored("excluded", "words", Pool.MEAN, lambda x: [-x.query.exclusion(dict.fromkeys(it.anchor, 1)) for it in x.texts]),
     Stored("terms", None, Pool.BEST_LINK, lambda x: x.hashed_terms[0], ("<u4", _TERMS)),
     Stored("idfs", None, Pool.BEST_LINK, lambda x: x.hashed_terms[1], ("<f2", _TERMS)),
     # Its URL, and its place on its page
-    Stored("url", None, Pool.FIRST, lambda x: [*map(hashes.bucket, x.urls)], "<u4"),
+    Stored("url", None, Pool.FIRST, lambda x: [*map(hashes.url_hash, x.urls)], "<u4"),
     Stored("prefixes", None, Pool.FIRST, lambda x: [*map(hashes.prefix_buckets, x.urls)], ("<u4", hashes.PREFIXES)),
     Stored("shape", None, Pool.FIRST, lambda x: [*map(hashes.shape_bucket, x.urls)], "<u4"),
     Stored("path_depth", None, Pool.FIRST, lambda x: [min(hashes.path_depth(url), 8) for url in x.urls]),
@@ -168,7 +168,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("position", None, Pool.BEST_LINK, lambda x: np.log1p(x.positions)),
     Stored("in_content", "exploration", Pool.MAX, lambda x: [text.in_content for text in x.texts]),
     # The pretrained model
-    Derived("closeness", "pretrained", _closeness),
+    Stored("closeness", "pretrained", Pool.MEAN, lambda x: x.points[1]),
     Derived("transition", "pretrained", lambda x: x.query.known_share * x.transition),
     # Far from the topic, values are small, and it is their ratios that point the way.
     Derived(
@@ -185,7 +185,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("like_marked_pages", "adapted", lambda x: x.vectors @ x.feedback.direction if x.feedback else 0),
     Derived("marked_factors", "adapted", lambda x: x.feedback.of_points(x["point"]) if x.feedback else 0),
     # The sentence encoder
-    Stored("vector", None, Pool.BEST_LINK, lambda x: x.encodings.vectors, lambda query: ("i1", query.vector.shape)),
+    Stored("vector", None, Pool.BEST_LINK, lambda x: x.encodings.vectors, lambda query: ("i1", (query.dimensions,))),
     Stored("meaning", "encoder", Pool.MEAN, lambda x: x.encodings.anchor_cosines),
     Stored("heading_meaning", "encoder", Pool.MAX, lambda x: x.encodings.heading_cosines),
     Stored("match", None, Pool.FIRST, lambda x: x["meaning"] if x.is_encoded else x.word_scores),
@@ -194,10 +194,12 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("like_good_pages", "encoder", lambda x: x.vectors @ x.values.page_direction),
     Derived("like_good_anchors", "encoder", lambda x: x.vectors @ x.values.anchor_direction),
     # The pages that led to it, and the rewards of links in the same groups
-    Stored("source_reward", "neighbours", Pool.MAX, lambda x: (1 + x["in_content"]) / 2 * x.of_source("reward")),
+    Stored("source_reward", "neighbours", Pool.MAX, lambda x: (1 + x["in_content"]) / 2 * np.minimum(x.of_source("relevance"), 4 * x.of_source("novelty") - 0.25)),
     Stored("ancestor_reward", "neighbours", Pool.MAX, _ancestor_reward),
     Stored("repeats", None, Pool.MAX, _repeats),
     Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
+    Stored("block_match", "neighbours", Pool.MAX, lambda x: (x.block_sums(x["match"]) + 3 * UNRELATED_COSINE) / (x.block_sums() + 3)),
+    *[Derived(name, "neighbours", lambda x, name=name: x.values.by_url[name][x.columns]) for name in "listed linked best_list best_listp beside_list beside_any best_hub good_sources cited_share cited_contrast dense_hub".split()],
     Derived("page_reward", "neighbours", lambda x: x.groups.mean_reward(x["source"])),
     Derived("block_reward", "neighbours", lambda x: x.groups.mean_reward(x["block"])),
     Derived("shape_reward", "neighbours", lambda x: x.groups.mean_reward(x["shape"])),
@@ -220,6 +222,16 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("near_a_seed", "exploration", Pool.MAX, lambda x: -np.log(x.depths + 2)),
     Derived("untried_page", "exploration", lambda x: x.groups.uncertainty(x["source"])),
     Derived("linking_pages", "exploration", lambda x: np.log1p(x["pages"])),
+    Stored("in_listing", "exploration", Pool.MAX, lambda x: x["in_content"] * x.of_source("link_share")),
+    Stored("anchor_length", "exploration", Pool.MEAN, lambda x: np.log1p([len(text.anchor) for text in x.texts])),
+    Derived("shape_listings", "exploration", lambda x: x.values.listing_share(x["shape"])),
+    Derived("shape_listing_match", "exploration", lambda x: x.values.listing_share(x["shape"]) * x["match"]),
+    Derived("untried_shape", "exploration", lambda x: x.groups.uncertainty(x["shape"])),
+    Derived("low_harvest_meaning", "encoder", lambda x: x.values.low_harvest * x["meaning"]),
+    Derived("low_harvest_words", "words", lambda x: x.values.low_harvest * x["anchor_words"]),
+    Derived("low_harvest_listing", "exploration", lambda x: x.values.low_harvest * x.values.listing_share(x["shape"])),
+    Derived("low_harvest_prefix_size", "exploration", lambda x: x.values.low_harvest * np.log1p(x["pages"])),
+    Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.good_vectors.T).max(axis=1, initial=0)),
     Derived("folder", "exploration", lambda x: x.folder),
     Derived("short_path", "exploration", lambda x: -x["path_depth"]),
     Derived(

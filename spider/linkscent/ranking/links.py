@@ -13,7 +13,7 @@ from linkscent.core.arrays import Floats
 from linkscent.core.records import Document, Link
 from linkscent.core.urls import url_words, without_trackers
 from linkscent.model.factor_model import LinkTerms, fold_in_links, link_terms
-from linkscent.model.factor_space import closeness, pack
+from linkscent.model.factor_space import pack
 from linkscent.ranking.query import Query
 from linkscent.text.tokens import terms, words
 
@@ -100,13 +100,13 @@ class LinkBatch:
             part = slice(first, first + LINKS_AT_ONCE)
             points = fold_in_links(self.query.model, self.texts[part], self._pages["point"][self._owners[part]])
             packed.append(pack(points))
-            near.append(closeness(points, self.query.point))
+            near.append(self.query.closeness(points))
         return np.concatenate(packed), np.concatenate(near)
 
     @cached_property
     def word_scores(self) -> NDArray[np.float16]:
         """How well each link matches the phrase without the encoder, on the scale of the encoder's cosines."""
-        return np.asarray((self["anchor_words"] + self.query.known_share * self.points[1]) / 3, np.float16)
+        return np.asarray((self["anchor_words"] + self.points[1]) / 3, np.float16)
 
     @cached_property
     def hashed_terms(self) -> tuple[NDArray[np.uint32], Floats]:
@@ -143,7 +143,7 @@ class LinkBatch:
     def encodings(self) -> _Encodings:
         """Of the likeliest links of each page: the anchor, and the heading above it."""
         count, query = len(self.links), self.query
-        vectors = np.zeros((count, len(query.vector)), np.int8)
+        vectors = np.zeros((count, query.dimensions), np.int8)
         anchor_cosines, heading_cosines = np.zeros((2, count), np.float32)
         if not self.is_encoded:
             return _Encodings(vectors, anchor_cosines, heading_cosines)
@@ -153,8 +153,8 @@ class LinkBatch:
         of_anchors, of_headings = np.split(query.encode([_anchor_text(self.links[row]) for row in rows] + headings), 2)
         vectors[rows] = np.clip(np.round(of_anchors * VECTOR_SCALE), -127, 127)
         anchor_cosines[:] = UNRELATED_COSINE
-        anchor_cosines[rows] = of_anchors @ query.vector
-        heading_cosines[rows] = np.where(list(map(bool, headings)), of_headings @ query.vector, 0)
+        anchor_cosines[rows] = query.cosines(of_anchors)
+        heading_cosines[rows] = np.where(list(map(bool, headings)), query.cosines(of_headings), 0)
         return _Encodings(vectors, anchor_cosines, heading_cosines)
 
     @cached_property

@@ -69,8 +69,8 @@ class LocalFactors:
 
     @classmethod
     def fit(cls, pages: PageFeatures) -> Self:
-        terms, cited = _HashedColumns.of(pages["terms"]), _HashedColumns.of(pages["cited"])
-        content, links = terms.matrix(pages["terms"], pages["counts"]), cited.matrix(pages["cited"])
+        terms, cited = _HashedColumns.of(pages["terms"]), _HashedColumns.of(pages["cited"] % BUCKETS)
+        content, links = terms.matrix(pages["terms"], pages["counts"]), cited.matrix(pages["cited"] % BUCKETS)
         if not content.nnz:
             return cls(
                 terms, cited, np.ones((len(terms) + len(cited), 1), np.float32), np.zeros((len(cited), 1), np.float32)
@@ -96,7 +96,7 @@ class LocalFactors:
     def fold_in(self, pages: PageFeatures) -> Floats:
         """Each page's point, from its words and its links together."""
         terms, of_terms = self._terms.weigh(pages["terms"], pages["counts"])
-        cited, of_cited = self._cited.weigh(pages["cited"])
+        cited, of_cited = self._cited.weigh(pages["cited"] % BUCKETS)
         columns, weights = (
             np.hstack([terms, cited + len(self._terms)]),
             np.hstack([ALPHA * of_terms, (1 - ALPHA) * of_cited]),
@@ -105,4 +105,4 @@ class LocalFactors:
 
     def cited_by(self, urls: NDArray[np.uint32], values: Floats) -> Floats:
         """The mean value of the factors that link to each URL; 0 if too few pages do."""
-        return np.asarray((self._citing @ values)[self._cited.find(urls)], np.float32)
+        return np.asarray((self._citing @ values)[self._cited.find(urls % BUCKETS)], np.float32)

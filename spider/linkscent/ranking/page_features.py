@@ -1,4 +1,4 @@
-"""The features of a fetched page. A row has a fixed size, and a crawl keeps only those of its latest pages."""
+"""The features of a fetched page. A row has a fixed size, and is all that is needed to score the page again."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -9,55 +9,123 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from linkscent.core.arrays import Floats, largest, unit_length
 from linkscent.core.records import Document
+from linkscent.core.urls import origin_of, url_words
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import PAGE_ITERATIONS, page_text
-from linkscent.model.factor_space import closeness
-from linkscent.ranking.hashes import BUCKETS, bucket, source_bucket
+from linkscent.parse.language import language_of
+from linkscent.ranking import hashes
 from linkscent.ranking.link_features import link_dtype, weighted_features
 from linkscent.ranking.links import PageFeatures
+from linkscent.ranking.page_shape import chapters, link_share
 from linkscent.ranking.query import Query
+from linkscent.ranking.weights import Mode
 from linkscent.text import minhash
 from linkscent.text.tfidf import tfidf
 from linkscent.text.tokens import STOP_WORDS, term_counts, terms, words
 
+OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "meaning")
 MEASURES = 4  # the numbers that a relevance model may keep for each page
-PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE = 400, 200, 32
-OPENING_CHARACTERS, READ_CHARACTERS = 400, 500_000
-_IS_DATE = np.zeros(BUCKETS, bool)
-_IS_DATE[list(map(bucket, terms(" ".join(minhash.DATE_WORDS))))] = True
+PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
+OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
+TRIED_CHAPTERS = 3
+CHAPTER_HANDICAP = 1  # in log odds, since the best of many chapters fits by chance too
+# An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
+IN_PASSING, SUBJECT = 0.15, 0.45
+_IS_DATE = np.zeros(hashes.BUCKETS, bool)
+_IS_DATE[list(map(hashes.bucket, terms(" ".join(minhash.DATE_WORDS))))] = True
+
+
+def _text_columns(query: Query) -> list[tuple[Any, ...]]:
+    """Those that a long page may take from its best chapter."""
+    return [
+        *((name, "<f4") for name in OWN_FEATURES),
+        ("excluded", "<f4"),  # how far it is about something that the phrase excludes, from 0 to 1
+        ("keywords", "<f2", (len(query.keywords.idfs),)),  # how well it covers each, from 0 to 1
+        ("point", "<f4", (query.model.factors,)),
+        ("vector", "<f4", (query.dimensions,)),
+        ("terms", "<u4", PAGE_TERMS),
+        ("counts", "<f2", PAGE_TERMS),  # log(1 + count)
+    ]
 
 
 def page_dtype(query: Query) -> np.dtype[Any]:
     return np.dtype(
         [
             # From the page itself
-            ("page_words", "<f4"),
-            ("opening_words", "<f4"),
-            ("closeness", "<f4"),
-            ("meaning", "<f4"),
-            ("point", "<f4", (query.model.factors,)),
-            ("vector", "<f4", query.vector.shape),
-            ("terms", "<u4", PAGE_TERMS),
-            ("counts", "<f2", PAGE_TERMS),  # log(1 + count)
-            ("cited", "<u4", PAGE_LINKS),
+            *_text_columns(query),
+            ("by_chapter", "?"),
+            ("lacks_quotation", "?"),
+            ("link_share", "<f4"),
+            ("english", "i1"),  # 1 if it is, -1 if it isn't, and 0 if that is unknown
+            ("url", "<u4"),
+            ("prefixes", "<u4", hashes.PREFIXES),
+            ("cited", "<u4", PAGE_LINKS),  # the hashes of the URLs that it links to, those in its content first
+            ("content_links", "<u2"),
             ("signature", "<u4", (2, SIGNATURE_SIZE)),
             ("source", "<u4"),  # the group of its own links
             # From the user's feedback, and from the relevance model
             ("verdict", "i1"),  # 1 for good, -1 for bad
             ("feedback_shift", "<f4"),  # added to its log odds
             ("measures", "<f4", MEASURES),
-            # What was known before it was fetched, and what it earned
+            # From the course of the crawl. No score depends on these.
             ("link", link_dtype(query)),
             ("link_values", "<f4", len(weighted_features())),
+            ("novelty", "<f4"),
             ("relevance", "<f4"),
             ("reward", "<f4"),
         ]
     )
 
 
+def own_log_odds(query: Query, pages: PageFeatures, with_encoder: bool) -> Floats:
+    """That each page is about the phrase, by its own text alone."""
+    bias, *weights = query.weights.of(Mode(with_encoder), "page", ["bias", *OWN_FEATURES])
+    return np.asarray(bias + np.column_stack([pages[name] for name in OWN_FEATURES]) @ weights, np.float32)
+
+
+def encoder_applies(query: Query, pages: PageFeatures) -> bool:
+    """An English encoder misleads in other languages. The pages that use the phrase's words show which this is."""
+    if not query.encoder:
+        return False
+    return not query.encoder.is_english_only or bool(pages["english"] @ (pages["page_words"] + 0.01) >= 0)
+
+
 def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
     """A row for each page, with the columns filled in that come from the page itself."""
+    pages = _text_features(query, documents)
+    for page, document in zip(pages, documents, strict=True):
+        language = language_of(document.text[:LANGUAGE_CHARACTERS], "") if query.encoder else None
+        page["english"] = 0 if language is None else 1 if language == "en" else -1
+        page["signature"] = _signatures(page["terms"][page["terms"] > 0], document.url)
+        page["lacks_quotation"] = not query.parsed.is_quoted_in(page_text(document))
+        page["link_share"] = link_share(document)
+        page["url"], page["source"] = hashes.url_hash(document.url), hashes.source_bucket(document.url)
+        page["prefixes"] = hashes.prefix_buckets(document.url)
+        in_content = dict.fromkeys([link.url for link in document.links if link.start is not None])
+        cited = [*in_content | dict.fromkeys([link.url for link in document.links])][:PAGE_LINKS]
+        page["cited"][: len(cited)] = list(map(hashes.url_hash, cited))
+        page["content_links"] = min(len(in_content), PAGE_LINKS)
+    for at, document in enumerate(documents):
+        _use_best_chapter(query, document, pages[at : at + 1])
+    return pages
+
+
+def _use_best_chapter(query: Query, document: Document, page: PageFeatures) -> None:
+    """A long page with one chapter on the topic is judged by that chapter."""
+    parts = chapters(document)
+    matches = [query.word_match(terms(page_text(part))) + query.word_match(terms(part.title)) for part in parts]
+    if tried := [parts[at] for at in largest(np.array(matches), TRIED_CHAPTERS)]:
+        rows = _text_features(query, tried)
+        odds = own_log_odds(query, np.concatenate([page, rows]), encoder_applies(query, page))
+        best = int(odds[1:].argmax())
+        if odds[1 + best] - CHAPTER_HANDICAP > max(odds[0], 0):
+            names = [name for name, *_ in _text_columns(query)]
+            page[names], page["by_chapter"] = rows[names][best], True
+
+
+def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
     pages = np.zeros(len(documents), page_dtype(query))
     vocabulary = query.model.vocabulary
     counted = [term_counts(page_text(document)[:READ_CHARACTERS]) for document in documents]
@@ -70,32 +138,36 @@ def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFe
     ends = np.append(0, np.bincount(owners[known], minlength=len(documents)).cumsum())
     content = csr_array((weights[known], columns[known], ends), shape=(len(documents), len(vocabulary)))
     pages["point"] = fold_in(content, query.model.terms, PAGE_ITERATIONS)
-    pages["closeness"] = closeness(pages["point"], query.point)
     first = 0
     for page, document, page_counts in zip(pages, documents, counted, strict=True):
         own = slice(first, first + len(page_counts))
         first = own.stop
-        page["page_words"] = query.counted_match(page_counts, float(np.linalg.norm(weights[own])))
-        kept = own.start + np.flatnonzero(buckets[own])
-        if len(kept) > PAGE_TERMS:
-            kept = kept[np.argpartition(-weights[kept], PAGE_TERMS)[:PAGE_TERMS]]
+        kept = own.start + np.array(largest(weights[own] * (buckets[own] > 0), PAGE_TERMS), int)
         page["terms"][: len(kept)], page["counts"][: len(kept)] = buckets[kept], np.log1p(counts[kept])
-        page["signature"] = _signatures(buckets[kept], document.url)
-        cited = list(dict.fromkeys([link.url for link in sorted(document.links, key=lambda it: it.start is None)]))
-        page["cited"][: len(cited)] = list(map(bucket, cited[:PAGE_LINKS]))
-        page["source"] = source_bucket(document.url)
-    openings = [f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}" for document in documents]
-    pages["opening_words"] = [query.word_match(terms(opening)) for opening in openings]
-    if query.encoder:
-        pages["vector"] = query.encode(list(map(_content_words, openings)))
-        pages["meaning"] = pages["vector"] @ query.vector
+        keywords, opening = query.keywords.counts(page_counts), f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}"
+        page["page_words"] = query.keywords.cosine(keywords, float(np.linalg.norm(weights[own]))) ** 0.5
+        page["keywords"] = keywords / (keywords + 0.5 + counts[own].sum() / 300)  # as in BM25
+        page["opening_words"] = query.word_coverage(terms(opening))
+        page["url_words"] = query.word_coverage(terms(url_words(document.url, f"{origin_of(document.url)}/")))
+        page["closeness"] = query.closeness(page["point"][None])[0]
+        frequency = query.exclusion(page_counts) / (counts[own].max(initial=0) + 2)
+        in_title = query.exclusion(term_counts(document.title))
+        page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
+        if query.encoder:
+            # Frequent terms describe a page better than rare ones do.
+            typical = kept[largest(np.log1p(counts[kept]) ** 0.8 * weights[kept] ** 0.7, 3 * ENCODED_TERMS)]
+            spelt = (vocabulary.spellings[columns[at]] if known[at] else found[at] for at in typical)
+            typical_words = [word for word in spelt if word.isalpha() and len(word) > 1 + word.isascii()]
+            texts = [_content_words(opening), " ".join(typical_words[:ENCODED_TERMS])]
+            page["vector"] = unit_length(query.encode(texts, alone=True).sum(axis=0))
+            page["meaning"] = query.cosines(page["vector"][None])[0]
     return pages
 
 
 def _signatures(buckets: NDArray[np.uint32], url: str) -> list[minhash.Signature]:
     """Of the terms without dates. The second also leaves out those of the page's URL, which a trap may only echo."""
     own = buckets[~_IS_DATE[buckets]]
-    echoed = np.array([*map(bucket, terms(unquote(url)))], np.uint32)
+    echoed = np.array([*map(hashes.bucket, terms(unquote(url)))], np.uint32)
     return [minhash.signature(it, SIGNATURE_SIZE) for it in (own, own[(own != echoed[:, None]).all(axis=0)])]
 
 

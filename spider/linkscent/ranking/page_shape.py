@@ -1,12 +1,21 @@
 """The shape of a page: whether it only lists other pages, and what chapters a long one has."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 
-from linkscent.core.records import Document
+import numpy as np
+from numpy.typing import NDArray
 
-LEAST_ENTRIES = 3
+from linkscent.core.arrays import Flags
+from linkscent.core.records import Document, Heading
+
+LONG_PAGE, SHORTEST_CHAPTER = 30_000, 600  # characters
+LISTING_SHARE, LEAST_ENTRIES = 0.6, 3
 TITLE_WORDS, TITLE_CHARACTERS = 3, 12  # a link has to be this long to be the title of a teaser
 MAX_TEASER_CHARACTERS = 700
+_start = attrgetter("start")
 
 
 def link_share(document: Document) -> float:
@@ -36,3 +45,31 @@ def _is_title(text: str, start: int, anchor: str) -> bool:
     end = start + len(anchor)
     is_whole_block = text[max(start - 1, 0) : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
     return is_whole_block and len(anchor) >= TITLE_CHARACTERS and anchor.count(" ") + 1 >= TITLE_WORDS
+
+
+def is_listing(share: NDArray[np.floating]) -> Flags:
+    """From pages' shares of links. A tag page has dates beside its links, and an index has numbers."""
+    return share >= LISTING_SHARE
+
+
+def chapters(document: Document) -> list[Document]:
+    """Those of a long page, without their links. A short one has none."""
+    text = document.text
+    if len(text) < LONG_PAGE:
+        return []
+    titles = {heading.start: heading.text for heading in document.headings}
+    spans = _cut(0, len(text), document.headings)
+    return [Document(document.url, titles.get(start, ""), text[start:end]) for start, end in spans]
+
+
+def _cut(start: int, end: int, headings: Sequence[Heading]) -> Iterator[tuple[int, int]]:
+    """At the highest headings, and a part that is still long at the next ones. Without any, into equal parts."""
+    if end - start < LONG_PAGE:
+        if end - start >= SHORTEST_CHAPTER:
+            yield start, end
+        return
+    inner = headings[bisect_right(headings, start, key=_start) : bisect_left(headings, end, key=_start)]
+    level = min((heading.level for heading in inner), default=0)
+    cuts = [heading.start for heading in inner if heading.level == level] or range(start, end, LONG_PAGE // 4)[1:]
+    for first, last in pairwise([start, *cuts, end]):
+        yield from _cut(first, last, inner)

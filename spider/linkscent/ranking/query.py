@@ -1,61 +1,115 @@
-"""What a crawl looks for: a phrase as words, as a target point and as a vector."""
+"""What a crawl looks for: a phrase as words, as target points and as vectors."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linkscent.core.arrays import Floats, Ints
-from linkscent.core.errors import SettingsError
+from linkscent.core.arrays import Floats, Ints, unit_length, unit_rows
 from linkscent.model.factor_model import Model
 from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
+from linkscent.ranking.phrase import read_phrase
+from linkscent.ranking.weights import Weights, bundled_weights
 from linkscent.text.encoder import Encoder
+from linkscent.text.tfidf import Vocabulary
 from linkscent.text.tokens import FOREIGN_STOP_WORDS, any_form_of, matcher, term_of, terms, words
 
 DISCOUNT = 0.8
-MAX_TITLES = 50
+MAX_TITLES, MAX_KEYWORDS = 50, 32
 HUB_WORDS = "browse all categories and sections"
 CACHED_TERMS = 2**17
 RELATED_TERMS, RELATED_WEIGHT = 300, 0.15
 
 
-def phrase_terms(phrase: str) -> list[str]:
-    if not phrase:
-        raise SettingsError('The phrase is empty. Say what to look for, such as "birds of prey".')
-    if found := terms(phrase):
-        return found
-    raise SettingsError(f"The phrase '{phrase}' has only stop words or punctuation. Add a word that names the topic.")
+class Keywords:
+    """The terms of a few texts. One that the vocabulary lacks may be in another language, and matches in any form."""
+
+    def __init__(self, texts: Sequence[str], vocabulary: Vocabulary, without: Iterable[str] = ()) -> None:
+        self._vocabulary, left_out = vocabulary, set(without)
+        keys = [{key: idf for key, idf in self._keys(text).items() if key not in left_out} for text in texts]
+        self.idfs = dict([*{key: idf for one in keys for key, idf in one.items()}.items()][:MAX_KEYWORDS])
+        # (texts, keywords): the idf of each keyword that a text has
+        self.matrix = np.array([[one.get(key, 0) for key in self.idfs] for one in keys], np.float32)
+        self._directions = unit_length(self.matrix.reshape(len(texts), len(self.idfs)))
+        self._key_of, self._idf = matcher(self.idfs), np.array([*self.idfs.values()], np.float32)
+
+    def _keys(self, text: str) -> dict[str, float]:
+        known, found = self._vocabulary.index, terms(text)
+        if not all(term in known for term in found):
+            found = terms(" ".join(word for word in words(text) if word not in FOREIGN_STOP_WORDS)) or found
+        return {term if term in known else any_form_of(term): self._vocabulary.idf_of(term) for term in found}
+
+    def occur_in(self, text: Iterable[str]) -> bool:
+        return not self.idfs.keys().isdisjoint(map(self._key_of, text) if self._key_of else text)
+
+    def counts(self, counts: Mapping[str, int]) -> Floats:
+        """(keywords,), from the counts of a text's terms."""
+        if self._key_of:
+            by_key = Counter[str]()
+            for term, count in counts.items():
+                if (key := self._key_of(term)) in self.idfs:
+                    by_key[key] += count
+            counts = by_key
+        return np.array([counts.get(key, 0) for key in self.idfs], np.float32)
+
+    def cosine(self, counts: Floats, length: float) -> float:
+        """The best tf-idf cosine of any of the texts with one that has these counts, and a vector of that length."""
+        return min(float((self._directions @ (np.log1p(counts) * self._idf)).max()) / max(length, 1e-9), 1)
+
+    def coverage(self, presence: NDArray[np.floating], idfs: Floats | float = 1) -> Floats:
+        """For (rows, keywords) from 0 to 1, the greatest share of any one text's weight that each row has."""
+        return np.asarray((presence @ unit_rows(self.matrix * idfs).T).max(axis=-1), np.float32)
 
 
 class Query:
-    def __init__(self, phrase: str, model: Model, encoder: Encoder | None = None, titles: Sequence[str] = ()) -> None:
-        """`titles` are those of pages like the wanted ones."""
+    def __init__(
+        self,
+        phrase: str,
+        model: Model,
+        encoder: Encoder | None = None,
+        titles: Sequence[str] = (),
+        listings: bool = False,
+        weights: Weights | None = None,
+    ) -> None:
+        """`titles` are those of pages like the wanted ones. With `listings`, a list of links can be a result."""
         self.phrase, self.model, self.encoder = phrase, model, encoder
-        self.point = model.target_point(phrase)
-        self.vector = self.encode([phrase])[0]
-        self.hub_vector = self.encode([HUB_WORDS])[0]
+        self.weights = weights or bundled_weights()
+        self.parsed = read_phrase(phrase)
+        self.wants_listings = listings or self.parsed.asks_for_listings
+        texts, known = [self.parsed.topic, *self.parsed.parts], model.vocabulary.index
+        self.keywords = Keywords(texts, model.vocabulary)
+        self.exclusions = Keywords(self.parsed.exclusions, model.vocabulary, without=self.keywords.idfs)
+        self.unknown_words = [it for it in dict.fromkeys(words(texts[0])) if term_of(it) and term_of(it) not in known]
+        # A point stands for only this share of its text, and is trusted that far.
+        self._known_shares = unit_length(self.keywords.matrix) ** 2 @ [key in known for key in self.keywords.idfs]
+        self._points = model.fold_in(map(terms, texts))
+        self.point, self.known_share = self._points[0], float(self._known_shares[0])
+        self.vectors = self.encode(texts, alone=True)
+        self.hub_vector = self.encode([HUB_WORDS], alone=True)[0]
         self.titles = [title[:100] for title in titles if title][:MAX_TITLES]
-        self.title_vectors = self.encode(self.titles)
-        column_of = model.vocabulary.index.get
-        self._code_of = lru_cache(CACHED_TERMS)(lambda term: column_of(term, -1) * BUCKETS + term_bucket(term))
-        known, found = model.vocabulary.index, phrase_terms(phrase)
-        if not all(term in known for term in found):  # it may be in another language
-            found = terms(" ".join(word for word in words(phrase) if word not in FOREIGN_STOP_WORDS)) or found
-        idfs = {term if term in known else any_form_of(term): model.vocabulary.idf_of(term) for term in found}
-        length = math.hypot(*idfs.values())
-        self._weights = {term: idf / length for term, idf in idfs.items()}
-        self._key_of, unknown = matcher(idfs), set(found) - known.keys()
-        self.unknown_words = [word for word in dict.fromkeys(words(phrase)) if term_of(word) in unknown]
-        # The point stands for only this share of the phrase, and is trusted that far.
-        self.known_share = sum(weight**2 for term, weight in self._weights.items() if term in known)
+        self.title_vectors = self.encode(self.titles, alone=True)
+        self._code_of = lru_cache(CACHED_TERMS)(lambda term: known.get(term, -1) * BUCKETS + term_bucket(term))
 
-    def encode(self, texts: Sequence[str]) -> Floats:
+    @property
+    def dimensions(self) -> int:
+        return int(self.vectors.shape[1])
+
+    def encode(self, texts: Sequence[str], alone: bool = False) -> Floats:
         """With no encoder, vectors of no dimensions, so that every product with them is 0."""
-        return self.encoder.encode(texts) if self.encoder else np.zeros((len(texts), 0), np.float32)
+        return self.encoder.encode(texts, alone) if self.encoder else np.zeros((len(texts), 0), np.float32)
+
+    def cosines(self, vectors: Floats) -> Floats:
+        """Halfway between the cosine with the whole phrase and that with its nearest part."""
+        cosines = vectors @ self.vectors.T
+        return np.asarray((cosines[:, 0] + cosines.max(axis=1)) / 2, np.float32)
+
+    def closeness(self, points: Floats) -> Floats:
+        """To the nearest of the target points."""
+        return np.asarray((np.sqrt(points) @ np.sqrt(self._points).T * self._known_shares).max(axis=1), np.float32)
 
     def columns_and_buckets(self, found: Sequence[str]) -> tuple[Ints, NDArray[np.uint32]]:
         """Each term's column in the model, or -1, and its bucket."""
@@ -64,19 +118,24 @@ class Query:
 
     def word_match(self, text: list[str]) -> float:
         """The root of the tf-idf cosine of a list of terms with the phrase. A first mention counts the most."""
-        if self._weights.keys().isdisjoint(map(self._key_of, text) if self._key_of else text):
+        if not self.keywords.occur_in(text):
             return 0
         counts = Counter(text)
-        return self.counted_match(counts, float(np.linalg.norm(self.model.vocabulary.weights(counts))))
+        length = float(np.linalg.norm(self.model.vocabulary.weights(counts)))
+        return math.sqrt(self.keywords.cosine(self.keywords.counts(counts), length))
 
-    def counted_match(self, counts: Mapping[str, int], length: float) -> float:
-        """The same for counts of terms, given the length of their tf-idf vector."""
-        matches = Counter[str]()
-        for term in counts if self._key_of else [term for term in self._weights if term in counts]:
-            if (key := self._key_of(term) if self._key_of else term) in self._weights:
-                matches[key] += counts[term]
-        overlap = float(self.model.vocabulary.weights(matches) @ [self._weights[term] for term in matches])
-        return math.sqrt(min(overlap / length, 1)) if overlap else 0
+    def word_coverage(self, text: list[str]) -> float:
+        """The share of the phrase, or of one of its parts, that a list of terms has."""
+        if not self.keywords.occur_in(text):
+            return 0
+        return float(self.keywords.coverage(self.keywords.counts(dict.fromkeys(text, 1)).clip(max=1)))
+
+    def exclusion(self, counts: Mapping[str, int]) -> float:
+        """The count of the rarest term of the exclusion that a text has most of."""
+        if not self.exclusions.occur_in(counts):
+            return 0
+        found = self.exclusions.counts(counts)
+        return max(float(found[has].min()) for has in self.exclusions.matrix > 0 if has.any())
 
     @cached_property
     def passage_terms(self) -> dict[str, float]:
@@ -86,7 +145,8 @@ class Query:
         related = np.argsort(-lift)[:RELATED_TERMS]
         weights = RELATED_WEIGHT * self.known_share * np.sqrt(lift[related] / max(lift.max(), 1e-30))
         favoured = {self.model.vocabulary.terms[at]: float(it) for at, it in zip(related, weights, strict=True) if it}
-        return {term: round(weight, 3) for term, weight in (favoured | self._weights).items()}
+        own = dict(zip(self.keywords.idfs, unit_length(self.keywords.matrix[0]).tolist(), strict=True))
+        return {term: round(weight, 3) for term, weight in (favoured | own).items()}
 
     @cached_property
     def link_values(self) -> Floats:

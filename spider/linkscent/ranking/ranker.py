@@ -12,12 +12,15 @@ from linkscent.ranking.group_statistics import GroupStatistics
 from linkscent.ranking.link_features import SOURCES, RankingContext, feature_matrix, weighted_features
 from linkscent.ranking.links import LinkFeatures, PageFeatures
 from linkscent.ranking.local_factors import FIRST_FIT, HISTORY_PAGES, LocalFactors, last_fit
-from linkscent.ranking.page_features import extract_page_features, page_dtype
+from linkscent.ranking.page_features import encoder_applies, extract_page_features, page_dtype
 from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import ExamplePage, PhraseRelevance, RelevanceModel
-from linkscent.ranking.reward import rewards
+from linkscent.ranking.reward import novelty, rewards
 from linkscent.ranking.value_models import ValueModels
-from linkscent.ranking.weights import link_weights, online_weights
+from linkscent.ranking.weights import Mode
+from linkscent.ranking.online_weights import online_weights
+from linkscent.ranking.link_graph import LinkGraph
+from linkscent.ranking.joint_features import uniformity
 
 MAX_PAGES_BETWEEN_UPDATES, EARLY_PAGES = 128, 128
 
@@ -33,9 +36,8 @@ class Ranker:
         self.dtype = page_dtype(query)
         self.groups, self._values = GroupStatistics(), ValueModels()
         features = weighted_features()
-        prior, spreads = link_weights([feature.name for feature in features], query)
-        used = np.array([feature.source not in without for feature in features], np.float32)
-        self.prior, self._spreads = used * prior, used * spreads * ("trust" not in without)
+        self._names = [feature.name for feature in features]
+        self._used = np.array([feature.source not in without for feature in features], np.float32)
         self._sources = np.array([[one.source == name for name in SOURCES] for one in features], np.float32)
         self.verdicts: Mapping[str, bool] = {}
         self.fits_factors = True  # False where workers take turns at that
@@ -55,10 +57,11 @@ class Ranker:
         # Twice the room, so that old rows are moved out only once in a while.
         self._buffer = np.zeros(2 * HISTORY_PAGES, self.dtype)
         self._buffer[: len(history)], self._end = history, len(history)
-        self.page_count, self._fitted_at, self._updated_at = page_count, 0, 0
+        self.page_count, self._fitted_at, self._updated_at, self._folded_at = page_count, 0, 0, 0
         self.local: LocalFactors | None = None
         self._folded_with: LocalFactors | None = None  # the factors that `_local_points` are in
         self._local_points = np.zeros((0, 0), np.float32)
+        self._judge()
         self.update()
 
     @property
@@ -75,12 +78,38 @@ class Ranker:
         return pages
 
     def learn(self, pages: PageFeatures, links: LinkFeatures) -> None:
-        """Reward the pages, in place, and add them to the history. `links` is what had been known of their URLs."""
+        """Add the pages to the history, and reward them in place. `links` is what had been known of their URLs."""
         pages["link"], pages["link_values"] = links, self.feature_matrix(links)
-        probabilities = self.relevance.probabilities(pages, self.history)
-        pages["relevance"] = np.where(pages["verdict"], pages["verdict"] > 0, probabilities)
-        pages["reward"] = rewards(pages, self.history)
+        pages["novelty"] = novelty(pages, self.history)
         self.add_to_history(pages)
+        self._judge()
+        pages[:] = self.history[-len(pages) :]
+
+    def _judge(self) -> None:
+        """Score the history afresh, and revise the rewards to match."""
+        history = self.history
+        self._fold_in()
+        self._graph = LinkGraph(history)
+        self.mode = Mode(encoder_applies(self.query, history), bool(self.query.titles))
+        if not len(history):
+            self.scores = np.zeros(0)
+            return
+        judged, is_marked = self.relevance.score(history, self._local_points, self._graph), history["verdict"] != 0
+        self.scores, before = judged.scores, history["reward"].copy()
+        history["relevance"] = np.where(is_marked, history["verdict"] > 0, judged.relevance)
+        history["reward"] = rewards(np.where(is_marked, history["verdict"] > 0, judged.scores), history["novelty"])
+        self.groups.revise_rewards(history["link"], before, history["reward"])
+
+    def _fold_in(self) -> None:
+        """Give each page of the history its point in the local factors."""
+        history, new = self.history, min(self.page_count - self._folded_at, len(self.history))
+        if not self.local:
+            self._local_points = np.zeros((len(history), 0), np.float32)
+        elif self._folded_with is not self.local:
+            self._local_points = self.local.fold_in(history)
+        elif new:
+            self._local_points = np.vstack([self._local_points, self.local.fold_in(history[-new:])])[-len(history) :]
+        self._folded_with, self._folded_at = self.local, self.page_count
 
     def add_to_history(self, pages: PageFeatures) -> None:
         self.groups.add_rewards(pages["link"], pages["reward"])
@@ -98,18 +127,15 @@ class Ranker:
 
     def update(self) -> None:
         """Fit the value models and the weights to the history, and the local factors too if they are due."""
-        history, new = self.history, self._pages_since_update()
+        history, weights = self.history, self.query.weights
         if self.fits_factors and last_fit(self.page_count) > self._fitted_at:
             self.fit_factors(last_fit(self.page_count))
-        if not self.local:
-            self._local_points = np.zeros((len(history), 0), np.float32)
-        elif self._folded_with is not self.local:
-            self._local_points, self._folded_with = self.local.fold_in(history), self.local
-        elif new:
-            self._local_points = np.vstack([self._local_points, self.local.fold_in(history[-new:])])[-len(history) :]
-        self._values.fit(history, self.local, self._local_points)
+        self._fold_in()
+        self._values.fit(history, self.local, self._local_points, self._graph)
         self._values.measure_harvest(history, self.groups, self.page_count)
-        self.weights = online_weights(self.prior, self._spreads, history, self.groups)
+        self.prior = self._used * weights.of(self.mode, "links", self._names, uniformity(history))
+        spreads = self._used * weights.spreads(self.mode, self._names) * ("trust" not in self._without)
+        self.weights = online_weights(self.prior, spreads, history, self.groups)
         self._updated_at = self.page_count
 
     def fit_factors(self, page_count: int) -> None:
@@ -120,17 +146,6 @@ class Ranker:
 
     def use_factors(self, local: LocalFactors, page_count: int) -> None:
         self.local, self._fitted_at, self._folded_with = local, page_count, None
-
-    def local_points(self) -> Floats:
-        """For each page of the history. One that came since the last update has a row of zeros."""
-        return np.pad(self._local_points, [(0, self._pages_since_update()), (0, 0)])[-len(self.history) :]
-
-    def _pages_since_update(self) -> int:
-        return min(self.page_count - self._updated_at, len(self.history))
-
-    def scores(self) -> Floats:
-        """The probability that each page of the history is on topic."""
-        return self.relevance.scores(self.history, self.local_points(), self.groups)
 
     def priority_parts(self, links: LinkFeatures) -> Floats:
         """(URLs, SOURCES): what each source adds to each URL's priority."""

@@ -1,32 +1,34 @@
 """How likely a page is to be wanted: by a phrase, by example pages, by a classifier, or by the user's own function."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from linkscent.classify.classifier import Classifier, Features
-from linkscent.core.arrays import Floats, Sparse, unit_rows
+from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import Document, Page, quick_page
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import term_vectors
-from linkscent.ranking.group_statistics import GroupStatistics
+from linkscent.ranking.joint_features import joint_features, uniformity
+from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import PageFeatures
-from linkscent.ranking.page_features import extract_page_features
+from linkscent.ranking.page_features import encoder_applies, extract_page_features, own_log_odds
+from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.query import Query
-from linkscent.ranking.reward import WASTED
-from linkscent.ranking.weights import page_weights
+from linkscent.ranking.weights import Mode
 from linkscent.text.passages import Passages
 from linkscent.text.tfidf import CountMatrix
 
 RelevanceFunction = Callable[[Page], float]
 
-REPEAT_ODDS = 0.5  # taken off a repeat, so that `export` keeps the copy that was found first
-MAX_CONTEXT_SHARE = 0.8  # so that a page which is plainly on topic stays so, wherever it was found
-FEW_GOOD_PAGES = 4
+EVEN_ODDS = 0.5
+FEEDBACK = "your feedback"
+LEFT_OUT_SHARE = 0.2  # of its relevance, as the score of a listing or of a page that lacks a quotation
 # A page is compared with the examples in tag tree, terms, the vector of its opening and that of its title. A fifth
 # measure is its log odds by the phrase. These are assumed of them, until examples and crawled pages show better:
 SIMILARITY_IN_A_KIND = np.array([0.2, 0.15, 0.4, 0.3], np.float32)
@@ -43,82 +45,63 @@ class ExamplePage(NamedTuple):
     liked: bool
 
 
-class RelevanceModel(ABC):
-    """A subclass measures each page once, and turns the measures into log odds.
+class Scores(NamedTuple):
+    """Of a set of pages, judged together."""
 
-    `history` is the crawl's latest pages.
-    """
+    relevance: Floats  # the probability that each is about what is wanted, even if it is only a listing
+    scores: NDArray[np.floating]  # what `export` shows
+    parts: Mapping[str, Floats]  # of the log odds, under the names that `why` shows
+
+
+class RelevanceModel(ABC):
+    """A subclass measures each page once, and turns the measures into log odds."""
 
     needs_counts = False  # whether `measure` uses the counts, which cost a second parse
+    threshold = EVEN_ODDS  # the score from which a page is on topic
 
     def measure(self, documents: Sequence[Document], counts: Sequence[PageCounts], pages: PageFeatures) -> Floats:
         """(pages, MEASURES), or one column for all. They are kept in each page's "measures"."""
         return np.zeros((len(documents), 1), np.float32)
 
     @abstractmethod
-    def log_odds(self, pages: PageFeatures, history: PageFeatures) -> Floats:
-        """That each page is wanted, by its own content."""
+    def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
+        """That each page is wanted, by its own content. `crawled` shows what a usual page is like."""
 
-    def probabilities(self, pages: PageFeatures, history: PageFeatures) -> Floats:
-        """What rewards are made from. They leave out what the crawl expected, so that no guess confirms itself."""
-        return np.asarray(expit(self.log_odds(pages, history) + pages["feedback_shift"]), np.float32)
-
-    def scores(self, history: PageFeatures, local_points: Floats, groups: GroupStatistics) -> Floats:
-        """What `export` shows. A page's own verdict is left out, since that may be undone."""
-        shift = history["feedback_shift"] * (history["verdict"] == 0) - REPEAT_ODDS * (history["reward"] == WASTED)
-        return np.asarray(expit(self._log_odds_in_context(history, local_points, groups) + shift), np.float32)
-
-    def _log_odds_in_context(self, history: PageFeatures, local_points: Floats, groups: GroupStatistics) -> Floats:
-        return self.log_odds(history, history)
+    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
+        """Judge pages together. A page's own verdict is left out, since that may be undone."""
+        parts = {"its own content": self.log_odds(pages, pages), FEEDBACK: _feedback_shift(pages)}
+        probabilities = expit(sum(parts.values()))
+        return Scores(probabilities, probabilities, parts)
 
 
-class PhraseRelevance(RelevanceModel):
-    """Two logistic models: one on the page's own text, and one that also compares it with the crawl's other pages."""
+class JointRelevance(RelevanceModel):
+    """A trained logistic model of each page's own log odds, and of how it stands among the other pages."""
 
-    def __init__(self, query: Query) -> None:
-        self._query = query
-        self._own_weights, self._context_weights = page_weights("relevance", query), page_weights("score", query)
+    def __init__(self, query: Query, without: Collection[str] = ()) -> None:
+        """`without` names the sources of evidence that an ablation leaves out."""
+        self._query, self._without, self.threshold = query, without, query.weights.threshold
 
-    def log_odds(self, pages: PageFeatures, history: PageFeatures) -> Floats:
-        return _linear(self._own_weights, self.own_features(pages))
+    def features(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> dict[str, Floats]:
+        own = self.log_odds(pages, pages) + pages["feedback_shift"] + _clipped_logit(1 - pages["excluded"]).clip(max=0)
+        return joint_features(self._query, pages, own, local_points, graph)
 
-    def _log_odds_in_context(self, history: PageFeatures, local_points: Floats, groups: GroupStatistics) -> Floats:
-        own = self.log_odds(history, history)
-        features = self.own_features(history) | context_features(history, local_points, groups)
-        others = _support(history).sum() - _support(history)
-        # The context shows nothing of a seed, and little while few other pages are good.
-        share = MAX_CONTEXT_SHARE * others / (others + FEW_GOOD_PAGES) * (history["link"]["pages"] > 0)
-        return np.asarray(own + share * (_linear(self._context_weights, features) - own))
-
-    def own_features(self, pages: PageFeatures) -> dict[str, Floats]:
-        # For the part of the phrase that the model doesn't know, word matches stand in.
-        known = self._query.known_share
-        closeness = known * pages["closeness"] + (1 - known) * np.minimum(2 * pages["page_words"], 0.8)
-        return {name: pages[name] for name in ("page_words", "opening_words", "meaning")} | {"closeness": closeness}
+    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
+        query, features = self._query, self.features(pages, local_points, graph)
+        mode = Mode(encoder_applies(query, pages), bool(query.titles))
+        weights = query.weights.of(mode, "score", list(features), uniformity(pages))
+        parts = {"all": np.column_stack(list(features.values())) @ weights}
+        relevance = np.asarray(expit(sum(parts.values())) * (1 - pages["excluded"]), np.float32)
+        is_left_out = pages["lacks_quotation"] | (is_listing(pages["link_share"]) & (not query.wants_listings))
+        return Scores(relevance, np.where(is_left_out, LEFT_OUT_SHARE * relevance, relevance), parts)
 
 
-def context_features(pages: PageFeatures, local_points: Floats, groups: GroupStatistics) -> dict[str, Floats]:
-    """How each page stands among the others. None is compared with itself."""
-    best, vectors, roots = _support(pages), pages["vector"], np.sqrt(pages["point"])
-    others = best.sum() - best + 0.1
-    own = local_points * pages["relevance"][:, None]
-    factor_means = (own.sum(axis=0) - own + 0.3) / (local_points.sum(axis=0) - local_points + 1)
-    return {
-        "like_best_points": (roots @ (best @ roots) - best * (roots**2).sum(axis=1)) / others,
-        "like_best_vectors": (vectors @ (best @ vectors) - best * (vectors**2).sum(axis=1)) / others,
-        "local_factors": (unit_rows(local_points) * (factor_means - 0.3)).sum(axis=1),
-        "prefix_match": groups.by_prefix(pages["link"]["prefixes"]).mean_match.astype(np.float32),
-        "source_reward": pages["link"]["source_reward"].astype(np.float32),
-    }
+def _feedback_shift(pages: PageFeatures) -> Floats:
+    return np.asarray(pages["feedback_shift"] * (pages["verdict"] == 0), np.float32)
 
 
-def _support(pages: PageFeatures) -> Floats:
-    """How much each page counts in favour of those like it. A repeat counts for nothing."""
-    return np.asarray(np.maximum(pages["reward"], 0) ** 4, np.float32)
-
-
-def _linear(weights: Mapping[str, float], features: Mapping[str, Floats]) -> Floats:
-    return np.asarray(weights["bias"] + sum(weights[name] * values for name, values in features.items()), np.float32)
+class PhraseRelevance(JointRelevance):
+    def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
+        return own_log_odds(self._query, pages, encoder_applies(self._query, crawled))
 
 
 class FunctionRelevance(RelevanceModel):
@@ -139,15 +122,12 @@ class FunctionRelevance(RelevanceModel):
             )
         return float(value)
 
-    def log_odds(self, pages: PageFeatures, history: PageFeatures) -> Floats:
+    def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         return _clipped_logit(pages["measures"][:, 0])
 
-    def probabilities(self, pages: PageFeatures, history: PageFeatures) -> Floats:
-        return pages["measures"][:, 0]
-
-    def scores(self, history: PageFeatures, local_points: Floats, groups: GroupStatistics) -> Floats:
+    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
         # By way of the shortest decimal, so that an answer of 0.9 isn't stored as 0.8999999761.
-        return history["measures"][:, 0].astype(str).astype(float)
+        return Scores(pages["measures"][:, 0], pages["measures"][:, 0].astype(str).astype(float), {})
 
 
 class ClassifierRelevance(RelevanceModel):
@@ -159,7 +139,7 @@ class ClassifierRelevance(RelevanceModel):
     def measure(self, documents: Sequence[Document], counts: Sequence[PageCounts], pages: PageFeatures) -> Floats:
         return _clipped_logit(self._classifier.probabilities(counts)[:, [self._column]])
 
-    def log_odds(self, pages: PageFeatures, history: PageFeatures) -> Floats:
+    def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         return pages["measures"][:, 0]
 
 
@@ -167,7 +147,7 @@ def _clipped_logit(probabilities: Floats) -> Floats:
     return np.asarray(logit(np.clip(probabilities, 1e-4, 1 - 1e-4)), np.float32)
 
 
-class ExampleRelevance(RelevanceModel):
+class ExampleRelevance(JointRelevance):
     """A page is wanted if its similarity to the examples is nearer to their own than to that of the crawl's pages.
 
     So it needs no negative example, and what all pages of a site share, such as a template, counts for nothing.
@@ -176,7 +156,7 @@ class ExampleRelevance(RelevanceModel):
     needs_counts = True
 
     def __init__(self, query: Query, examples: Sequence[ExamplePage]) -> None:
-        self._query, self._phrase = query, PhraseRelevance(query)
+        super().__init__(query)
         documents, counts = [it.document for it in examples], [it.counts for it in examples]
         pages, liked = extract_page_features(query, documents), np.array([it.liked for it in examples])
         shares = np.where(liked, 1 / liked.sum(), -UNLIKED_WEIGHT / max((~liked).sum(), 1)).astype(np.float32)
@@ -199,9 +179,9 @@ class ExampleRelevance(RelevanceModel):
         by_encoder = pages["vector"] @ self._opening, self._title_vectors(documents) @ self._title
         return np.column_stack([tree, term_vectors(pages) @ self._terms, *by_encoder]).astype(np.float32)
 
-    def log_odds(self, pages: PageFeatures, history: PageFeatures) -> Floats:
+    def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         """Each measure counts as far as it sets the examples apart from the crawl's pages."""
-        crawled = self._with_phrase(history)
+        crawled = self._with_phrase(crawled)
         usual = np.median(np.vstack([crawled, *[self._assumed_usual] * PRIOR_PAGES]), axis=0)
         spreads = np.sqrt(self._variance + _variance(crawled))
         gaps = (self._typical - usual) / spreads
@@ -212,11 +192,11 @@ class ExampleRelevance(RelevanceModel):
         return np.asarray(np.clip(SLOPE * (standing - THRESHOLD), -10, 10), np.float32)
 
     def _with_phrase(self, pages: PageFeatures) -> Floats:
-        return np.column_stack([pages["measures"], self._phrase.log_odds(pages, pages)])
+        return np.column_stack([pages["measures"], own_log_odds(self._query, pages, bool(self._query.encoder))])
 
     def _title_vectors(self, documents: Sequence[Document]) -> Floats:
         titles = [document.title[:100] for document in documents]
-        return np.asarray(self._query.encode(titles) * np.array(list(map(bool, titles)))[:, None], np.float32)
+        return np.asarray(self._query.encode(titles, alone=True) * np.array(list(map(bool, titles)))[:, None], np.float32)
 
 
 def _tree_vectors(pages: Sequence[PageCounts]) -> tuple[list[str], Sparse]:

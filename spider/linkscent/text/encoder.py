@@ -75,7 +75,8 @@ class Encoder:
             self.size = self._run([self._ids("size")]).shape[1]
         except Exception as error:  # neither library has a base class of its own
             raise EncoderError(f"The sentence encoder in {folder} is damaged. Delete or replace it.") from error
-        self.fingerprint = zlib.crc32((folder / NETWORK).read_bytes())
+        self.fingerprint = zlib.crc32(network := (folder / NETWORK).read_bytes())
+        self.is_english_only = len(network) == FILES[NETWORK].size  # nothing is known of any other
         self._cache: OrderedDict[str, Floats] = OrderedDict()
 
     def with_empty_cache(self) -> Self:
@@ -84,8 +85,13 @@ class Encoder:
         encoder._cache = OrderedDict()
         return encoder
 
-    def encode(self, texts: Sequence[str]) -> Floats:
-        """(texts, size) vectors of unit length. In a quantised network, a batch's texts affect each other a little."""
+    def encode(self, texts: Sequence[str], alone: bool = False) -> Floats:
+        """(texts, size) vectors of unit length.
+
+        In a quantised network, the texts of a batch affect each other a little. `alone` avoids that, and is slower.
+        """
+        if alone:
+            return np.array([self._run([self._ids(text)]) for text in texts], np.float32).reshape(-1, self.size)
         by_length = defaultdict(list)
         for text in dict.fromkeys(texts):
             if text in self._cache:
