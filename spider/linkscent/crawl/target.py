@@ -18,7 +18,8 @@ from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import read_source
 from linkscent.parse.tag_tree import shared_words
-from linkscent.ranking.query import Query, phrase_terms
+from linkscent.ranking.phrase import read_phrase
+from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import (
     ClassifierRelevance,
     ExamplePage,
@@ -51,7 +52,7 @@ class CrawlTarget:
         ways = {"--like": settings.like, "--classifier": settings.classifier, "--relevance": function}
         given = [option for option, value in ways.items() if value]
         if settings.phrase or not given:
-            phrase_terms(settings.phrase)
+            read_phrase(settings.phrase)
         if len(given) > 1:
             raise SettingsError(f"Give {given[0]} or {given[1]}, not both.")
         if settings.label and not settings.classifier:

@@ -20,7 +20,7 @@ from linkscent.mockweb.transport import FOLDER_URL, MockWeb
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import read_source, source_paths
 from linkscent.parse.tables import read_labels
-from linkscent.ranking.query import phrase_terms
+from linkscent.ranking.phrase import read_phrase
 from linkscent.text.tokens import terms
 
 CACHED_PAGES = 10_000
@@ -118,7 +118,7 @@ def replayed_tasks(
     starts = tuple(_find_seed(snapshot, name) for name in seeds)
     tasks = []
     for phrase, pattern in (topics or _commonest_labels(page_labels)).items():
-        phrase_terms(phrase)  # refuses a phrase of stop words before any crawl has run
+        read_phrase(phrase)  # refuses a phrase of stop words before any crawl has run
         wanted = _matching_pages(page_labels, pattern)
         for run in range(1 if starts else runs):
             draw = random_seed * runs + run

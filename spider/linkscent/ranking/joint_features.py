@@ -1,10 +1,14 @@
 """How each page stands among the others: by what they say, what they link to, and what links to them.
 
-Every feature comes from sums over the pages, so the cost is linear, and the order of the pages doesn't matter.
+Every feature comes from sums over the pages, so the cost is linear and their order doesn't matter.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.special import expit
 
@@ -15,79 +19,119 @@ from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.query import Query
 from linkscent.text.tfidf import document_frequencies, inverse_document_frequency
 
-VARIED, ALIKE = 0.4, 0.7  # mean closeness of two pages' points
-FEW_PAGES = 6
+VARIED, ALIKE = 0.4, 0.7  # the mean closeness of two pages' points
+FEW_PAGES = 6  # with so many others, they count half
 
 
 def uniformity(pages: PageFeatures) -> float:
     """From 0 if the topic model tells the pages well apart, as in an encyclopedia, to 1, as in one program's manual."""
-    roots, count = np.sqrt(pages["point"]), len(pages)
+    roots = np.sqrt(pages["point"])
+    placed = np.count_nonzero(roots.any(axis=1))
     pairs = np.square(roots.sum(axis=0)).sum() - np.square(roots).sum()
-    usual = (pairs + 2 * ALIKE) / (np.count_nonzero(roots.any(axis=1)) * max(count - 1, 0) + 2)
+    usual = (pairs + 2 * ALIKE) / (placed * (placed - 1) + 2)
     return float(np.clip((usual - VARIED) / (ALIKE - VARIED), 0, 1))
 
 
-def joint_features(query: Query, pages: PageFeatures, own: Floats, local_points: Floats, graph: LinkGraph) -> dict[str, Floats]:
-    p, n = expit(own).astype(np.float32), len(pages)
-    best = p**3 * ~is_listing(pages["link_share"])
-    centred, one = p - p.mean(), np.ones(n, np.float32)
-    among = graph.content[:, graph.own]
-    spaces = {
-        "terms": _tfidf(pages["terms"], pages["counts"]),
-        "cited": _weighted(graph.all),
-        "citing": sparse_unit_length(csr_array(scaled_rows(among, 1 / np.sqrt(graph.sizes + 3)).T)),
-        "prefixes": _tfidf(pages["prefixes"], np.ones(pages["prefixes"].shape)),
-        "local": np.sqrt(local_points),
-        "point": np.sqrt(pages["point"]),
-        "vector": pages["vector"],
-    }
-    F = {name: pages[name] for name in ("page_words", "opening_words", "url_words", "closeness", "meaning")}
-    present = (pages["keywords"] > 0).sum(axis=0)
-    F["rare_words"] = query.keywords.coverage(pages["keywords"].astype(np.float32), np.log((n + 2) / (present + 0.5)) * (present > 0) + 0.05)
-    F["rare_words_c"] = F["rare_words"] - F["rare_words"].mean()
-    F["closeness_c"] = F["closeness"] - F["closeness"].mean()
-    top = p @ p**3 / (p**3).sum()
-    F |= {"clear": np.maximum(own - 1, 0), "unlikely": np.minimum(own + 2, 0), "mean": one * p.mean(), "top": one * top, "relative": p / top, "own_c": own - own.mean()}
-    for name, X in spaces.items():
-        squares = (X * X).sum(axis=1)
+class Similarity:
+    """Between pages, as the products of their (pages, anything) rows. No page is compared with itself."""
 
-        def total(weights, X=X, squares=squares):
-            return X @ (weights @ X) - weights * squares
+    def __init__(self, rows: Floats | Sparse, probabilities: Floats, support: Floats) -> None:
+        self._rows, self._squares = rows, (rows * rows).sum(axis=1)
+        self._probabilities, self._support = probabilities, support
 
-        like = total(best) / (best.sum() - best + 0.05)
-        scale = best @ like / (best.sum() + 0.05) + 0.01
-        relative = np.minimum(like / scale, 1.5)
-        contrast = like - total(1 - p) / ((1 - p).sum() - (1 - p) + 0.05)
-        mean = total(centred) / (total(one) + 0.1)
-        F[f"like_{name}"], F[f"rel_{name}"], F[f"relm_{name}"] = like, relative, one * relative.mean()
-        F[f"relw_{name}"] = relative * top
-        F[f"con_{name}"], F[f"conr_{name}"] = contrast, np.clip(contrast / scale, -1.5, 1.5)
-        F[f"conz_{name}"] = np.clip((contrast - contrast.mean()) / (contrast.std() + 0.003), -3, 3)
-        F[f"mean_{name}"], F[f"meanz_{name}"] = mean, np.clip(mean / (mean.std() + 0.01), -3, 3)
-    F["listed"] = graph.mean_of_sources(centred, graph.endorsement, 0.5)[graph.own]
-    F["linked"] = graph.mean_of_sources(centred, 30 / (graph.sizes + 10), 0.5)[graph.own]
-    F["links_to"] = among @ centred / (among.sum(axis=1) + 2)
-    # the pages beside it in lists
-    counts, sums = among.sum(axis=1), among @ centred
-    for tag, weight in {"list": graph.endorsement, "any": 30 / (graph.sizes + 10)}.items():
-        W = scaled_rows(among, weight / (counts + 2)).T
-        F[f"beside_{tag}"] = (W @ sums - centred * W.sum(axis=1)) / (W @ (counts + 2) + 0.5)
-    hub = (centred + 0.0) * 0.5 + sums / (counts + 2)
-    F["best_list"] = np.maximum(scaled_rows(among, np.maximum(hub, 0) * np.minimum(graph.endorsement, 1)).max(axis=0).toarray(), 0)
-    F["best_listp"] = scaled_rows(among, p * np.minimum(graph.endorsement, 1)).max(axis=0).toarray()
-    F["context"] = one
-    share = (n - 1) / (n - 1 + FEW_PAGES)
-    return {"bias": one, "own": own, "own_context": share * own} | {name: np.asarray(share * it, np.float32) for name, it in F.items()}
+    def _total(self, weights: Floats) -> Floats:
+        return np.asarray(self._rows @ (weights @ self._rows) - weights * self._squares)
+
+    def _mean(self, weights: Floats) -> Floats:
+        return np.asarray(self._total(weights) / (weights.sum() - weights + 0.05))
+
+    @cached_property
+    def to_best(self) -> Floats:
+        return self._mean(self._support)
+
+    @cached_property
+    def _among_best(self) -> float:
+        return float(self._support @ self.to_best / (self._support.sum() + 0.05) + 0.01)
+
+    def relative(self) -> Floats:
+        """To the best pages, as a share of theirs to each other."""
+        return np.minimum(self.to_best / self._among_best, 1.5)
+
+    def contrast(self) -> Floats:
+        """How much more each page is like the best pages than like the poor ones, on the same scale."""
+        return np.clip((self.to_best - self._mean(1 - self._probabilities)) / self._among_best, -1.5, 1.5)
+
+    def vote(self) -> Floats:
+        """How far the pages like each one are above the mean, in standard deviations."""
+        probabilities = self._probabilities
+        votes = self._total(probabilities - probabilities.mean()) / (self._total(np.ones_like(probabilities)) + 0.1)
+        return np.clip(votes / (votes.std() + 0.01), -3, 3)
 
 
-def _tfidf(buckets: NDArray[np.uint32], counts: NDArray[np.floating]) -> Sparse:
-    used = buckets > 0
+class JointContext:
+    """What the features are computed from. `own` has each page's log odds by its own content."""
+
+    def __init__(self, query: Query, pages: PageFeatures, own: Floats, graph: LinkGraph) -> None:
+        self.query, self.pages, self.graph = query, pages, graph
+        self.probabilities: Floats = expit(own.clip(-20, 20))
+        cubes = self.probabilities**3
+        self.best_probability = float(self.probabilities @ cubes / cubes.sum())
+        support = cubes * ~is_listing(pages["link_share"])
+        citing = scaled_rows(graph.content[:, graph.own], 1 / np.sqrt(graph.sizes + 3)).T
+        spaces = _terms(pages), np.sqrt(pages["point"]), _tfidf(graph.all), sparse_unit_length(csr_array(citing)), pages["vector"]
+        self.terms, self.factors, self.outlinks, self.inlinks, self.vectors = (
+            Similarity(rows, self.probabilities, support) for rows in spaces
+        )
+
+
+def _listed(x: JointContext) -> ArrayLike:
+    """The pages that link to it, above all short lists, against the mean."""
+    return x.graph.endorsements(x.probabilities - x.probabilities.mean())[x.graph.own]
+
+
+def _rare_words(x: JointContext) -> ArrayLike:
+    """The phrase's words, by their idf among these pages."""
+    keywords = x.pages["keywords"].astype(np.float32)
+    pages_with = np.count_nonzero(keywords, axis=0)
+    return x.query.keywords.coverage(keywords, np.log((len(keywords) + 2) / (pages_with + 0.5)) * (pages_with > 0) + 0.05)
+
+
+class JointFeature(NamedTuple):
+    name: str
+    source: str  # as a link feature's
+    compute: Callable[[JointContext], ArrayLike]
+
+
+JOINT_FEATURES = [
+    JointFeature("words_of_good_pages", "words", lambda x: x.terms.vote()),
+    JointFeature("rare_words", "words", _rare_words),
+    JointFeature("closeness", "pretrained", lambda x: x.pages["closeness"]),
+    JointFeature("factors_of_best_pages", "pretrained", lambda x: x.factors.contrast()),
+    JointFeature("meaning_of_best_pages", "encoder", lambda x: x.vectors.to_best),
+    JointFeature("outlinks_of_best_pages", "neighbours", lambda x: x.outlinks.relative() * x.best_probability),
+    # Where nearly all pages link as the best ones do, the crawl is inside a section on the topic.
+    JointFeature("one_section", "neighbours", lambda x: x.outlinks.relative().mean()),
+    JointFeature("linked_with_best_pages", "neighbours", lambda x: x.inlinks.to_best),
+    JointFeature("linked_from_good_pages", "neighbours", _listed),
+]
+
+
+def joint_features(query: Query, pages: PageFeatures, own: Floats, graph: LinkGraph) -> dict[str, Floats]:
+    """A bias and `own`; then a second bias and JOINT_FEATURES, which count for more as the pages grow in number."""
+    context, ones = JointContext(query, pages, own, graph), np.ones(len(pages), np.float32)
+    share = ones * (len(pages) - 1) / (len(pages) - 1 + FEW_PAGES)
+    joint = {feature.name: share * np.asarray(feature.compute(context), np.float32) for feature in JOINT_FEATURES}
+    return {"bias": ones, "own": own, "joint_bias": share} | joint
+
+
+def _terms(pages: PageFeatures) -> Sparse:
+    used = pages["terms"] > 0
+    distinct, columns = np.unique(pages["terms"][used], return_inverse=True)
     ends = np.append(0, used.sum(axis=1).cumsum())
-    distinct, columns = np.unique(buckets[used], return_inverse=True)
-    return _weighted(csr_array((counts[used].astype(np.float32), columns, ends), shape=(len(buckets), len(distinct))))
+    return _tfidf(csr_array((pages["counts"][used].astype(np.float32), columns, ends), (len(pages), len(distinct))))
 
 
-def _weighted(counts: Sparse) -> Sparse:
+def _tfidf(counts: Sparse) -> Sparse:
     """By the idf among these pages, at unit length."""
     idf = inverse_document_frequency(document_frequencies(counts), counts.shape[0])
     return sparse_unit_length(csr_array((counts.data * idf[counts.indices], counts.indices, counts.indptr), counts.shape))

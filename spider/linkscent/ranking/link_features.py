@@ -123,11 +123,6 @@ def _blocks(x: LinkBatch) -> ArrayLike:
     return [hashes.bucket(f"block {at} {page.url}") for at, page in zip(x.sections, x.documents, strict=True)]
 
 
-def _ancestor_reward(x: LinkBatch) -> ArrayLike:
-    earlier = np.maximum(x.of_link_to_source("source_reward"), 0.7 * x.of_link_to_source("ancestor_reward"))
-    return np.asarray((1 + x["in_content"]) / 2 * earlier)
-
-
 def _repeats(x: LinkBatch) -> ArrayLike:
     """Minus the number of repeated pages in a row that end with the link's own."""
     return np.where(x.of_source("reward") < 0, np.maximum(x.of_link_to_source("repeats") - 1, -MAX_REPEATS), 0)
@@ -180,8 +175,6 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("refined_target", "adapted", lambda x: weighted_sums(x["point"], x.values.factors)),
     Derived("seen_flow", "adapted", lambda x: weighted_sums(x["point"], x.values.flow)),
     Derived("anchor_factors", "adapted", lambda x: x.values.of_terms(x.links, slice(ANCHOR_TERMS))),
-    Derived("context_factors", "adapted", lambda x: x.values.of_terms(x.links, slice(ANCHOR_TERMS, None))),
-    Derived("citing_factors", "adapted", lambda x: x.values.of_citing_pages(x["url"])),
     Derived("like_marked_pages", "adapted", lambda x: x.vectors @ x.feedback.direction if x.feedback else 0),
     Derived("marked_factors", "adapted", lambda x: x.feedback.of_points(x["point"]) if x.feedback else 0),
     # The sentence encoder
@@ -195,18 +188,16 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("like_good_anchors", "encoder", lambda x: x.vectors @ x.values.anchor_direction),
     # The pages that led to it, and the rewards of links in the same groups
     Stored("source_reward", "neighbours", Pool.MAX, lambda x: (1 + x["in_content"]) / 2 * np.minimum(x.of_source("relevance"), 4 * x.of_source("novelty") - 0.25)),
-    Stored("ancestor_reward", "neighbours", Pool.MAX, _ancestor_reward),
     Stored("repeats", None, Pool.MAX, _repeats),
     Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
     Stored("block_match", "neighbours", Pool.MAX, lambda x: (x.block_sums(x["match"]) + 3 * UNRELATED_COSINE) / (x.block_sums() + 3)),
-    *[Derived(name, "neighbours", lambda x, name=name: x.values.by_url[name][x.columns]) for name in "listed linked best_list best_listp beside_list beside_any best_hub good_sources cited_share cited_contrast dense_hub".split()],
-    Derived("page_reward", "neighbours", lambda x: x.groups.mean_reward(x["source"])),
+    Derived("linked_from_good_pages", "neighbours", lambda x: x.values.endorsements[x.columns]),
+    Derived("in_a_good_list", "neighbours", lambda x: x.values.best_lists[x.columns]),
+    Derived("beside_good_links", "neighbours", lambda x: x.values.best_hubs[x.columns]),
     Derived("block_reward", "neighbours", lambda x: x.groups.mean_reward(x["block"])),
     Derived("shape_reward", "neighbours", lambda x: x.groups.mean_reward(x["shape"])),
     Derived("prefix_reward", "neighbours", lambda x: x.prefix.mean_reward),
     Derived("prefix_match", "neighbours", lambda x: x.prefix.mean_match),
-    Derived("low_yield_page", "neighbours", lambda x: -x.groups.shortfall(x["source"])),
-    Derived("low_yield_block", "neighbours", lambda x: -x.groups.shortfall(x["block"])),
     Derived("low_yield_region", "neighbours", lambda x: -x.groups.shortfall(x.prefix.region)),
     Derived("after_repeats", "neighbours", lambda x: -x["repeats"] * (x["repeats"] + 1)),  # one may be chance
     Derived("wasteful_page", "neighbours", lambda x: -x.groups.waste(x["source"])),
@@ -220,20 +211,9 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("untried_list", "exploration", lambda x: x["block_size"] * np.sqrt(x.groups.uncertainty(x["block"]))),
     # Untried places and likely hubs. Most count only while the harvest is low, and some only at the start.
     Stored("near_a_seed", "exploration", Pool.MAX, lambda x: -np.log(x.depths + 2)),
-    Derived("untried_page", "exploration", lambda x: x.groups.uncertainty(x["source"])),
-    Derived("linking_pages", "exploration", lambda x: np.log1p(x["pages"])),
     Stored("in_listing", "exploration", Pool.MAX, lambda x: x["in_content"] * x.of_source("link_share")),
     Stored("anchor_length", "exploration", Pool.MEAN, lambda x: np.log1p([len(text.anchor) for text in x.texts])),
-    Derived("shape_listings", "exploration", lambda x: x.values.listing_share(x["shape"])),
-    Derived("shape_listing_match", "exploration", lambda x: x.values.listing_share(x["shape"]) * x["match"]),
-    Derived("untried_shape", "exploration", lambda x: x.groups.uncertainty(x["shape"])),
-    Derived("low_harvest_meaning", "encoder", lambda x: x.values.low_harvest * x["meaning"]),
-    Derived("low_harvest_words", "words", lambda x: x.values.low_harvest * x["anchor_words"]),
-    Derived("low_harvest_listing", "exploration", lambda x: x.values.low_harvest * x.values.listing_share(x["shape"])),
-    Derived("low_harvest_prefix_size", "exploration", lambda x: x.values.low_harvest * np.log1p(x["pages"])),
-    Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.good_vectors.T).max(axis=1, initial=0)),
-    Derived("folder", "exploration", lambda x: x.folder),
-    Derived("short_path", "exploration", lambda x: -x["path_depth"]),
+    Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.best_vectors.T).max(axis=1, initial=0)),
     Derived(
         "low_harvest_untried_region",
         "exploration",
@@ -242,7 +222,6 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("low_harvest_folder", "exploration", lambda x: x.values.low_harvest * x.folder),
     Derived("low_harvest_short_path", "exploration", lambda x: x.values.low_harvest * -x["path_depth"]),
     Derived("low_harvest_near_a_seed", "exploration", lambda x: x.values.low_harvest * x["near_a_seed"]),
-    Derived("low_harvest_hub_meaning", "exploration", lambda x: x.values.low_harvest * x.hub_meaning),
     Derived("opening_near_a_seed", "exploration", lambda x: x.values.opening * x["near_a_seed"]),
     Derived("opening_early_on_page", "exploration", lambda x: x.values.opening * -x["position"]),
     Derived("opening_hub_meaning", "exploration", lambda x: x.values.opening * x.hub_meaning),

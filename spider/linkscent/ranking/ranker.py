@@ -88,13 +88,12 @@ class Ranker:
     def _judge(self) -> None:
         """Score the history afresh, and revise the rewards to match."""
         history = self.history
-        self._fold_in()
         self._graph = LinkGraph(history)
         self.mode = Mode(encoder_applies(self.query, history), bool(self.query.titles))
         if not len(history):
             self.scores = np.zeros(0)
             return
-        judged, is_marked = self.relevance.score(history, self._local_points, self._graph), history["verdict"] != 0
+        judged, is_marked = self.relevance.score(history, self._graph), history["verdict"] != 0
         self.scores, before = judged.scores, history["reward"].copy()
         history["relevance"] = np.where(is_marked, history["verdict"] > 0, judged.relevance)
         history["reward"] = rewards(np.where(is_marked, history["verdict"] > 0, judged.scores), history["novelty"])
@@ -131,7 +130,7 @@ class Ranker:
         if self.fits_factors and last_fit(self.page_count) > self._fitted_at:
             self.fit_factors(last_fit(self.page_count))
         self._fold_in()
-        self._values.fit(history, self.local, self._local_points, self._graph)
+        self._values.fit(history, self._local_points, self._graph)
         self._values.measure_harvest(history, self.groups, self.page_count)
         self.prior = self._used * weights.of(self.mode, "links", self._names, uniformity(history))
         spreads = self._used * weights.spreads(self.mode, self._names) * ("trust" not in self._without)

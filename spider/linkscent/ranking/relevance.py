@@ -67,7 +67,7 @@ class RelevanceModel(ABC):
     def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         """That each page is wanted, by its own content. `crawled` shows what a usual page is like."""
 
-    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
+    def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         """Judge pages together. A page's own verdict is left out, since that may be undone."""
         parts = {"its own content": self.log_odds(pages, pages), FEEDBACK: _feedback_shift(pages)}
         probabilities = expit(sum(parts.values()))
@@ -81,12 +81,12 @@ class JointRelevance(RelevanceModel):
         """`without` names the sources of evidence that an ablation leaves out."""
         self._query, self._without, self.threshold = query, without, query.weights.threshold
 
-    def features(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> dict[str, Floats]:
+    def features(self, pages: PageFeatures, graph: LinkGraph) -> dict[str, Floats]:
         own = self.log_odds(pages, pages) + pages["feedback_shift"] + _clipped_logit(1 - pages["excluded"]).clip(max=0)
-        return joint_features(self._query, pages, own, local_points, graph)
+        return joint_features(self._query, pages, own, graph)
 
-    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
-        query, features = self._query, self.features(pages, local_points, graph)
+    def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
+        query, features = self._query, self.features(pages, graph)
         mode = Mode(encoder_applies(query, pages), bool(query.titles))
         weights = query.weights.of(mode, "score", list(features), uniformity(pages))
         parts = {"all": np.column_stack(list(features.values())) @ weights}
@@ -125,7 +125,7 @@ class FunctionRelevance(RelevanceModel):
     def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         return _clipped_logit(pages["measures"][:, 0])
 
-    def score(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> Scores:
+    def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         # By way of the shortest decimal, so that an answer of 0.9 isn't stored as 0.8999999761.
         return Scores(pages["measures"][:, 0], pages["measures"][:, 0].astype(str).astype(float), {})
 

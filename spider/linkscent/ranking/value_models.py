@@ -3,20 +3,17 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linkscent.core.arrays import Floats, scaled_rows
+from linkscent.core.arrays import Floats
 from linkscent.model.factor_space import unpack
 from linkscent.model.regression import ridge
 from linkscent.ranking.group_statistics import GroupStatistics
 from linkscent.ranking.hashes import BUCKETS
 from linkscent.ranking.link_graph import LinkGraph
-from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.links import VECTOR_SCALE, LinkFeatures, PageFeatures
-from linkscent.ranking.local_factors import LocalFactors
 
 HARVEST_PAGES, GOOD_REWARD = 8, 0.7
-OPENING_PAGES = 24
+OPENING_PAGES, BEST_PAGES = 24, 10
 
 
 class ValueModels:
@@ -26,14 +23,13 @@ class ValueModels:
         self._term_sums, self._term_uses = np.zeros((2, BUCKETS), np.float32)
         self._terms = np.zeros(0, np.intp)
 
-    def fit(self, pages: PageFeatures, local: LocalFactors | None, local_points: Floats, graph: LinkGraph) -> None:
+    def fit(self, pages: PageFeatures, local_points: Floats, graph: LinkGraph) -> None:
         """`local_points` has each page's point in the local factors."""
         surplus = pages["reward"] - pages["reward"].sum() / max(len(pages), 1)
         # The refined target: the value of each pretrained factor, and of each local one.
         points = pages["point"]
         self.factors = points.T @ surplus / (points.sum(axis=0) + 0.5)
-        self._local, self._local_values = local, ridge(local_points, surplus, 0.3)
-        page_values = local_points @ self._local_values
+        page_values = local_points @ ridge(local_points, surplus, 0.3)
         # The flow seen in this crawl, from each link's point to its page's, times the value of landing there.
         departures = unpack(pages["link"]["point"], points.shape[1])
         self.flow = departures.T @ (page_values + points @ self.factors) / (departures.sum(axis=0) + 1)
@@ -41,38 +37,16 @@ class ValueModels:
         self.page_direction = surplus @ pages["vector"] / (len(pages) + 3)
         self.anchor_direction = ridge(pages["link"]["vector"].astype(np.float32) / VECTOR_SCALE, surplus, 2)
         self._fit_links(pages, graph)
-        best = np.argsort(-pages["reward"])[:10]
-        self.good_vectors = pages["vector"][best] * pages["reward"][best, None]
-        self._shapes, self._listings = pages["link"]["shape"], is_listing(pages["link_share"])
-
-    def listing_share(self, shapes):
-        same = shapes[:, None] == self._shapes
-        return (same @ self._listings.astype(np.float32) + 0.1) / (same.sum(axis=1) + 1)
+        best = np.argsort(-pages["reward"])[:BEST_PAGES]
+        self.best_vectors = pages["vector"][best] * pages["reward"][best, None]
 
     def _fit_links(self, pages: PageFeatures, graph: LinkGraph) -> None:
-        self.graph, p = graph, pages["relevance"]
-        r = np.maximum(pages["reward"], 0)
-        centred = p - p.sum() / (len(p) + 1)
-        among = graph.content[:, graph.own]
-        counts, sums = among.sum(axis=1), among @ (r - r.sum() / (len(r) + 1))
-        beside, any_ = sums / (counts + 2), 30 / (graph.sizes + 10)
-        top = lambda values: scaled_rows(graph.content, values).max(axis=0).toarray() if len(p) else np.zeros(1)
-        strength = np.minimum(graph.endorsement, 1)
-        good, bad = r**2, (1 - r) ** 2
-        share = good @ graph.all / (good.sum() + 1)
-        self.by_url = {
-            "listed": graph.mean_of_sources(centred, graph.endorsement, 0.5),
-            "linked": graph.mean_of_sources(centred, any_, 0.5),
-            "beside_list": graph.mean_of_sources(beside, graph.endorsement, 0.5),
-            "beside_any": graph.mean_of_sources(beside, any_, 0.5),
-            "best_list": top(np.maximum(centred / 2 + beside, 0) * strength),
-            "best_listp": top(p * strength),
-            "best_hub": top((among @ r + p) / (counts + 3)),
-            "dense_hub": top((among @ r) / (graph.sizes + 5)),
-            "good_sources": np.log1p(good @ graph.content),
-            "cited_share": share,
-            "cited_contrast": share - bad @ graph.all / (bad.sum() + 1),
-        }
+        """What the pages that link to a URL say of it, by their latest scores. Each has a value for each column."""
+        self.graph, relevance = graph, pages["relevance"]
+        self.endorsements = graph.endorsements(relevance - relevance.sum() / (len(pages) + 1))
+        self.best_lists = graph.best_source(relevance * np.minimum(graph.weights, 1))
+        earned = graph.content[:, graph.own] @ np.maximum(pages["reward"], 0)
+        self.best_hubs = graph.best_source(earned / (graph.sizes + 5))
 
     def measure_harvest(self, pages: PageFeatures, groups: GroupStatistics, page_count: int) -> None:
         """Set three factors, each from 0 to 1, that switch exploration on and off."""
@@ -89,9 +63,6 @@ class ValueModels:
         terms, idfs = links["terms"][:, part].astype(np.intp), links["idfs"][:, part].astype(np.float32)
         values = self._term_sums[terms] / (self._term_uses[terms] + 2) * idfs
         return np.asarray(values.sum(axis=1) / (idfs.sum(axis=1) + 8))
-
-    def of_citing_pages(self, urls: NDArray[np.uint32]) -> Floats | float:
-        return self._local.cited_by(urls, self._local_values) if self._local else 0
 
     def _fit_terms(self, pages: PageFeatures, page_values: Floats) -> None:
         """A term has the value of its pages' factors. This covers terms first seen since the factors were fitted."""
