@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from training_webs import Task, TrainingWeb
 
 from linkscent.ranking.joint_features import uniformity
 from linkscent.ranking.link_features import extract_link_features, pool_links
@@ -13,10 +12,11 @@ from linkscent.ranking.query import Query
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.relevance import ExamplePage, ExampleRelevance
 from linkscent.ranking.weights import Mode, Weights
+from training_webs import Task, TrainingWeb
 
 IN_FLIGHT, RERANKED, EXAMPLES = 2, 1000, 8
 RECORDED_BEST, RECORDED_OTHERS = 60, 60
-HUB_VALUE, RICH_HUB = 0.7, 5
+LIST_VALUE, GATEWAY_VALUE, RICH_HUB = 0.5, 1, 5
 
 
 class Choice(NamedTuple):
@@ -31,7 +31,8 @@ class Choice(NamedTuple):
 @dataclass
 class Record:
     web: str
-    phrase: str
+    task: Task
+    examples: list[int]
     hits: np.ndarray  # whether each page fetched was on topic
     possible: int  # the most that there could have been
     scores: np.ndarray
@@ -66,9 +67,13 @@ def crawl(web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], 
             ranker.update()
         # As in a real crawl, a menu's links count only the first time.
         found = {web.numbers[url]: link for url, link in best_links(document).items() if url in web.numbers}
-        found = {at: it for at, it in found.items() if not taken[at] and (it.start is not None or not links["pages"][at])}
+        found = {
+            at: it for at, it in found.items() if not taken[at] and (it.start is not None or not links["pages"][at])
+        }
         targets = np.array(list(found), int)
-        batch = LinkBatch(query, [SourcePage(document, [*found.values()], depths[page])], features, ranker.mode.with_encoder)
+        batch = LinkBatch(
+            query, [SourcePage(document, [*found.values()], depths[page])], features, ranker.mode.with_encoder
+        )
         new, fresh = extract_link_features(batch), links["pages"][targets] == 0
         ranker.groups.add_urls(new[fresh])
         depths[targets[fresh]] = depths[page] + 1
@@ -84,11 +89,13 @@ def crawl(web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], 
             in_flight.append(best)
             taken[best] = True
     possible = min(task.wanted.sum() - len(unavailable), task.budget)
-    return Record(web.name, task.phrase, task.wanted[order], possible, ranker.scores, ranker.history.copy(), choices)
+    return Record(
+        web.name, task, unavailable, task.wanted[order], possible, ranker.scores, ranker.history.copy(), choices
+    )
 
 
 def _choice(web: TrainingWeb, left: np.ndarray, ranker: Ranker, links: np.ndarray, queued: np.ndarray, rng) -> Choice:
-    """A link is worth 1 if its page is on topic, and more if that page leads to others, with little else to choose."""
+    """A link is worth 1 if its page is on topic. It gains if that page lists others, or leads to unseen ones."""
     best, rest = queued[:RECORDED_BEST], queued[RECORDED_BEST:]
     others = rng.choice(rest, min(RECORDED_OTHERS, len(rest)), replace=False)
     sample = np.concatenate([best, others])
@@ -97,5 +104,5 @@ def _choice(web: TrainingWeb, left: np.ndarray, ranker: Ranker, links: np.ndarra
     good = onward @ left
     hub = (1 - np.exp(-good / RICH_HUB)) * np.sqrt(good / np.maximum(np.diff(onward.indptr), 1))
     unseen = 1 - np.exp(-(onward @ (left & (links["pages"] == 0))) / RICH_HUB)
-    values = np.column_stack([left[sample], hub, unseen]).astype(np.float32)
+    values = (left[sample] + LIST_VALUE * hub + GATEWAY_VALUE * unseen).astype(np.float32)
     return Choice(ranker.feature_matrix(links[sample]).copy(), values, stands_for, uniformity(ranker.history))

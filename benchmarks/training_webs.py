@@ -1,4 +1,4 @@
-"""The webs and topics that webs.toml lists. Parsed pages and encoded texts are cached on disk, between rounds and runs."""
+"""The webs and topics that webs.toml lists. Parsed pages and encoded texts are cached on disk."""
 
 import asyncio
 import pickle
@@ -96,7 +96,9 @@ class TrainingWeb:
         def compute():
             rows = [sorted({self.numbers[it.url] for it in self._document(at).links} - {at}) for at in range(len(self))]
             ends = np.cumsum([0, *map(len, rows)])
-            return csr_array((np.ones(ends[-1], np.float32), [it for row in rows for it in row], ends), (len(self),) * 2)
+            return csr_array(
+                (np.ones(ends[-1], np.float32), [it for row in rows for it in row], ends), (len(self),) * 2
+            )
 
         return self._disk.get("links", compute)
 

@@ -11,7 +11,6 @@ from linkscent.cli.options import DEFAULT_DB, Db
 from linkscent.cli.terminal import count_of, echo, progress_bar, run
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import ON_TOPIC
 from linkscent.export.formats import FORMATS
 
 MANY_PAGES = 200
@@ -24,7 +23,9 @@ def export(
     out: Annotated[
         Path | None, Option(metavar="PATH", help="A new file, or a folder for Markdown.  [default: standard output]")
     ] = None,
-    min_score: Annotated[float, Option(metavar="0..1", help="The score from which a page is on topic.")] = ON_TOPIC,
+    min_score: Annotated[
+        float | None, Option(metavar="0..1", help="The least score to list.  [default: the crawl's threshold]")
+    ] = None,
     gone: Annotated[bool, Option("--gone", help="The last good copies of pages that a refresh found gone.")] = False,
     no_links: Annotated[bool, Option("--no-links", help="Leave links' addresses out of the Markdown.")] = False,
 ) -> None:
@@ -35,7 +36,7 @@ def export(
     """
     from linkscent.export.exporter import export, format_for
 
-    if [all_pages, gone, min_score != ON_TOPIC].count(True) > 1:
+    if [all_pages, gone, min_score is not None].count(True) > 1:
         raise SettingsError("Give only one of --all, --min-score and --gone.")
     out = None if out == Path("-") else out
     format = format_for(out, format)
@@ -57,7 +58,8 @@ def export(
     if not count and gone:
         echo("No page has gone.")
     elif not count and not all_pages:
-        echo(f"No page scores {min_score:g} or more. Lower --min-score, or list every page with --all.")
+        problem = "is on topic" if min_score is None else f"scores {min_score:g} or more"
+        echo(f"No page {problem}. Lower --min-score, or list every page with --all.")
     elif out:
         echo(f"Wrote {count_of(count, 'page')} to {out}.")
 

@@ -90,7 +90,7 @@ class Document:
     directives: Directives = Directives()  # noqa: RUF009 - a tuple
 
 
-ON_TOPIC = 0.5  # the score from which a page counts as on topic
+ON_TOPIC = 0.5  # the score from which a page counts as on topic, unless its crawl has a trained threshold
 MAX_REDIRECTS = 8
 
 
@@ -148,6 +148,11 @@ class Request:
     is_revisit: bool = False  # it has been answered before
 
 
+class ScoreExplanation(NamedTuple):
+    parts: dict[str, float]  # of the log odds
+    remarks: list[str]  # on whatever else has set the score
+
+
 @dataclass(frozen=True, slots=True)
 class Relevance:
     """How well a page fits the phrase."""
@@ -173,9 +178,10 @@ class Reading(NamedTuple):
 class _Deferred:
     """What a `Page` fills its fields from. They are kept in a base class so that they aren't fields themselves."""
 
-    __slots__ = ("_find_passage", "_read")
+    __slots__ = ("_find_passage", "_read", "_threshold")
     _find_passage: Callable[[str], str]
     _read: Callable[[], Reading]
+    _threshold: float
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -225,26 +231,38 @@ class Page(_Deferred):
 
     @property
     def on_topic(self) -> bool:
-        """Whether the score is at least 0.5."""
-        return self.score is not None and self.score >= ON_TOPIC
+        """Whether the score reaches the crawl's threshold, from which `export` lists a page."""
+        return self.score is not None and self.score >= getattr(self, "_threshold", ON_TOPIC)
 
 
 def deferred_page(
-    url: str, title: str, score: float | None, read: Callable[[], Reading], find_passage: Callable[[str], str]
+    url: str,
+    title: str,
+    score: float | None,
+    read: Callable[[], Reading],
+    find_passage: Callable[[str], str],
+    threshold: float,
 ) -> Page:
     """A page that calls `read` and `find_passage` only if a field needs them."""
     page = object.__new__(Page)
-    page._set(url=url, title=title, score=score, _read=read, _find_passage=find_passage)
+    page._set(url=url, title=title, score=score, _read=read, _find_passage=find_passage, _threshold=threshold)
     return page
 
 
-def quick_page(url: str, title: str, text: str, score: float | None, find_passage: Callable[[str], str]) -> Page:
+def quick_page(
+    url: str,
+    title: str,
+    text: str,
+    score: float | None,
+    find_passage: Callable[[str], str],
+    threshold: float = ON_TOPIC,
+) -> Page:
     """A page with the text that steers a crawl, and no Markdown or details."""
-    return deferred_page(url, title, score, partial(Reading, text), find_passage)
+    return deferred_page(url, title, score, partial(Reading, text), find_passage, threshold)
 
 
 def with_reading(page: Page, read: Callable[[], Reading]) -> Page:
-    return deferred_page(page.url, page.title, page.score, read, page._find_passage)
+    return deferred_page(page.url, page.title, page.score, read, page._find_passage, page._threshold)
 
 
 class FeedbackKind(StrEnum):

@@ -1,10 +1,10 @@
 """Lists a database's pages, best first and each once."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, StoreError
@@ -21,12 +21,13 @@ MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a temp
 
 
 async def read_pages(
-    db: Db, *, all_pages: bool = False, min_score: float = ON_TOPIC, gone: bool = False, links: bool = True
+    db: Db, *, all_pages: bool = False, min_score: float | None = None, gone: bool = False, links: bool = True
 ) -> list[Page]:
-    """Return the pages in `db` that score `min_score` or more, best first and without duplicates.
+    """Return the pages in `db` that are on topic, best first and without duplicates.
 
-    With `all_pages`, return every stored page. With `gone`, return the last good copies of the pages that a refresh
-    found gone. Without `links`, each page's `markdown` has the text of its links but not their addresses.
+    `min_score` replaces the crawl's own threshold. With `all_pages`, return every stored page. With `gone`, return the
+    last good copies of the pages that a refresh found gone. Without `links`, each page's `markdown` has the text of
+    its links but not their addresses.
     """
     async with Store(db) as store, store.transaction():
         return [page async for page in results(store, await select(store, all_pages, min_score, gone), links=links)]
@@ -35,7 +36,7 @@ async def read_pages(
 async def quick_pages(db: Db, *, all_pages: bool = False) -> list[Page]:
     """As `read_pages`, with the text that steered the crawl and no more, which costs no parsing."""
     async with Store(db) as store, store.transaction():
-        return [page async for page in results(store, await select(store, all_pages, ON_TOPIC), quick=True)]
+        return [page async for page in results(store, await select(store, all_pages), quick=True)]
 
 
 async def prune(db: Db) -> int:
@@ -53,11 +54,12 @@ class Selection(NamedTuple):
     gone: bool
     keeps_duplicates: bool
     find_passage: Callable[[str], str]
+    threshold: float
 
 
-async def select(store: Store, all_pages: bool, min_score: float, gone: bool = False) -> Selection:
+async def select(store: Store, all_pages: bool, min_score: float | None = None, gone: bool = False) -> Selection:
     """Choose the pages of `read_pages` by their scores, without reading any."""
-    if not 0 <= min_score <= 1:
+    if min_score is not None and not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
     if not (all_pages or gone or scoring):
@@ -65,10 +67,18 @@ async def select(store: Store, all_pages: bool, min_score: float, gone: bool = F
             f"{store.location} holds no crawl, so there is no topic to choose pages by. --all lists every page."
         )
     verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
-    all_pages = all_pages or gone
+    all_pages, threshold = all_pages or gone, threshold_of(scoring)
+    min_score = threshold if min_score is None else min_score
     ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
     find_passage = Passages((scoring or {}).get("cues", {})).best
-    return Selection(ranking if all_pages else _one_for_each_canonical(ranking), gone, all_pages, find_passage)
+    return Selection(
+        ranking if all_pages else _one_for_each_canonical(ranking), gone, all_pages, find_passage, threshold
+    )
+
+
+def threshold_of(scoring: Mapping[str, Any] | None) -> float:
+    """The score from which a crawl's pages are on topic."""
+    return float((scoring or {}).get("threshold", ON_TOPIC))
 
 
 async def results(
@@ -83,7 +93,9 @@ async def results(
             reading = await anext(readings)
             progress("Reading pages", done, len(ranking))
             if selection.keeps_duplicates or duplicates.is_new(reading.text or title):
-                yield deferred_page(url, title, score, partial(Reading, *reading), selection.find_passage)
+                yield deferred_page(
+                    url, title, score, partial(Reading, *reading), selection.find_passage, selection.threshold
+                )
 
 
 def _one_for_each_canonical(ranking: Sequence[PageScore]) -> list[PageScore]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkscent.core.records import ON_TOPIC, SITEMAP_ANCHOR, Document, Link, Page, Relevance, Request, quick_page
+from linkscent.core.records import SITEMAP_ANCHOR, Document, Link, OnProgress, Page, Relevance, Request, quick_page
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.budget import HarvestCounts
+from linkscent.crawl.final_scores import score_stored_pages
 from linkscent.crawl.outlinks import LinkingPage, OutlinkExtractor, queue_order
 from linkscent.crawl.pipeline import Documents
 from linkscent.crawl.scope import Scope
@@ -53,7 +54,7 @@ class RankedBatch:
     results: list[RankedUrl] = field(default_factory=list)
     pages: dict[str, Page] = field(default_factory=dict)
     history: list[tuple[str, bytes]] = field(default_factory=list)  # each page's features
-    revised_scores: dict[str, float] = field(default_factory=dict)  # of earlier pages
+    revised: dict[str, tuple[float, float]] = field(default_factory=dict)  # earlier pages' scores and rewards
     requests: list[Request] = field(default_factory=list)
     was_updated: bool = False  # whether the ranker's models were
 
@@ -93,13 +94,27 @@ class BatchRanker:
         async for rows in self.state.link_features():
             ranker.groups.add_urls(ranker.unpack_links([features for features, _ in rows]))
             self._add_rewards([(features, reward) for features, reward in rows if reward is not None])
-        history = await self.state.history()
-        ranker.restore(ranker.unpack_pages([row.features for row in history]), history[-1].number if history else 0)
+        history = await self.state.history(HISTORY_PAGES)
+        ranker.restore(self._unpack_history(history), history[-1].number if history else 0)
         self.scores.restore(history)
 
+    def _unpack_history(self, history: Sequence[HistoryRow]) -> PageFeatures:
+        """With their rewards as last revised."""
+        pages = self.ranker.unpack_pages([row.features for row in history]).copy()
+        pages["reward"] = [WASTED if row.reward is None else row.reward for row in history]
+        return pages
+
     async def recount(self) -> None:
-        harvest = self.scores.harvest
-        harvest.pages, harvest.on_topic = await self.state.count_pages(WASTED, self.ranker.verdicts)
+        harvest, ranker = self.scores.harvest, self.ranker
+        harvest.pages, harvest.on_topic = await self.state.count_pages(
+            ranker.relevance.threshold, WASTED, ranker.verdicts
+        )
+
+    async def score_all(self, progress: OnProgress) -> None:
+        """Replace the scores that pages were given as they came. Call it in a transaction."""
+        scores = await score_stored_pages(self.state, self.ranker, progress)
+        self.scores.stored |= {url: scores[url] for url in self.scores.stored.keys() & scores.keys()}
+        await self.recount()
 
     async def rerank_all(self) -> None:
         while self.policy.learns and (links := await self._next_in_turn()):
@@ -169,11 +184,11 @@ class BatchRanker:
         if ranker.is_update_due:
             ranker.update()
             ranked.was_updated = True
-        ranked.revised_scores = self.scores.update([page.url for page in batch.pages], ranked.was_updated)
+        ranked.revised = self.scores.update([page.url for page in batch.pages], ranked.was_updated)
         for document, row in zip(batch.pages, features, strict=True):
-            url, score = document.url, ranked.revised_scores.pop(document.url)
+            url, (score, _) = document.url, ranked.revised.pop(document.url)
             closeness, words, meaning, reward = row[["closeness", "page_words", "meaning", "reward"]].tolist()
-            relevance = Relevance(score, closeness, words, meaning if ranker.query.encoder else None)
+            relevance = Relevance(score, closeness, words, meaning if ranker.mode.with_encoder else None)
             ranked.results.append(RankedUrl(url, batch.entries[url].note, reward, relevance))
             ranked.history.append((url, row.tobytes()))
             ranked.pages[url] = self._page(document, score)
@@ -189,11 +204,13 @@ class BatchRanker:
         return requests
 
     def _page(self, document: Document, score: float) -> Page:
-        return quick_page(document.url, document.title, document.text, score, self._find_passage)
+        return quick_page(
+            document.url, document.title, document.text, score, self._find_passage, self.ranker.relevance.threshold
+        )
 
     async def _save(self, ranked: RankedBatch) -> None:
-        await self.state.add_history(self._last_history_number(), ranked.history, HISTORY_PAGES)
-        await self.state.save_results(ranked.results, ranked.revised_scores)
+        await self.state.add_history(self._last_history_number(), ranked.history)
+        await self.state.save_results(ranked.results, ranked.revised)
         await self.frontier.add(ranked.requests)
         await self.frontier.promote_sitemap(FREE_SITEMAPS + self.ranker.page_count // PAGES_A_SITEMAP)
 
@@ -244,30 +261,30 @@ class ScoreTracker:
         if entry.relevance:
             self.stored.pop(entry.request.url, None)
             self.harvest.pages -= 1
-            was_counted = entry.relevance.score >= ON_TOPIC and entry.reward != WASTED
+            was_counted = entry.relevance.score >= self._ranker.relevance.threshold and entry.reward != WASTED
             self.harvest.on_topic -= self._ranker.verdicts.get(entry.request.url, was_counted)
 
-    def update(self, new_urls: Sequence[str], revise_others: bool) -> dict[str, float]:
-        """Call it once the ranker has learned the new pages. Returns their scores, and others that have moved."""
+    def update(self, new_urls: Sequence[str], revise_others: bool) -> dict[str, tuple[float, float]]:
+        """Call it once the ranker has the new pages. Returns their scores and rewards, and others that have moved."""
         harvest, ranker, new = self.harvest, self._ranker, set(new_urls)
         self._urls.extend(new_urls)
-        scores, rewards = ranker.scores().tolist(), ranker.history["reward"].tolist()
+        scores, rewards = ranker.scores.tolist(), ranker.history["reward"].tolist()
         latest = dict(zip(self._urls, zip(scores, rewards, strict=True), strict=True))
-        changed = {}
+        changed, threshold = {}, ranker.relevance.threshold
         for url, (score, reward) in latest.items():
             if url not in new and not (revise_others and url in self.stored):
                 continue
             before = self.stored.get(url, -1)
-            crossed = (score >= ON_TOPIC) - (before >= ON_TOPIC)  # 1 upward, -1 downward
+            crossed = (score >= threshold) - (before >= threshold)  # 1 upward, -1 downward
             if url in ranker.verdicts:
                 harvest.on_topic += ranker.verdicts[url] and url in new
             elif reward > WASTED:
                 harvest.on_topic += crossed
             if url in new or crossed or abs(score - before) > SCORE_STEP:
-                changed[url] = score
-            harvest.finds += url in new and score >= ON_TOPIC and reward > 0
+                changed[url] = score, reward
+            harvest.finds += url in new and score >= threshold and reward > 0
         harvest.pages += len(new)
-        self.stored |= changed
+        self.stored |= {url: score for url, (score, _) in changed.items()}
         for url in self.stored.keys() - latest.keys():
             del self.stored[url]
         return changed

@@ -231,9 +231,10 @@ class Crawler:
     async def _conclude(self, stop: Stop | None, scheduler: Scheduler, batch_ranker: BatchRanker) -> None:
         async with self._store.transaction(alone=True):
             await self._store.crawls.end_refresh(self._id)
-            has_deleted = self._log.refreshed and await self._store.outages.delete_leftovers(MAX_NOTICE_CHARACTERS)
-            if await self._store.outages.undo() or has_deleted:
-                await batch_ranker.recount()
+            if self._log.refreshed:
+                await self._store.outages.delete_leftovers(MAX_NOTICE_CHARACTERS)
+            await self._store.outages.undo()
+            await batch_ranker.score_all(self._progress)
         self._report(batch_ranker)
         # An outage is listed first, and also takes the place of its origin's other problems.
         problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages

@@ -24,7 +24,7 @@ from linkscent.crawl.parse_queue import MAX_BATCH
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.status import Stop
 from linkscent.fetch.fetcher import Response
-from linkscent.ranking.local_factors import LocalFactors, last_fit
+from linkscent.ranking.local_factors import HISTORY_PAGES, LocalFactors, last_fit
 from linkscent.store import Store
 from linkscent.store.frontier import State
 from linkscent.store.leases import BusyHost, Leases
@@ -165,8 +165,8 @@ class DistributedBatchRanker(BatchRanker):
         ranker = self.ranker
         async for rows in self.state.link_features(self._last_url):
             ranker.groups.add_urls(ranker.unpack_links([features for features, _ in rows]))
-        if history := await self.state.history(self._last_number):
-            ranker.add_to_history(ranker.unpack_pages([row.features for row in history]))
+        if history := await self.state.history(HISTORY_PAGES, self._last_number):
+            ranker.add_to_history(self._unpack_history(history))
             ranker.page_count += history[-1].number - self._last_number - len(history)  # those no longer kept
             self.scores.restore(history)
             self._last_number = history[-1].number

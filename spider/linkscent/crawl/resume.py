@@ -30,12 +30,13 @@ def scoring_basis(settings: CrawlSettings, batch_ranker: BatchRanker, examples: 
         **{name: sorted(getattr(settings, name)) for name in ("seeds", "sitemaps", "include", "exclude")},
         "same_site": settings.same_site,
         "max_depth": settings.max_depth,
+        "listings": query.wants_listings,
         "examples": examples,
         "relevance": isinstance(ranker.relevance, FunctionRelevance),
         "feedback": zlib.crc32(json.dumps(sorted(ranker.verdicts.items())).encode()),
         "model": query.model.fingerprint,
         "encoder": query.encoder and query.encoder.fingerprint,
-        "version": [version("linkscent"), zlib.crc32(f"{ranker.dtype} {ranker.prior.tolist()}".encode())],
+        "version": [version("linkscent"), zlib.crc32(f"{ranker.dtype} {query.weights}".encode())],
     }
 
 
@@ -66,7 +67,15 @@ async def prepare_frontier(
         await batch_ranker.rerank_all()
         query = batch_ranker.ranker.query
         legend = {"parts": batch_ranker.policy.part_names, "factors": query.model.factor_words()}
-        await store.crawls.set_scoring(crawl, {"basis": basis, "cues": query.passage_terms, **legend})
+        await store.crawls.set_scoring(
+            crawl,
+            {
+                "basis": basis,
+                "cues": query.passage_terms,
+                "threshold": batch_ranker.ranker.relevance.threshold,
+                **legend,
+            },
+        )
     if settings.refresh:
         await store.revisits.refresh(crawl, await store.revisits.worth_refreshing())
     elif earlier:

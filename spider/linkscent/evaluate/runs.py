@@ -126,7 +126,7 @@ async def run_crawl(
 ) -> CrawlRun:
     """One request at a time, so that a run can be repeated exactly."""
     options = {"phrase": task.phrase, "seeds": task.seeds, "policy": spec.policy, "max_pages": max_pages}
-    settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False})
+    settings = CrawlSettings.check(options | {"delay": 0, "concurrency": 1, "encoder": False, "javascript": "never"})
     rule = spec.make_function and spec.make_function(task, Query(task.phrase, model))
     web, encoder = task.snapshot.web, None if "encoder" in spec.without else encoder
     components = Components(model, encoder, web, rule, parse=task.snapshot.parse, without=spec.without)

@@ -10,7 +10,7 @@ from typing import IO, Any
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_file, whole_folder
-from linkscent.core.records import ON_TOPIC, OnProgress, silent
+from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.results import results, select
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, Writer
 from linkscent.parse.sources import OPENERS, inner_suffix
@@ -23,7 +23,7 @@ async def export(
     *,
     format: str | None = None,
     all_pages: bool = False,
-    min_score: float = ON_TOPIC,
+    min_score: float | None = None,
     gone: bool = False,
     links: bool = True,
     progress: OnProgress = silent,

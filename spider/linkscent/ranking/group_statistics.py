@@ -49,7 +49,9 @@ class GroupStatistics:
     def revise_rewards(self, links: LinkFeatures, old: Floats, new: Floats) -> None:
         groups = _groups(links)
         np.add.at(self._reward, groups, np.broadcast_to((new.astype(float) - old)[:, None], groups.shape))
-        np.add.at(self._wasted, groups, np.broadcast_to(((new < 0).astype(np.int32) - (old < 0))[:, None], groups.shape))
+        np.add.at(
+            self._wasted, groups, np.broadcast_to(((new < 0).astype(np.int32) - (old < 0))[:, None], groups.shape)
+        )
         self._requests[0] = self._wasted[0] = self._reward[0] = 0
 
     def total_reward(self, groups: Groups) -> Doubles:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from linkscent.core.arrays import Floats, Sparse, scaled_rows, sparse_unit_length
 from linkscent.ranking.link_graph import LinkGraph
@@ -36,7 +35,7 @@ class Similarity:
     """Between pages, as the products of their (pages, anything) rows. No page is compared with itself."""
 
     def __init__(self, rows: Floats | Sparse, probabilities: Floats, support: Floats) -> None:
-        self._rows, self._squares = rows, (rows * rows).sum(axis=1)
+        self._rows, self._squares = rows, np.asarray((rows * rows).sum(axis=1), np.float32)
         self._probabilities, self._support = probabilities, support
 
     def _total(self, weights: Floats) -> Floats:
@@ -55,7 +54,7 @@ class Similarity:
 
     def relative(self) -> Floats:
         """To the best pages, as a share of theirs to each other."""
-        return np.minimum(self.to_best / self._among_best, 1.5)
+        return np.asarray(np.minimum(self.to_best / self._among_best, 1.5))
 
     def contrast(self) -> Floats:
         """How much more each page is like the best pages than like the poor ones, on the same scale."""
@@ -65,21 +64,21 @@ class Similarity:
         """How far the pages like each one are above the mean, in standard deviations."""
         probabilities = self._probabilities
         votes = self._total(probabilities - probabilities.mean()) / (self._total(np.ones_like(probabilities)) + 0.1)
-        return np.clip(votes / (votes.std() + 0.01), -3, 3)
+        return np.asarray(np.clip(votes / (votes.std() + 0.01), -3, 3))
 
 
 class JointContext:
-    """What the features are computed from. `own` has each page's log odds by its own content."""
+    """What the features are computed from. `probabilities` are by each page's own content."""
 
-    def __init__(self, query: Query, pages: PageFeatures, own: Floats, graph: LinkGraph) -> None:
+    def __init__(self, query: Query, pages: PageFeatures, probabilities: Floats, graph: LinkGraph) -> None:
         self.query, self.pages, self.graph = query, pages, graph
-        self.probabilities: Floats = expit(own.clip(-20, 20))
+        self.probabilities: Floats = np.maximum(probabilities, 1e-6)
         cubes = self.probabilities**3
         self.best_probability = float(self.probabilities @ cubes / cubes.sum())
         support = cubes * ~is_listing(pages["link_share"])
         citing = scaled_rows(graph.content[:, graph.own], 1 / np.sqrt(graph.sizes + 3)).T
-        spaces = _terms(pages), np.sqrt(pages["point"]), _tfidf(graph.all), sparse_unit_length(csr_array(citing)), pages["vector"]
-        self.terms, self.factors, self.outlinks, self.inlinks, self.vectors = (
+        spaces = _terms(pages), np.sqrt(pages["point"]), _tfidf(graph.all), sparse_unit_length(csr_array(citing))
+        self.terms, self.factors, self.outlinks, self.inlinks = (
             Similarity(rows, self.probabilities, support) for rows in spaces
         )
 
@@ -93,35 +92,41 @@ def _rare_words(x: JointContext) -> ArrayLike:
     """The phrase's words, by their idf among these pages."""
     keywords = x.pages["keywords"].astype(np.float32)
     pages_with = np.count_nonzero(keywords, axis=0)
-    return x.query.keywords.coverage(keywords, np.log((len(keywords) + 2) / (pages_with + 0.5)) * (pages_with > 0) + 0.05)
+    return x.query.keywords.coverage(
+        keywords, np.log((len(keywords) + 2) / (pages_with + 0.5)) * (pages_with > 0) + 0.05
+    )
 
 
 class JointFeature(NamedTuple):
     name: str
-    source: str  # as a link feature's
+    source: str  # as a link feature's, for ablations
+    part: str  # the sum in which `why` shows it
     compute: Callable[[JointContext], ArrayLike]
 
 
+_TEXT, _LINKS, _CRAWL = "its words, beside the other pages'", "links to and from it", "the crawl as a whole"
 JOINT_FEATURES = [
-    JointFeature("words_of_good_pages", "words", lambda x: x.terms.vote()),
-    JointFeature("rare_words", "words", _rare_words),
-    JointFeature("closeness", "pretrained", lambda x: x.pages["closeness"]),
-    JointFeature("factors_of_best_pages", "pretrained", lambda x: x.factors.contrast()),
-    JointFeature("meaning_of_best_pages", "encoder", lambda x: x.vectors.to_best),
-    JointFeature("outlinks_of_best_pages", "neighbours", lambda x: x.outlinks.relative() * x.best_probability),
+    JointFeature("words_of_good_pages", "words", _TEXT, lambda x: x.terms.vote()),
+    JointFeature("rare_words", "words", _TEXT, _rare_words),
+    JointFeature("closeness", "pretrained", _TEXT, lambda x: x.pages["closeness"]),
+    JointFeature("factors_of_best_pages", "pretrained", _TEXT, lambda x: x.factors.contrast()),
+    JointFeature("outlinks_of_best_pages", "neighbours", _LINKS, lambda x: x.outlinks.relative() * x.best_probability),
     # Where nearly all pages link as the best ones do, the crawl is inside a section on the topic.
-    JointFeature("one_section", "neighbours", lambda x: x.outlinks.relative().mean()),
-    JointFeature("linked_with_best_pages", "neighbours", lambda x: x.inlinks.to_best),
-    JointFeature("linked_from_good_pages", "neighbours", _listed),
+    JointFeature("one_section", "neighbours", _CRAWL, lambda x: x.outlinks.relative().mean()),
+    JointFeature("linked_with_best_pages", "neighbours", _LINKS, lambda x: x.inlinks.to_best),
+    JointFeature("linked_from_good_pages", "neighbours", _LINKS, _listed),
 ]
+PART_OF = {"bias": _CRAWL} | {feature.name: feature.part for feature in JOINT_FEATURES}
 
 
-def joint_features(query: Query, pages: PageFeatures, own: Floats, graph: LinkGraph) -> dict[str, Floats]:
-    """A bias and `own`; then a second bias and JOINT_FEATURES, which count for more as the pages grow in number."""
-    context, ones = JointContext(query, pages, own, graph), np.ones(len(pages), np.float32)
-    share = ones * (len(pages) - 1) / (len(pages) - 1 + FEW_PAGES)
-    joint = {feature.name: share * np.asarray(feature.compute(context), np.float32) for feature in JOINT_FEATURES}
-    return {"bias": ones, "own": own, "joint_bias": share} | joint
+def joint_features(
+    query: Query, pages: PageFeatures, own: Floats, probabilities: Floats, graph: LinkGraph
+) -> dict[str, Floats]:
+    """Their weighted sum is added to `own`, each page's log odds. They count for more as the pages grow in number."""
+    context = JointContext(query, pages, probabilities, graph)
+    features = {"bias": 1, "own_discount": -own} | {it.name: it.compute(context) for it in JOINT_FEATURES}
+    share = np.full(len(pages), (len(pages) - 1) / (len(pages) - 1 + FEW_PAGES), np.float32)
+    return {name: share * np.asarray(values, np.float32) for name, values in features.items()}
 
 
 def _terms(pages: PageFeatures) -> Sparse:
@@ -134,4 +139,6 @@ def _terms(pages: PageFeatures) -> Sparse:
 def _tfidf(counts: Sparse) -> Sparse:
     """By the idf among these pages, at unit length."""
     idf = inverse_document_frequency(document_frequencies(counts), counts.shape[0])
-    return sparse_unit_length(csr_array((counts.data * idf[counts.indices], counts.indices, counts.indptr), counts.shape))
+    return sparse_unit_length(
+        csr_array((counts.data * idf[counts.indices], counts.indices, counts.indptr), counts.shape)
+    )

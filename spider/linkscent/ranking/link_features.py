@@ -149,7 +149,9 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("anchor_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.anchor) for text in x.texts]),
     Stored("context_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.context) for text in x.texts]),
     Stored("anchor_coverage", "words", Pool.MAX, lambda x: [x.query.word_coverage(text.anchor) for text in x.texts]),
-    Stored("excluded", "words", Pool.MEAN, lambda x: [-x.query.exclusion(dict.fromkeys(it.anchor, 1)) for it in x.texts]),
+    Stored(
+        "excluded", "words", Pool.MEAN, lambda x: [-x.query.exclusion(dict.fromkeys(it.anchor, 1)) for it in x.texts]
+    ),
     Stored("terms", None, Pool.BEST_LINK, lambda x: x.hashed_terms[0], ("<u4", _TERMS)),
     Stored("idfs", None, Pool.BEST_LINK, lambda x: x.hashed_terms[1], ("<f2", _TERMS)),
     # Its URL, and its place on its page
@@ -187,10 +189,20 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("like_good_pages", "encoder", lambda x: x.vectors @ x.values.page_direction),
     Derived("like_good_anchors", "encoder", lambda x: x.vectors @ x.values.anchor_direction),
     # The pages that led to it, and the rewards of links in the same groups
-    Stored("source_reward", "neighbours", Pool.MAX, lambda x: (1 + x["in_content"]) / 2 * np.minimum(x.of_source("relevance"), 4 * x.of_source("novelty") - 0.25)),
+    Stored(
+        "source_reward",
+        "neighbours",
+        Pool.MAX,
+        lambda x: (1 + x["in_content"]) / 2 * np.minimum(x.of_source("relevance"), 4 * x.of_source("novelty") - 0.25),
+    ),
     Stored("repeats", None, Pool.MAX, _repeats),
     Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
-    Stored("block_match", "neighbours", Pool.MAX, lambda x: (x.block_sums(x["match"]) + 3 * UNRELATED_COSINE) / (x.block_sums() + 3)),
+    Stored(
+        "block_match",
+        "neighbours",
+        Pool.MAX,
+        lambda x: (x.block_sums(x["match"]) + 3 * UNRELATED_COSINE) / (x.block_sums() + 3),
+    ),
     Derived("linked_from_good_pages", "neighbours", lambda x: x.values.endorsements[x.columns]),
     Derived("in_a_good_list", "neighbours", lambda x: x.values.best_lists[x.columns]),
     Derived("beside_good_links", "neighbours", lambda x: x.values.best_hubs[x.columns]),

@@ -144,7 +144,10 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
         first = own.stop
         kept = own.start + np.array(largest(weights[own] * (buckets[own] > 0), PAGE_TERMS), int)
         page["terms"][: len(kept)], page["counts"][: len(kept)] = buckets[kept], np.log1p(counts[kept])
-        keywords, opening = query.keywords.counts(page_counts), f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}"
+        keywords, opening = (
+            query.keywords.counts(page_counts),
+            f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}",
+        )
         page["page_words"] = query.keywords.cosine(keywords, float(np.linalg.norm(weights[own]))) ** 0.5
         page["keywords"] = keywords / (keywords + 0.5 + counts[own].sum() / 300)  # as in BM25
         page["opening_words"] = query.word_coverage(terms(opening))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linkscent.core.errors import SettingsError
-from linkscent.text.tokens import FOREIGN_STOP_WORDS, QUOTES, STOP_WORDS, stems, terms, words
+from linkscent.text.tokens import LITTLE_WORDS, QUOTES, STOP_WORDS, stems, terms, words
 
 MAX_CHARACTERS, MAX_PARTS = 2000, 8
 
@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(r"\0(\d+)\0")
 _EXCLUSION = re.compile(
     r"\b(?:AND )?NOT\b|(?i:[,;(] ?(?:not|no|except)\b|\b(?:but not|but no|but nothing|except for|excluding|other than"
     r"|aber (?:nicht|kein\w*)|außer|mais pas|sauf|pero no|excepto|mas não|exceto|ma non|tranne|maar (?:niet|geen)"
-    r"|но не|кроме)\b)"  # noqa: RUF001
+    r"|но не|кроме)\b)"
 )
 _OR = re.compile(r" (?:OR|or|nor|oder|ou|oppure|или) |または")
 _AND = re.compile(r"[,;] |、|，| (?:and|&|as well as|und|sowie|et|y|и) ")  # noqa: RUF001
@@ -23,10 +23,12 @@ _AND = re.compile(r"[,;] |、|，| (?:and|&|as well as|und|sowie|et|y|и) ")  # 
 _REQUEST = re.compile(
     r"(?:(?:please|i|i.m|i.d|i am|we|we.re|we are|ich|wir|je|(?:can|could) you) "
     r"(?:would |really )?(?:(?:look|search)ing for|interested in|want|need|like|suchen?|möchten?|cherche) "
-    r"(?:to (?:know|learn|read|find) )?(?:about |how to )?|(?:tell|show|give|find) me (?:about )?|(?:busco|cerco|ищу) )?"
+    r"(?:to (?:know|learn|read|find) )?(?:about |how to )?"
+    r"|(?:tell|show|give|find) me (?:about )?|(?:busco|cerco|ищу) )?"
     r"(?:(?:find |some |all |any |good |more |the |des )*(?:blog |web )?"
     r"(?:posts|pages|articles|papers|documents|information|info|material|resources|everything|anything"
-    r"|seiten|artikel|beiträge|informationen|artículos|статьи) (?:on|about|regarding|related to|über|zu[mr]?|sur|sobre|об?) )?",
+    r"|seiten|artikel|beiträge|informationen|artículos|статьи)"
+    r" (?:on|about|regarding|related to|über|zu[mr]?|sur|sobre|об?) )?",  # noqa: RUF001
     re.IGNORECASE,
 )
 _LISTINGS = re.compile(
@@ -34,6 +36,13 @@ _LISTINGS = re.compile(
     r" (?:of|on|about|for) ",
     re.IGNORECASE,
 )
+# With LITTLE_WORDS, the frame of a question in German, French, Spanish, Italian, Portuguese, Dutch and Russian.
+_QUESTION_WORDS = """
+einen einem auf vor nach ich wir wie wo warum welche mein meine meinen meinem meiner ist sind kann muss sich mich gibt
+es je comment quel quelle quels est que qui mon ma mes puis cómo qué cuál puedo mi mis se che posso mio os um uma como
+meu hoe wat ik mijn kan как что я мне мой
+"""
+_FOREIGN_WORDS = LITTLE_WORDS | frozenset(_QUESTION_WORDS.split())
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,9 @@ def read_phrase(typed: str) -> Phrase:
     wanted = _without(_REQUEST, wanted)
     asks_for_listings, wanted = bool(_LISTINGS.match(wanted)), _without(_LISTINGS, wanted)
     if not terms(topic := shown(wanted)):
-        raise SettingsError(f"The phrase '{typed}' has only stop words or punctuation. Add a word that names the topic.")
+        raise SettingsError(
+            f"The phrase '{typed}' has only stop words or punctuation. Add a word that names the topic."
+        )
     choices = [
         [[quoted[int(at)] for at in found] for part in _AND.split(choice) if (found := _PLACEHOLDER.findall(part))]
         for choice in _OR.split(wanted)
@@ -92,6 +103,13 @@ def read_phrase(typed: str) -> Phrase:
     )
 
 
+def without_foreign_stop_words(text: str) -> str:
+    """One question word alone may be an English word, as "comment" is."""
+    found = words(text)
+    stop_words = _FOREIGN_WORDS if len(_FOREIGN_WORDS.intersection(found)) > 1 else LITTLE_WORDS
+    return " ".join(word for word in found if word not in stop_words)
+
+
 def _without(opening: re.Pattern[str], text: str) -> str:
     """The text after its opening, unless that leaves nothing to look for."""
     found = opening.match(text)
@@ -99,7 +117,7 @@ def _without(opening: re.Pattern[str], text: str) -> str:
 
 
 def _has_topic(text: str) -> bool:
-    return any(word not in STOP_WORDS and word not in FOREIGN_STOP_WORDS for word in words(text))
+    return any(word not in STOP_WORDS and word not in LITTLE_WORDS for word in words(text))
 
 
 def _spaced_stems(text: str) -> str:

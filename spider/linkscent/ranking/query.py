@@ -12,11 +12,11 @@ from linkscent.core.arrays import Floats, Ints, unit_length, unit_rows
 from linkscent.model.factor_model import Model
 from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
-from linkscent.ranking.phrase import read_phrase
+from linkscent.ranking.phrase import read_phrase, without_foreign_stop_words
 from linkscent.ranking.weights import Weights, bundled_weights
 from linkscent.text.encoder import Encoder
 from linkscent.text.tfidf import Vocabulary
-from linkscent.text.tokens import FOREIGN_STOP_WORDS, any_form_of, matcher, term_of, terms, words
+from linkscent.text.tokens import any_form_of, matcher, term_of, terms, words
 
 DISCOUNT = 0.8
 MAX_TITLES, MAX_KEYWORDS = 50, 32
@@ -40,7 +40,7 @@ class Keywords:
     def _keys(self, text: str) -> dict[str, float]:
         known, found = self._vocabulary.index, terms(text)
         if not all(term in known for term in found):
-            found = terms(" ".join(word for word in words(text) if word not in FOREIGN_STOP_WORDS)) or found
+            found = terms(without_foreign_stop_words(text)) or found
         return {term if term in known else any_form_of(term): self._vocabulary.idf_of(term) for term in found}
 
     def occur_in(self, text: Iterable[str]) -> bool:

@@ -3,24 +3,25 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linkscent.core.arrays import Floats
 from linkscent.core.records import Document
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import FeedbackModel
 from linkscent.ranking.group_statistics import GroupStatistics
+from linkscent.ranking.joint_features import uniformity
 from linkscent.ranking.link_features import SOURCES, RankingContext, feature_matrix, weighted_features
+from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import LinkFeatures, PageFeatures
 from linkscent.ranking.local_factors import FIRST_FIT, HISTORY_PAGES, LocalFactors, last_fit
+from linkscent.ranking.online_weights import online_weights
 from linkscent.ranking.page_features import encoder_applies, extract_page_features, page_dtype
 from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import ExamplePage, PhraseRelevance, RelevanceModel
 from linkscent.ranking.reward import novelty, rewards
 from linkscent.ranking.value_models import ValueModels
 from linkscent.ranking.weights import Mode
-from linkscent.ranking.online_weights import online_weights
-from linkscent.ranking.link_graph import LinkGraph
-from linkscent.ranking.joint_features import uniformity
 
 MAX_PAGES_BETWEEN_UPDATES, EARLY_PAGES = 128, 128
 
@@ -91,7 +92,7 @@ class Ranker:
         self._graph = LinkGraph(history)
         self.mode = Mode(encoder_applies(self.query, history), bool(self.query.titles))
         if not len(history):
-            self.scores = np.zeros(0)
+            self.scores: NDArray[np.floating] = np.zeros(0)  # of the history
             return
         judged, is_marked = self.relevance.score(history, self._graph), history["verdict"] != 0
         self.scores, before = judged.scores, history["reward"].copy()

@@ -1,7 +1,7 @@
 """How likely a page is to be wanted: by a phrase, by example pages, by a classifier, or by the user's own function."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from linkscent.classify.classifier import Classifier, Features
-from linkscent.core.arrays import Floats, Sparse
+from linkscent.core.arrays import Flags, Floats, Sparse
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import Document, Page, quick_page
+from linkscent.core.records import ON_TOPIC, Document, Page, ScoreExplanation, quick_page
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import term_vectors
-from linkscent.ranking.joint_features import joint_features, uniformity
+from linkscent.ranking.joint_features import PART_OF, joint_features, uniformity
 from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import PageFeatures
-from linkscent.ranking.page_features import encoder_applies, extract_page_features, own_log_odds
+from linkscent.ranking.page_features import CHAPTER_HANDICAP, encoder_applies, extract_page_features, own_log_odds
 from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.query import Query
 from linkscent.ranking.weights import Mode
@@ -26,8 +26,9 @@ from linkscent.text.tfidf import CountMatrix
 
 RelevanceFunction = Callable[[Page], float]
 
-EVEN_ODDS = 0.5
-FEEDBACK = "your feedback"
+OWN, FEEDBACK = "its own content", "your feedback"
+MAX_DOUBT = 2  # the most that other pages can take from a page's own log odds
+LISTING_EXAMPLES = 0.3  # with this share of the examples being listings, listings are wanted
 LEFT_OUT_SHARE = 0.2  # of its relevance, as the score of a listing or of a page that lacks a quotation
 # A page is compared with the examples in tag tree, terms, the vector of its opening and that of its title. A fifth
 # measure is its log odds by the phrase. These are assumed of them, until examples and crawled pages show better:
@@ -50,14 +51,19 @@ class Scores(NamedTuple):
 
     relevance: Floats  # the probability that each is about what is wanted, even if it is only a listing
     scores: NDArray[np.floating]  # what `export` shows
-    parts: Mapping[str, Floats]  # of the log odds, under the names that `why` shows
+    parts: Mapping[str, Floats] = {}  # of the log odds, under the names that `why` shows
+    remarks: Mapping[str, Flags] = {}  # and the pages that each of these holds for
+
+    def explanation(self, page: int) -> ScoreExplanation:
+        parts = {name: rounded for name, values in self.parts.items() if (rounded := round(float(values[page]), 2))}
+        return ScoreExplanation(parts, [remark for remark, holds in self.remarks.items() if holds[page]])
 
 
 class RelevanceModel(ABC):
     """A subclass measures each page once, and turns the measures into log odds."""
 
     needs_counts = False  # whether `measure` uses the counts, which cost a second parse
-    threshold = EVEN_ODDS  # the score from which a page is on topic
+    threshold = ON_TOPIC  # the score from which a page is on topic
 
     def measure(self, documents: Sequence[Document], counts: Sequence[PageCounts], pages: PageFeatures) -> Floats:
         """(pages, MEASURES), or one column for all. They are kept in each page's "measures"."""
@@ -69,34 +75,47 @@ class RelevanceModel(ABC):
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         """Judge pages together. A page's own verdict is left out, since that may be undone."""
-        parts = {"its own content": self.log_odds(pages, pages), FEEDBACK: _feedback_shift(pages)}
-        probabilities = expit(sum(parts.values()))
+        parts = {OWN: self.log_odds(pages, pages), FEEDBACK: pages["feedback_shift"] * (pages["verdict"] == 0)}
+        probabilities = expit(parts[OWN] + parts[FEEDBACK])
         return Scores(probabilities, probabilities, parts)
 
 
 class JointRelevance(RelevanceModel):
     """A trained logistic model of each page's own log odds, and of how it stands among the other pages."""
 
-    def __init__(self, query: Query, without: Collection[str] = ()) -> None:
-        """`without` names the sources of evidence that an ablation leaves out."""
-        self._query, self._without, self.threshold = query, without, query.weights.threshold
+    def __init__(self, query: Query) -> None:
+        self._query, self._wants_listings, self.threshold = query, query.wants_listings, query.weights.threshold
 
-    def features(self, pages: PageFeatures, graph: LinkGraph) -> dict[str, Floats]:
-        own = self.log_odds(pages, pages) + pages["feedback_shift"] + _clipped_logit(1 - pages["excluded"]).clip(max=0)
-        return joint_features(self._query, pages, own, graph)
+    def features(self, pages: PageFeatures, graph: LinkGraph) -> tuple[Floats, dict[str, Floats]]:
+        """Each page's own log odds, and the features that adjust them."""
+        own = self.log_odds(pages, pages)
+        # What pages say for each other follows the user's marks and exclusions.
+        believed = np.where(pages["verdict"], pages["verdict"] > 0, expit(own + pages["feedback_shift"]))
+        return own, joint_features(
+            self._query, pages, own, (believed * (1 - pages["excluded"])).astype(np.float32), graph
+        )
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
-        query, features = self._query, self.features(pages, graph)
+        query, (own, features) = self._query, self.features(pages, graph)
         mode = Mode(encoder_applies(query, pages), bool(query.titles))
         weights = query.weights.of(mode, "score", list(features), uniformity(pages))
-        parts = {"all": np.column_stack(list(features.values())) @ weights}
+        parts = {OWN: own.copy()} | {name: np.zeros(len(pages), np.float32) for name in PART_OF.values()}
+        for (name, values), weight in zip(features.items(), weights, strict=True):
+            parts[PART_OF.get(name, OWN)] += weight * values
+        # The one page on its topic, or the one chapter, has no others to vouch for it.
+        least = own - np.where(pages["by_chapter"], CHAPTER_HANDICAP, MAX_DOUBT)
+        parts[OWN] += np.maximum(least - sum(parts.values()), 0)
+        parts[FEEDBACK] = pages["feedback_shift"] * (pages["verdict"] == 0)
         relevance = np.asarray(expit(sum(parts.values())) * (1 - pages["excluded"]), np.float32)
-        is_left_out = pages["lacks_quotation"] | (is_listing(pages["link_share"]) & (not query.wants_listings))
-        return Scores(relevance, np.where(is_left_out, LEFT_OUT_SHARE * relevance, relevance), parts)
-
-
-def _feedback_shift(pages: PageFeatures) -> Floats:
-    return np.asarray(pages["feedback_shift"] * (pages["verdict"] == 0), np.float32)
+        only_lists = is_listing(pages["link_share"]) & (not self._wants_listings)
+        remarks = {
+            "It is a long page, and is judged by its best chapter.": pages["by_chapter"],
+            "It has words that the phrase excludes, which lowers its score.": pages["excluded"] > 0,
+            "It lacks what the phrase quotes, so it is no result.": pages["lacks_quotation"],
+            "It only lists other pages, so it is no result unless you crawl with --listings.": only_lists,
+        }
+        scores = np.where(pages["lacks_quotation"] | only_lists, LEFT_OUT_SHARE * relevance, relevance)
+        return Scores(relevance, scores, parts, remarks)
 
 
 class PhraseRelevance(JointRelevance):
@@ -127,7 +146,7 @@ class FunctionRelevance(RelevanceModel):
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         # By way of the shortest decimal, so that an answer of 0.9 isn't stored as 0.8999999761.
-        return Scores(pages["measures"][:, 0], pages["measures"][:, 0].astype(str).astype(float), {})
+        return Scores(pages["measures"][:, 0], pages["measures"][:, 0].astype(str).astype(float))
 
 
 class ClassifierRelevance(RelevanceModel):
@@ -159,6 +178,7 @@ class ExampleRelevance(JointRelevance):
         super().__init__(query)
         documents, counts = [it.document for it in examples], [it.counts for it in examples]
         pages, liked = extract_page_features(query, documents), np.array([it.liked for it in examples])
+        self._wants_listings |= bool(is_listing(pages["link_share"][liked]).mean() >= LISTING_EXAMPLES)
         shares = np.where(liked, 1 / liked.sum(), -UNLIKED_WEIGHT / max((~liked).sum(), 1)).astype(np.float32)
         names, trees = _tree_vectors(counts)
         terms, titles = term_vectors(pages), self._title_vectors(documents)
@@ -196,7 +216,9 @@ class ExampleRelevance(JointRelevance):
 
     def _title_vectors(self, documents: Sequence[Document]) -> Floats:
         titles = [document.title[:100] for document in documents]
-        return np.asarray(self._query.encode(titles, alone=True) * np.array(list(map(bool, titles)))[:, None], np.float32)
+        return np.asarray(
+            self._query.encode(titles, alone=True) * np.array(list(map(bool, titles)))[:, None], np.float32
+        )
 
 
 def _tree_vectors(pages: Sequence[PageCounts]) -> tuple[list[str], Sparse]:

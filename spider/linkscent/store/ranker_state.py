@@ -1,9 +1,12 @@
 """What the ranker has worked out: scores, rewards, priorities, and the features that they came from."""
 
+import json
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from linkscent.core.records import ON_TOPIC, Relevance, RequestKind
+from isal import isal_zlib
+
+from linkscent.core.records import Relevance, RequestKind, ScoreExplanation
 from linkscent.store.database import ANY_OF, Listed, Table
 from linkscent.store.frontier import ANSWERED, pack_parts, rank_origins
 
@@ -30,6 +33,7 @@ class HistoryRow(NamedTuple):
     number: int
     url: str
     score: float | None  # None once a refresh has dropped the page
+    reward: float | None
     features: bytes
 
 
@@ -41,7 +45,8 @@ class RankerState(Table):
             ORDER BY (SELECT min(id) FROM requests WHERE requests.url = frontier.url)"""
         )
 
-    async def save_results(self, results: Iterable[RankedUrl], revised_scores: Mapping[str, float]) -> None:
+    async def save_results(self, results: Iterable[RankedUrl], revised: Mapping[str, tuple[float, float]]) -> None:
+        """`revised` has the new scores and rewards of earlier pages."""
         await self._database.many(
             """UPDATE frontier SET state = 'done', score = ?, page_topic = ?, page_words = ?, page_meaning = ?,
             reward = ?, note = ? WHERE url = ?""",
@@ -50,29 +55,48 @@ class RankerState(Table):
                 for url, note, reward, it in results
             ],
         )
-        await self._database.many("UPDATE frontier SET score = ?2 WHERE url = ?1", revised_scores.items())
+        sql = "UPDATE frontier SET score = ?, reward = ? WHERE url = ?"
+        await self._database.many(sql, [(*values, url) for url, values in revised.items()])
 
-    async def count_pages(self, reward_over: float, verdicts: Mapping[str, bool]) -> tuple[int, int]:
+    async def save_scores(self, scores: Iterable[tuple[str, float, ScoreExplanation]]) -> None:
+        sql = "UPDATE frontier SET score = ?, score_explanation = ? WHERE url = ?"
+        await self._database.many(sql, [(score, json.dumps(why), url) for url, score, why in scores])
+
+    async def count_pages(self, threshold: float, reward_over: float, verdicts: Mapping[str, bool]) -> tuple[int, int]:
         """All of them, and those on topic."""
         [(pages, on_topic)] = await self._database.rows(
             f"""SELECT count(score), count(score) FILTER (
                 WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END)
             FROM frontier""",
-            *(Listed(verdicts), Listed(url for url in verdicts if verdicts[url]), ON_TOPIC, reward_over),
+            *(Listed(verdicts), Listed(url for url in verdicts if verdicts[url]), threshold, reward_over),
         )
         return pages, on_topic
 
-    async def add_history(self, last_number: int, pages: Sequence[tuple[str, bytes]], keep: int) -> None:
+    async def add_history(self, last_number: int, pages: Sequence[tuple[str, bytes]]) -> None:
         """Pairs of URL and features, numbered up to `last_number`."""
-        await self._database.rows("DELETE FROM page_features WHERE number <= ?", last_number - keep)
         numbered = enumerate(pages, last_number - len(pages) + 1)
-        await self._database.many("INSERT INTO page_features VALUES (?, ?, ?)", [(at, *row) for at, row in numbered])
+        rows = [(number, url, isal_zlib.compress(features, 1)) for number, (url, features) in numbered]
+        await self._database.many("INSERT INTO page_features VALUES (?, ?, ?)", rows)
 
-    async def history(self, after: int = 0) -> list[HistoryRow]:
-        """Oldest first."""
-        sql = """SELECT number, url, score, content FROM page_features LEFT JOIN frontier USING (url)
-        WHERE number > ? ORDER BY number"""
-        return list(map(HistoryRow._make, await self._database.rows(sql, after)))
+    async def history(self, limit: int, after: int = 0) -> list[HistoryRow]:
+        """The latest pages, oldest first."""
+        sql = """SELECT number, url, score, reward, content FROM page_features LEFT JOIN frontier USING (url)
+        WHERE number > ? ORDER BY number DESC LIMIT ?"""
+        rows = await self._database.rows(sql, after, limit)
+        return [HistoryRow._make([*row, isal_zlib.decompress(content)]) for *row, content in reversed(rows)]
+
+    async def scored_pages(self) -> dict[str, int]:
+        """The number of each one's features. Those of copies that a refresh has replaced are deleted."""
+        await self._database.rows(
+            "DELETE FROM page_features WHERE number NOT IN (SELECT max(number) FROM page_features GROUP BY url)"
+        )
+        sql = "SELECT url, number FROM page_features JOIN frontier USING (url) WHERE score IS NOT NULL"
+        return dict(await self._database.rows(sql))
+
+    async def page_features(self, numbers: Sequence[int]) -> list[bytes]:
+        sql = f"SELECT number, content FROM page_features WHERE number IN {ANY_OF}"
+        found: dict[int, bytes] = dict(await self._database.rows(sql, Listed(numbers)))
+        return [isal_zlib.decompress(found[number]) for number in numbers]
 
     async def link_features(self, after_id: int = 0) -> AsyncIterator[list[tuple[bytes, float | None]]]:
         """The features and the reward of every URL that was found after that one, in batches."""
@@ -111,6 +135,6 @@ class RankerState(Table):
         await self._database.rows(f"DELETE FROM frontier WHERE NOT (? AND ({answered}))", keep_answered)
         await self._database.rows(
             f"""UPDATE frontier SET state = 'fetched', kind = {RequestKind.LINK}, priority = 0,
-            link_features = ?1, parts = ?1, reward = NULL, score = NULL""",
+            link_features = ?1, parts = ?1, reward = NULL, score = NULL, score_explanation = NULL""",
             b"",
         )

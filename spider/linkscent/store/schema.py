@@ -169,6 +169,8 @@ _FORMAT_4 = (
     "ALTER TABLE parse_queue ADD result TEXT NOT NULL DEFAULT 'page'",
     "ALTER TABLE parse_queue ADD detail TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE lessons RENAME TO page_features",
+    "DELETE FROM page_features",  # now kept for every page, compressed, and worked out afresh by the next run
+    "ALTER TABLE frontier ADD score_explanation TEXT",  # JSON, from when all pages were last scored together
     "ALTER TABLE frontier RENAME COLUMN clue TO link_features",
     # A RequestKind. Format 3 told the kinds apart by the size of the priority.
     "ALTER TABLE frontier ADD kind INTEGER NOT NULL DEFAULT 1",

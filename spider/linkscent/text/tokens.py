@@ -46,18 +46,13 @@ _stemmer_lock = threading.Lock()
 ANY_FORM = "*"  # before a stem, it stands for every word that holds that stem
 CACHED_TERMS = 2**17
 WHOLE_WORD_UP_TO = 3  # Latin letters; inside a longer word, so few are there by chance
-# The commonest function words of German, French, Spanish, Italian, Portuguese, Dutch and Russian, a line or two each.
-_FOREIGN_STOP_WORDS = """
-der die das den dem des ein eine eines einer einen einem und oder von vom mit für im zu zum zur über aus bei auf vor nach
-ich wir wie wo warum welche mein meine meinen meinem meiner ist sind kann muss mache sich mich nicht gibt es
-le la les un une du de et ou en au aux sur pour dans avec je comment quel quelle quels est que qui mon ma mes puis faire
-el los las una del y para por con sobre cómo qué cuál puedo mi mis se
-il lo gli di della e da che posso mio
-em os um uma como meu minha
-het een van voor hoe wat ik mijn kan
-и в во на с со по о об для из или к как что я мне мой
+# The commonest function words of German, French, Spanish, Italian, Portuguese, Dutch and Russian.
+_LITTLE_WORDS = """
+der die das den dem ein eine eines einer und oder von vom mit für im zu zum zur über aus bei le la les un une des du de
+et ou en au aux sur pour dans avec el los las una del y para por con sobre il lo gli di della e da em het een van voor
+и в во на с со по о об для из или к
 """  # noqa: RUF001
-FOREIGN_STOP_WORDS = frozenset(_FOREIGN_STOP_WORDS.split())
+LITTLE_WORDS = frozenset(_LITTLE_WORDS.split())
 _WITHOUT_ENDINGS = re.compile(f"[{UNSPACED}\\d]")
 _HANGUL = re.compile("[\\uac00-\\ud7a3]+")
 _ENDING = rf"(?:\w{{0,3}}|{_HANGUL.pattern})$"

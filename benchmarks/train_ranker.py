@@ -1,0 +1,188 @@
+"""Train the page scores and the link ranker's starting weights on the webs in webs.toml, and write them with a card.
+
+    python benchmarks/train_ranker.py DATA --cache CACHE --out models/ranker
+
+Each round crawls every topic in memory with the weights so far, and fits new ones to all the rounds' records.
+CACHE keeps those records, so a second run only fits again. Empty it after changing a feature.
+"""
+
+import argparse
+import tomllib
+import zlib
+from collections.abc import Collection, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from linkscent.ranking.joint_features import uniformity
+from linkscent.ranking.link_graph import LinkGraph
+from linkscent.ranking.page_shape import is_listing
+from linkscent.ranking.weights import Mode, Weights
+from ranker_fitting import RULES, ScoredSet, fit_links, fit_page, fit_scores
+from simulated_crawl import Record, crawl, draw_examples, make_ranker
+from training_webs import DiskCache, TrainingWeb
+
+HERE = Path(__file__).parent
+MODES = [Mode(True), Mode(False), Mode(True, by_example=True), Mode(False, by_example=True)]
+ROUNDS = dict(zip(MODES, (3, 3, 1, 1), strict=True))  # a crawl by example starts from the weights for a phrase
+MOMENTS = (4, 12, 35)  # the numbers of pages at which a crawl's scores are learned from, besides its end
+THRESHOLDS = np.arange(0.25, 0.51, 0.05).round(2)
+_FIRST_PAGE = {"bias": -3, "page_words": 2, "opening_words": 1, "url_words": 1, "closeness": 2, "meaning": 5}
+_FIRST_LINKS = {"anchor_coverage": 2, "meaning": 8, "prefix_match": 8, "source_reward": 2, "block_reward": 2} | RULES
+# The first round's crawls need only be good enough to meet pages on the topic.
+FIRST_TABLES = {
+    "page": {name: [weight] * 2 for name, weight in _FIRST_PAGE.items()},
+    "score": {},
+    "links": {name: [weight, weight, 1] for name, weight in _FIRST_LINKS.items()},
+}
+
+
+@dataclass(frozen=True)
+class Webs:
+    listing: Path
+    data: Path
+    cache: Path
+    seed: int
+
+    @property
+    def specs(self) -> dict[str, dict]:
+        return tomllib.loads(self.listing.read_text("utf-8"))
+
+    def names(self, mode: Mode) -> list[str]:
+        """The default encoder isn't used on a web in another language."""
+        return [name for name, spec in self.specs.items() if not (mode.with_encoder and "language" in spec)]
+
+    def records(self, mode: Mode, weights: Weights, draw: int, names: Sequence[str]) -> list[Record]:
+        with ProcessPoolExecutor() as pool:
+            by_web = list(pool.map(partial(_crawl_web, self, mode, weights, draw), names))
+        return [record for records in by_web for record in records]
+
+    def scored_sets(self, records: Sequence[Record], mode: Mode, weights: Weights) -> list[ScoredSet]:
+        sets = []
+        for it in records:
+            relevance = make_ranker(_open(self, it.web), it.task, mode, weights, it.examples).relevance
+            for size in [*(size for size in MOMENTS if size < 0.7 * len(it.pages)), len(it.pages)]:
+                pages, is_last = it.pages[:size], size == len(it.pages)
+                counts = ~is_listing(pages["link_share"]) * (1 if is_last else 0.5)
+                own, features = relevance.features(pages, LinkGraph(pages))
+                sets.append(ScoredSet(it.web, own, features, uniformity(pages), it.hits[:size], counts))
+        return sets
+
+    def fit(self, records: Sequence[Record], mode: Mode, weights: Weights, without: Collection[str] = ()) -> Weights:
+        """New tables for one mode. `without` names features that get no weight."""
+        shares = {name: spec.get("weight", 1) for name, spec in self.specs.items()}
+        if not mode.by_example:
+            weights = with_tables(weights, mode, {"page": fit_page(records, shares, without)})
+        score = fit_scores(self.scored_sets(records, mode, weights), shares, without)
+        return with_tables(weights, mode, {"score": score, "links": fit_links(records, shares, without)})
+
+
+@cache
+def _open(webs: Webs, name: str) -> TrainingWeb:
+    return TrainingWeb(name, webs.specs[name], webs.listing.parent / "topics", webs.data, webs.cache, None)
+
+
+def _crawl_web(webs: Webs, mode: Mode, weights: Weights, draw: int, name: str) -> list[Record]:
+    def compute() -> list[Record]:
+        web, records = _open.__wrapped__(webs, name), []  # not the parent's, whose database can't be shared
+        for number, task in enumerate(web.tasks(1000 * webs.seed + draw)):
+            rng = np.random.default_rng([webs.seed, draw, number])
+            examples = draw_examples(task, rng) if mode.by_example else []
+            if examples or not mode.by_example:
+                records.append(crawl(web, task, make_ranker(web, task, mode, weights, examples), examples, rng))
+        return records
+
+    key = webs.seed, draw, zlib.crc32(repr([mode, weights.tables[str(mode)], webs.specs[name]]).encode())
+    with threadpool_limits(1):
+        return DiskCache(webs.cache / f"records-{name}.db").get(key, compute)
+
+
+def with_tables(weights: Weights, mode: Mode, tables: dict) -> Weights:
+    rounded = {
+        stage: {name: [float(f"{it:.3g}") for it in row] for name, row in table.items()}
+        for stage, table in tables.items()
+    }
+    return Weights(weights.threshold, {**weights.tables, str(mode): {**weights.tables.get(str(mode), {}), **rounded}})
+
+
+def f1(records: Sequence[Record], threshold: float) -> float:
+    """Of the list that `export` would give, against the on-topic pages fetched."""
+    hits = np.concatenate([it.hits for it in records])
+    listed = np.concatenate([it.scores for it in records]) >= threshold
+    return 2 * (hits & listed).sum() / max(hits.sum() + listed.sum(), 1)
+
+
+def harvest(records: Sequence[Record]) -> float:
+    return float(np.mean([it.hits.sum() for it in records if it.possible]))
+
+
+def by_web(records: Sequence[Record]) -> dict[str, list[Record]]:
+    return {web: [it for it in records if it.web == web] for web in dict.fromkeys(it.web for it in records)}
+
+
+def train(webs: Webs) -> tuple[Weights, dict[Mode, list[list[Record]]]]:
+    """Also returns each mode's records, round by round."""
+    weights, rounds = Weights(0.5, {}), {}
+    for mode in MODES:
+        first = (
+            {**weights.tables[str(Mode(mode.with_encoder))], "score": FIRST_TABLES["score"]}
+            if mode.by_example
+            else FIRST_TABLES
+        )
+        weights, rounds[mode] = with_tables(weights, mode, first), []
+        for draw in range(ROUNDS[mode]):
+            rounds[mode].append(records := webs.records(mode, weights, draw, webs.names(mode)))
+            print(mode, *(f"{web} {harvest(its):.1f}" for web, its in by_web(records).items()), sep="  ", flush=True)
+            weights = webs.fit([it for records in rounds[mode] for it in records], mode, weights)
+    # The last round's crawls were scored before they were learned from.
+    last = [by_web(rounds[mode][-1]) for mode in MODES if not mode.by_example]
+    shares = {name: spec.get("weight", 1) for name, spec in webs.specs.items()}
+    threshold = max(
+        THRESHOLDS, key=lambda it: sum(shares[web] * f1(its, it) for one in last for web, its in one.items())
+    )
+    return Weights(float(threshold), weights.tables), rounds
+
+
+def write(weights: Weights, folder: Path) -> None:
+    lines = [
+        "# Written by benchmarks/train_ranker.py. README.md says how to read it.",
+        f"threshold = {weights.threshold}",
+    ]
+    for mode, tables in weights.tables.items():
+        for stage, table in tables.items():
+            if stage != "page" or "by_example" not in mode:
+                lines += ["", f"[{mode}.{stage}]", *(f"{name} = {row}" for name, row in table.items())]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "weights.toml").write_text("\n".join(lines) + "\n")
+
+
+def arguments(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that the paths in webs.toml start from")
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--leave-out", action="append", default=[], metavar="WEB", help="also write OUT/without-WEB")
+    args = parser.parse_args()
+    args.cache.mkdir(exist_ok=True)
+    webs = Webs(HERE / "webs.toml", args.data, args.cache, args.seed)
+    weights, rounds = train(webs)
+    write(weights, args.out)
+    for web in args.leave_out:
+        others = weights
+        for mode in MODES[:2]:
+            others = webs.fit([it for records in rounds[mode] for it in records if it.web != web], mode, others)
+        write(others, args.out / f"without-{web}")
+
+
+if __name__ == "__main__":
+    main()
