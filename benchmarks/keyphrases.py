@@ -34,8 +34,8 @@ from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.keyphrases.network import Keyphrases, sample_texts
 from linkscent.linker import anchor_index
-from linkscent.linker.anchor_index import Name, Role, names_of
 from linkscent.linker.linker import current_linker
+from linkscent.linker.names import Name, Role, names_of
 from linkscent.store import Store
 from linkscent.text.encoder import Encoder, default_folder
 from linkscent.text.tokens import terms

@@ -10,6 +10,7 @@ from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.corpus.page_names import check_has_pages
 from linkscent.corpus.trainer import fit_model
 from linkscent.linker.linker import current_linker
+from linkscent.linker.model import MIN_LINKS
 from linkscent.model import storage
 from linkscent.parse.sources import Sources, as_paths, source_paths
 from linkscent.store import Store
@@ -64,5 +65,5 @@ async def index(
         linker, learned = await current_linker(store, progress)
         if learned:
             await store.models.save("linker", learned)
-    report.model, report.learned_links = model.facts, linker.link_model.link is not None
+    report.model, report.learned_links = model.facts, linker.link_model.links >= MIN_LINKS
     return report

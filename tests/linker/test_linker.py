@@ -144,17 +144,18 @@ def test_anchors_sections_and_link_probabilities_are_learned_from_the_corpus(tmp
 
     def page(number):
         words = [
-            f'<a href="/api#{word}">{word}</a>' if rng.random() < rates[word] else word
+            f'<a href="/api/{word[3:]}#{word}">{word}</a>' if rng.random() < rates[word] else word
             for word in rng.sample(list(rates), 8)
         ]
         text = " ".join(f"Then we use the {word} for a while." for word in words)
         return RawPage(f"https://a.example/{number}", html(f"Day {number}", text).encode())
 
-    pages = [*map(page, range(150)), RawPage("https://a.example/api", html("Reference", "All tools.").encode())]
+    tools = [RawPage(f"https://a.example/api/{it}", html("Reference", "A tool.").encode()) for it in range(24)]
+    pages = [*map(page, range(80)), *tools]
     linker = indexed(write_jsonl(tmp_path / "site.jsonl", pages), db)
-    links = linker.suggest(Draft(" ".join(f"Then we use the {word} for a while." for word in rates)), threshold=0)
-    assert [link.url for link in links] == [f"https://a.example/api#{word}" for word in rates]
-    scores = np.reshape([link.score for link in links], (3, 8)).mean(axis=1)
+    texts = (" ".join(f"Then we use the {word} for a while." for word in list(rates)[at::3]) for at in range(3))
+    found = {link.url: link.score for text in texts for link in linker.suggest(Draft(text), threshold=0)}
+    scores = np.reshape([found[f"https://a.example/api/{word[3:]}#{word}"] for word in rates], (3, 8)).mean(axis=1)
     assert scores == pytest.approx([0.95, 0.5, 0.05], abs=0.12)
 
 

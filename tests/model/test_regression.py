@@ -5,16 +5,18 @@ from sklearn.linear_model import Ridge
 from linkscent.model.regression import fit_conditional_logit, ridge
 
 
-def test_recovers_planted_weights_and_holds_positive_ones_at_zero_or_more():
+def test_recovers_planted_weights_and_stays_near_a_prior_under_a_heavy_penalty():
     rng = np.random.default_rng(0)
     features = (rng.normal(size=(6000, 3, 2)) * [1, 10]).astype(np.float32)
     utilities = np.pad(features @ [1.5, -0.1] - 1, ((0, 0), (0, 1)))  # the fourth choice is none
     chosen = (utilities + rng.gumbel(size=utilities.shape)).argmax(axis=1)[:, None] == np.arange(3)
     arguments = features.reshape(-1, 2), np.repeat(np.arange(6000, dtype=np.int32), 3), chosen.ravel()
-    choice = fit_conditional_logit(*arguments, [False, False])
+    choice = fit_conditional_logit(*arguments, 0.1)
     assert choice.weights == pytest.approx([1.5, -0.1, -1], rel=0.1)
     assert choice.probabilities(*arguments[:2]).sum() == pytest.approx(chosen.sum(), rel=0.01)
-    assert fit_conditional_logit(*arguments, [True, True]).weights[1] == 0
+    opposite = (-arguments[0], *arguments[1:])
+    assert fit_conditional_logit(*opposite, 0.1, choice).weights == pytest.approx([-1.5, 0.1, -1], rel=0.1)
+    assert fit_conditional_logit(*opposite, 1e9, choice).weights == pytest.approx(choice.weights, rel=0.01)
 
 
 @pytest.mark.parametrize("shape", [(5, 40), (40, 5)])

@@ -70,6 +70,7 @@ def link(
     Example: linkscent link notes/ --diff
     """
     from linkscent.core.settings import LinkSettings
+    from linkscent.linker.added_links import added_keys, remember_added
     from linkscent.linker.linker import forget_rejections
 
     if forget:
@@ -89,6 +90,7 @@ def link(
             linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, site, progress))
         documents = documents if files else Documents(folders, kind)
         paths, added, asker = documents.paths, 0, Review(db, linker)
+        saved: set[str] = set()
         for path in paths:
             with documents.trying(path):
                 draft = documents.read(path)
@@ -96,8 +98,11 @@ def link(
                 links = asker.choose(draft, links) if review else links
                 _write_result(draft, links, output, in_place, wiki_links, named=len(paths) > 1)
                 added += len(links)
+                saved |= added_keys(draft, links if in_place else ())
             if asker.has_quit:
                 break
+        if saved:
+            run(remember_added(db, saved))
     if documents.failures < len(paths):
         _print_summary(linker, added, in_place, review, piped=paths == [STDIN])
     if check:

@@ -1,48 +1,46 @@
-"""The anchor index: which phrases name which pages of a corpus, how often they are linked, and the pages' topics.
+"""The anchor index: which phrases name which pages of a corpus, how often they are linked, and what pages are about.
 
-A phrase is a title, heading or anchor. Its senses are the pages that it may name.
+A phrase is a title, heading or anchor. Its senses are the pages that it may name. What each page adds to the counts is
+kept apart, so that it can be left out when that page is the one being linked.
 """
 
 import re
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
-from enum import IntFlag
 from functools import cached_property
-from itertools import count
-from pathlib import PurePosixPath
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 from linkscent.core.records import Document, OnProgress
-from linkscent.linker.mentions import FORMS, PhraseFinder, SegmentedText, form_of, phrase_key, word_vectors
+from linkscent.linker.mentions import FORMS, PhraseFinder, form_of, phrase_key
+from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
+from linkscent.linker.passages import Passages, WordSpace, row_numbers
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.model.factor_model import Model, fold_in_page, page_text
-from linkscent.store import Store
-from linkscent.text.tokens import terms
+from linkscent.text.tfidf import CountMatrix, document_frequencies
+from linkscent.text.tokens import term_counts, terms, tokenize
 
 MAX_SENSES = 8
-TRAINING_PAGES = 2000
 MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples" that names no topic
 MAX_LINK_DENSITY = 0.6  # the share of a block that may be links before it counts as a list of links
 ANY_FORM = FORMS  # the column that counts all surface forms together
-
-_SITE_SUFFIX = re.compile(r"\s+(?:[-|\u2013\u2014\u00b7\u00bb]|::)\s")
-_QUALIFIER = re.compile(r"\s\(|,\s|:\s")
-_NUMBERING = re.compile(r"^(?:[\d.]+\.|\d+(?:\.\d+)+)\s+")
-_FOLDER_PAGES = ("index", "readme")
+LISTED, IN_PROSE = 1, 2  # how a page links to something
+KEPT_TERMS = 200  # of a page
+MAX_CITATIONS = 20  # kept for a page
+CONTEXT_CHARACTERS, LEAD_CHARACTERS = 150, 500
+ENGLISH_PAGES = 20  # the idf of general English counts for this many pages
+TRAINING_PAGES, TRAINING_CHARACTERS = 1000, 20_000_000
 
 
 @dataclass(frozen=True)
 class PhraseTable:
     keys: list[str]
-    idf: Floats  # (phrases,): of its rarest word
-    mentioned: Floats  # (phrases, FORMS + 1): the pages that mention it, in each form and in any
-    linked: Floats  # (phrases, FORMS + 1): the pages that use it as an anchor
+    idf: Floats  # (phrases,): in general English, of its rarest word
     first_sense: Ints  # (phrases + 1,): the senses of phrase i run from first_sense[i] to first_sense[i + 1]
 
 
@@ -53,8 +51,16 @@ class SenseTable:
     headings: list[str]  # that section's heading, if it has one
     roles: Ints  # of Role
     name_forms: Ints  # the form in which the page itself spells the phrase, or -1
-    prose_links: Floats  # the pages whose prose links the phrase to this page, which gives its commonness
-    all_links: Floats  # the pages that do so anywhere, as in lists
+
+
+@dataclass(frozen=True)
+class UsageTable:
+    """Each matrix has a row for each page."""
+
+    mentioned: Sparse  # (pages, phrases x (FORMS + 1)): whether it mentions the phrase, in each form and in any
+    linked: Sparse  # the same, for whether its prose uses the phrase as an anchor
+    senses: Sparse  # (pages, senses): LISTED or IN_PROSE, where it links the phrase to the page
+    links: Sparse  # (pages, pages): 1 where it links to the other
 
 
 @dataclass(frozen=True)
@@ -62,54 +68,59 @@ class PageTable:
     urls: list[str]
     titles: list[str]
     points: Floats  # (pages, factors)
-    cited_from: Floats  # (pages, factors): the sum of the points of the segments that link to it
-    words: Sparse  # (pages, WORD_BUCKETS)
-    links: Sparse  # (pages, pages)
+    terms: list[str]
+    idf: Floats
+    # Each is (pages, terms + 1), in the WordSpace of those terms.
+    words: Sparse
+    title_words: Sparse
+    lead_words: Sparse  # of its opening and its headings
 
-    @cached_property
-    def by_word(self) -> Sparse:
-        return self.words.T.tocsr()
+
+@dataclass(frozen=True)
+class CitationTable:
+    """Links in prose from one page to another, in the order of their targets."""
+
+    sources: Ints
+    targets: Ints
+    anchor_words: Sparse  # (citations, terms + 1)
+    context_words: Sparse
 
 
 @dataclass(frozen=True)
 class AnchorIndex:
     phrases: PhraseTable
     senses: SenseTable
+    usage: UsageTable
     pages: PageTable
+    citations: CitationTable
 
+    @cached_property
+    def finder(self) -> PhraseFinder:
+        return PhraseFinder(self.phrases.keys)
 
-@dataclass(frozen=True)
-class TrainingPage:
-    """A page and what it added to the index. Leaving that out makes it look like a new document."""
+    @cached_property
+    def space(self) -> WordSpace:
+        return WordSpace(self.pages.terms, self.pages.idf)
 
-    page: int
-    text: SegmentedText
-    mentioned: set[tuple[int, int]]  # phrase and form
-    linked: set[tuple[int, int]]
-    prose_links: set[tuple[int, int]]  # phrase and page
-    all_links: set[tuple[int, int]]
-    citing: dict[int, Floats]  # for each page that it links to, the point that it links from
-
-
-class Role(IntFlag):
-    TITLE = 1  # or an alias, or the file's name
-    SHORT_TITLE = 2  # "Mercury" for "Mercury (planet)"
-    HEADING = 4
-
-
-class Name(NamedTuple):
-    text: str
-    role: Role
-    fragment: str = ""
+    @cached_property
+    def has_links(self) -> Flags:
+        """For each page. One without any may just not have been linked yet, so it shows nothing of what is linked."""
+        return np.diff(self.usage.links.indptr) > 0
 
 
 class Anchor(NamedTuple):
     key: str
-    form: int
+    text: str
     page: int | None
     fragment: str
     start: int
     in_prose: bool
+
+
+class TrainingPage(NamedTuple):
+    page: int
+    passages: Passages
+    anchors: list[Anchor]
 
 
 @dataclass
@@ -117,8 +128,12 @@ class _SenseCounts:
     roles: int = 0
     name_form: int = -1
     name_section: str = ""
-    prose_links: int = 0
+    linked_from: dict[int, int] = field(default_factory=dict)  # LISTED or IN_PROSE, by page
     sections: Counter[str] = field(default_factory=Counter)  # one vote from each page that links to it
+
+    @property
+    def prose_links(self) -> int:
+        return sum(kind == IN_PROSE for kind in self.linked_from.values())
 
     @property
     def section(self) -> str:
@@ -129,67 +144,138 @@ class _SenseCounts:
         return commonest if 2 * uses > self.sections.total() else ""
 
 
+class _Cells:
+    """Collects the values of a sparse matrix."""
+
+    def __init__(self) -> None:
+        self._rows, self._columns, self._values = array("i"), array("i"), array("f")
+
+    def add(self, row: int, columns: list[int], value: float = 1) -> None:
+        self._rows.extend([row] * len(columns))
+        self._columns.extend(columns)
+        self._values.extend([value] * len(columns))
+
+    def matrix(self, rows: int, columns: int) -> Sparse:
+        return csr_array((np.array(self._values), (np.array(self._rows), np.array(self._columns))), (rows, columns))
+
+
 async def build_index(
-    store: Store, lookup: PageLookup, model: Model, progress: OnProgress
+    documents: Callable[[], AsyncIterator[Document]], lookup: PageLookup, model: Model, progress: OnProgress
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
-    """Also returns a sample of the pages that have links. One without any may just not have been linked yet."""
-    builder, pages = _IndexBuilder(model, lookup), count()
-    async for document in lookup.documents(store):
-        builder.add(page := next(pages), document)
-        progress("Collecting anchors", page + 1, len(lookup.urls))
-    index = builder.finish()
-    with_links = np.flatnonzero(np.diff(index.pages.links.indptr))
-    sample = dict.fromkeys(np.random.default_rng(0).permutation(with_links)[:TRAINING_PAGES].tolist())
-    counter, pages = _MentionCounter(index, model, lookup), count()
-    async for document in lookup.documents(store):
-        page = next(pages)
-        if training_page := counter.add(page, document, for_training=page in sample):
-            sample[page] = training_page
-        progress("Counting mentions", page + 1, len(lookup.urls))
-    return index, list(filter(None, sample.values()))
+    """Reads the documents of `lookup.urls` twice. Also returns a sample of those that have links."""
+    builder, count = _IndexBuilder(model, lookup), len(lookup.urls)
+    async for document in documents():
+        builder.add(page := lookup.pages[document.url], document)
+        progress("Collecting anchors", page + 1, count)
+    (phrases, senses, sense_links), (pages, citations) = builder.phrase_tables(), builder.page_tables()
+    finder, space = PhraseFinder(phrases.keys), WordSpace(pages.terms, pages.idf)
+    sample, training, mentioned, linked = builder.sample(), [], _Cells(), _Cells()
+    async for document in documents():
+        page, text, prose = lookup.pages[document.url], _without_code(document), prose_mask(document)
+        anchors = list(_anchors_of(document, prose, lookup))
+        if page in sample:
+            is_body = _mask(text, [(head.start, head.start + len(head.text)) for head in document.headings])
+            training.append(TrainingPage(page, Passages(text, ~is_body, finder, space, model), anchors))
+        found = (
+            training[-1].passages.mentions if page in sample else finder.find(text, tokenize(text, identifiers=True))
+        )
+        # Words inside a longer link could not have been a link of their own.
+        found = found.where((prose & ~_link_mask(document))[found.starts])
+        used = [(at, form_of(it.text)) for it in anchors if it.in_prose and (at := finder.number(it.key)) is not None]
+        as_anchors = _usage_columns(*np.array(used, np.int32).reshape(-1, 2).T)
+        linked.add(page, as_anchors.tolist())
+        mentioned.add(page, np.union1d(as_anchors, _usage_columns(found.phrases, found.forms)).tolist())
+        progress("Counting mentions", page + 1, count)
+    shape = count, len(phrases.keys) * (FORMS + 1)
+    usage = UsageTable(mentioned.matrix(*shape), linked.matrix(*shape), sense_links, builder.links.matrix(count, count))
+    return AnchorIndex(phrases, senses, usage, pages, citations), training
+
+
+def usage_column(phrases: Ints, forms: Ints | int) -> Ints:
+    return np.asarray(phrases * (FORMS + 1) + forms, np.int32)
+
+
+def _usage_columns(phrases: Ints, forms: Ints) -> Ints:
+    return np.union1d(usage_column(phrases, forms), usage_column(phrases, ANY_FORM))
 
 
 class _IndexBuilder:
-    """The first pass over the corpus, which collects the phrases and their senses."""
+    """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
 
     def __init__(self, model: Model, lookup: PageLookup) -> None:
+        self.links = _Cells()
         self._model, self._lookup = model, lookup
         self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
         self._titles: list[str] = []
         self._headings: dict[tuple[int, str], str] = {}
         self._points: list[Floats] = []
-        self._words: list[Sparse] = []
-        self._links: list[list[int]] = []
+        self._counts = CountMatrix()  # three rows for each page, and two for each citation
+        self._page_rows: list[int] = []
+        self._rows = 0
+        self._citations: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # source and row, by target
+        self._lengths: dict[int, int] = {}  # of the pages that can be learned from
 
     def add(self, page: int, document: Document) -> None:
-        page_terms = terms(page_text(document))
         self._titles.append(document.title)
         self._headings |= {(page, heading.fragment): heading.text for heading in document.headings if heading.fragment}
-        self._points.append(fold_in_page(self._model, page_terms))
-        self._words.append(word_vectors([page_terms], self._model.vocabulary))
-        for name in names_of(document):
-            if (key := phrase_key(name.text)) and any(not term.isdigit() for term in terms(name.text)):
-                sense = self._senses[key][page]
-                if not sense.roles:
-                    sense.name_form, sense.name_section = form_of(name.text), name.fragment
-                sense.roles |= name.role
-        by_sense = defaultdict(list)
-        for anchor in _anchors_of(document, prose_mask(document), self._lookup):
-            if anchor.page is not None:
-                by_sense[anchor.key, anchor.page].append(anchor)
-        for (key, target), anchors in by_sense.items():
-            sense = self._senses[key][target]
-            sense.prose_links += any(anchor.in_prose for anchor in anchors)
-            sense.sections[anchors[0].fragment] += 1
-        self._links.append(sorted({target for _, target in by_sense} - {page}))
+        self._points.append(fold_in_page(self._model, terms(page_text(document))))
+        names = list(names_of(document))
+        titles = list(dict.fromkeys(name.text for name in names if name.role == Role.TITLE))
+        for name in [*names, *(part for title in titles for part in title_parts(title))]:
+            self._add_name(page, name)
+        lead = " ".join([document.text[:LEAD_CHARACTERS], *(heading.text for heading in document.headings)])
+        title = " ".join(dict.fromkeys(" ".join(titles).lower().split()))
+        self._page_rows.append(self._add_texts(f"{title}\n{document.text}", title, lead))
+        self._add_links(page, document)
 
-    def finish(self) -> AnchorIndex:
-        """The phrases' counts and `cited_from` are zeros, for `_MentionCounter` to fill in."""
+    def _add_name(self, page: int, name: Name) -> None:
+        is_title = name.role == Role.TITLE and any(not term.isdigit() for term in terms(name.text))
+        if (is_title or names_something(name.text)) and (key := phrase_key(name.text)):
+            sense = self._senses[key][page]
+            if not sense.roles:
+                sense.name_form, sense.name_section = form_of(name.text), name.fragment
+            sense.roles |= name.role
+
+    def _add_links(self, page: int, document: Document) -> None:
+        prose, targets = prose_mask(document), set()
+        cited: dict[int, Anchor] = {}
+        for anchor in _anchors_of(document, prose, self._lookup):
+            if (target := anchor.page) is None:
+                continue
+            targets.add(target)
+            if anchor.in_prose and target != page:
+                cited.setdefault(target, anchor)
+            if target in self._senses.get(anchor.key, ()) or names_something(anchor.text) or "(" in anchor.key:
+                sense = self._senses[anchor.key][target]
+                sense.sections[anchor.fragment] += page not in sense.linked_from
+                sense.linked_from[page] = IN_PROSE if anchor.in_prose else sense.linked_from.get(page, LISTED)
+        self.links.add(page, sorted(targets - {page}))
+        if cited:
+            self._lengths[page] = len(document.text)
+        for target, anchor in cited.items():
+            if len(self._citations[target]) < MAX_CITATIONS:
+                before = document.text[max(anchor.start - CONTEXT_CHARACTERS, 0) : anchor.start].rpartition("\n")[2]
+                rest = document.text[anchor.start : anchor.start + len(anchor.text) + CONTEXT_CHARACTERS]
+                context = before + rest.partition("\n")[0]
+                self._citations[target].append((page, self._add_texts(anchor.text, context)))
+
+    def _add_texts(self, *texts: str) -> int:
+        """Returns the first one's row."""
+        for text in texts:
+            self._counts.add(term_counts(text))
+        self._rows += len(texts)
+        return self._rows - len(texts)
+
+    def sample(self) -> set[int]:
+        """Pages whose prose has links, as many as are worth the time to learn from."""
+        pages = np.random.default_rng(0).permutation(list(self._lengths))[:TRAINING_PAGES].tolist()
+        lengths = np.array([self._lengths[page] for page in pages])
+        return set(pages[: np.count_nonzero(np.cumsum(lengths) - lengths < TRAINING_CHARACTERS)])
+
+    def phrase_tables(self) -> tuple[PhraseTable, SenseTable, Sparse]:
         kept = {key: pages for key, senses in self._senses.items() if (pages := _likeliest_pages(senses))}
         idf = [max(map(self._model.vocabulary.idf_of, terms(key)), default=0) for key in kept]
-        mentioned, linked = np.zeros((2, len(kept), FORMS + 1), np.float32)
         first_sense = np.cumsum([0, *map(len, kept.values())], dtype=np.int32)
-        phrases = PhraseTable(list(kept), np.array(idf, np.float32), mentioned, linked, first_sense)
         rows = [(page, self._senses[key][page]) for key, pages in kept.items() for page in pages]
         senses = SenseTable(
             pages=np.array([page for page, _ in rows], np.int32),
@@ -197,107 +283,86 @@ class _IndexBuilder:
             headings=[self._headings.get((page, sense.section), "") for page, sense in rows],
             roles=np.array([sense.roles for _, sense in rows], np.int32),
             name_forms=np.array([sense.name_form for _, sense in rows], np.int32),
-            prose_links=np.array([sense.prose_links for _, sense in rows], np.float32),
-            all_links=np.array([sense.sections.total() for _, sense in rows], np.float32),
         )
-        targets = [target for targets in self._links for target in targets]
-        ends = np.cumsum([0, *map(len, self._links)])
-        points = np.array(self._points)
-        words = vstack(self._words, "csr")
-        links: Sparse = csr_array((np.ones(len(targets), np.float32), targets, ends), shape=(len(points), len(points)))
-        table = PageTable(self._lookup.urls, self._titles, points, np.zeros_like(points), words, links)
-        return AnchorIndex(phrases, senses, table)
+        links = _Cells()
+        for number, (_, sense) in enumerate(rows):
+            for source, kind in sense.linked_from.items():
+                links.add(source, [number], kind)
+        phrases = PhraseTable(list(kept), np.array(idf, np.float32), first_sense)
+        return phrases, senses, links.matrix(len(self._titles), len(rows))
+
+    def page_tables(self) -> tuple[PageTable, CitationTable]:
+        known, counts, rows = self._counts.names, self._counts.matrix(), np.array(self._page_rows)
+        in_english = np.exp(-np.array(list(map(self._model.vocabulary.idf_of, known))))
+        frequencies = document_frequencies(counts[rows]) + ENGLISH_PAGES * in_english
+        idf = np.log((len(rows) + ENGLISH_PAGES + 1) / np.maximum(frequencies, 1)).astype(np.float32)
+        space = WordSpace(known, idf)
+        counts = csr_array((counts.data, counts.indices, counts.indptr), (self._rows, len(space.idf)))
+        words, lead = (heaviest(space.vectors(counts[rows + at])) for at in (0, 2))
+        titles, points = space.vectors(counts[rows + 1], damping=0), np.array(self._points)
+        pages = PageTable(self._lookup.urls, self._titles, points, known, idf, words, titles, lead)
+        cited = [(target, *citation) for target in sorted(self._citations) for citation in self._citations[target]]
+        targets, sources, rows = np.array(cited, np.int32).reshape(-1, 3).T
+        anchors, contexts = space.vectors(counts[rows]), space.vectors(counts[rows + 1])
+        return pages, CitationTable(sources, targets, anchors, contexts)
 
 
-class _MentionCounter:
-    """The second pass, which counts how often each phrase is mentioned and linked, and where pages are cited from."""
-
-    def __init__(self, index: AnchorIndex, model: Model, lookup: PageLookup) -> None:
-        self._index, self._model, self._lookup = index, model, lookup
-        self._finder = PhraseFinder(index.phrases.keys)
-
-    def add(self, page: int, document: Document, for_training: bool) -> TrainingPage | None:
-        """Only a page for training is segmented. Any other cites from its own point."""
-        phrases, pages = self._index.phrases, self._index.pages
-        prose = prose_mask(document)
-        numbered = ((self._finder.number(it.key), it) for it in _anchors_of(document, prose, self._lookup))
-        anchors = [(phrase, anchor) for phrase, anchor in numbered if phrase is not None]
-        linked = {(phrase, form) for phrase, anchor in anchors if anchor.in_prose for form in (anchor.form, ANY_FORM)}
-        mentions = self._finder.find(document.text)
-        mentions = mentions.where(prose[mentions.starts])
-        # Words inside a longer link could not have been a link of their own.
-        unlinked = mentions.where(~_link_mask(document)[mentions.starts])
-        mentioned = linked | set(zip(unlinked.phrases.tolist(), unlinked.forms.tolist(), strict=True))
-        mentioned |= {(phrase, ANY_FORM) for phrase, _ in mentioned}
-        for counts, pairs in ((phrases.mentioned, mentioned), (phrases.linked, linked)):
-            counts[[phrase for phrase, _ in pairs], [form for _, form in pairs]] += 1
-        internal = [(phrase, anchor.page, anchor) for phrase, anchor in anchors if anchor.page is not None]
-        cited_at = {target: it.start for _, target, it in reversed(internal) if it.in_prose and target != page}
-        if not for_training or not cited_at:
-            pages.cited_from[list(cited_at)] += pages.points[page]
-            return None
-        text = SegmentedText(document.text, mentions, [heading.start for heading in document.headings], self._model)
-        citing = dict(zip(cited_at, text.points[text.segment_at(np.array(list(cited_at.values())))], strict=True))
-        pages.cited_from[list(citing)] += list(citing.values())
-        prose_links = {(phrase, target) for phrase, target, anchor in internal if anchor.in_prose}
-        all_links = {(phrase, target) for phrase, target, _ in internal}
-        return TrainingPage(page, text, mentioned, linked, prose_links, all_links, citing)
-
-
-def names_of(document: Document) -> Iterator[Name]:
-    """The phrases by which a page names itself and its sections."""
-    top = [heading.text for heading in document.headings[:1] if heading.level == 1]
-    for title in [document.title, *top, *document.aliases, *_file_name(document.url)]:
-        title = _SITE_SUFFIX.split(_NUMBERING.sub("", title))[0]
-        yield Name(title, Role.TITLE)
-        if (short := _QUALIFIER.split(title)[0].removeprefix("The ")) != title:
-            yield Name(short, Role.SHORT_TITLE)
-    for heading in document.headings[len(top) :]:
-        if heading.fragment:
-            yield Name(_NUMBERING.sub("", heading.text), Role.HEADING, heading.fragment)
-
-
-def _file_name(url: str) -> list[str]:
-    """People name their notes, while a web page's file name is seldom a phrase."""
-    path = PurePosixPath(unquote(url))
-    is_note = url.startswith("file:") and not path.suffix.lower().endswith(("html", "htm"))
-    return [path.stem.replace("_", " ")] if is_note and path.stem.lower() not in _FOLDER_PAGES else []
+def heaviest(vectors: Sparse) -> Sparse:
+    """Keep the KEPT_TERMS largest values of each row."""
+    rows = row_numbers(vectors)
+    order = np.lexsort((-vectors.data, rows))
+    kept = order[np.arange(len(rows)) - vectors.indptr[rows] < KEPT_TERMS]
+    return csr_array((vectors.data[kept], (rows[kept], vectors.indices[kept])), vectors.shape)
 
 
 def _likeliest_pages(senses: dict[int, _SenseCounts]) -> list[int]:
-    """The senses to keep for a phrase: titles first, and then the most linked."""
+    """The senses to keep for a phrase: all the pages with that title, and then the most linked."""
 
     def rank(page: int) -> tuple[bool, int, int, int]:
-        return not senses[page].roles & Role.TITLE, -senses[page].prose_links, -senses[page].sections.total(), page
+        return not senses[page].roles & Role.TITLE, -senses[page].prose_links, -len(senses[page].linked_from), page
 
-    only_headings = {page for page, sense in senses.items() if sense.roles == Role.HEADING and not sense.prose_links}
-    pages = senses.keys() - (only_headings if len(only_headings) > MAX_PAGES_WITH_HEADING else set())
-    return sorted(pages, key=rank)[:MAX_SENSES]
+    weak = [sense for sense in senses.values() if sense.roles and not sense.roles & (Role.TITLE | Role.SHORT_TITLE)]
+    for sense in weak if len(weak) > MAX_PAGES_WITH_HEADING else ():
+        sense.roles = 0
+    pages = [page for page, sense in senses.items() if sense.roles or sense.linked_from]
+    return sorted(pages, key=rank)[: max(MAX_SENSES, sum(sense.roles & Role.TITLE for sense in senses.values()))]
 
 
 def _anchors_of(document: Document, prose: Flags, lookup: PageLookup) -> Iterator[Anchor]:
     for link in document.links:
         # A bare number that leads into a page is a footnote's mark, and names nothing.
         if link.start is not None and (key := phrase_key(link.anchor)) and not (key.isdigit() and link.fragment):
-            in_prose = bool(prose[link.start])
-            yield Anchor(key, form_of(link.anchor), lookup.page_at(link.url), link.fragment, link.start, in_prose)
+            yield Anchor(key, link.anchor, lookup.page_at(link.url), link.fragment, link.start, bool(prose[link.start]))
 
 
 def prose_mask(document: Document) -> Flags:
     """For each character, whether it is running text: not code, a heading, or an entry in a list of links."""
-    prose = np.ones(len(document.text) + 1, bool)
+    headings = [(heading.start, heading.start + len(heading.text)) for heading in document.headings]
+    prose = ~_mask(document.text, [*document.code, *headings])
     linked_before = np.concatenate([[0], np.cumsum(_link_mask(document))])
     for block in re.finditer(r"[^\n]+", document.text):
         if linked_before[block.end()] - linked_before[block.start()] > MAX_LINK_DENSITY * len(block[0]):
             prose[block.start() : block.end()] = False
-    for start, end in [*document.code, *((head.start, head.start + len(head.text)) for head in document.headings)]:
-        prose[start:end] = False
     return prose
 
 
 def _link_mask(document: Document) -> Flags:
-    in_link = np.zeros(len(document.text) + 1, bool)
-    for link in document.links:
-        if link.start is not None:
-            in_link[link.start : link.start + len(link.anchor)] = True
-    return in_link
+    spans = [(link.start, link.start + len(link.anchor)) for link in document.links if link.start is not None]
+    return _mask(document.text, spans)
+
+
+def _mask(text: str, spans: list[tuple[int, int]]) -> Flags:
+    inside = np.zeros(len(text) + 1, bool)
+    for start, end in spans:
+        inside[start:end] = True
+    return inside
+
+
+def _without_code(document: Document) -> str:
+    """The text with its blocks of code blanked, since a draft's prose has none."""
+    pieces, done = list[str](), 0
+    for start, end in sorted(document.code):
+        if start >= done:
+            pieces += document.text[done:start], " " * (end - start)
+            done = end
+    return "".join(pieces) + document.text[done:]

@@ -1,194 +1,183 @@
-"""The features of each candidate link, and of each candidate for further reading.
-
-In training, `citing` is the text's own share of `PageTable.cited_from`, which is subtracted. Otherwise it is empty.
-"""
-
-from collections.abc import Collection, Mapping
-from itertools import pairwise
-from typing import Any
+"""The features of each candidate by name."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Doubles, Floats, Indices, Ints, unit_rows
-from linkscent.linker.anchor_index import AnchorIndex, PageTable, Role
-from linkscent.linker.candidates import LinkCandidates, in_pairs
-from linkscent.linker.mentions import CASES, LOWER_CASE, OTHER_CASE, SegmentedText, bucket_of
+from linkscent.core.arrays import Floats, Ints, Sparse
+from linkscent.linker.anchor_index import ANY_FORM, usage_column
+from linkscent.linker.candidates import NameCandidates, max_by_group, pair_keys
+from linkscent.linker.formats.prose import IDENTIFIER
+from linkscent.linker.mentions import ACRONYM, CASES, LOWER_CASE
+from linkscent.linker.names import Role
+from linkscent.linker.retrieval import Columns, Features, Targets
+from linkscent.linker.source import Source
 from linkscent.text.tokens import terms
 
-NEIGHBOURS = 30
-PAGES_RETRIEVED = 5  # for each segment, from each of two rankings
-CANDIDATE_BATCH, SEGMENT_BATCH = 4096, 64  # these bound the memory in use
+BATCH = 4096  # candidates; this bounds the memory in use
+# Those of the target's features that also tell the senses of a phrase apart.
+OF_TARGET = (
+    *(
+        "text words",
+        "text words rank",
+        "opening words",
+        "text similarity",
+        "outlinks",
+        "in the corpus",
+        "links back",
+        "same folder",
+    ),
+    *("text citing", "text citing point", "neighbours linking", "share of neighbours", "inlinks", "citations"),
+)
 
-Columns = dict[str, NDArray[Any]]  # each feature's value for each candidate
-Citing = Mapping[int, Floats]
 
-
-def link_features(index: AnchorIndex, text: SegmentedText, candidates: LinkCandidates, citing: Citing) -> Columns:
-    stats, groups = candidates.stats, candidates.groups
-    topic = _topic_features(index.pages, text, candidates.pages, stats.segments[candidates.first], citing)
-    # How far each sense is behind the best sense of its phrase.
-    margins = {
-        f"{name} margin": topic[name] - _max_by_group(topic[name], groups)[groups]
-        for name in ("segment similarity", "segment words", "segment citing")
-    }
-    mention = _mention_features(index, candidates)
+def name_features(source: Source, names: NameCandidates, targets: Targets) -> Features:
+    rows = np.searchsorted(targets.pages, names.pages).astype(np.int32)
+    parts = [_passage_features(source, names, targets, rows), _coherence_features(source, names)]
+    parts.append(Features(*({key: it[key][rows] for key in OF_TARGET if key in it} for it in targets.features)))
+    content, inlinks = _mention_features(source, names), _anchor_features(names)
+    inlinks |= _neighbour_features(source, names, targets)
+    for part in parts:
+        content, inlinks = content | part.content, inlinks | part.inlinks
     # A common phrase, or a name that its own page has to qualify, depends the more on the topic.
-    interactions = {
-        "text citing when common": np.log1p(stats.pages_mentioning[candidates.first]) * topic["text citing"],
-        "other words when qualified": _other_words(index, text, candidates, np.flatnonzero(mention["short title"])),
-    }
-    graph = _coherence_features(index, candidates) | _neighbour_features(index.pages, text, candidates)
-    return _anchor_features(index, candidates) | mention | graph | topic | margins | interactions
+    inlinks["text citing when common"] = inlinks["mentioned"] * inlinks["text citing point"]
+    content["other words when qualified"] = content["short title"] * content["other words"]
+    return Features(content, inlinks)
 
 
-def _anchor_features(index: AnchorIndex, candidates: LinkCandidates) -> Columns:
+def _anchor_features(names: NameCandidates) -> Columns:
     """How often the corpus links the phrase at all (link probability), and to this page (commonness)."""
-    stats, first, best = candidates.stats, candidates.first, candidates.best
-    internal = np.bincount(candidates.groups, candidates.prose_links)[candidates.groups]
+    stats, first, best = names.stats, names.first, names.best
+    internal = np.bincount(names.groups, names.prose_links)[names.groups]
     return {
-        "mentioned": np.log1p(stats.pages_mentioning[first]),
-        "document frequency": stats.pages_mentioning[first] / (len(index.pages.urls) + 50),
-        "linked": np.log1p(candidates.prose_links),
-        "ever linked": candidates.prose_links > 0,
-        "listed": np.log1p(candidates.all_links - candidates.prose_links),
+        "mentioned": np.log1p(stats.could_link[first]),
+        "linked": np.log1p(names.prose_links),
+        "ever linked": names.prose_links > 0,
+        "listed": np.log1p(names.all_links - names.prose_links),
         "log link probability": np.log(stats.link_probability[first]),
         "form linked": np.log1p(stats.form_linking[best]),
         "form probability": stats.form_probability[best],
         "log form probability": np.log(stats.form_probability[best]),
+        "inside an anchor": stats.outer_probability[best],
         "share internal": (internal + 0.5) / (np.maximum(stats.pages_linking[first], internal) + 0.5),
     }
 
 
-def _mention_features(index: AnchorIndex, candidates: LinkCandidates) -> Columns:
+def _neighbour_features(source: Source, names: NameCandidates, targets: Targets) -> Columns:
+    """Link probability again, among the pages that are most like this text."""
+    usage, weights = source.index.usage, targets.neighbours.multiply(source.index.has_links).tocsr()
+    columns = usage_column(names.stats.mentions.phrases[names.first], ANY_FORM)
+    rows, unit = weights.indices, weights.data / max(weights.data.mean() if weights.nnz else 0, 1e-9)
+    mentioning, linking = unit @ usage.mentioned[rows][:, columns], unit @ usage.senses[rows][:, names.senses].sign()
+    overall = (names.all_links + 0.1) / (np.maximum(names.stats.could_link[names.first], names.all_links) + 1)
+    probability = (linking + overall) / (np.maximum(mentioning, linking) + 1)
+    return {
+        "neighbours mentioning": np.log1p(mentioning),
+        "neighbours' probability": probability,
+        "log neighbours' probability": np.log(probability),
+    }
+
+
+def _mention_features(source: Source, names: NameCandidates) -> Columns:
     """What kind of name the phrase is, and how it is written in this text."""
-    stats, mentions, best = candidates.stats, candidates.stats.mentions, candidates.best
-    phrases, roles = mentions.phrases[best], index.senses.roles[candidates.senses]
+    index, text, stats, mentions, best = source.index, source.text, names.stats, names.stats.mentions, names.best
+    phrases, roles = mentions.phrases[best], index.senses.roles[names.senses]
     keys = [index.phrases.keys[phrase] for phrase in phrases]
     informative = mentions.where(~mentions.sentence_case)  # "Go home" doesn't show that Go is a name
-    forms_used = set(zip(informative.phrases.tolist(), informative.forms.tolist(), strict=True))
+    forms_used = pair_keys(informative.phrases, informative.forms)
     present, earliest, numbers = np.unique(mentions.phrases, return_index=True, return_inverse=True)
     number = np.searchsorted(present, phrases)
-    several_words = np.array([" " in key for key in keys])
+    several_words, is_title = np.array([" " in key for key in keys]), roles & Role.TITLE > 0
+    spellings = [text.text[start:end] for start, end in zip(mentions.starts[best], mentions.ends[best], strict=True)]
+    share = (mentions.ends - mentions.starts + 2) / np.diff(text.paragraphs)[text.paragraph_at(mentions.starts)]
+    firsts, lasts, alone = mentions.positions, text.token_at(mentions.ends - 1), ~stats.nested & ~mentions.in_compound
+    before, after = source.edges[firsts - 1, 0], source.edges[lasts + 1, 3]
+    sides = np.bincount(numbers, np.exp(before + after) * alone)[number]
+    frequency = stats.pages_mentioning[names.first] / (len(index.pages.urls) + 50)
     return {
-        "title": roles & Role.TITLE > 0,
+        "title": is_title,
+        "title of several words": is_title & several_words,
         "short title": roles & (Role.TITLE | Role.SHORT_TITLE) == Role.SHORT_TITLE,
         "heading": roles == Role.HEADING,
         "one-word heading": (roles == Role.HEADING) & ~several_words,
+        "part of a title": roles & ~Role.HEADING == Role.TITLE_PART,
         "only an anchor": roles == 0,
-        "spelt as named": in_pairs(phrases, index.senses.name_forms[candidates.senses], forms_used),
+        "spelt as named": np.isin(pair_keys(phrases, np.maximum(index.senses.name_forms[names.senses], 0)), forms_used)
+        & (roles > 0),
         "idf": index.phrases.idf[phrases],
+        "document frequency": frequency,
+        "root of frequency": np.sqrt(frequency),
+        "linked elsewhere": np.log1p(np.bincount(names.groups, names.prose_links)[names.groups] - names.prose_links),
         "length": np.log([len(key) for key in keys]),
         "several words": several_words,
         "not alphabetic": np.array([not key.replace(" ", "").isalpha() for key in keys]),
+        "identifier": np.array([bool(IDENTIFIER.fullmatch(spelling)) for spelling in spellings]),
         "lower case": mentions.forms[best] % CASES == LOWER_CASE,
-        "sentence case": mentions.sentence_case[best] & ~in_pairs(phrases, mentions.forms[best], forms_used),
-        "capitals": mentions.forms[best] % CASES == OTHER_CASE,
-        "repeats": np.log1p(np.bincount(numbers, ~stats.nested & ~mentions.in_compound)[number]),
+        "sentence case": mentions.sentence_case[best] & ~np.isin(pair_keys(phrases, mentions.forms[best]), forms_used),
+        "capitals": mentions.forms[best] % CASES >= ACRONYM,
+        "repeats": np.log1p(np.bincount(numbers, alone)[number]),
         "nested": stats.nested[best],
         "in compound": mentions.in_compound[best],
         "beside a name": mentions.beside_name[best],
+        "whole block": max_by_group(alone & (share > 0.8), numbers.astype(np.int32), len(present))[number],
+        "word before": before[best],
+        "word after": after[best],
+        "words around": np.log(sides + 0.1),
         "first position": np.log1p(mentions.positions[earliest[number]]),
+        "share before": mentions.positions[earliest[number]] / mentions.tokens,
+        "once": np.bincount(numbers)[number] == 1,
         "text length": np.full(len(keys), np.log1p(mentions.tokens)),
     }
 
 
-def _coherence_features(index: AnchorIndex, candidates: LinkCandidates) -> Columns:
+def _coherence_features(source: Source, names: NameCandidates) -> Features:
     """How the target is linked with the text's other likely targets."""
-    is_name = index.senses.roles[candidates.senses] > 0
-    priors = (candidates.prose_links + 0.1 * is_name) / (candidates.stats.pages_mentioning[candidates.first] + 1)
-    pages, numbers = np.unique(candidates.pages, return_inverse=True)
-    distinct = np.unique(candidates.senses, return_index=True)[1]
-    weights = np.sqrt(_max_by_group(priors, numbers.astype(np.int32)))
-    outlinks = index.pages.links[pages]
+    is_name = source.index.senses.roles[names.senses] > 0
+    priors = (names.prose_links + 0.1 * is_name) / (names.stats.could_link[names.first] + 1)
+    pages, numbers = np.unique(names.pages, return_inverse=True)
+    distinct = np.unique(names.senses, return_index=True)[1]
+    weights = np.sqrt(max_by_group(priors, numbers.astype(np.int32), len(pages)))
+    outlinks = source.index.usage.links[pages]
     between = outlinks[:, pages]
-    return {
+    content = {
         "links to others": np.log1p(between @ weights)[numbers],
         "share to others": (between @ weights / (np.diff(outlinks.indptr) + 2))[numbers],
+    }
+    inlinks = {
         "links from others": np.log1p(weights @ between)[numbers],
         "other names": np.log1p(np.maximum(np.bincount(numbers[distinct], priors[distinct])[numbers] - priors, 0)),
-        "link density": np.full(len(priors), np.log((priors[distinct].sum() + 0.1) / candidates.stats.mentions.tokens)),
+        "link density": np.full(len(priors), np.log((priors[distinct].sum() + 0.1) / names.stats.mentions.tokens)),
     }
+    return Features(content, inlinks)
 
 
-def _neighbour_features(table: PageTable, text: SegmentedText, candidates: LinkCandidates) -> Columns:
-    """Whether the pages most like this text link to the target."""
-    similarity = (text.all_words @ table.by_word).toarray()[0] ** 2
-    similarity[candidates.excluded] = 0
-    nearest = np.argsort(-similarity)[:NEIGHBOURS]
-    votes = (similarity[nearest] @ table.links[nearest])[candidates.pages]
-    return {
-        "neighbours linking": np.sqrt(votes),
-        "share of neighbours": np.sqrt(votes / (similarity[nearest].sum() + 1e-3)),
-    }
+def _passage_features(source: Source, names: NameCandidates, targets: Targets, rows: Ints) -> Features:
+    """How near each target is to the paragraph of the mention, and how far behind the best sense of the phrase."""
+    index, text, mentions = source.index, source.text, names.stats.mentions
+    paragraphs = text.paragraph_at(mentions.starts[names.first])
 
-
-def _topic_features(table: PageTable, text: SegmentedText, pages: Ints, segments: Ints, citing: Citing) -> Columns:
-    """How near each page is to a segment and to the whole text: by its point, by where it is cited from, by words."""
-    all_words, text_roots = text.all_words.toarray()[0], np.sqrt(text.point)
-
-    def batch(pages: Ints, segments: Ints) -> Columns:
-        cited_from = table.cited_from[pages]
-        for row in np.flatnonzero(np.isin(pages, list(citing))):
-            cited_from[row] = np.maximum(cited_from[row] - citing[pages[row]], 0)
-        page_roots, segment_roots = np.sqrt(table.points[pages]), np.sqrt(text.points[segments])
-        citing_roots = np.sqrt(unit_rows(cited_from + table.points[pages]))
-        words = table.words[pages]
+    def batch(at: slice) -> Columns:
+        pages, words = names.pages[at], text.paragraph_words[paragraphs[at]]
+        roots, target_words = np.sqrt(text.points[paragraphs[at]]), index.pages.words[pages]
+        phrases = index.space.counts([terms(index.phrases.keys[it]) for it in mentions.phrases[names.first[at]]]).sign()
+        shared = target_words.multiply(words)
         return {
-            "cited": np.log1p(np.round(cited_from.sum(axis=1))),
-            "segment similarity": (segment_roots * page_roots).sum(axis=1),
-            "segment citing": (segment_roots * citing_roots).sum(axis=1),
-            "segment words": np.sqrt(words.multiply(text.words[segments]).sum(axis=1)),
-            "text similarity": page_roots @ text_roots,
-            "text citing": citing_roots @ text_roots,
-            "text words": np.sqrt(words @ all_words),
+            "paragraph similarity": (roots * np.sqrt(index.pages.points[pages])).sum(axis=1),
+            "paragraph words": np.sqrt(shared.sum(axis=1)),
+            # Every sense shares the phrase's own words.
+            "other words": np.sqrt(np.maximum(shared.sum(axis=1) - _dots(shared, phrases), 0)),
+            "describes the page": np.sqrt(_dots(target_words, phrases)),
+            "share of title": _dots(index.pages.title_words[pages].power(2), phrases),
+            "paragraph citing point": (roots * np.sqrt(targets.cited_from[rows[at]])).sum(axis=1),
+            "paragraph citing": np.sqrt(_dots(targets.citing_words[rows[at]], words)),
         }
 
-    slices = (slice(first, first + CANDIDATE_BATCH) for first in range(0, len(pages), CANDIDATE_BATCH))
-    batches = [batch(pages[rows], segments[rows]) for rows in slices]
-    return {name: np.concatenate([it[name] for it in batches]) for name in batches[0]}
+    batches = [batch(slice(first, first + BATCH)) for first in range(0, len(rows), BATCH)]
+    content = {name: np.concatenate([it[name] for it in batches]) for name in batches[0]}
+    for name in ("paragraph similarity", "paragraph words", "paragraph citing point"):
+        best = max_by_group(content[name], names.groups, len(names.stats.best_of_group))
+        content[f"{name} margin"] = content[name] - best[names.groups]
+    inlinks = {name: content.pop(name) for name in list(content) if "citing" in name}
+    return Features(content, inlinks)
 
 
-def _other_words(index: AnchorIndex, text: SegmentedText, candidates: LinkCandidates, rows: Indices) -> Floats:
-    """For some candidates, the words that segment and target share besides the phrase, which every sense shares."""
-    stats, first = candidates.stats, candidates.first[rows]
-    shared = csr_array(index.pages.words[candidates.pages[rows]].multiply(text.words[stats.segments[first]]))
-    values = np.zeros(len(candidates.pages), np.float32)
-    for row, phrase, (start, end) in zip(rows, stats.mentions.phrases[first], pairwise(shared.indptr), strict=True):
-        own = set(map(bucket_of, terms(index.phrases.keys[phrase])))
-        values[row] = sum(shared.data[at] for at in range(start, end) if shared.indices[at] not in own)
-    return np.sqrt(values)
-
-
-def _max_by_group(values: NDArray[Any], groups: Ints) -> Doubles:
-    largest = np.zeros(groups.max() + 1)
-    np.maximum.at(largest, groups, values)
-    return largest
-
-
-class PassageRetriever:
-    """Finds candidates for further reading: the pages that a segment would cite, and those that share its words."""
-
-    def __init__(self, table: PageTable) -> None:
-        self._table = table
-        # P(c|z), by an M step over the citing segments. A page also cites itself, so that none is left out.
-        self._cited = unit_rows((table.cited_from + table.points).T)
-
-    def retrieve(self, text: SegmentedText, excluded: Collection[int], citing: Citing) -> tuple[Ints, Ints, Columns]:
-        """Return the segment, the page and the features of each candidate."""
-        table, pairs = self._table, []
-        for first in range(0, len(text.starts), SEGMENT_BATCH):
-            points = text.points[first : first + SEGMENT_BATCH]
-            by_citation = points @ self._cited
-            for page, point in citing.items():
-                total = table.cited_from[page] + table.points[page]
-                by_citation[:, page] = points @ (self._cited[:, page] * (1 - point / np.maximum(total, 1e-9)))
-            by_words = (text.words[first : first + SEGMENT_BATCH] @ table.by_word).toarray()
-            for scores in (by_citation, by_words):
-                scores[:, list(excluded)] = 0
-                best = np.argpartition(-scores, min(PAGES_RETRIEVED, scores.shape[1]) - 1, axis=1)[:, :PAGES_RETRIEVED]
-                rows, ranks = np.nonzero(np.take_along_axis(scores, best, axis=1) > 0)
-                pairs.append(np.column_stack([first + rows, best[rows, ranks]]))
-        segments, pages = np.unique(np.concatenate(pairs), axis=0).astype(np.int32).T
-        return segments, pages, _topic_features(table, text, pages, segments, citing) if len(pages) else {}
+def _dots(first: Sparse, second: Sparse) -> Floats:
+    return np.asarray(first.multiply(second).sum(axis=1), np.float32)

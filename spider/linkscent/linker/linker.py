@@ -2,37 +2,57 @@
 
 import math
 import os
+import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
+from linkscent.core.arrays import Flags, Floats, Ints
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
 from linkscent.corpus.models import current_key, load_if_fresh, load_model, save_if_free, with_key
-from linkscent.linker.anchor_index import AnchorIndex, build_index
-from linkscent.linker.candidates import LinkCandidates, argmax_by_group, find_candidates
+from linkscent.linker.added_links import authored_documents
+from linkscent.linker.anchor_index import ANY_FORM, build_index, usage_column
+from linkscent.linker.anchors import edge_odds, find_spans
+from linkscent.linker.candidates import argmax_by_group
 from linkscent.linker.draft import Draft, Suggestion
-from linkscent.linker.features import PassageRetriever, link_features
-from linkscent.linker.mentions import PhraseFinder, SegmentedText, phrase_key
-from linkscent.linker.model import CACHE_VERSION, LinkModel, from_files, to_files, train
+from linkscent.linker.mentions import phrase_key
+from linkscent.linker.model import (
+    CACHE_VERSION,
+    Candidates,
+    LinkModel,
+    as_matrix,
+    find_candidates,
+    from_files,
+    to_files,
+    train,
+)
+from linkscent.linker.passages import Passages, part_at
+from linkscent.linker.segmentation import segment_text
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.publication import Publication, PublicationFilter
+from linkscent.linker.source import Corpus, Source
 from linkscent.model.factor_model import Model
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection
 
-SAME_TEXT = 0.95  # the cosine from which a page is taken for a copy of the draft
 FURTHER_THRESHOLD = 0.25  # of the threshold for links, since few pages are linked without being named
 FURTHER_PER_SEGMENT = 2
+# The probability from which a name of several words, or of one, may carry its page's link.
+WEAKEST_PHRASE, WEAKEST_WORD = 0.15, 0.35
+SPANS_TRIED = 3
+_INNER_DOT = re.compile(r"(?<=\w)\.[a-z\d]")  # as in 1.42.0 and os.path, of which a part names nothing
 
 Target = tuple[int, str]  # a page and its section
 
@@ -41,11 +61,19 @@ Target = tuple[int, str]  # a page and its section
 class _DraftState:
     draft: Draft
     base: str  # the URL that its relative links start from; for standard input, the current folder's
-    text: SegmentedText
-    own_pages: set[int]  # the pages that are this draft
+    source: Source
     linked: set[Target]
     status: Publication
     wanted: set[int] | None  # the only pages to link to
+    taken: bytearray  # 1 for each character of its prose that has been given a link
+
+
+class _Place(NamedTuple):
+    """Some words of the draft's prose, and what they could link to."""
+
+    start: int
+    end: int
+    target: Target
 
 
 class Linker:
@@ -57,16 +85,15 @@ class Linker:
     """
 
     def __init__(
-        self, model: Model, index: AnchorIndex, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]
+        self, model: Model, corpus: Corpus, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]
     ) -> None:
-        self.model, self.index, self.link_model, self.rejections = model, index, link_model, rejections
+        self.model, self.index, self.link_model, self.rejections = model, corpus.index, link_model, rejections
         self.missing: set[str] = set()
         self.unpublished: set[str] = set()
         self._lookup = lookup
-        self._publication = PublicationFilter(lookup)
+        self._publication = PublicationFilter(lookup, corpus.index.usage.links)
         self._addresses = AddressWriter(lookup)
-        self._finder = PhraseFinder(index.phrases.keys)
-        self._retriever = PassageRetriever(index.pages)
+        self._corpus = corpus
 
     def suggest(
         self,
@@ -88,29 +115,28 @@ class Linker:
         """
         settings = LinkSettings.check({"threshold": threshold, "density": density, "further_reading": further_reading})
         prose, state = draft.prose, self._analyse(draft, to)
-        candidates = find_candidates(self.index, state.text, state.own_pages, allowed=partial(self._may_link, state))
-        limit = math.inf
+        if not (found := find_candidates(state.source, partial(self._may_link, state))):
+            return []
+        by_name, by_target = self.link_model.probabilities(found)
+        limit = None
         if settings.density is not None:
-            limit = math.ceil(settings.density * len(prose.text.split()) / 100) - prose.links_in_text
-        links = list(self._inline_links(state, candidates, settings.threshold, limit)) if candidates else []
+            limit = max(math.ceil(settings.density * len(prose.text.split()) / 100) - prose.links_in_text, 0)
+        links = list(islice(self._inline_links(state, found, by_name, by_target, settings.threshold), limit))
         if settings.further_reading and prose.block_ends and not prose.has_further_reading:
-            named = set(candidates.pages.tolist()) if candidates else set()
-            links += self._further_reading(state, named, FURTHER_THRESHOLD * settings.threshold)
+            links += self._further_reading(state, found, by_target, FURTHER_THRESHOLD * settings.threshold)
         return sorted(links, key=lambda link: (link.start, -link.score))
 
     def _analyse(self, draft: Draft, to: Collection[str] | None) -> _DraftState:
         prose, pages = draft.prose, self.index.pages
-        in_heading = np.zeros(len(prose.text), bool)
+        is_body = np.ones(len(prose.text) + 1, bool)
         for start, end in prose.headings:
-            in_heading[start:end] = True
-        mentions = self._finder.find(prose.text)
-        mentions = mentions.where(~in_heading[mentions.starts])
-        text = SegmentedText(prose.text, mentions, [start for start, _ in prose.headings], self.model)
+            is_body[start:end] = False
+        text = Passages(prose.text, is_body, self.index.finder, self.index.space, self.model)
 
         file = file_url(draft.location)
         base = _base_url(file, prose.base)
         bases = {base}
-        own_pages = set(np.flatnonzero(pages.words @ text.all_words.toarray()[0] >= SAME_TEXT).tolist())
+        own_pages = set(self._corpus.copies_of(text).tolist())
         if (own := self._lookup.pages.get(file)) is not None:
             own_pages.add(own)
             bases.add(_base_url(pages.urls[own], prose.base))
@@ -123,7 +149,9 @@ class Linker:
         wanted = None if to is None else set(map(self._page_at, to))
         status = self._publication.status_of(draft)
         prose.open_containers(status.site.holds_prose)
-        return _DraftState(draft, base, text, own_pages, linked, status, wanted)
+        odds = edge_odds(self.link_model.edges[text.buckets])
+        source = Source(self._corpus, text, own, own_pages, file, odds)
+        return _DraftState(draft, base, source, linked, status, wanted, bytearray(len(prose.text)))
 
     def _page_at(self, url: str) -> int:
         if (page := self._lookup.page_at(url)) is None:
@@ -131,64 +159,88 @@ class Linker:
         return page
 
     def _inline_links(
-        self, state: _DraftState, candidates: LinkCandidates, threshold: float, limit: float
+        self, state: _DraftState, found: Candidates, by_name: Floats, by_target: Floats, threshold: float
     ) -> Iterator[Suggestion]:
-        """Link each group's likeliest sense, the best first, on the first of its mentions that can take a link."""
-        senses, stats = self.index.senses, candidates.stats
-        features = link_features(self.index, state.text, candidates, {})
-        scores = self.link_model.link_probabilities(features, candidates.groups)
-        rows = argmax_by_group(scores, candidates.groups)
-        rows = rows[scores[rows] >= threshold]
-        suitable = np.flatnonzero(stats.suitable)
-        suitable = suitable[np.argsort(stats.groups[suitable], kind="stable")]
-        group_starts = np.searchsorted(stats.groups[suitable], np.arange(candidates.groups[-1] + 2))
-        taken = bytearray(len(state.draft.prose.text))
-        for row in rows[np.lexsort((candidates.first[rows], -scores[rows]))]:
-            sense, group = candidates.senses[row], candidates.groups[row]
-            target = int(candidates.pages[row]), senses.sections[sense]
-            if limit <= 0 or self._section_key(target) in state.linked:
-                continue
-            for mention in suitable[group_starts[group] : group_starts[group + 1]]:
-                start, end = int(stats.mentions.starts[mention]), int(stats.mentions.ends[mention])
-                if 1 in taken[start:end] or not (span := state.draft.prose.linkable_span(start, end)):
-                    continue
-                if self.rejections and self._overlaps_rejection(state, target, start, end):
-                    continue
-                if link := self._accept(state, span, target, float(scores[row])):
-                    taken[start:end] = b"\1" * (end - start)
-                    limit -= 1
-                    yield link
-                break
-
-    def _further_reading(self, state: _DraftState, named: set[int], threshold: float) -> Iterator[Suggestion]:
-        prose = state.draft.prose
+        """The best first. A page's first link has the page's probability, and one to another section has its name's."""
+        winners = argmax_by_group(by_name, found.groups)
+        winners = winners[np.argsort(-by_name[winners], kind="stable")]
+        names_of: dict[int, list[int]] = {}
+        weakest = np.where(found.name_table.column("several words"), WEAKEST_PHRASE, WEAKEST_WORD)
+        for name in winners[by_name[winners] >= np.minimum(weakest[winners], threshold)].tolist():
+            names_of.setdefault(int(found.rows[name]), []).append(name)
         linked = {page for page, _ in state.linked}
-        excluded = state.own_pages | named | linked | self._publication.disallowed(state.status)
-        segments, pages, features = self._retriever.retrieve(state.text, excluded, {})
-        if not features:
+        proposals: list[tuple[float, Iterator[_Place]]] = []
+        for row in np.flatnonzero(by_target >= threshold).tolist():
+            names = names_of.get(row, [])
+            if found.targets.pages[row] not in linked:
+                named = (place for name in names for place in self._mentions(state, found, name))
+                proposals.append((by_target[row], chain(named, self._descriptions(state, found, row))))
+            strong = [name for name in names if by_name[name] >= threshold]
+            proposals += [(min(by_name[it], by_target[row]), self._mentions(state, found, it)) for it in strong]
+        for score, places in sorted(proposals, key=lambda proposal: -proposal[0]):
+            if link := self._first_free(state, places, float(score)):
+                yield link
+
+    def _mentions(self, state: _DraftState, found: Candidates, name: int) -> Iterator[_Place]:
+        assert found.names
+        senses, sense, stats = self.index.senses, found.names.senses[name], found.names.stats
+        target = int(senses.pages[sense]), senses.sections[sense]
+        text, mentions = state.source.text.text, stats.mentions
+        # Words that the author has linked elsewhere in this text mean something else.
+        column = usage_column(mentions.phrases[found.names.first[[name]]], ANY_FORM)
+        if state.draft.prose.links_in_text and state.source.own(self.index.usage.linked, column).any():
             return
-        scores = self.link_model.further_probabilities(features)
-        segment_ends = [*state.text.starts[1:].tolist(), len(prose.text)]
+        for at in stats.suitable_of(found.groups[name]):
+            start, end = int(mentions.starts[at]), int(mentions.ends[at])
+            if not (_INNER_DOT.match(text, end) or _INNER_DOT.match(text, start - 1)):
+                is_open = text.count("(", start, end) > text.count(")", start, end) and text.startswith(")", end)
+                yield _Place(start, end + is_open, target)
+
+    def _descriptions(self, state: _DraftState, found: Candidates, row: int) -> Iterator[_Place]:
+        """The likeliest words to carry a link to a page that the text doesn't name."""
+        if spans := find_spans(state.source, found.targets, row):
+            scores = self.link_model.spans.probabilities(as_matrix(spans.features), np.zeros_like(spans.starts))
+            for at in np.argsort(-scores, kind="stable")[:SPANS_TRIED]:
+                yield _Place(int(spans.starts[at]), int(spans.ends[at]), (int(found.targets.pages[row]), ""))
+
+    def _first_free(self, state: _DraftState, places: Iterable[_Place], score: float) -> Suggestion | None:
+        for start, end, target in places:
+            if self._section_key(target) in state.linked or self._overlaps_rejection(state, target, start, end):
+                return None
+            if 1 not in state.taken[start:end] and (span := state.draft.prose.linkable_span(start, end)):
+                if link := self._accept(state, span, target, score):
+                    state.taken[start:end] = b"\1" * (end - start)
+                return link
+        return None
+
+    def _further_reading(
+        self, state: _DraftState, found: Candidates, scores: Floats, threshold: float
+    ) -> Iterator[Suggestion]:
+        """List each page that the text doesn't name after the segment that fits it best."""
+        prose, targets = state.draft.prose, found.targets
+        starts = segment_text(prose.text, self.model, [start for start, _ in prose.headings]).starts
+        segments = part_at(starts, state.source.text.sentences[targets.places[:, 0]])
+        segment_ends = [*starts[1:].tolist(), len(prose.text)]
+        is_open = ~np.isin(targets.pages, [*targets.pages[found.rows], *(page for page, _ in state.linked)])
+        rows = np.flatnonzero(is_open & (scores >= threshold))
         offered = Counter[int]()
-        for row in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= threshold)]:
-            segment, target = segments[row], (int(pages[row]), "")
+        for row in rows[np.argsort(-scores[rows], kind="stable")]:
+            segment, target = segments[row], (int(targets.pages[row]), "")
             block = min(bisect_right(prose.block_ends, (segment_ends[segment], -1)), len(prose.block_ends) - 1)
             _, offset = prose.block_ends[block]
-            wanted = offered[segment] < FURTHER_PER_SEGMENT and target not in state.linked
+            wanted = offered[segment] < FURTHER_PER_SEGMENT
             if wanted and (link := self._accept(state, (offset, offset), target, float(scores[row]))):
                 offered[segment] += 1
                 yield link
 
     def _accept(self, state: _DraftState, span: tuple[int, int], target: Target, score: float) -> Suggestion | None:
-        """Make the link and mark its target as linked, unless that is gone or unpublished, or the user rejected it."""
+        """Make the link and mark its target as linked, unless that is gone, or the user rejected it."""
         (page, fragment), (start, end) = target, span
         url, title = self.index.pages.urls[page], self.index.pages.titles[page]
         if state.wanted is not None and page not in state.wanted:
             return None
         if url.startswith("file:") and not os.path.exists(path_of(url)):  # noqa: PTH110 - Path.exists may raise
             self.missing.add(url)
-            return None
-        if not self._may_link(state, page):
             return None
         section, source = self._addresses.section(page, fragment), state.draft.location
         if not (href := self._addresses.href(source, state.base, page, section)) or not state.draft.can_encode(href):
@@ -201,17 +253,17 @@ class Linker:
         state.linked.add(self._section_key(target))
         return link
 
-    def _may_link(self, state: _DraftState, page: int) -> bool:
-        if not self._publication.can_reach(state.status, page):
-            return False
-        if not (allowed := self._publication.is_published_for(state.status, page)):
-            self.unpublished.add(self._lookup.files[page])
-        return allowed
+    def _may_link(self, state: _DraftState, pages: Ints) -> Flags:
+        others = set(pages.tolist()).difference(state.source.copies)
+        others = {page for page in others if self._publication.can_reach(state.status, page)}
+        withheld = {page for page in others if not self._publication.is_published_for(state.status, page)}
+        self.unpublished.update(self._lookup.files[page] for page in withheld)
+        return np.isin(pages, list(others - withheld))
 
     def _overlaps_rejection(self, state: _DraftState, target: Target, start: int, end: int) -> bool:
         """A link that was rejected on "field vole" must not come back there on "vole"."""
-        url, mentions = self._url(target), state.text.mentions
-        rejected = {self._finder.number(it.anchor) for it in self.rejections if it.url == url and it.anchor}
+        url, mentions = self._url(target), state.source.text.mentions
+        rejected = {self.index.finder.number(it.anchor) for it in self.rejections if it.url == url and it.anchor}
         return bool(rejected and rejected & set(mentions.phrases[(mentions.starts < end) & (start < mentions.ends)]))
 
     def _url(self, target: Target) -> str:
@@ -260,11 +312,15 @@ async def current_linker(
     lookup = await PageLookup.load(store, urls, site)
     key = await current_key(store, CACHE_VERSION, model.fingerprint + lookup.fingerprint)
     files = {}
-    if not (trained := from_files(await load_if_fresh(store, "linker", key))):
-        index, training = await build_index(store, lookup, model, progress)
-        trained = index, train(index, training, progress)
-        files = with_key(to_files(*trained), key)
-    return Linker(model, *trained, lookup, await store.rejections.all()), files
+    locations = [file or url for file, url in zip(lookup.files, urls, strict=True)]
+    if trained := from_files(await load_if_fresh(store, "linker", key)):
+        corpus, link_model = Corpus(trained[0], locations), trained[1]
+    else:
+        index, training = await build_index(lambda: authored_documents(store, lookup), lookup, model, progress)
+        corpus = Corpus(index, locations)
+        link_model = train(corpus, training, progress)
+        files = with_key(to_files(index, link_model), key)
+    return Linker(model, corpus, link_model, lookup, await store.rejections.all()), files
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:

@@ -1,32 +1,25 @@
-"""What the linker extracts from a text: its mentions of known phrases, and the topic of each of its segments."""
+"""Finds the mentions of known phrases in a text, whatever their case, number and inflection."""
 
 import re
 import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Flags, Ints, Sparse, unit_rows
-from linkscent.linker.segmentation import segment_text
-from linkscent.model.factor_model import Model
-from linkscent.text.tfidf import Vocabulary
-from linkscent.text.tokens import STOP_WORDS, tokenize
+from linkscent.core.arrays import Flags, Ints
+from linkscent.linker.inflection import language_of, stem
+from linkscent.text.tokens import STOP_WORDS, Tokens, tokenize
 
-WORD_BUCKETS = 2**18
-KEPT_TERMS = 100
 MAX_TOKENS = 12
 # A surface form is a letter case, plus CASES if it is plural.
-CASES = 3
-LOWER_CASE, CAPITALISED, OTHER_CASE = range(CASES)
+CASES = 4
+LOWER_CASE, CAPITALISED, ACRONYM, OTHER_CASE = range(CASES)
 FORMS = 2 * CASES
 
 _PLURAL = re.compile(r"(?<=\w\w\w)(?:(?<=ch|sh|ss)es?|(?<=[xzo])es?|(?<![sui])s)$")
+_ACRONYM = re.compile(r"\w{2,5}s?")
 _JOINERS = frozenset("-./@\\:=+")
 _SENTENCE_ENDS = frozenset([".", "\n\n", "?", "!", ":"])
 _PREFIX = -1  # marks the start of a longer phrase
@@ -37,6 +30,8 @@ def _folded(token: str) -> str:
     word = unicodedata.normalize("NFKC", token).casefold().replace("\u2019", "'")
     if token.isupper() or word in STOP_WORDS:  # AIDS is no plural
         return word
+    if token[-1] == "s" and len(token) > 2 and token[:-1].isupper():  # but APIs is
+        return word[:-1]
     return re.sub(r"(?<=\w\w)(?:ies|ie)$", "y", word) if word.endswith(("ies", "ie")) else _PLURAL.sub("", word)
 
 
@@ -54,6 +49,8 @@ def form_of(text: str) -> int:
     """The surface form of a spelling."""
     is_capitalised = text[:1].isupper() and text[1:].islower()
     case = LOWER_CASE if text.islower() else CAPITALISED if is_capitalised else OTHER_CASE
+    if text.removesuffix("s").isupper() and _ACRONYM.fullmatch(text):
+        return ACRONYM
     return case + CASES if text.endswith("s") else case
 
 
@@ -79,16 +76,17 @@ class PhraseFinder:
     """Looks up phrases by their keys. A phrase's number is its place in `keys`."""
 
     def __init__(self, keys: Sequence[str]) -> None:
-        self._table = {key[: gap.start()]: _PREFIX for key in keys for gap in re.finditer(" ", key)}
-        self._table |= {key: number for number, key in enumerate(keys)}
+        self._keys = keys
+        self._table = _phrase_table(keys)
+        self._stemmed: dict[str, dict[str, int]] = {}  # the same table for the stems of each language met
 
     def number(self, key: str) -> int | None:
         number = self._table.get(key, _PREFIX)
         return None if number == _PREFIX else number
 
-    def find(self, text: str) -> Mentions:
-        tokens, token_starts, token_ends = tokenize(text, identifiers=True)
-        phrases, firsts, lasts = self._match(tokens).T
+    def find(self, text: str, all_tokens: Tokens) -> Mentions:
+        tokens, token_starts, token_ends = all_tokens
+        phrases, firsts, lasts = self._match(list(map(_folded, tokens))).T
         starts, ends = np.array(token_starts, np.int32)[firsts], np.array(token_ends, np.int32)[lasts]
         forms, in_compound = np.zeros(len(phrases), np.int32), np.zeros(len(phrases), bool)
         for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
@@ -102,55 +100,43 @@ class PhraseFinder:
         sentence_case = opens_sentence[firsts] & (forms % CASES == CAPITALISED)
         return Mentions(phrases, starts, ends, firsts, forms, in_compound, beside_name, sentence_case, len(tokens))
 
-    def _match(self, tokens: list[str]) -> Ints:
+    def _match(self, words: list[str]) -> Ints:
         """(mentions, 3): each one's phrase, first token and last token."""
-        folded = [*map(_folded, tokens), "\0"]
-        rows: list[int] = []
-        lookup = self._table.get
-        for first, key in enumerate(folded):
-            last = first
-            while (phrase := lookup(key)) is not None:
-                if phrase != _PREFIX:
-                    rows += phrase, first, last
-                last += 1
-                key = f"{key} {folded[last]}"
-        return np.array(rows, np.int32).reshape(-1, 3)
+        rows = _matches(self._table, words)
+        if (language := language_of(words)) != "english":
+            if language not in self._stemmed:
+                keys = (" ".join(_stems(key.split(" "), language)) for key in self._keys)
+                self._stemmed[language] = _phrase_table(keys)
+            inflected = _matches(self._stemmed[language], _stems(words, language))
+            rows = np.concatenate([rows, inflected])
+            rows = rows[np.unique(rows[:, 1:], axis=0, return_index=True)[1]]  # an exact match wins its place
+        return rows
+
+
+def _stems(words: list[str], language: str) -> list[str]:
+    return [stem(word, language).removesuffix("s") for word in words]  # folding took the s off some forms
+
+
+def _phrase_table(keys: Iterable[str]) -> dict[str, int]:
+    numbers: dict[str, int] = {}
+    for number, key in enumerate(keys):
+        numbers.setdefault(key, number)
+    return {key[: gap.start()]: _PREFIX for key in numbers for gap in re.finditer(" ", key)} | numbers
+
+
+def _matches(table: dict[str, int], words: list[str]) -> Ints:
+    words, lookup = [*words, "\0"], table.get
+    rows: list[int] = []
+    for first, key in enumerate(words):
+        last = first
+        while (phrase := lookup(key)) is not None:
+            if phrase != _PREFIX:
+                rows += phrase, first, last
+            last += 1
+            key = f"{key} {words[last]}"
+    return np.array(rows, np.int32).reshape(-1, 3)
 
 
 def _is_compound(text: str, start: int, end: int) -> bool:
     before, after = text[max(0, start - 2) : start].rjust(2), text[end : end + 2].ljust(2)
     return (before[1] in _JOINERS and not before[0].isspace()) or (after[0] in _JOINERS and after[1].isalnum())
-
-
-class SegmentedText:
-    def __init__(self, text: str, mentions: Mentions, headings: Collection[int], model: Model) -> None:
-        segments = segment_text(text, model, headings)
-        self.mentions = mentions
-        self.starts = segments.starts
-        self.points = segments.points  # (segments, factors)
-        self.words = word_vectors(segments.terms, model.vocabulary)  # (segments, WORD_BUCKETS)
-        # The same for the whole text: (factors,) and (1, WORD_BUCKETS).
-        self.point = unit_rows(np.array([len(terms) for terms in segments.terms], np.float32) @ segments.points)
-        self.all_words = word_vectors([chain.from_iterable(segments.terms)], model.vocabulary)
-
-    def segment_at(self, offsets: Ints) -> Ints:
-        return np.maximum(np.searchsorted(self.starts, offsets, "right") - 1, 0).astype(np.int32)
-
-
-def word_vectors(texts: Iterable[Iterable[str]], vocabulary: Vocabulary) -> Sparse:
-    """The tf-idf of each text's heaviest terms, at unit length. They are hashed, so unknown terms count too."""
-    columns: list[int] = []
-    values, ends = [np.zeros(0, np.float32)], [0]
-    for counts in map(Counter, texts):
-        terms, weights = list(counts), vocabulary.weights(counts)
-        heaviest = np.argsort(-weights, kind="stable")[:KEPT_TERMS]
-        columns += [bucket_of(terms[at]) for at in heaviest]
-        values.append(weights[heaviest] / max(np.linalg.norm(weights[heaviest]), np.float32(1e-9)))
-        ends.append(len(columns))
-    vectors: Sparse = csr_array((np.concatenate(values), columns, ends), shape=(len(ends) - 1, WORD_BUCKETS))
-    vectors.sum_duplicates()
-    return vectors
-
-
-def bucket_of(term: str) -> int:
-    return zlib.crc32(term.encode()) % WORD_BUCKETS

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Ints
 
-LOGIT_PENALTY = 3.0
-LOGIT_ITERATIONS = 300
+NEWTON_STEPS, NEWTON_TOLERANCE = 50, 0.01
 OFFSET_PENALTY = 1
 MIN_SLOPE = 0.1
 
@@ -50,26 +49,46 @@ class ConditionalLogit:
         return probabilities.astype(np.float32)
 
 
-def fit_conditional_logit(features: Floats, groups: Ints, chosen: Flags, positive: Sequence[bool]) -> ConditionalLogit:
-    """Fit by maximum likelihood with a ridge penalty. Where several of a group were chosen, they share the credit.
+def fit_conditional_logit(
+    features: Floats, groups: Ints, chosen: Flags, penalty: float, prior: ConditionalLogit | None = None
+) -> ConditionalLogit:
+    """Fit by Newton's method, with a ridge penalty toward the weights of `prior`, or else toward zero.
 
-    The features marked `positive` get no negative weight.
+    The penalty is on what a weight adds over its feature's range. Where several of a group were chosen, they share
+    the credit.
     """
-    mean, scale = features.mean(axis=0), np.maximum(features.std(axis=0), np.float32(1e-3))
+    from scipy.sparse import csr_array
+
+    lowest, highest, mean = features.min(axis=0), features.max(axis=0), features.mean(axis=0)
+    start = np.zeros(len(mean) + 1, np.float32)
+    if prior:
+        lowest, highest, start = np.minimum(lowest, prior.lowest), np.maximum(highest, prior.highest), prior.weights
+    scale = np.maximum(highest - lowest, np.float32(1e-3))
     standard = np.column_stack([(features - mean) / scale, np.ones(len(features), np.float32)])
+    offsets = features @ start[:-1] + start[-1]
     credit = chosen / np.maximum(np.bincount(groups, chosen), 1)[groups]
+    members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
 
-    def loss(weights: Doubles) -> tuple[float, Doubles]:
-        utilities = standard @ weights.astype(np.float32)
+    def loss(change: Doubles) -> tuple[float, Doubles]:
+        utilities = offsets + standard @ change.astype(np.float32)
         probabilities, totals = _group_softmax(utilities, groups)
-        slopes = np.append(weights[:-1], 0)
-        gradient = (probabilities - credit).astype(np.float32) @ standard + LOGIT_PENALTY * slopes
-        return float(np.log(totals).sum() - credit @ utilities + LOGIT_PENALTY * slopes @ slopes / 2), gradient
+        return float(np.log(totals).sum() - credit @ utilities + penalty * change @ change / 2), probabilities
 
-    fitted = _minimize(loss, [0.0 if bounded else None for bounded in [*positive, False]], LOGIT_ITERATIONS)
-    slopes = fitted[:-1] / scale
-    weights = np.append(slopes, fitted[-1] - slopes @ mean).astype(np.float32)
-    return ConditionalLogit(weights, features.min(axis=0), features.max(axis=0))
+    change = np.zeros(len(start))
+    value, probabilities = loss(change)
+    for _ in range(NEWTON_STEPS):
+        gradient = (probabilities - credit).astype(np.float32) @ standard + penalty * change
+        weighted = standard * probabilities.astype(np.float32)[:, None]
+        by_group = members @ weighted
+        hessian = standard.T @ weighted - by_group.T @ by_group + penalty * np.eye(len(change))
+        step = np.linalg.solve(hessian, gradient)
+        while gradient @ step > NEWTON_TOLERANCE and (tried := loss(change - step))[0] > value:
+            step /= 2
+        if gradient @ step <= NEWTON_TOLERANCE:
+            break
+        change, (value, probabilities) = change - step, tried
+    slopes = change[:-1] / scale
+    return ConditionalLogit((start + np.append(slopes, change[-1] - slopes @ mean)).astype(np.float32), lowest, highest)
 
 
 def _group_softmax(utilities: Floats, groups: Ints) -> tuple[Doubles, Doubles]:
@@ -108,11 +127,9 @@ def fit_calibration(log_odds: Floats, truth: Flags, exclusive: bool) -> Floats:
     return np.array([[slope / scale] * labels, np.add(offsets, intercept - slope * mean / scale)], np.float32)
 
 
-def _minimize(
-    loss: Callable[[Doubles], tuple[float, Doubles]], lower_bounds: Sequence[float | None], iterations: int = 15_000
-) -> Doubles:
+def _minimize(loss: Callable[[Doubles], tuple[float, Doubles]], lower_bounds: Sequence[float | None]) -> Doubles:
     """L-BFGS-B from zero. `loss` returns its value and its gradient."""
     from scipy.optimize import minimize
 
     start, bounds = np.zeros(len(lower_bounds)), [(bound, None) for bound in lower_bounds]
-    return minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": iterations}).x
+    return minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x

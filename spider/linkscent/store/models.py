@@ -5,7 +5,7 @@ from typing import Literal
 
 from linkscent.store.database import Table
 
-ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl", "absences", "location"]
+ModelName = Literal["factors", "linker", "collection", "keyphrases", "crawl", "absences", "added links", "location"]
 
 
 class Models(Table):

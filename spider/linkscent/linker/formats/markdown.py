@@ -242,7 +242,7 @@ class MarkdownProse(Prose):
             return state.pos
         if char == "`" and backtick(state, True):
             code = text[at : state.pos]
-            self.add(code.strip("`") or code, offset + at, offset + state.pos, False)
+            self.add_code(code.strip("`") or code, offset + at, offset + state.pos, linkable)
             return state.pos
         if coded := _ESCAPE.match(text, at, end) or ENTITY.match(text, at, end):
             self.add(unescape(coded[0]) if char == "&" else coded[0][1], offset + at, offset + coded.end(), False)

@@ -13,6 +13,7 @@ from linkscent.linker.formats.protected_syntax import Region, covered
 FURTHER_READING = "Further reading:"
 BLOCK_BREAK = "\n\n"
 
+IDENTIFIER = re.compile(r"(?=.*(?:[a-z][A-Z]|\w[_.]\w|\(\)))[\w.]+(?:\(\))?")
 _LINE_ENDS = str.maketrans("\r\n\t\f", "    ")
 _NOT_WORDS = re.compile(
     r"""(?<![\w.+-])(?:[a-z][a-z+.-]{0,20}://|www\.|mailto:)\S+   # URLs
@@ -58,6 +59,7 @@ class Prose:
         self._linkable = bytearray()  # 1 for each character of `text` that may be part of a new link
         self._protected = bytearray()  # 1 for each character of the source that must not be edited
         self._regions: list[Region] = []
+        self._whole: set[int] = set()  # the starts of the pieces that a link takes whole or not at all
 
     def protect(self, length: int, regions: list[Region]) -> None:
         """Keep links out of these parts of a source of this length."""
@@ -75,6 +77,12 @@ class Prose:
             piece, start = trimmed, start + len(piece) - len(trimmed)
         if piece:
             self._append(piece.translate(_LINE_ENDS), start, end, linkable)
+
+    def add_code(self, code: str, start: int, end: int, linkable: bool) -> None:
+        """A link can go around inline code, but only if that is an identifier and no ordinary word."""
+        if linkable := linkable and bool(IDENTIFIER.fullmatch(code)):
+            self._whole.add(self.length)
+        self.add(code, start, end, linkable)
 
     def end_block(self, at: int) -> None:
         if self._pieces and self._pieces[-1] != BLOCK_BREAK:
@@ -114,6 +122,9 @@ class Prose:
         if any(self._sources[piece][1] != self._sources[piece + 1][0] for piece in range(first, last)):
             return None
         ends_piece = end == self._starts[last] + len(self._pieces[last])  # an entity is longer in the source
+        opening, closing = self._starts[first], self._starts[last]
+        if (opening in self._whole and start > opening) or (closing in self._whole and not ends_piece):
+            return None
         start, end = self.source_offset(start), self._sources[last][1] if ends_piece else self.source_offset(end)
         return None if 1 in self._protected[start:end] else (start, end)
 

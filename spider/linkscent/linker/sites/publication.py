@@ -9,12 +9,18 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from linkscent.core.arrays import Sparse
 from linkscent.core.urls import is_web
 from linkscent.linker.draft import Draft
 from linkscent.linker.sites.files import NO, YES, Fields, date_of, exists, word_of
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.plain import PlainSite, PublishStatus
 from linkscent.parse.metadata import front_matter
+
+# Marks mean nothing once this many marked notes, and half of them all, link to unmarked ones with this share of links.
+MIN_CROSSING_NOTES, MIN_CROSSING_SHARE = 10, 0.25
 
 _PUBLISHED = {PublishStatus.UNMARKED, PublishStatus.MARKED}
 _MAY_LINK_TO = {
@@ -48,10 +54,11 @@ class Publication(NamedTuple):
 
 
 class PublicationFilter:
-    def __init__(self, lookup: PageLookup) -> None:
-        self._lookup = lookup
+    def __init__(self, lookup: PageLookup, links: Sparse | None = None) -> None:
+        """`links` is (pages, pages), and has those that the authors made."""
+        self._lookup, self._links = lookup, links
+        self._ignores_marks = cache(self._links_ignore_marks)
         self._cache: dict[int, tuple[tuple[int, int], Publication]] = {}
-        self.disallowed = cache(self._disallowed)
 
     def status_of(self, draft: Draft) -> Publication:
         site = self._lookup.site_of(path := draft.location)
@@ -72,6 +79,8 @@ class PublicationFilter:
         """A generator's draft will be published one day, and a link from it to another draft would then be broken."""
         if not (target := self._of_page(page)):
             return True
+        if (source.status, target.status) == (PublishStatus.MARKED, PublishStatus.UNMARKED):
+            return self._ignores_marks(source.site)
         return target.status in _MAY_LINK_TO[source.status] and (
             target.status in _PUBLISHED or not source.site.is_generated
         )
@@ -87,8 +96,21 @@ class PublicationFilter:
             self._cache[page] = version, _publication(site, path, fields)
         return self._cache[page][1]
 
-    def _disallowed(self, source: Publication) -> set[int]:
-        return {page for page in self._lookup.paths if not self.allows(source, page)}
+    def _links_ignore_marks(self, site: PlainSite) -> bool:
+        """Marks tell public from private, unless the authors' own marked notes link freely to unmarked ones."""
+        if self._links is None:
+            return False
+        statuses = {page: it.status for page in self._lookup.members.get(site, ()) if (it := self._of_page(page))}
+        marked, unmarked = (
+            np.array([page for page, status in statuses.items() if status is wanted], np.int32)
+            for wanted in (PublishStatus.MARKED, PublishStatus.UNMARKED)
+        )
+        links = self._links[marked]
+        crossing = links[:, unmarked]
+        notes = np.count_nonzero(np.diff(crossing.indptr))
+        return bool(
+            notes >= max(MIN_CROSSING_NOTES, len(marked) / 2) and crossing.nnz >= MIN_CROSSING_SHARE * links.nnz
+        )
 
 
 def _publication(site: PlainSite, path: Path, fields: Fields) -> Publication:

@@ -1,0 +1,104 @@
+"""A text as the linker reads it: its tokens and mentions, and the words of each of its sentences and paragraphs."""
+
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from linkscent.core.arrays import Flags, Floats, Ints, Sparse, scaled_rows, unit_rows
+from linkscent.linker.mentions import PhraseFinder
+from linkscent.model.em import fold_in
+from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
+from linkscent.text.passages import sentence_starts
+from linkscent.text.tfidf import tfidf
+from linkscent.text.tokens import CACHED_WORDS, terms, tokenize
+
+TOKEN_BUCKETS = 2**14
+# Added to the squared length of a passage's vector, so that a passage of two words isn't a perfect match.
+DAMPING = 40.0
+PARAGRAPH_BREAK = "\n\n"
+
+
+class WordSpace:
+    """The terms of a corpus with their idf. A last column stands for all other terms."""
+
+    def __init__(self, known: Sequence[str], idf: Floats) -> None:
+        self.idf = np.append(idf, idf.max(initial=1))
+        self._columns = {term: column for column, term in enumerate(known)}
+
+    def columns(self, some_terms: Iterable[str]) -> Ints:
+        other = len(self._columns)
+        return np.array([self._columns.get(term, other) for term in some_terms], np.int32)
+
+    def counts(self, texts: Sequence[Sequence[str]]) -> Sparse:
+        columns, ends = self.columns(term for text in texts for term in text), np.cumsum([0, *map(len, texts)])
+        counts: Sparse = csr_array((np.ones(len(columns), np.float32), columns, ends), (len(texts), len(self.idf)))
+        counts.sum_duplicates()
+        return counts
+
+    def vectors(self, counts: Sparse, damping: float = DAMPING) -> Sparse:
+        """The tf-idf of each row of counts, at nearly unit length."""
+        weights, rows = tfidf(counts.data, self.idf[counts.indices]), row_numbers(counts)
+        lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]) + damping + 1e-9)
+        return scaled_rows(csr_array((weights, counts.indices, counts.indptr), counts.shape), 1 / lengths)
+
+
+class Passages:
+    def __init__(self, text: str, is_body: Flags, finder: PhraseFinder, space: WordSpace, model: Model) -> None:
+        """`is_body` is false for each character of a heading, whose words count but can't be linked."""
+        self.text = text
+        tokens = tokenize(text, identifiers=True)
+        mentions = finder.find(text, tokens)
+        self.mentions = mentions.where(is_body[mentions.starts])
+        self.token_starts, self.token_ends = np.array(tokens.starts, np.int32), np.array(tokens.ends, np.int32)
+        # The last stands for what is before the text and after it.
+        self.buckets = np.array([*map(_bucket, tokens.texts), _bucket(PARAGRAPH_BREAK)], np.int32)
+
+        self.sentences = np.array([*(sentence_starts(text) or [0]), len(text)], np.int32)  # their edges
+        self.paragraphs = np.array([0, *(gap.end() for gap in re.finditer(r"\n\n\s*", text)), len(text)], np.int32)
+        self.is_body = is_body[self.sentences[:-1]]  # of each sentence
+        by_sentence = [terms(text[start:end]) for start, end in pairwise(self.sentences.tolist())]
+        self.paragraph_of = self.paragraph_at(self.sentences[:-1])  # for each sentence
+        counts = space.counts(by_sentence)
+        grouping = membership(self.paragraph_of, len(self.paragraphs) - 1)
+        self.sentence_words = scaled_rows(space.vectors(counts), self.is_body)
+        self.paragraph_words = space.vectors(grouping @ counts)
+        self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts).toarray()[0]
+
+        content = grouping @ model.vocabulary.matrix(by_sentence)
+        self.points = fold_in(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
+        self.point = unit_rows(content.sum(axis=1) @ self.points)
+
+    def paragraph_at(self, offsets: Ints) -> Ints:
+        return part_at(self.paragraphs[:-1], offsets)
+
+    def sentence_at(self, offsets: Ints) -> Ints:
+        return part_at(self.sentences[:-1], offsets)
+
+    def token_at(self, offsets: Ints) -> Ints:
+        return part_at(self.token_starts, offsets)
+
+
+def part_at(starts: Ints, offsets: Ints) -> Ints:
+    """For each offset, the number of the last part that starts at or before it."""
+    return np.maximum(np.searchsorted(starts, offsets, "right") - 1, 0).astype(np.int32)
+
+
+def membership(groups: Ints, count: int) -> Sparse:
+    """(count, members): multiplying by it sums the rows of each group."""
+    members = np.arange(len(groups), dtype=np.int32)
+    return csr_array((np.ones(len(groups), np.float32), (groups, members)), (count, len(groups)))
+
+
+def row_numbers(matrix: Sparse) -> Ints:
+    """The row of each stored value."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+@lru_cache(maxsize=CACHED_WORDS)
+def _bucket(token: str) -> int:
+    return zlib.crc32(token.lower().replace("\u2019", "'").encode(errors="replace")) % TOKEN_BUCKETS

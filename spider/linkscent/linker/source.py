@@ -1,0 +1,97 @@
+"""The text that links are sought for, and the corpus as that text sees it: without what the text itself added."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse
+from linkscent.linker.anchor_index import IN_PROSE, AnchorIndex, heaviest
+from linkscent.linker.passages import Passages
+
+SAME_TEXT = 0.95  # the cosine from which a page is taken for a copy of a text
+MAX_DEPTH = 24  # deeper folders aren't told apart
+
+
+class Corpus:
+    """An index, with the totals and the inverted matrices that are derived from it."""
+
+    def __init__(self, index: AnchorIndex, locations: Sequence[str]) -> None:
+        """`locations` has the URL of each page's file, or else of the page."""
+        self.index, self.locations = index, locations
+        usage, pages = index.usage, index.pages
+        self.mentioning: Floats = usage.mentioned.sum(axis=0)
+        self.could_link = index.has_links.astype(np.float32) @ usage.mentioned
+        self.linking = index.has_links.astype(np.float32) @ usage.linked
+        self.all_links = np.bincount(usage.senses.indices, minlength=usage.senses.shape[1])
+        self.prose_links = np.bincount(usage.senses.indices, usage.senses.data == IN_PROSE, usage.senses.shape[1])
+        self.inlinks: Floats = usage.links.sum(axis=0)
+        self.first_citation = np.searchsorted(index.citations.targets, np.arange(len(locations) + 1)).astype(np.int32)
+        self.by_word: Sparse = pages.words.T.tocsr()
+        self._lengths = np.sqrt(pages.words.power(2).sum(axis=1))
+        self.by_title_word: Sparse = pages.title_words.T.tocsr()
+        self.by_citing_word: Sparse = index.citations.context_words.T.tocsr()
+        self._folder_numbers: dict[str, int] = {}
+        rows = [
+            [self._folder_numbers.setdefault(it, len(self._folder_numbers)) for it in _folders(url)]
+            for url in locations
+        ]
+        depth = max(map(len, rows))
+        self._folders = np.array([row + [-1] * (depth - len(row)) for row in rows], np.int32)
+
+    def copies_of(self, text: Passages) -> Indices:
+        """The pages with nearly the same words. A page's vector has only its heaviest, so the text's is cut alike."""
+        words = heaviest(csr_array(text.words[None]))
+        lengths = self._lengths * np.linalg.norm(words.data)
+        return np.flatnonzero((words @ self.by_word).toarray()[0] > SAME_TEXT * lengths)
+
+    def steps(self, location: str, pages: Ints) -> tuple[Ints, Ints]:
+        """How many folders up, and then down, each page is from a location."""
+        own = [self._folder_numbers.get(folder, -2) for folder in _folders(location)]
+        folders = self._folders[pages]
+        shared = np.isin(folders, own).sum(axis=1)
+        return len(own) - shared, (folders >= 0).sum(axis=1) - shared
+
+
+def _folders(url: str) -> list[str]:
+    parts = url.rstrip("/").split("/")[:-1][:MAX_DEPTH]
+    return ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+
+
+@dataclass(frozen=True)
+class Source:
+    corpus: Corpus
+    text: Passages
+    page: int | None  # the page of the corpus that is this text
+    copies: Collection[int]  # that page, and any others with the same text
+    location: str
+    edges: Floats  # (tokens + 1, 4): the log odds that each token is at each edge of an anchor
+    placed: bool = True
+
+    @property
+    def index(self) -> AnchorIndex:
+        return self.corpus.index
+
+    def own(self, matrix: Sparse, columns: Ints) -> Floats:
+        """Some values of the text's own row in a matrix of the usage table; zeros if it isn't in the corpus."""
+        if self.page is None or (row := slice(*matrix.indptr[self.page : self.page + 2])).start == row.stop:
+            return np.zeros(len(columns), np.float32)
+        at = np.minimum(np.searchsorted(matrix.indices[row], columns), row.stop - row.start - 1)
+        return np.where(matrix.indices[row][at] == columns, matrix.data[row][at], np.float32(0))
+
+    def phrase_counts(self, columns: Ints) -> tuple[Floats, Floats, Floats]:
+        """The other pages that mention each phrase, those of them that have links, and those that link the phrase."""
+        corpus, usage = self.corpus, self.index.usage
+        has_links = self.page is not None and bool(self.index.has_links[self.page])
+        mentioned, linked = self.own(usage.mentioned, columns), self.own(usage.linked, columns)
+        could_link = corpus.could_link[columns] - has_links * mentioned
+        return corpus.mentioning[columns] - mentioned, could_link, corpus.linking[columns] - has_links * linked
+
+    def inlinks(self, pages: Ints) -> Floats:
+        return np.asarray(self.corpus.inlinks[pages] - self.own(self.index.usage.links, pages), np.float32)
+
+    @cached_property
+    def is_other_citation(self) -> Flags:
+        return np.asarray(self.index.citations.sources != self.page)
