@@ -95,6 +95,13 @@ def test_the_hash_ignores_boilerplate(db):
     assert [page.content_hash == FIELDS["content_hash"] for page in pages.values()] == [True, True, False]
 
 
+def test_the_hash_stays_as_more_of_the_site_is_stored(db):
+    pages = [RawPage(f"{A}/{at}", f"{varied(BIRDS, at)}<p>Written in the valley.".encode()) for at in range(6)]
+    alone, among_others = (stored(store(db, some))[f"{A}/0"] for some in (pages[:3], pages))
+    assert alone.text == f"{among_others.text}\n\nWritten in the valley."
+    assert alone.content_hash == among_others.content_hash == hashlib.sha256(alone.text.encode()).hexdigest()
+
+
 def test_nobody_pays_for_a_reading_that_is_not_used(run, db, monkeypatch):
     monkeypatch.setattr(reader, "_read_batch", lambda *_, **__: pytest.fail("a page was read"))
     (live,), _ = run(transport=site({"/": OWLS}))

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from linkscent.core.records import MARKDOWN, PLAIN, RawPage
-from linkscent.parse import article_blocks
+from linkscent.parse import article_blocks, main_content
 from linkscent.parse.article import read_article
 from linkscent.parse.blocks import block_hash
 from linkscent.parse.html import parse_html
@@ -150,11 +150,25 @@ def test_a_huge_page_is_read_without_the_library(html, monkeypatch):
         ("{1}<h2>About</h2><p>Its own", 0),
         ("{1}<h2>About</h2><p>None", 0),
         ("<h1>Owls</h1><p>{0}", 0),
+        ("{1}" + "<p>{0}" * 9, 0),  # most of the page, as for a product's variants
     ],
 )
 def test_what_a_site_repeats_is_dropped_only_around_the_pages_own_prose(html, lost):
     html = html.format(OTHER, BODY)
     assert article(html, [OTHER, "About", "None"]).text == (STORY if lost else quick(html))
+
+
+def test_line_numbers_and_copy_buttons_are_not_text():
+    code = '<td class="gutter"><pre>1\n2</pre><td><button>Copy</button><pre>fly()\n  land()</pre>'
+    assert article(f"<p>{OTHER}<table><tr>{code}</table>").text == f"{OTHER}\n\nfly()\n  land()"
+
+
+@pytest.mark.parametrize("block", ["<aside><p>Owl</p>", "<div class=sidebar>Owl ", "<footer><h1>Owl</h1>"])
+def test_deep_nesting_is_judged_only_so_far(block, monkeypatch):
+    judged, judge = [], main_content._is_consent_banner
+    monkeypatch.setattr(main_content, "_is_consent_banner", lambda node: judged.append(1) or judge(node))
+    assert quick(f"<p>{OTHER}" + block * 1000).count("Owl") >= 1000
+    assert 0 < len(judged) < 100
 
 
 @pytest.mark.parametrize(

@@ -173,6 +173,11 @@ class Reading(NamedTuple):
     language: str | None = None
     description: str | None = None
     fetched: str | None = None
+    content_hash: str | None = None  # by default, that of `text`
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 class _Deferred:
@@ -193,7 +198,8 @@ class Page(_Deferred):
 
     `date` is the day on which it was published, as in "2024-05-31", and `language` is a code such as "en". These,
     `author` and `description` are None if unknown. `fetched` is when this copy was fetched or indexed, as in
-    "2024-06-01T09:30:00Z". `content_hash` is the SHA-256 of `text`.
+    "2024-06-01T09:30:00Z". `content_hash` changes when the page's own content does. It is the SHA-256 of `text` as it
+    is before the blocks that the site repeats are left out.
     """
 
     url: str
@@ -222,11 +228,10 @@ class Page(_Deferred):
             """Fill in a field of a `deferred_page` when it is first used."""
             if name == "passage":
                 self._set(passage=self._find_passage(self.text))
-            elif name == "content_hash":
-                self._set(content_hash=hashlib.sha256(self.text.encode()).hexdigest())
             elif name in Reading._fields:
                 reading = self._read()
-                self._set(**reading._asdict(), _read=lambda: reading)  # this frees the body
+                fields = reading._asdict() | {"content_hash": reading.content_hash or text_hash(reading.text)}
+                self._set(**fields, _read=lambda: reading)  # this frees the body
             return object.__getattribute__(self, name)
 
     @property

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from linkscent.core.records import HTML, MARKDOWN, RawPage
-from linkscent.parse.article_blocks import drop_repeated, find_article
+from linkscent.parse.article_blocks import find_article, without_repeated
 from linkscent.parse.blocks import Layout, remove
+from linkscent.parse.code_blocks import drop_gutters_and_buttons
 from linkscent.parse.document import kind_of, page_source
 from linkscent.parse.html import AnnotatedTree, extract_main_content, parse_html
 from linkscent.parse.main_content import OUTERMOST_ASIDES, SENTINEL, ancestors, text_length
@@ -28,6 +29,7 @@ _THREAD = re.compile("DiscussionForumPosting|QAPage")
 class Article:
     tree: LexborHTMLParser  # its body holds the main content and nothing else. The caller may change it.
     text: str  # of that body, with a blank line between blocks
+    own_text: str  # the same with what the site repeats, so it depends on no other page
     resolve: Callable[[str], tuple[str, str] | None]  # an `href` of the page to its absolute URL and fragment
 
 
@@ -46,17 +48,25 @@ def read_article(page: RawPage, repeated: Set[int] = frozenset()) -> Article | N
     annotated = AnnotatedTree(html, page.url, page.root, encoding)
     content = _quick_content(annotated, whole=kind == MARKDOWN)
     tree = LexborHTMLParser(content)
-    if kind == HTML and tree.body and content.count("<") < MAX_TAGS:
-        _unwrap_large_asides(tree.body)
-        layout = Layout(tree.body)
-        kept, container = [True] * len(layout.blocks), layout.root
-        if _NAMED.search(content) and not _is_all_content(annotated, html):
-            kept, container = find_article(layout, annotated.title)
-        if repeated:
-            drop_repeated(layout, kept, repeated)
-        if any(kept) and not all(kept):
-            layout.prune(kept, container)
-    return Article(tree, parse_html(tree.html or "", page.url, whole=True).text, annotated.resolve)
+    drop_gutters_and_buttons(tree)
+
+    def text() -> str:
+        return parse_html(tree.html or "", page.url, whole=True).text
+
+    if kind != HTML or not tree.body or content.count("<") >= MAX_TAGS:
+        return Article(tree, whole := text(), whole, annotated.resolve)
+    _unwrap_large_asides(tree.body)
+    layout = Layout(tree.body)
+    kept, container = [True] * len(layout.blocks), layout.root
+    if _NAMED.search(content) and not _is_all_content(annotated, html):
+        kept, container = find_article(layout, annotated.title)
+    if any(kept) and not all(kept):
+        layout.prune(kept, container)
+    own_text = text()
+    if not repeated or (fewer := without_repeated(layout, kept, repeated)) == kept:
+        return Article(tree, own_text, own_text, annotated.resolve)
+    layout.prune(fewer, container)
+    return Article(tree, text(), own_text, annotated.resolve)
 
 
 def _quick_content(annotated: AnnotatedTree, whole: bool) -> str:

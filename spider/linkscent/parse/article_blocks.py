@@ -58,21 +58,23 @@ def find_article(layout: Layout, title: str) -> tuple[list[bool], Element]:
     return [not it for it in named], layout.root
 
 
-def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
+def without_repeated(layout: Layout, chosen: Flags, repeated: Set[int]) -> list[bool]:
     """Drop the blocks that the site repeats, but only before and after the page's own prose, and never all.
 
     Manuals repeat code, tables, definitions and short entries such as "None" under "Parameters", so those stay.
-    So does prose under the page's heading, which other pages may quote as a teaser.
+    So does prose under the page's heading, which other pages may quote as a teaser, and prose that outweighs the
+    page's own, as the description that a product's variants share does.
     """
-    blocks, structured = layout.blocks, _structured(layout)
+    blocks, structured, kept = layout.blocks, _structured(layout), list(chosen)
     present = [at for at, is_kept in enumerate(kept) if is_kept]
     common = {at for at in present if block_hash(blocks[at].text) in repeated}
     own = [at for at in present if at not in common and blocks[at].tag not in HEADING_TAGS]
     if not own:
-        return
+        return kept
     prose = [at for at in own if blocks[at].is_prose]
     first, last = (prose or own)[0], (prose or own)[-1]
     heading = max((at for at in present if at < first and blocks[at].tag in HEADING_TAGS), default=first)
+    is_mostly_shared = _prose_length(blocks[at] for at in common) > _prose_length(blocks[at] for at in prose)
     has_section = False  # whether anything is kept from here to the next heading
     for at in reversed(present):
         block, is_heading = blocks[at], blocks[at].tag in HEADING_TAGS
@@ -80,10 +82,11 @@ def drop_repeated(layout: Layout, kept: list[bool], repeated: Set[int]) -> None:
             if is_heading:
                 kept[at] = has_section
             elif block.is_prose:
-                kept[at] = heading < at < first or not prose
+                kept[at] = heading < at < first or is_mostly_shared
             else:
                 kept[at] = at > own[0] and blocks[at - 1].tag in HEADING_TAGS and not block.is_links
         has_section = kept[at] or (has_section and not is_heading)
+    return kept
 
 
 def _votes(layout: Layout) -> list[bool]:

@@ -35,6 +35,7 @@ from linkscent.text.control_characters import one_line, without_controls
 MAX_LINKS = 20_000
 MAX_ANCHOR_LENGTH = 300
 MAX_BOILERPLATE_RATIO = 4  # of unlinked boilerplate to content
+MAX_NESTING = 20  # of blocks that are judged. Each verdict reads all that a block holds.
 MAX_SHELL_CHARACTERS = 150  # all that a page shows before its scripts have run
 
 _HIDDEN = "title script style template svg select textarea iframe noframes noembed annotation"
@@ -242,10 +243,10 @@ class TextExtractor:
 
     def _enter(self, number: int) -> None:
         node, tag = self._page.spans[number]
-        outer = self._buffer
+        outer, is_suspect = self._buffer, self._page.roles.get(number) == "possible boilerplate"
         if number in self.main:
             self._buffer = self.content
-        elif self._page.roles.get(number) == "possible boilerplate" and outer is self.content and self._excludes(node):
+        elif is_suspect and outer is self.content and len(self._open) < MAX_NESTING and self._excludes(node):
             self._buffer = self.boilerplate
             self.excluded.append(node)
         self._open.append(_OpenElement(node, tag, outer, self._verbatim, len(self._buffer.pieces), self._buffer.length))

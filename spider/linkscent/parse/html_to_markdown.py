@@ -11,7 +11,7 @@ from linkscent.core.records import Document, RawPage
 from linkscent.core.urls import without_trackers
 from linkscent.parse import inline_markdown as inline
 from linkscent.parse.article import Article, read_article
-from linkscent.parse.code_blocks import code_of, drop_gutters_and_buttons, is_code_block, language_of
+from linkscent.parse.code_blocks import code_of, is_code_block, language_of
 from linkscent.parse.document import parse
 from linkscent.parse.html import BLOCK_TAGS, HEADING_TAGS
 from linkscent.parse.inline_markdown import Run
@@ -40,8 +40,6 @@ def as_markdown(page: RawPage, *, links: bool = True) -> str:
 
 
 def article_as_markdown(article: Article, *, links: bool = True) -> str:
-    """It changes the article's tree."""
-    drop_gutters_and_buttons(article.tree)
     blocks = _BlockWriter(article, links).blocks(filter(None, [article.tree.body]), (), 0)
     return inline.with_dollars("\n\n".join(blocks))
 

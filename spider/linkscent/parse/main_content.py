@@ -25,7 +25,7 @@ _CONSENT_NAME = re.compile(
 _CONTROLS = 'button, input, [role=button], [onclick], a[href="#"], a[href^="javascript:"], a:not([href], [id], [name])'
 _BOILERPLATE_WORD = re.compile("nav|menu|sidebar|footer|breadcrumb|cookie|consent|gdpr|onetrust|didomi|usercentrics")
 OUTERMOST_ASIDES = "aside:not(aside aside)"
-MAX_ANCESTORS = 50
+MAX_ANCESTORS, MAX_HEADLINES = 50, 10
 MAX_BANNER_LENGTH = 3000
 MIN_ASIDE_ARTICLE = 300  # characters
 
@@ -108,7 +108,11 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
 
 def _has_headline(node: LexborNode) -> bool:
     """A site's name is often an <h1> too, but that is a link home."""
-    return bool(node.css_first("article") or (node.css_first("h1") and not node.css_first("h1 a, a h1")))
+    if node.css_first("article"):
+        return True
+    headlines = node.css("h1")[:MAX_HEADLINES]  # a selector such as "a h1" would read every ancestor of each
+    around = (it.tag for headline in headlines for it in islice(ancestors(headline), MAX_ANCESTORS))
+    return bool(headlines) and not any(it.css_first("a") for it in headlines) and "a" not in around
 
 
 def _mostly_links(node: LexborNode) -> bool:

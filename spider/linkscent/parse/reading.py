@@ -3,7 +3,7 @@
 from collections.abc import Set
 from datetime import UTC, datetime
 
-from linkscent.core.records import Document, RawPage, Reading
+from linkscent.core.records import Document, RawPage, Reading, text_hash
 from linkscent.parse.article import read_article
 from linkscent.parse.document import parse
 
@@ -15,11 +15,12 @@ def read_thoroughly(page: RawPage, *, stored_at: float, repeated: Set[int], link
     from linkscent.parse.html_to_markdown import article_as_markdown, document_as_markdown
 
     if article := read_article(page, repeated):
-        text, markdown = article.text, article_as_markdown(article, links=links)
+        text, own_text, markdown = article.text, article.own_text, article_as_markdown(article, links=links)
     else:
         document = parse(page)
-        text, markdown = document.text, document_as_markdown(document)
-    return Reading(text, markdown, **read_details(page, text, datetime.fromtimestamp(stored_at, UTC)))
+        text, own_text, markdown = document.text, document.text, document_as_markdown(document)
+    details = read_details(page, own_text, datetime.fromtimestamp(stored_at, UTC))
+    return Reading(text, markdown, **details, content_hash=text_hash(own_text))
 
 
 def read_plainly(page: RawPage, *, stored_at: float, text: str) -> Reading:
