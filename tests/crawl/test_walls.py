@@ -95,13 +95,14 @@ def test_a_wall_before_robots_txt_or_a_sitemap_is_named(run, impatient):
     assert web.requests == ["https://b.example/map"]
 
 
-def test_a_site_that_sends_every_page_to_a_wall_is_left_and_named(run):
-    web = site({})
-    web.stage(f"{A}/", hazards.sitemap([f"{A}/to/{at}" for at in range(30)]))
+@pytest.mark.parametrize("as_seeds", [False, True])
+def test_a_site_that_sends_every_page_to_a_wall_is_left_and_named(run, as_seeds):
+    web, urls = site({}), [f"{A}/to/{at}" for at in range(40)]
+    web.stage(f"{A}/", hazards.sitemap(urls))
     web.stage(f"{A}/to/*", lambda it: httpx2.Response(302, headers={"location": f"/ask?back={it.url.path}"}))
     web.stage(f"{A}/ask*", answer(200, CONSENTS[0]))
     with pytest.raises(CrawlError, match=r"a\.example: the site answers with a consent wall.*Nothing was lost"):
-        run(transport=web, encoder=False)
+        run(seeds=urls if as_seeds else f"{A}/", transport=web, encoder=False)
     assert len(web.requests) < 30
 
 
@@ -115,6 +116,20 @@ def test_a_wall_replaces_no_stored_page(run, db, walled):
     assert (stored(db), status.dropped) == (before, 0)
     assert status.problems[A].startswith("the site answers with a consent wall")
     assert status.requests == 21 if walled == "/1" else status.requests < 15
+
+
+def test_a_permanent_redirect_to_a_wall_drops_no_page(run, any_db):
+    web, options = site(fan(4) | {"/ask": CHECK}), {"db": any_db, "encoder": False}
+    run(transport=web, **options)
+    before = stored(any_db)
+    for old, new in {"/0": "/ask", "/1": "/hop", "/hop": "/ask", "/2": "/3"}.items():
+        web.stage(A + old, answer(301, "", location=new))
+    del before[f"{A}/2"]  # which has moved
+    for dropped in (1, 0):
+        status = run(transport=web, refresh=True, **options)[1]
+        after = stored(any_db)
+        assert (after.keys(), status.pages, status.dropped) == (before.keys(), len(before), dropped)
+        assert (after[f"{A}/1"].text, after[f"{A}/1"].on_topic) == (before[f"{A}/1"].text, True)
 
 
 def test_a_wall_in_an_archive_is_not_indexed(db, tmp_path):

@@ -3,13 +3,13 @@
 import asyncio
 import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 from linkscent.classify.examples import stored_page_counts
-from linkscent.core.errors import CrawlError, SettingsError
+from linkscent.core.errors import CrawlError, SettingsError, UnreadablePageError
 from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
@@ -230,6 +230,7 @@ class Crawler:
 
     async def _conclude(self, stop: Stop | None, scheduler: Scheduler, batch_ranker: BatchRanker) -> None:
         async with self._store.transaction(alone=True):
+            await self._restore_walled_pages(batch_ranker)
             await self._store.crawls.end_refresh(self._id)
             if self._log.refreshed:
                 await self._store.outages.delete_leftovers(MAX_NOTICE_CHARACTERS)
@@ -249,6 +250,16 @@ class Crawler:
         self._status.stop = Stop.FAILING_HOSTS if self._outages.outages and stop is Stop.FRONTIER else stop
         if stop is not Stop.ASKED and 0 < self._status.pages <= len(await self._store.crawled.shells()):
             raise CrawlError(f"The stored pages all show {WITHOUT_SCRIPT}. {advice}.")
+
+    async def _restore_walled_pages(self, batch_ranker: BatchRanker) -> None:
+        """A permanent redirect drops a page before it is known that it leads to a wall."""
+        gone = self._store.gone
+        async for page in gone.stored(await gone.behind_walls()):
+            with suppress(UnreadablePageError):
+                document = await asyncio.to_thread(self._resources.sandbox.parse, raw := page.raw())
+                await gone.restore(raw, document)
+                await batch_ranker.rank({page.url: document}, rerank_queue=False)
+                self._log.refreshed["dropped"] = max(0, self._log.refreshed["dropped"] - 1)
 
     async def _problem_with(self, seed: str, known: Mapping[str, str]) -> str:
         """Why a seed gave no page, after its redirects. Empty if it wasn't tried, or its origin's problem is known."""

@@ -38,14 +38,14 @@ _NUMBER_OR_ID = re.compile(r"[0-9a-f]{4,}|\d+[a-z]{0,3}|.*\d[a-z]+\d.*")
 _ERROR_URL = re.compile("log-?[io]n|sign-?in|auth|sso|maintenance|unavailable|suspended|offline|error", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class Appearance(NamedTuple):
     """New pages may just be much alike, so they match only if their titles and links do too."""
 
     url: str
     title: str
     links: frozenset[str]
 
-    def matches(self, other: "Layout") -> bool:
+    def matches(self, other: "Appearance") -> bool:
         # A notice may link to its own address, and a menu may leave that out.
         return self.title == other.title and self.links ^ other.links <= {self.url, other.url}
 
@@ -53,14 +53,14 @@ class Layout(NamedTuple):
 class Symptom(NamedTuple):
     description: str  # completes "its pages all ..."
     text: minhash.Signature | None = None  # if the response is a page
-    layout: Layout | None = None  # if no page was stored for its URL
+    appearance: Appearance | None = None  # if no page was stored for its URL
     wall: str = ""  # the outcome's detail, if it is a wall
 
     def matches(self, other: "Symptom") -> bool:
         if self.text is None or other.text is None:
             return self.description == other.description
-        same_layout = not (self.layout and other.layout) or self.layout.matches(other.layout)
-        return same_layout and minhash.similarity(self.text, other.text) >= SAME_WORDS
+        same_appearance = not (self.appearance and other.appearance) or self.appearance.matches(other.appearance)
+        return same_appearance and minhash.similarity(self.text, other.text) >= SAME_WORDS
 
 
 def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) -> Symptom | None:
@@ -85,8 +85,8 @@ def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) ->
     if len(document.text) > MAX_NOTICE_CHARACTERS or document.directives.needs_script:
         return None
     links = frozenset(link.url.partition("?")[0] for link in document.links[:COMPARED_LINKS])
-    layout = Layout(url.partition("?")[0], document.title, links)
-    return Symptom(_describe(document), _signature(document.text, url), layout)
+    appearance = Appearance(url.partition("?")[0], document.title, links)
+    return Symptom(_describe(document), _signature(document.text, url), appearance)
 
 
 def redirect_symptom(location: str) -> Symptom:
@@ -250,7 +250,7 @@ class OutageDetector:
 
     async def _is_suspect(self, origin: str, streak: _Streak) -> bool:
         if origin in self._limits or any(other.is_lone for other in self._streaks[origin]):
-            lookalikes = SUSPECT_LOOKALIKES if streak.symptom.layout and not streak.held else 0
+            lookalikes = SUSPECT_LOOKALIKES if streak.symptom.appearance and not streak.held else 0
             return streak.length >= max(self._limits.get(origin, SUSPECT_STREAK), lookalikes)
         if not SUSPECT_FIRST_STREAK <= streak.length < SUSPECT_STREAK:
             return streak.length >= SUSPECT_STREAK
@@ -261,6 +261,7 @@ class OutageDetector:
         store = self._store
         if streak.probes is None:
             streak.probes = await store.queued_probes(origin, QUEUED_PROBES, but=self._urls(origin))
+            streak.probes += await store.unvisited_target(streak.recorded.values())  # which may be a wall
             streak.probed_after = await store.expedite(streak.probes)
         if await store.any_unanswered(streak.probes, streak.probed_after):
             return

@@ -53,6 +53,14 @@ class Outages:
         urls = [url for url, is_stored in rows if is_stored] or [url for url, _ in rows]
         return list(dict.fromkeys(urls[(len(urls) - 1) * part // count] for part in range(1, count + 1) if urls))
 
+    async def unvisited_target(self, urls: Iterable[str]) -> list[str]:
+        """One queued URL that these redirect to, if there is any."""
+        return await self._database.column(
+            f"""SELECT target.url FROM frontier AS source JOIN frontier AS target ON target.url = source.redirect
+            WHERE source.url IN {ANY_OF} AND target.state = 'queued' ORDER BY target.id LIMIT 1""",
+            Listed(urls),
+        )
+
     async def stored_probes(self, origin: str, count: int, but: Collection[str]) -> list[str]:
         """The pages that answered well most lately. A seed serves only if the site has given nothing else."""
         rows = await self._database.rows(
@@ -67,7 +75,7 @@ class Outages:
     async def expedite(self, urls: Iterable[str]) -> int:
         """Put these URLs first. Returns the number of the latest request."""
         for url in urls:
-            await self.frontier.update(url, State.QUEUED, kind=RequestKind.SEED, priority=0)
+            await self.frontier.update(url, State.QUEUED, kind=RequestKind.SEED, priority=1)  # ahead of seeds
         return int(await self._database.value("SELECT coalesce(max(id), 0) FROM requests"))
 
     async def any_unanswered(self, urls: Iterable[str], last_request: int) -> bool:

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
 
-from linkscent.core.records import MARKDOWN, Directives, Document, Headers, Heading, Link, RawPage
+from linkscent.core.records import MARKDOWN, Directives, Document, Headers, Heading, Link, RawPage, Result
 from linkscent.store.database import ANY_OF, Database, Listed, Table
 
 BATCH, BODY_BATCH = 64, 16
@@ -200,6 +200,24 @@ class GonePages(_PageCopies):
         await self._database.rows("DELETE FROM gone_pages WHERE url = ? AND length(text) <= ?", url, 2 * len(text))
         if await self._database.rows("SELECT 1 FROM pages WHERE url = ? AND length(text) > ?", url, 2 * len(text)):
             await self.keep(url)
+
+    async def behind_walls(self) -> list[str]:
+        """The URLs that went since they redirect, where the redirects end at a wall that hides no stored page."""
+        return await self._database.column(
+            f"""WITH RECURSIVE reached (start, url) AS (
+                SELECT url, redirect FROM gone_pages JOIN frontier USING (url)
+                WHERE redirect IS NOT NULL AND NOT EXISTS (SELECT 1 FROM pages WHERE url = gone_pages.url)
+                UNION SELECT start, redirect FROM reached JOIN frontier USING (url) WHERE redirect IS NOT NULL
+            ) SELECT start FROM reached WHERE NOT EXISTS (SELECT 1 FROM pages WHERE url = reached.url)
+            AND (SELECT result FROM requests WHERE url = reached.url ORDER BY id DESC LIMIT 1) = '{Result.WALL}'"""
+        )
+
+    async def restore(self, raw: RawPage, document: Document) -> None:
+        """Make the kept copy the stored page again, with its time. It waits to be ranked."""
+        await Pages(self._database).put(raw, document)
+        kept_at = await self._database.value("DELETE FROM gone_pages WHERE url = ? RETURNING stored_at", raw.url)
+        await self._database.rows("UPDATE pages SET stored_at = ? WHERE url = ?", kept_at, raw.url)
+        await self._database.rows("UPDATE frontier SET state = 'fetched', redirect = NULL WHERE url = ?", raw.url)
 
     async def ranking(self) -> list[PageScore]:
         """Best first, by the scores that they had."""
