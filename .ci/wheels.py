@@ -17,7 +17,16 @@ PLATFORMS = [
 
 
 def resolve(platform, macos, python, *options):
-    command = ["uv", "pip", "compile", "pyproject.toml", "--extra=postgres", "--extra=dask", "--no-annotate"]
+    command = [
+        "uv",
+        "pip",
+        "compile",
+        "pyproject.toml",
+        "--extra=postgres",
+        "--extra=dask",
+        "--extra=browser",
+        "--no-annotate",
+    ]
     command += [
         "--no-header",
         f"--python={sys.executable}",
