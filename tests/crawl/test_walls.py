@@ -132,6 +132,12 @@ def test_a_permanent_redirect_to_a_wall_drops_no_page(run, any_db):
         assert (after[f"{A}/1"].text, after[f"{A}/1"].on_topic) == (before[f"{A}/1"].text, True)
 
 
+def test_a_wall_hides_no_advice_on_javascript(run):
+    web = site(fan(2) | {"/0": f"<div id=root></div>{SCRIPT}", "/1": CHECK})
+    problem = run(transport=web, encoder=False, javascript="never")[1].problems[A]
+    assert ("a bot check" in problem, problem.endswith("--javascript auto")) == (True, True)
+
+
 def test_a_wall_in_an_archive_is_not_indexed(db, tmp_path):
     pages = [RawPage(A + path, body.encode()) for path, body in (fan(1) | {"/wall": CHECK}).items()]
     report = asyncio.run(index(write_jsonl(tmp_path / "pages.jsonl", pages), db))

@@ -1,6 +1,6 @@
 """Records each request before it is sent. When the response comes, it stores, keeps or drops the URL's page."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -26,9 +26,14 @@ class RequestLog:
     revisits: Revisits
     is_refreshing: bool = False
     refreshed: Counter[str] = field(default_factory=Counter)  # the pages that were found unchanged, changed or dropped
-    problems: dict[str, str] = field(default_factory=dict)  # by origin
+    _problems: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by origin
     _counted: set[str] = field(default_factory=set)
     _respelt: set[str] = field(default_factory=set)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By origin. That of JavaScript comes last, since advice follows it."""
+        return {origin: "; ".join(sorted(found, reverse=True)) for origin, found in self._problems.items()}
 
     async def begin(self, request: Request) -> tuple[int, Headers]:
         """Returns the request's number, and the headers of its stored page."""
@@ -71,7 +76,7 @@ class RequestLog:
             return await self._store_without_document(response)
         self._count(request, "changed")
         if directives.needs_script:
-            self.problems.setdefault(origin_of(request.url), f"some of its pages show {WITHOUT_SCRIPT}")
+            self._problems[origin_of(request.url)].add(f"some of its pages show {WITHOUT_SCRIPT}")
         elif directives.nofollow:
             response.outcome = replace(response.outcome, detail="it is marked nofollow, so its links aren't followed")
         return True
@@ -79,7 +84,7 @@ class RequestLog:
     async def _store_without_document(self, response: ParsedResponse) -> bool:
         request, outcome, location = response.request, response.outcome, response.location
         if outcome.result is Result.WALL:
-            self.problems[origin_of(request.url)] = outcome.detail
+            self._problems[origin_of(request.url)].add(outcome.detail)
         if location and self._is_respelling(request, location):
             self._respelt.add(request.url)
             await self.frontier.update(request.url, State.QUEUED, attempts=0, spelling=location)
