@@ -34,6 +34,10 @@ def pytest_configure(config):
         compileall.compile_dir(Path(linkscent.__file__).parent, quiet=2)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection goes through all the modules again
+
+
 @pytest.fixture(scope="session", autouse=True)
 def encoder_error():
     """Gives the tests a private cache that holds the default encoder, and hides the model hub and any proxy.

@@ -16,10 +16,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it sets file mo
 PROGRAM = """import unprivileged
 unprivileged.drop_privileges()
 import numba
-from linkscent.model import changepoints
-from linkscent.model import noisy_or
 from linkscent.model import kernels
-print(changepoints.best_cuts.stats.cache_path, repr(numba.config.CACHE_DIR))"""
+print(kernels._load(kernels.fold_rows.__wrapped__, True).stats.cache_path, repr(numba.config.CACHE_DIR))"""
 
 
 @pytest.fixture

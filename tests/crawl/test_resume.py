@@ -97,7 +97,7 @@ def test_signals_at_random_moments_cost_only_what_was_in_flight(run, db, serve):
         moment = len(server.paths) + rng.randrange(25, 50)
         with subprocess.Popen(crawl_command(server, db), stderr=subprocess.DEVNULL) as process:
             while len(server.paths) < moment and process.poll() is None:
-                time.sleep(0.001)
+                time.sleep(0.01)
             process.send_signal(sign)
         assert process.returncode == (130 if sign == signal.SIGINT else -sign)
     check_whole(run, db, server, 201, stops=3)

@@ -58,7 +58,7 @@ def hang_up(handler):
         ((302, {"Location": "/b#x"}, b""), Result.REDIRECT, "/b"),
         ((302, {"Location": "file:///etc/passwd"}, b""), Result.REJECTED, "no usable URL"),
         ((200, {"Content-Type": "image/png"}, b""), Result.SKIPPED, "image/png"),
-        ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(30 * 2**20))), Result.UNREADABLE, "10 MB"),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(30 * 2**20), 1)), Result.UNREADABLE, "10 MB"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(b"<p>cut short")[:-12]), Result.UNREADABLE, "compression"),
         (drip, Result.UNREADABLE, "to arrive"),
         (lambda handler: time.sleep(3), Result.FAILED, "no answer"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linkscent.core.arrays import Floats, Ints
+from linkscent.core.arrays import Doubles, Floats, Ints
 from linkscent.model.kernels import compiled
 
 MAX_SENTENCES = 80  # in a segment; this keeps the search linear
@@ -10,7 +10,6 @@ PRIOR_WORDS = 400.0  # a segment starts as if it had seen this many, spread even
 MAX_DISTINCT_TERMS = 1000  # so that a long document is cut as finely as a short one
 
 
-@compiled(fastmath=True)
 def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_costs: Floats) -> Ints:
     """The first sentence of each segment, in the segmentation of least total cost, by dynamic programming.
 
@@ -19,16 +18,33 @@ def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_cost
     surprise of its words when each is predicted from those before it. Sentence i has the words numbered
     `terms[starts[i] : starts[i + 1]]`, counting from 0.
     """
-    distinct = terms.max() + 1 if len(terms) else 1
-    pseudo_count = PRIOR_WORDS / min(distinct, MAX_DISTINCT_TERMS)
-    log_seen = np.log(np.arange(len(terms) + 1) + pseudo_count)
-    log_length = np.log(np.arange(len(terms) + 1) + PRIOR_WORDS)
-    count, factors = path.shape
-    best = np.full(count + 1, 1e300)
+    distinct = int(terms.max(initial=0)) + 1
+    counts = np.arange(len(terms) + 1)
+    logs = np.log(counts + PRIOR_WORDS / min(distinct, MAX_DISTINCT_TERMS)), np.log(counts + PRIOR_WORDS)
+    best, came_from = np.full(len(path) + 1, 1e300), np.zeros(len(path) + 1, np.int32)
     best[0] = 0
-    came_from = np.zeros(count + 1, np.int32)
-    seen = np.zeros(distinct, np.int32)
-    total = np.empty(factors, np.float32)
+    scratch = np.zeros(distinct, np.int32), np.empty(path.shape[1], np.float32)
+    _search(path, weights, starts, terms, cut_costs, logs, scratch, (best, came_from))
+    bounds = [len(path)]
+    while bounds[-1]:
+        bounds.append(came_from[bounds[-1]])
+    return np.array(bounds[:0:-1], np.int32)
+
+
+@compiled(fastmath=True)
+def _search(
+    path: Floats,
+    weights: Floats,
+    starts: Ints,
+    terms: Ints,
+    cut_costs: Floats,
+    logs: tuple[Doubles, Doubles],
+    scratch: tuple[Ints, Floats],
+    out: tuple[Doubles, Ints],
+) -> None:
+    """Only loops, since each whole-array operation would add to the seconds that the first call spends compiling."""
+    (log_seen, log_length), (seen, total), (best, came_from) = logs, scratch, out
+    count, factors = path.shape
     for first in range(count):
         stop = min(first + MAX_SENTENCES, count)
         total[:] = 0
@@ -48,10 +64,5 @@ def best_cuts(path: Floats, weights: Floats, starts: Ints, terms: Ints, cut_cost
             cost = best[first] + cut_costs[first] + surprise - squared / mass
             if cost < best[last + 1]:
                 best[last + 1], came_from[last + 1] = cost, first
-        seen[terms[starts[first] : starts[stop]]] = 0
-    firsts = np.empty(count, np.int32)
-    found, end = 0, count
-    while end > 0:
-        end = firsts[found] = came_from[end]
-        found += 1
-    return firsts[:found][::-1].copy()
+        for at in range(starts[first], starts[stop]):
+            seen[terms[at]] = 0

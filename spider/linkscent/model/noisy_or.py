@@ -164,11 +164,17 @@ def _links_into(network: Sparse, nodes: Ints) -> tuple[Ints, Ints]:
     return (np.arange(len(children)) + (starts - counts.cumsum() + counts)[children]).astype(np.int32), children
 
 
-@compiled(fastmath=False)
 def _gibbs_sample(case: Subnetwork, costs: Floats, observed: int, draws: Doubles, burn_in: int) -> None:
     """Gibbs sampling, in place, with (sweeps, causes) uniform `draws`. The first `observed` causes stay on."""
+    indptr = np.searchsorted(case.parents, np.arange(case.causes + 1)).astype(np.int32)
+    _sweep(case, indptr, costs, observed, draws, burn_in)
+    case.probabilities[:] /= np.float32(len(draws) - burn_in)
+    case.explained[:] /= np.float32(len(draws) - burn_in)
+
+
+@compiled(fastmath=False)
+def _sweep(case: Subnetwork, indptr: Ints, costs: Floats, observed: int, draws: Doubles, burn_in: int) -> None:
     children, weights, on, inputs = case.children, case.weights, case.on, case.inputs
-    indptr = np.searchsorted(case.parents, np.arange(case.causes + 1))
     for sweep in range(draws.shape[0]):
         for cause in range(draws.shape[1]):
             # Its cost counts every child as off. Those that are on are put right here.
@@ -186,8 +192,6 @@ def _gibbs_sample(case: Subnetwork, costs: Floats, observed: int, draws: Doubles
             if sweep >= burn_in:
                 case.probabilities[cause] += probability
                 case.explained[cause] += share
-    case.probabilities[:] /= np.float32(len(draws) - burn_in)
-    case.explained[:] /= np.float32(len(draws) - burn_in)
 
 
 def _row(matrix: Sparse, row: int) -> Ints:

@@ -161,13 +161,13 @@ class Sqlite(Database):
         if not ours and (not self._write or await self.value("SELECT count(*) FROM sqlite_master")):
             raise self._foreign()
         version = await self._version()
+        await self.rows("PRAGMA synchronous = NORMAL")  # first, so that a new database's steps wait for no disk
         if self._write:
             await self._become_writer()
             self._is_new = not await self._version() and self._access == "write"
             await self._bring_up_to_date()
         elif schema.steps_after(version):
             await self._migrate_to_read()
-        await self.rows("PRAGMA synchronous = NORMAL")
         await self.rows("PRAGMA foreign_keys = ON")
         await self.rows("PRAGMA temp_store = MEMORY")
         await self.rows(f"PRAGMA cache_size = -{CACHE_MEGABYTES * 1024}")
