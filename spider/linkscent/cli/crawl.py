@@ -54,6 +54,9 @@ def crawl(
     relevance: Annotated[
         str | None, _wanted("FILE.py:NAME", "Your own function from a page to the probability that it is wanted.")
     ] = None,
+    listings: Annotated[
+        bool | None, _wanted(None, "Count tag pages and indexes as results.", "--listings/--no-listings")
+    ] = None,
     same_site: Annotated[bool | None, _scope(None, "Stay on the seeds' sites.", "--same-site/--any-site")] = None,
     include: Annotated[Texts, _scope("REGEX", "Follow only links whose URL matches. Repeat for more.")] = None,
     exclude: Annotated[Texts, _scope("REGEX", "Follow no link whose URL matches. Repeat for more.")] = None,

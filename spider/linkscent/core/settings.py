@@ -122,6 +122,7 @@ class CrawlSettings(Validated):
     unlike: tuple[str, ...] = ()
     classifier: Path | None = None
     label: str = ""
+    listings: bool = False
     seeds_file: Path | None = None
     sitemaps: tuple[str, ...] = ()
     max_pages: int = Field(default=100, ge=1, le=10**9)

@@ -50,6 +50,7 @@ def crawl(
     classifier: str | Path | None = None,
     label: str | None = None,
     relevance: RelevanceFunction | str | None = None,
+    listings: bool | None = None,
     same_site: bool | None = None,
     include: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,

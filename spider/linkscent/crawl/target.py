@@ -94,7 +94,7 @@ class CrawlTarget:
             liked = [example.document for example in examples if example.liked]
             words, titles = shared_words(liked, model.vocabulary.idf_of), [document.title for document in liked]
         if self.settings.phrase:
-            query = Query(self.settings.phrase, model, encoder, titles)
+            query = Query(self.settings.phrase, model, encoder, titles, self.settings.listings)
             if query.unknown_words and not encoder:
                 notify(f"The model doesn't know {', '.join(query.unknown_words)}; word matches steer for that.")
             return query
@@ -103,7 +103,7 @@ class CrawlTarget:
         else:
             words = "page"
             notify("With no phrase, the crawl has little to choose its first links by. Give one if you can.")
-        return Query(words, model, encoder if is_latin(words) else None, titles)
+        return Query(words, model, encoder if is_latin(words) else None, titles, self.settings.listings)
 
     def relevance(self, query: Query, examples: Sequence[ExamplePage]) -> RelevanceModel:
         if self.function:

@@ -40,14 +40,17 @@ class PageCounts(NamedTuple):
 
 
 class CountedPage(NamedTuple):
-    document: Document  # without its links
+    document: Document  # its first MAX_CHARACTERS, with the links and headings in them
     counts: PageCounts
 
 
 def count_page(page: RawPage) -> CountedPage:
     """Parse a page and count its features. Like `parse`, it belongs in the sandbox."""
     document = parse(page)
-    return CountedPage(Document(page.url, document.title, document.text[:MAX_CHARACTERS]), _page_counts(page, document))
+    links = tuple(link for link in document.links if link.start is not None and link.start < MAX_CHARACTERS)
+    headings = tuple(heading for heading in document.headings if heading.start < MAX_CHARACTERS)
+    opening = Document(page.url, document.title, document.text[:MAX_CHARACTERS], links, headings)
+    return CountedPage(opening, _page_counts(page, document))
 
 
 def shared_words(documents: Sequence[Document], idf: Callable[[str], float]) -> str:
