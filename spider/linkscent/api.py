@@ -32,6 +32,7 @@ from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.export.exporter import copy_database, export
 from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
+from linkscent.linker.added_links import save_links
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
 from linkscent.linker.folders import Refresh, refreshed
@@ -117,6 +118,7 @@ __all__ = [
     "read_pages",
     "refreshed",
     "reject",
+    "save_links",
     "segment",
     "train",
     "train_classifier",

@@ -83,6 +83,16 @@ def test_a_read_only_database_is_left_alone_and_the_changes_are_still_used(notes
     assert done.stdout == "We saw a barn owl, and then ate some [rye bread](Rye%20bread.md)."
 
 
+def test_links_saved_from_python_are_not_learned_from(notes):
+    async def link():
+        async with api.refreshed(notes, DB) as current:
+            linker, draft = await api.load_linker(current.db), api.Draft.read(notes / "walk.md")
+        await api.save_links(DB, draft, links := linker.suggest(draft))
+        return len(links), linker.link_model.links
+
+    assert [asyncio.run(link()) for _ in range(2)] == [(2, 0), (0, 0)]
+
+
 def test_the_hook_tells_links_from_errors_and_writes_nothing(notes):
     [hook] = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     check, before = [*shlex.split(hook["entry"])[1:], *hook["args"]], contents(notes.parent)
