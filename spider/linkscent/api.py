@@ -17,7 +17,9 @@ from linkscent.corpus.importer import IndexReport
 from linkscent.corpus.models import load_model
 from linkscent.corpus.results import prune, read_pages
 from linkscent.corpus.trainer import train
-from linkscent.crawl.report import Explanation, Overview, overview, why
+from linkscent.crawl.explanation import Explanation, why
+from linkscent.crawl.forecast import Forecast
+from linkscent.crawl.report import Overview, overview
 from linkscent.crawl.runner import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
 from linkscent.evaluate.backtests import LinkEvaluation, SegmentEvaluation, evaluate_links, evaluate_segments
@@ -57,6 +59,7 @@ __all__ = [
     "Draft",
     "DraftError",
     "Explanation",
+    "Forecast",
     "GeneratedWeb",
     "Hit",
     "IndexReport",

@@ -20,10 +20,8 @@ from linkscent.cli.options import (
 )
 from linkscent.cli.terminal import command, count_of, echo, echo_warnings, print_result, run
 from linkscent.core.database_url import Location
-from linkscent.core.records import ON_TOPIC
 
 if TYPE_CHECKING:
-    from linkscent.crawl.report import Explanation
     from linkscent.crawl.status import Status
 
 MAX_PROBLEMS_SHOWN = 5
@@ -139,9 +137,13 @@ def _conclude(status: "Status", db: Location, best_url: str | None, resume: str,
     if status.dropped:
         echo(f"Their last good copies are kept: {command('export', '--gone', '--db', db)}")
     echo(f"Stopped because {status.stop}. {_tally(status)}.", "bold")
+    if status.forecast:
+        echo(str(status.forecast))
     echo(f"  Get the pages:   {command('export', '--db', db, *([] if status.on_topic else ['--all']))} > pages.jsonl")
     if best_url:
         echo(f"  Explain one:     {command('why', best_url, '--db', db)}")
+    if status.forecast and not status.forecast.pays and status.stop not in (Stop.TIME, Stop.ASKED):
+        return
     further = {
         Stop.BUDGET: f" --max-pages {2 * status.requests}",
         Stop.FRONTIER: " --seed ANOTHER_URL",
@@ -164,53 +166,7 @@ def why(
     \b
     Example: linkscent why https://example.org/owls --db birds.db
     """
-    from linkscent.crawl.report import why
+    from linkscent.crawl.explanation import why
 
     found = run(why(page, db))
-    print_result(format, vars(found), [*_verdict(found), "", *_path(found), "", *_priority(found)])
-
-
-def _verdict(found: "Explanation") -> list[str]:
-    lines = [found.url]
-    if relevance := found.relevance:
-        verdict = "on topic" if relevance.score >= ON_TOPIC else "off topic"
-        if found.verdict is not None:
-            verdict = f"but feedback marks it {'good' if found.verdict else 'bad'}, which export follows"
-        if found.by_function:
-            lines.append(f"Score {relevance.score:.2f} from your relevance function: {verdict}")
-        else:
-            lines.append(f'Score {relevance.score:.2f} for "{found.phrase}": {verdict}')
-            lines.append(f"  {relevance.topic:.2f}  closeness of its text to the target point")
-            lines.append(f"  {relevance.words:.2f}  match with the phrase's words")
-            if (meaning := relevance.meaning) is not None:
-                lines.append(f"  {meaning:.2f}  likeness of its opening to the phrase, by the sentence encoder")
-    elif found.is_stored:
-        lines.append("The page is stored, and will be scored when the crawl goes on.")
-    else:
-        lines.append(f"No page is stored: {found.note or 'it is waiting its turn'}.")
-    if found.requests:
-        lines.append(f"Requests: {'; '.join(outcome.detail or outcome.result for outcome in found.requests)}")
-    return lines
-
-
-def _path(found: "Explanation") -> list[str]:
-    lines = ["Path, with each page's score"]
-    for number, step in enumerate(found.path):
-        how = "redirect" if step.redirected else f'link "{" ".join(step.anchor.split())}"' if number else "seed"
-        lines.append(f"  {'   -' if step.score is None else f'{step.score:.2f}'}  {step.url}  ({how})")
-    return lines
-
-
-def _priority(found: "Explanation") -> list[str]:
-    if not found.priority_parts:
-        return []
-    total, pages = sum(found.priority_parts.values()), count_of(found.linking_pages, "page")
-    return [
-        f"Priority {total:.2f} under the {found.policy} policy, from links on {pages}",
-        *(f"  {value:5.2f}  {name}" for name, value in found.priority_parts.items()),
-        *(["Those links were about"] if found.factors else []),
-        *(f"  {share:4.0%}  {', '.join(words)}" for share, words in found.factors),
-        *(["Linked from"] if found.links else []),
-        *(f'  {source}  "{" ".join(anchor.split())}"' for source, anchor in found.links),
-        "",
-    ]
+    print_result(format, vars(found), found.lines())

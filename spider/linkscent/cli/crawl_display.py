@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from linkscent.cli.terminal import console, count_of, echo, printable
-from linkscent.core.records import ON_TOPIC, Page
+from linkscent.core.records import Page
 from linkscent.crawl.runner import Crawl
 from linkscent.crawl.status import Status
 
@@ -31,6 +31,7 @@ class _ScoredPage(NamedTuple):
 class CrawlDisplay:
     def __init__(self) -> None:
         self._kept: list[_ScoredPage] = []
+        self._titles: dict[str, str] = {}  # of this run's pages, by URL
         self._scores: dict[str, float] = {}
         self._recent: deque[bool] = deque(maxlen=RECENT_PAGES)
         self._stage = ""
@@ -60,12 +61,14 @@ class CrawlDisplay:
             live.stop()
         for note in crawl.status.notes:
             echo(note)
-        if self._best:
-            console().print(Text("Best of this run", "bold"), _table(self._best[:BEST_SHOWN]))
+        self._scores = scores = crawl.status.recent_scores
+        self._kept = [_ScoredPage(scores[url], title, url) for url, title in self._titles.items() if url in scores]
+        if self._kept:
+            console().print(Text("Best of this run", "bold"), _table(self._best[:BEST_SHOWN], crawl.status.threshold))
 
     def _rank(self, latest: Page, scores: dict[str, float]) -> None:
         """Scores are revised as the crawl learns, so more pages are kept than are shown."""
-        self._scores = scores
+        self._scores, self._titles[latest.url] = scores, latest.title
         self._kept.append(_ScoredPage(latest.score or 0, latest.title, latest.url))
         if len(self._kept) >= 2 * BEST_KEPT:
             self._kept = self._best[:BEST_KEPT]
@@ -94,7 +97,8 @@ class CrawlDisplay:
         head.add_row(ProgressBar(status.max_pages, status.requests, width=16), _counts(status))
         recent = Text("".join("█" if hit else "·" for hit in list(self._recent)), "green")
         waits = [Text(printable(wait), "yellow") for wait in _waits(status)]
-        return Group(head, Text.assemble("Latest pages      ", recent), _table(self._best[:BEST_SHOWN]), *waits)
+        best = _table(self._best[:BEST_SHOWN], status.threshold)
+        return Group(head, Text.assemble("Latest pages      ", recent), best, *waits)
 
 
 def _counts(status: Status) -> str:
@@ -107,7 +111,7 @@ def _waits(status: Status) -> list[str]:
     return [f"Resting {origin}: {cause}" for origin, cause in list(status.failing.items())[-2:]]
 
 
-def _table(pages: list[_ScoredPage]) -> Table:
+def _table(pages: list[_ScoredPage], threshold: float) -> Table:
     room = console().width - 10
     title_width = min(room * 2 // 5, max((len(page.title) for page in pages), default=1))
     columns = (
@@ -117,6 +121,6 @@ def _table(pages: list[_ScoredPage]) -> Table:
     )
     table = Table(*columns, box=None, show_header=False)
     for page in pages:
-        score = Text(f"{page.score:.2f}", "green" if page.score >= ON_TOPIC else "dim")
+        score = Text(f"{page.score:.2f}", "green" if page.score >= threshold else "dim")
         table.add_row(score, Text(printable(page.title)), Text(page.url, "dim"))
     return table

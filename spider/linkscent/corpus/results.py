@@ -12,9 +12,11 @@ from linkscent.core.records import ON_TOPIC, OnProgress, Page, Reading, deferred
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.reader import read_all
+from linkscent.corpus.site_boilerplate import SiteBoilerplate
+from linkscent.parse.blocks import block_hash
 from linkscent.store import Store
 from linkscent.store.pages import PageScore
-from linkscent.text.minhash import NearDuplicates
+from linkscent.text.minhash import NearDuplicates, Signature, text_signature
 from linkscent.text.passages import Passages
 
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
@@ -48,17 +50,22 @@ async def prune(db: Db) -> int:
 
 
 class Selection(NamedTuple):
-    """The pages that are results, unless their text shows them to be near-duplicates."""
+    """The pages that are results. Every count of on-topic pages that a finished crawl shows is the size of one."""
 
     ranking: list[PageScore]
     gone: bool
-    keeps_duplicates: bool
     find_passage: Callable[[str], str]
     threshold: float
 
 
-async def select(store: Store, all_pages: bool, min_score: float | None = None, gone: bool = False) -> Selection:
-    """Choose the pages of `read_pages` by their scores, without reading any."""
+async def select(
+    store: Store,
+    all_pages: bool = False,
+    min_score: float | None = None,
+    gone: bool = False,
+    signatures: dict[str, Signature] | None = None,
+) -> Selection:
+    """Choose the pages of `read_pages`, without parsing any. `signatures` is a cache by URL, for repeated calls."""
     if min_score is not None and not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     scoring = await store.crawls.scoring()
@@ -70,10 +77,9 @@ async def select(store: Store, all_pages: bool, min_score: float | None = None, 
     all_pages, threshold = all_pages or gone, threshold_of(scoring)
     min_score = threshold if min_score is None else min_score
     ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
-    find_passage = Passages((scoring or {}).get("cues", {})).best
-    return Selection(
-        ranking if all_pages else _one_for_each_canonical(ranking), gone, all_pages, find_passage, threshold
-    )
+    if not all_pages:
+        ranking = await _distinct(store, _one_for_each_canonical(ranking), {} if signatures is None else signatures)
+    return Selection(ranking, gone, Passages((scoring or {}).get("cues", {})).best, threshold)
 
 
 def threshold_of(scoring: Mapping[str, Any] | None) -> float:
@@ -85,17 +91,28 @@ async def results(
     store: Store, selection: Selection, *, links: bool = True, quick: bool = False, progress: OnProgress = silent
 ) -> AsyncGenerator[Page]:
     """Read the selected pages, in order. With `quick`, they have only their stored text."""
-    ranking, duplicates = selection.ranking, NearDuplicates()
+    ranking = selection.ranking
     stored = (store.gone if selection.gone else store.pages).stored([page.url for page in ranking])
     readings = (Reading(page.text) async for page in stored) if quick else read_all(store, stored, links=links)
     async with aclosing(readings):
         for done, (url, score, title, _) in enumerate(ranking, 1):
             reading = await anext(readings)
             progress("Reading pages", done, len(ranking))
-            if selection.keeps_duplicates or duplicates.is_new(reading.text or title):
-                yield deferred_page(
-                    url, title, score, partial(Reading, *reading), selection.find_passage, selection.threshold
-                )
+            yield deferred_page(
+                url, title, score, partial(Reading, *reading), selection.find_passage, selection.threshold
+            )
+
+
+async def _distinct(store: Store, ranking: Sequence[PageScore], signatures: dict[str, Signature]) -> list[PageScore]:
+    """The best of each set of near-duplicates. What a site repeats on every page doesn't make two pages alike."""
+    boilerplate, duplicates = SiteBoilerplate(store), NearDuplicates()
+    for page in ranking:
+        if page.url not in signatures:
+            text = await store.pages.text(page.url)
+            if repeated := await boilerplate.repeated(page.url, text):
+                text = " ".join(block for block in text.split("\n\n") if block_hash(block) not in repeated)
+            signatures[page.url] = text_signature(text or page.title)
+    return [page for page in ranking if duplicates.is_new(signatures[page.url])]
 
 
 def _one_for_each_canonical(ranking: Sequence[PageScore]) -> list[PageScore]:

@@ -110,11 +110,12 @@ class BatchRanker:
             ranker.relevance.threshold, WASTED, ranker.verdicts
         )
 
-    async def score_all(self, progress: OnProgress) -> None:
-        """Replace the scores that pages were given as they came. Call it in a transaction."""
+    async def score_all(self, progress: OnProgress) -> dict[str, float]:
+        """Replace the scores that pages were given as they came, and return them. Call it in a transaction."""
         scores = await score_stored_pages(self.state, self.ranker, progress)
         self.scores.stored |= {url: scores[url] for url in self.scores.stored.keys() & scores.keys()}
-        await self.recount()
+        self.scores.harvest.pages = len(scores)
+        return scores
 
     async def rerank_all(self) -> None:
         while self.policy.learns and (links := await self._next_in_turn()):

@@ -9,6 +9,8 @@ from time import monotonic
 from linkscent.core.urls import host_of
 from linkscent.crawl.status import Stop
 
+RECOUNT_GROWTH = 0.05
+
 
 class Budget:
     def __init__(self, limit: int, per_host: int | None) -> None:
@@ -37,7 +39,7 @@ class Budget:
 @dataclass
 class HarvestCounts:
     pages: int = 0
-    on_topic: int = 0  # repeats of an earlier page aside
+    on_topic: int = 0  # a running count, which is put right whenever all pages are scored together
     finds: int = 0  # goes up with each new on-topic page, and never down
 
 
@@ -53,6 +55,7 @@ class StopRules:
     patience: float = math.inf
 
     def __post_init__(self) -> None:
+        self._next_count_at = 0
         self._finds, self._spent_at_last_find = self.harvest.finds, self.budget.spent
 
     def met(self, harvest_counts: bool = True) -> Stop | None:
@@ -61,13 +64,17 @@ class StopRules:
         if harvest.finds > self._finds:
             self._finds, self._spent_at_last_find = harvest.finds, budget.spent
         rules = {
-            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self.enough,
+            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self.enough and budget.spent >= self._next_count_at,
             Stop.BUDGET: budget.remaining <= 0,
             Stop.ASKED: self.is_cancelled(),
             Stop.TIME: monotonic() >= self.deadline,
             Stop.DRIED_UP: harvest_counts and budget.spent - self._spent_at_last_find >= self.patience,
         }
         return next((stop for stop, holds in rules.items() if holds), None)
+
+    def postpone_enough(self) -> None:
+        """An exact count has fallen short. It reads all pages, so the next one waits until there are more."""
+        self._next_count_at = self.budget.spent + 1 + int(RECOUNT_GROWTH * self.budget.spent)
 
     def finds_wanted(self) -> int:
         """How many more on-topic pages it would take to stop the crawl, at least 1."""

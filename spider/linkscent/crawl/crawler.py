@@ -14,12 +14,15 @@ from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements
+from linkscent.corpus.results import select
 from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.cookie_redirects import CookieRedirects
 from linkscent.crawl.downloader import Downloader
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
+from linkscent.crawl.final_scores import MAX_GROUP
+from linkscent.crawl.forecast import Forecast, forecast
 from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS, OutageDetector
 from linkscent.crawl.parse_queue import WITHOUT_SCRIPT, ParseQueue, ResponseParser, batch_size
 from linkscent.crawl.pipeline import Documents, Pipeline
@@ -112,13 +115,26 @@ class Crawler:
             return min(batch_size(batch_ranker.ranker.page_count, concurrency), rules.finds_wanted())
 
         engine = await self._make_engine(scheduler, batch_ranker, concurrency, size)
+        if settings.enough:
+            await self._score_all(batch_ranker)
         self._report(batch_ranker)
-        async with aclosing(engine.run()) as turns:
-            async for pages in turns:
-                self._report(batch_ranker)
-                for page in pages:
-                    yield page
-        await self._conclude(engine.stop, scheduler, batch_ranker)
+        try:
+            while True:
+                async with aclosing(engine.run()) as turns:
+                    async for pages in turns:
+                        self._report(batch_ranker)
+                        for page in pages:
+                            yield page
+                await self._tidy_up()
+                results = await self._score_all(batch_ranker)
+                if engine.stop is not Stop.ENOUGH or len(results) >= enough:
+                    break
+                rules.postpone_enough()
+        except asyncio.CancelledError:
+            if self._status.pages <= MAX_GROUP:  # more would keep Ctrl-C waiting
+                await self._score_all(batch_ranker)
+            raise
+        await self._conclude(engine.stop, scheduler, results)
 
     async def _recover(self) -> None:
         """Take up what an earlier run left unfinished, and what it spent."""
@@ -178,6 +194,9 @@ class Crawler:
         store, target, components = self._store, self._plan.target, self._plan.components
         query = target.query(examples, self._resources.model, self._resources.encoder, self._notify)
         ranker = Ranker(query, target.relevance(query, examples), components.without)
+        self._status.threshold = ranker.relevance.threshold
+        if reading := query.parsed.describe():
+            self._notify(reading)
         count_pages = partial(stored_page_counts, store, self._resources.sandbox)
         verdicts = Judgements(await store.feedback.all()).verdicts(self._settings.subject)
         documents = [document async for document in store.pages.documents(list(verdicts)[-MAX_MARKED_PAGES:])]
@@ -228,15 +247,33 @@ class Crawler:
         status.unchanged, status.changed, status.dropped = (refreshed[it] for it in ("unchanged", "changed", "dropped"))
         status.recent_scores, status.failing = batch_ranker.scores.stored, self._politeness.backoff.causes()
 
-    async def _conclude(self, stop: Stop | None, scheduler: Scheduler, batch_ranker: BatchRanker) -> None:
+    async def _tidy_up(self) -> None:
         async with self._store.transaction(alone=True):
-            await self._restore_walled_pages(batch_ranker)
             await self._store.crawls.end_refresh(self._id)
             if self._log.refreshed:
-                await self._store.outages.delete_leftovers(MAX_NOTICE_CHARACTERS)
+                await self._store.outages.delete_leftovers(self._status.threshold, MAX_NOTICE_CHARACTERS)
             await self._store.outages.undo()
-            await batch_ranker.score_all(self._progress)
+
+    async def _score_all(self, batch_ranker: BatchRanker) -> dict[str, float]:
+        """Returns the score of each page that `export` would now write."""
+        async with self._store.transaction(alone=True):
+            scores = await batch_ranker.score_all(self._progress)
+        async with self._store.transaction():
+            results = {page.url: page.score or 0 for page in (await select(self._store)).ranking}
+        batch_ranker.scores.harvest.on_topic = len(results)
         self._report(batch_ranker)
+        self._status.recent_scores = scores
+        return results
+
+    async def _forecast(self, results: Mapping[str, float]) -> Forecast | None:
+        waiting = await self._store.frontier.best(closed_origins=self._politeness.backoff.backed_off())
+        if not waiting or waiting.kind >= RequestKind.REFRESH:
+            return None
+        return forecast([results.get(url, 0) for url in await self._store.requests.urls(self._id)])
+
+    async def _conclude(self, stop: Stop | None, scheduler: Scheduler, results: Mapping[str, float]) -> None:
+        if stop not in (Stop.FRONTIER, Stop.FAILING_HOSTS):
+            self._status.forecast = await self._forecast(results)
         # An outage is listed first, and also takes the place of its origin's other problems.
         problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages
         for seed in self._settings.starts:

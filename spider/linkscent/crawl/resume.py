@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from linkscent.core.records import MAX_REDIRECTS, ON_TOPIC, Document, OnProgress, Request, RequestKind
+from linkscent.core.records import MAX_REDIRECTS, Document, OnProgress, Request, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, url_key, without_trackers
 from linkscent.crawl.batch_ranker import BatchRanker
@@ -49,7 +49,7 @@ async def prepare_frontier(
     progress: OnProgress,
 ) -> None:
     """Call it in a transaction that has the frontier alone."""
-    earlier = await store.crawls.scoring()
+    earlier, threshold = await store.crawls.scoring(), batch_ranker.ranker.relevance.threshold
     await batch_ranker.recount()
     # If earlier runs got nowhere, the user is asking for the seeds to be tried again.
     got_somewhere = (
@@ -67,19 +67,12 @@ async def prepare_frontier(
         await batch_ranker.rerank_all()
         query = batch_ranker.ranker.query
         legend = {"parts": batch_ranker.policy.part_names, "factors": query.model.factor_words()}
-        await store.crawls.set_scoring(
-            crawl,
-            {
-                "basis": basis,
-                "cues": query.passage_terms,
-                "threshold": batch_ranker.ranker.relevance.threshold,
-                **legend,
-            },
-        )
+        scoring = {"basis": basis, "cues": query.passage_terms, "threshold": threshold}
+        await store.crawls.set_scoring(crawl, scoring | legend)
     if settings.refresh:
         await store.revisits.refresh(crawl, await store.revisits.worth_refreshing())
     elif earlier:
-        await store.outages.expedite(await _fruitless_seeds(store, settings))
+        await store.outages.expedite(await _fruitless_seeds(store, settings, threshold))
     await batch_ranker.recount()
 
 
@@ -122,7 +115,7 @@ async def _rank_stored(store: Store, batch_ranker: BatchRanker, progress: OnProg
         await batch_ranker.rank(batch, rerank_queue=False)
 
 
-async def _fruitless_seeds(store: Store, settings: CrawlSettings) -> list[str]:
+async def _fruitless_seeds(store: Store, settings: CrawlSettings, threshold: float) -> list[str]:
     """Those that gave an error or a short notice, and no way into their site. One response can't show an outage."""
     entered, fruitless = await store.revisits.origins_past_seeds(), []
     for seed in (seed for seed in settings.starts if origin_of(seed) not in entered):
@@ -132,7 +125,7 @@ async def _fruitless_seeds(store: Store, settings: CrawlSettings) -> list[str]:
         if end.state is not State.DONE or origin_of(end.request.url) in entered or is_good_sitemap(end):
             continue
         is_notice = len(await store.crawled.text(end.request.url)) <= MAX_NOTICE_CHARACTERS
-        is_final = end.relevance and (end.relevance.score >= ON_TOPIC or end.note)  # as when it needs JavaScript
+        is_final = end.relevance and (end.relevance.score >= threshold or end.note)  # as when it needs JavaScript
         if is_notice and not is_final and len(await store.requests.outcomes(url)) < MAX_ATTEMPTS:
             fruitless.append(url)
     return fruitless

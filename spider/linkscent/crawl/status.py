@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from linkscent.core.records import ON_TOPIC
+from linkscent.crawl.forecast import Forecast
+
 
 class Stop(StrEnum):
     """Why a crawl stopped. Each value completes the sentence "It stopped because ..."."""
@@ -20,23 +23,29 @@ class Stop(StrEnum):
 class Status:
     """How a crawl stands. It is kept up to date while the crawl runs.
 
-    `requests`, `pages` and `on_topic` include earlier runs, and `on_topic` leaves out repeats of an earlier page.
-    `unchanged`, `changed` and `dropped` count what this run's refresh found. `notes` has messages for the user, and
-    `failing` has the cause for each site that is being left alone for now. At the end, `stop` says why the crawl
-    stopped, and `problems` has the cause for each site or seed that gave less than it might have.
+    `requests`, `pages` and `on_topic` include earlier runs. `on_topic` is a running count, and at the end it is the
+    number of pages that `export` writes. `threshold` is the score from which a page is on topic. `unchanged`,
+    `changed` and `dropped` count what this run's refresh found. `notes` has messages for the user, and `failing` has
+    the cause for each site that is being left alone for now.
+
+    At the end, `stop` says why the crawl stopped, and `problems` has the cause for each site or seed that gave less
+    than it might have. `forecast` estimates what going on would find. It is None if no link is left, if seeds or a
+    refresh are still waiting, or if there have been too few requests to tell.
     """
 
     max_pages: int
     requests: int = 0
     pages: int = 0
     on_topic: int = 0
+    threshold: float = ON_TOPIC
     unchanged: int = 0
     changed: int = 0
     dropped: int = 0
-    recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # those still being revised
+    recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # the latest; at the end, all
     under_way: bool = False  # it has the database, and has caught up with what that holds
     asked_to_stop: bool = False
     stop: Stop | None = None
+    forecast: Forecast | None = None
     notes: list[str] = field(default_factory=list)
     failing: dict[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)

@@ -45,8 +45,7 @@ async def export(
             return [] if gone else await store.frontier.redirects()
 
         selection = await select(store, all_pages, min_score, gone)
-        quick = selection.keeps_duplicates and not chosen.needs_text
-        pages = results(store, selection, links=links, quick=quick, progress=progress)
+        pages = results(store, selection, links=links, quick=not chosen.needs_text, progress=progress)
         job = ExportJob(pages, (store.gone if gone else store.pages).received, redirects, gzip)
         with _open_output(out, chosen, gzip) as output:
             write: Writer = resolve_name(chosen.writer_name)

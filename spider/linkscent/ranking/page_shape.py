@@ -1,7 +1,8 @@
 """The shape of a page: whether it only lists other pages, and what chapters a long one has."""
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
 
@@ -11,10 +12,13 @@ from numpy.typing import NDArray
 from linkscent.core.arrays import Flags
 from linkscent.core.records import Document, Heading
 
-LONG_PAGE, SHORTEST_CHAPTER = 30_000, 600  # characters
-LISTING_SHARE, LEAST_ENTRIES = 0.6, 3
+# In characters. A long page without headings is cut into parts of one length.
+LONG_PAGE, LONG_CHAPTER, SHORTEST_CHAPTER, PART = 10_000, 30_000, 600, 4000
+LISTING_SHARE, ENTRY_SHARE, LEAST_ENTRIES = 0.6, 0.5, 3
 TITLE_WORDS, TITLE_CHARACTERS = 3, 12  # a link has to be this long to be the title of a teaser
-MAX_TEASER_CHARACTERS = 700
+MAX_TEASER_CHARACTERS, MAX_INTRODUCTION = 700, 1000
+Span = tuple[int, int]
+_LINE = re.compile(r".+")
 _start = attrgetter("start")
 
 
@@ -22,29 +26,47 @@ def link_share(document: Document) -> float:
     """The share of the text that is links to other pages, or the teasers that such links head."""
     text, headings = document.text, {heading.start for heading in document.headings}
     links = [it for it in document.links if it.start is not None and it.url != document.url]
+    anchors = [(link.start or 0, (link.start or 0) + len(link.anchor)) for link in links]
+    linked = np.zeros(len(text), bool)
+    for start, end in anchors:
+        linked[start:end] = True
+    if not linked.any():
+        return 0
+    # A tag page may have only one or two entries, each with a date beside it.
+    lines = (line.span() for line in _LINE.finditer(text) if line.start() not in headings)
+    if all(linked[start:end].mean() >= ENTRY_SHARE for start, end in lines):
+        return 1
     if len({link.url for link in links}) < LEAST_ENTRIES:
         return 0
-    starts = [link.start or 0 for link in links]
+    for start, end in _teasers(text, headings, anchors):
+        linked[start:end] = True
+    return float(linked.mean())
+
+
+def _teasers(text: str, headings: Container[int], anchors: Sequence[Span]) -> list[Span]:
+    """Each runs from a link that is a title to the next one. After an article, they are only related posts."""
     titles = [
-        start
-        for start, link in zip(starts, links, strict=True)
-        if start in headings or _is_title(text, start, link.anchor)
+        (start, end)
+        for start, end in anchors
+        if start in headings or (_is_whole_block(text, start, end) and _is_long(text[start:end]))
     ]
-    teasers = []
-    if len(titles) >= LEAST_ENTRIES:
-        # Under a heading, a blog's front page may show the whole post.
-        spans = pairwise([*titles, min(len(text), titles[-1] + MAX_TEASER_CHARACTERS)])
-        teasers = [(start, end) for start, end in spans if start in headings or end - start <= MAX_TEASER_CHARACTERS]
-    covered = reached = 0
-    for start, end in sorted([*teasers, *((at, at + len(it.anchor)) for at, it in zip(starts, links, strict=True))]):
-        covered, reached = covered + max(end - max(start, reached), 0), max(end, reached)
-    return covered / max(len(text), 1)
+    if len(titles) < LEAST_ENTRIES or titles[0][0] > MAX_INTRODUCTION:
+        return []
+    ends = [*(start for start, _ in titles[1:]), min(len(text), titles[-1][0] + MAX_TEASER_CHARACTERS)]
+    # Under a heading, a blog's front page may show the whole post. A manual's linked heading is a mere name.
+    return [
+        (start, end)
+        for (start, title_end), end in zip(titles, ends, strict=True)
+        if end - start <= MAX_TEASER_CHARACTERS or (start in headings and _is_long(text[start:title_end]))
+    ]
 
 
-def _is_title(text: str, start: int, anchor: str) -> bool:
-    end = start + len(anchor)
-    is_whole_block = text[max(start - 1, 0) : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
-    return is_whole_block and len(anchor) >= TITLE_CHARACTERS and anchor.count(" ") + 1 >= TITLE_WORDS
+def _is_long(anchor: str) -> bool:
+    return len(anchor) >= TITLE_CHARACTERS and anchor.count(" ") + 1 >= TITLE_WORDS
+
+
+def _is_whole_block(text: str, start: int, end: int) -> bool:
+    return text[max(start - 1, 0) : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
 
 
 def is_listing(share: NDArray[np.floating]) -> Flags:
@@ -62,14 +84,13 @@ def chapters(document: Document) -> list[Document]:
     return [Document(document.url, titles.get(start, ""), text[start:end]) for start, end in spans]
 
 
-def _cut(start: int, end: int, headings: Sequence[Heading]) -> Iterator[tuple[int, int]]:
-    """At the highest headings, and a part that is still long at the next ones. Without any, into equal parts."""
-    if end - start < LONG_PAGE:
-        if end - start >= SHORTEST_CHAPTER:
-            yield start, end
-        return
+def _cut(start: int, end: int, headings: Sequence[Heading]) -> Iterator[Span]:
+    """At the highest headings, and at the next ones in a part that is long or is most of the whole."""
     inner = headings[bisect_right(headings, start, key=_start) : bisect_left(headings, end, key=_start)]
     level = min((heading.level for heading in inner), default=0)
-    cuts = [heading.start for heading in inner if heading.level == level] or range(start, end, LONG_PAGE // 4)[1:]
+    cuts = [heading.start for heading in inner if heading.level == level] or range(start, end, PART)[1:]
     for first, last in pairwise([start, *cuts, end]):
-        yield from _cut(first, last, inner)
+        if last - first >= min(LONG_CHAPTER, max(LONG_PAGE, (end - start) / 2)):
+            yield from _cut(first, last, inner)
+        elif last - first >= SHORTEST_CHAPTER:
+            yield first, last

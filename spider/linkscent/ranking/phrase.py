@@ -9,14 +9,20 @@ from linkscent.text.tokens import LITTLE_WORDS, QUOTES, STOP_WORDS, stems, terms
 
 MAX_CHARACTERS, MAX_PARTS = 2000, 8
 
-_QUOTATION = re.compile(f"[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]")
+_QUOTATION = re.compile(rf"(?<!\d)[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]")  # after a digit, it is an inch mark
 _PLACEHOLDER = re.compile(r"\0(\d+)\0")
-# "except" and "not" alone are often part of a topic, as in "try except blocks".
+# A plain "not" is too often part of a topic, as in "file not found". So are the idioms and keywords passed over here.
 _EXCLUSION = re.compile(
-    r"\b(?:AND )?NOT\b|(?i:[,;(] ?(?:not|no|except)\b|\b(?:but not|but no|but nothing|except for|excluding|other than"
+    r"(?<!\bIS )\b(?:(?i:and) )?NOT\b(?! (?:NULL|IN|EXISTS|FOUND|[A-Z]+(?:ING|ED))\b)"
+    r"|(?<!\btry )\bexcept(?: for)? (?!block|clause|statement)"
+    r"|(?i:(?:[,;(] ?not?|\b(?:but not|but no|but nothing|and not|except for|excluding|other than"
     r"|aber (?:nicht|kein\w*)|außer|mais pas|sauf|pero no|excepto|mas não|exceto|ma non|tranne|maar (?:niet|geen)"
-    r"|но не|кроме)\b)"
+    r"|но не|кроме)) (?!only\b|just\b|limited to\b))"
 )
+# As in a search engine. A shorter word, or one in the middle, is more likely a command's option.
+_MINUS = re.compile(r" -(?=\0|[a-z]{4,}(?: -\S+)*$)")
+# Here "and" joins things that are wanted together.
+_ONE_SUBJECT = re.compile(r"^(?:how|what|why|when|where|which|who)\b|\?$|\b(?:between|both)\b", re.IGNORECASE)
 _OR = re.compile(r" (?:OR|or|nor|oder|ou|oppure|или) |または")
 _AND = re.compile(r"[,;] |、|，| (?:and|&|as well as|und|sowie|et|y|и) ")  # noqa: RUF001
 # What comes before the topic in "I'm looking for posts on ..." and "Ich suche ...".
@@ -32,8 +38,7 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _LISTINGS = re.compile(
-    r"(?:an? |the )?(?:lists|listings?|index|indexes|indices|director(?:y|ies)|(?:tag|index|category) pages)"
-    r" (?:of|on|about|for) ",
+    r"(?:an? |the )?(?:(?:lists?|listings?|directories) of|(?:tag|index|category) pages (?:of|on|about|for)) ",
     re.IGNORECASE,
 )
 # With LITTLE_WORDS, the frame of a question in German, French, Spanish, Italian, Portuguese, Dutch and Russian.
@@ -52,6 +57,17 @@ class Phrase:
     exclusions: Sequence[str]
     quotations: Sequence[Sequence[str]]  # a page must have all those of one group, if there are any
     asks_for_listings: bool
+
+    def describe(self) -> str:
+        """A sentence on how it was read, if it is more than a topic."""
+        clauses = [f"about {_listed(self.parts or [self.topic], 'or')}"]
+        if self.quotations:
+            clauses.append("containing " + " or ".join(_listed(group, "and") for group in self.quotations))
+        if self.exclusions:
+            clauses.append(f"but not about {_listed(self.exclusions, 'or')}")
+        if self.asks_for_listings:
+            clauses.append("listings included")
+        return f"Looking for pages {', '.join(clauses)}." if self.parts or clauses[1:] else ""
 
     def is_quoted_in(self, text: str) -> bool:
         """As in a search, a quotation matches the same stems in the same order."""
@@ -80,7 +96,9 @@ def read_phrase(typed: str) -> Phrase:
         return [it for choice in _OR.split(text) for it in map(shown, _AND.split(choice)) if _has_topic(it)]
 
     text = _QUOTATION.sub(hide, " ".join(typed.replace("\0", " ").split()))
-    wanted, *unwanted = _EXCLUSION.split(text)
+    if text.isupper():  # then AND is only a word, and doesn't ask for both sides
+        text = text.replace(" AND ", " and ")
+    wanted, *unwanted = _EXCLUSION.split(_MINUS.sub(" but not ", text))
     if not _has_topic(shown(wanted)):  # as in "NOT NULL constraints"
         wanted, unwanted = text, []
     wanted = _without(_REQUEST, wanted)
@@ -93,7 +111,7 @@ def read_phrase(typed: str) -> Phrase:
         [[quoted[int(at)] for at in found] for part in _AND.split(choice) if (found := _PLACEHOLDER.findall(part))]
         for choice in _OR.split(wanted)
     ]
-    parts = list(dict.fromkeys(pieces(wanted)))
+    parts = [] if _ONE_SUBJECT.search(wanted) else list(dict.fromkeys(pieces(wanted)))
     return Phrase(
         topic,
         parts[:MAX_PARTS] if len(parts) > 1 else [],
@@ -114,6 +132,10 @@ def _without(opening: re.Pattern[str], text: str) -> str:
     """The text after its opening, unless that leaves nothing to look for."""
     found = opening.match(text)
     return text[found.end() :] if found and _has_topic(text[found.end() :]) else text
+
+
+def _listed(texts: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(f'"{text}"' for text in texts)
 
 
 def _has_topic(text: str) -> bool:

@@ -78,14 +78,15 @@ class Requests(Table):
         JOIN frontier USING (url) GROUP BY origin"""
         return dict(await self._database.rows(sql, crawl))
 
-    async def history(self) -> list[tuple[str, float | None, float | None]]:
-        """The latest crawl's counted requests: each URL, and its page's score and reward."""
+    async def history(self) -> list[str]:
+        """The URL of each of the latest crawl's counted requests."""
         crawl = await self._database.value("SELECT id FROM crawls WHERE scoring IS NOT NULL")
-        return await self._database.rows(
-            f"""SELECT url, CASE WHEN result IN ('page', 'unchanged') THEN score END, reward
-            FROM (SELECT id AS turn, url, result FROM requests WHERE {_COUNTED}) AS counted
-            LEFT JOIN frontier USING (url) ORDER BY turn""",
-            crawl,
+        return await self._database.column(f"SELECT url FROM requests WHERE {_COUNTED} ORDER BY id", crawl)
+
+    async def urls(self, crawl: int) -> list[str]:
+        """All that a crawl has requested, each once, in the order of their first requests."""
+        return await self._database.column(
+            "SELECT url FROM requests WHERE crawl = ? GROUP BY url ORDER BY min(id)", crawl
         )
 
     async def has_detail(self, origin: str, ending: str) -> bool:

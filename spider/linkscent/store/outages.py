@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
-from linkscent.core.records import ON_TOPIC, Outcome, RequestKind, Result
+from linkscent.core.records import Outcome, RequestKind, Result
 from linkscent.store.crawls import Requests, StoredResponses
 from linkscent.store.database import ANY_OF, Database, Listed
 from linkscent.store.frontier import Frontier, State
@@ -113,7 +113,7 @@ class Outages:
             await self.frontier.update(url, State.PARKED, score=None, reward=None, redirect=None, note=note)
         return bool(marked)
 
-    async def delete_leftovers(self, max_characters: int) -> bool:
+    async def delete_leftovers(self, threshold: float, max_characters: int) -> bool:
         """Delete what an outage too short to notice has left, such as login pages. Returns whether there were any.
 
         Those are short, off-topic pages that only a redirect led to, whose source now gives a page itself.
@@ -123,7 +123,7 @@ class Outages:
             JOIN frontier AS source ON source.url = target.parent
             WHERE target.redirects > 0 AND target.state = 'done' AND source.score IS NOT NULL AND target.score < ?
             AND (SELECT length(text) FROM pages WHERE url = target.url) <= ?""",
-            *(ON_TOPIC, max_characters),
+            *(threshold, max_characters),
         )
         if not rows:
             return False

@@ -49,21 +49,26 @@ class RankerState(Table):
         """`revised` has the new scores and rewards of earlier pages."""
         await self._database.many(
             """UPDATE frontier SET state = 'done', score = ?, page_topic = ?, page_words = ?, page_meaning = ?,
-            reward = ?, note = ? WHERE url = ?""",
+            reward = ?, note = ?, score_explanation = NULL WHERE url = ?""",
             [
                 (*((it.score, it.topic, it.words, it.meaning) if it else [None] * 4), reward, note, url)
                 for url, note, reward, it in results
             ],
         )
-        sql = "UPDATE frontier SET score = ?, reward = ? WHERE url = ?"
+        sql = "UPDATE frontier SET score = ?, reward = ?, score_explanation = NULL WHERE url = ?"
         await self._database.many(sql, [(*values, url) for url, values in revised.items()])
 
     async def save_scores(self, scores: Iterable[tuple[str, float, ScoreExplanation]]) -> None:
         sql = "UPDATE frontier SET score = ?, score_explanation = ? WHERE url = ?"
         await self._database.many(sql, [(score, json.dumps(why), url) for url, score, why in scores])
 
+    async def score_explanation(self, url: str) -> ScoreExplanation:
+        """Empty unless the page's score is from when all pages were scored together."""
+        stored = await self._database.value("SELECT score_explanation FROM frontier WHERE url = ?", url)
+        return ScoreExplanation(*json.loads(stored)) if stored else ScoreExplanation({}, [])
+
     async def count_pages(self, threshold: float, reward_over: float, verdicts: Mapping[str, bool]) -> tuple[int, int]:
-        """All of them, and those on topic."""
+        """All of them, and roughly those on topic: the reward stands in for the export's test of duplicates."""
         [(pages, on_topic)] = await self._database.rows(
             f"""SELECT count(score), count(score) FILTER (
                 WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END)
@@ -87,11 +92,13 @@ class RankerState(Table):
 
     async def scored_pages(self) -> dict[str, int]:
         """The number of each one's features. Those of copies that a refresh has replaced are deleted."""
-        await self._database.rows(
-            "DELETE FROM page_features WHERE number NOT IN (SELECT max(number) FROM page_features GROUP BY url)"
+        rows = await self._database.rows(
+            "SELECT url, number FROM page_features JOIN frontier USING (url) WHERE score IS NOT NULL ORDER BY number"
         )
-        sql = "SELECT url, number FROM page_features JOIN frontier USING (url) WHERE score IS NOT NULL"
-        return dict(await self._database.rows(sql))
+        latest: dict[str, int] = dict(rows)
+        replaced = Listed(number for url, number in rows if number != latest[url])
+        await self._database.rows(f"DELETE FROM page_features WHERE number IN {ANY_OF}", replaced)
+        return latest
 
     async def page_features(self, numbers: Sequence[int]) -> list[bytes]:
         sql = f"SELECT number, content FROM page_features WHERE number IN {ANY_OF}"

@@ -42,17 +42,20 @@ def similarity(one: Signature, other: Signature) -> float:
     return np.count_nonzero(one == other) / len(one)
 
 
+def text_signature(text: str) -> Signature:
+    """Of its sequences of a few words."""
+    hashes = np.fromiter(map(zlib.crc32, map(str.encode, words(text) or [""])), np.uint32)
+    return signature(np.convolve(hashes, _MULTIPLIERS[:SHINGLE_WORDS, 0], "valid"))
+
+
 class NearDuplicates:
     """Compares texts by the share of their word sequences that they have in common."""
 
     def __init__(self) -> None:
         self._buckets: defaultdict[bytes, deque[Signature]] = defaultdict(lambda: deque(maxlen=BUCKET_SIZE))
 
-    def is_new(self, text: str) -> bool:
-        """Whether the text differs from all earlier ones. If so, it is remembered."""
-        found = words(text)
-        starts = range(max(1, len(found) - SHINGLE_WORDS + 1))
-        own = signature_of(" ".join(found[at : at + SHINGLE_WORDS]) for at in starts)
+    def is_new(self, own: Signature) -> bool:
+        """Whether the text with this signature differs from all earlier ones. If so, it is remembered."""
         buckets = [self._buckets[band.tobytes()] for band in own.reshape(-1, BAND_SIZE)[:BANDS]]
         if any(similarity(own, other) >= MIN_SIMILARITY for bucket in buckets for other in bucket):
             return False

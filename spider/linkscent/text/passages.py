@@ -4,6 +4,7 @@ import heapq
 import math
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from itertools import groupby, pairwise
 
@@ -20,9 +21,10 @@ _BREAK = re.compile(r"""\n\n\s*|(?P<stop>[.!?])["'\u201d\u2019)\]]{0,3}\s+|[\u30
 _STRETCH = re.compile(rf".{{1,{MAX_SENTENCE_CHARACTERS}}}\S*\s*", re.DOTALL)
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
-READ_CHARACTERS = 200_000
+SECTION_CHARACTERS = 6000
 LONG_TEXT, KEPT_PARAGRAPHS = 4000, 8
 PROSE_BONUS = 0.3  # a heading or an entry in a list makes a poor passage
+NOT_PROSE_COUNT = 0.2  # what such a block counts for in the choice of a section
 _FULL_STOPS = tuple(".!?\N{IDEOGRAPHIC FULL STOP}")
 
 
@@ -74,6 +76,12 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     return not text[stop.end() : stop.end() + 1].islower() and not _ABBREVIATED.search(before)
 
 
+def _paragraph_at(text: str, at: int) -> int:
+    """The start of the next paragraph, or else of the next sentence or word, if one is near."""
+    found = ((text.find(end, at, at + MAX_SENTENCE_CHARACTERS), end) for end in ("\n\n", ". ", " "))
+    return next((place + len(end) for place, end in found if place >= 0), at)
+
+
 class Passages:
     """Finds passages for one query. `weights` has the weight of each of its terms."""
 
@@ -102,9 +110,30 @@ class Passages:
         best = heapq.nlargest(KEPT_PARAGRAPHS, range(len(score)), key=score.__getitem__)
         return "\n\n".join(paragraphs[at] for at in sorted(best))
 
+    def _best_section(self, text: str) -> str:
+        """The stretch of a long text whose prose dwells most on the terms, as a table of contents doesn't."""
+        if len(text) <= 2 * SECTION_CHARACTERS:
+            return text
+        cuts = [_paragraph_at(text, at) for at in range(SECTION_CHARACTERS, len(text), SECTION_CHARACTERS)]
+        sections = [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+        counts = list(map(self._prose_counts, sections))
+        # A term that is all over the text says little about where to look.
+        spread = Counter(term for own in counts for term in own)
+        weights = {term: self._weights[term] * math.log(1 + len(counts) / count) for term, count in spread.items()}
+        scores = [math.fsum(weights[term] * math.log1p(count) for term, count in own.items()) for own in counts]
+        return sections[scores.index(max(scores))]
+
+    def _prose_counts(self, text: str) -> dict[str, float]:
+        """How many blocks have each term."""
+        counts = defaultdict[str, float](float)
+        for block in text.split("\n\n"):
+            for term in self._matches(block):
+                counts[term] += 1 if block.endswith(_FULL_STOPS) else NOT_PROSE_COUNT
+        return counts
+
     def best(self, text: str) -> str:
         """Return the best few sentences. If none of the terms occurs, that is the first prose."""
-        text = text[:READ_CHARACTERS]
+        text = self._best_section(text)
         starts = [*sentence_starts(text), len(text)]
         sentences = [text[start:end] for start, end in pairwise(starts)]
         matches = [self._matches(sentence) for sentence in sentences]

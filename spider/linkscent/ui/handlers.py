@@ -11,7 +11,9 @@ import httpx2
 from linkscent import api
 from linkscent.core.database_url import Location
 from linkscent.core.settings import Validated, crawl_settings
+from linkscent.crawl.report import read_overview
 from linkscent.store import Store, database_exists
+from linkscent.text.minhash import Signature
 from linkscent.ui import schemas
 
 SHUTDOWN_SECONDS = 3
@@ -69,6 +71,7 @@ class CrawlThread:
             "stopping": running and status.asked_to_stop,
             "max_pages": status.max_pages,
             "stop": status.stop,
+            "forecast": status.forecast and {"text": str(status.forecast), "pays": status.forecast.pays},
             "error": self._error,
             "notes": [*status.notes, *(f"{where}: {cause}." for where, cause in problems[:MAX_PROBLEMS_SHOWN])],
         }
@@ -117,6 +120,7 @@ class Handlers:
         self._crawl_thread = CrawlThread(self._write_lock)
         self._collection = api.Collection(db, self._set_stage)
         self._linker: tuple[object, api.Linker] | None = None  # with the version of the pages that it was loaded for
+        self._signatures: tuple[object, dict[str, Signature]] = None, {}  # likewise
 
     async def check_database(self) -> None:
         """Raise unless the database can be opened, or a crawl could create it."""
@@ -173,6 +177,9 @@ class Handlers:
         url, text, good = await self._collection.read(form.url)
         return {"url": url, "text": text[:MAX_SHOWN_CHARACTERS], "cut": len(text) > MAX_SHOWN_CHARACTERS, "good": good}
 
+    async def why(self, form: schemas.PageForm) -> object:
+        return {"lines": (await api.why(form.url, self._db)).lines()}
+
     async def feedback(self, form: schemas.FeedbackForm) -> object:
         if not await self._has_database():
             return {"remarks": []}
@@ -228,7 +235,12 @@ class Handlers:
     async def _overview(self, limit: int, all_pages: bool = False) -> api.Overview:
         if not await self._has_database():
             return api.Overview(0)
-        return await api.overview(self._db, limit=limit, all_pages=all_pages)
+        async with Store(self._db) as store, store.transaction():
+            # While a crawl runs, each poll reads only the pages that are new.
+            version = "running" if self._crawl_thread.running else await store.pages.edition()
+            if self._signatures[0] != version:
+                self._signatures = version, {}
+            return await read_overview(store, limit, all_pages, self._signatures[1])
 
     async def _encoder_folder(self) -> object:
         """No form can name a file, so the folder comes from the settings file or from the last run, if at all."""
@@ -261,6 +273,7 @@ ACTIONS = {
     "start": Action(schemas.CrawlForm, Handlers.start),
     "stop": Action(Validated, Handlers.stop),
     "page": Action(schemas.PageForm, Handlers.page),
+    "why": Action(schemas.PageForm, Handlers.why),
     "feedback": Action(schemas.FeedbackForm, Handlers.feedback),
     "search": Action(schemas.SearchForm, Handlers.search, fits_models=True),
     "map": Action(schemas.TopicsForm, Handlers.map, fits_models=True),

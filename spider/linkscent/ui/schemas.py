@@ -28,6 +28,7 @@ class CrawlForm(Validated):
     max_pages: Any = None
     max_depth: Any = None
     delay: Any = None
+    listings: bool = False
     same_site: bool = False
     allow_private: bool = False
     encoder: StrictBool = True

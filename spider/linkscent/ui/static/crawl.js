@@ -47,8 +47,8 @@ function fillForm({ options, curve }) {
 
 function describeState() {
   if (status.running) return status.stopping ? "Waiting for the requests in flight…" : "Crawling…";
-  const advice = status.stop?.includes("budget") ? " Raise the requests to go on." : "";
-  return status.stop && !status.error ? `Stopped because ${status.stop}.${advice}` : "";
+  const advice = status.stop?.includes("budget") && status.forecast?.pays !== false && "Raise the requests to go on.";
+  return status.stop && !status.error ? [`Stopped because ${status.stop}.`, status.forecast?.text, advice].filter(Boolean).join(" ") : "";
 }
 
 function draw(keepList) {
@@ -56,14 +56,14 @@ function draw(keepList) {
   byId("database").textContent = `${status.db} · ${countOf(status.pages, "page")}`;
   byId("requests").textContent = requests.toLocaleString("en");
   byId("on-topic").textContent = found.toLocaleString("en");
-  byId("harvest").textContent = requests ? percent(found / requests) : "–";
+  byId("harvest").textContent = requests ? percent((found - status.curve[0][1]) / requests) : "–";
   byId("stored").textContent = status.pages.toLocaleString("en");
   byId("crawl-button").textContent = status.running ? "Stop" : requests ? "Resume" : "Start";
   byId("crawl-notes").replaceChildren(...(status.error ? [status.error] : status.notes).map((note) => el("li", {}, note)));
   drawCurve(status.curve, Math.max(requests, status.running ? status.max_pages : 0) || 100, found);
   const listed = JSON.stringify(status.best);
   if (!keepList && listed !== shownPages) {
-    redraw(byId("found"), status.best.map((page) => resultCard(page, "", el("p", {}, page.passage), linkPath(page.path))));
+    redraw(byId("found"), status.best.map((page) => resultCard(page, "", el("p", {}, page.passage), linkPath(page.path), explanation(page))));
   }
   shownPages = keepList ? "" : listed;
   byId("more-found").hidden = status.best.length < limit || limit >= 1000;
@@ -74,6 +74,15 @@ function linkPath(steps) {
   const labels = steps.map((step, index) => el("span", { title: step.url }, label(step, index)));
   if (labels.length > 7) labels.splice(2, labels.length - 6, el("span", {}, `${labels.length - 6} more`));
   return labels.length > 0 && el("p", { class: "path" }, "Reached by ", labels);
+}
+
+function explanation({ url, path }) {
+  const text = el("pre", { class: "prose" });
+  const details = el("details", {}, el("summary", {}, "Why this page"), text);
+  details.ontoggle = async () => {
+    if (details.open) text.textContent = (await postWithProgress("why", { url })).lines.join("\n").trim();
+  };
+  return path.length > 0 && details;
 }
 
 function ticks(most) {
@@ -94,7 +103,7 @@ function drawCurve(curve, requests, found) {
     ...ticks(requests).filter((count) => count <= requests).map((count) => label(count, x(count), bottom + 15, "middle")),
     label("on-topic pages", left, top - 7, "start"),
     label("requests", (left + right) / 2, bottom + 32, "middle"),
-    svg("polygon", { points: `${points} ${x(curve.at(-1)?.[0] ?? 0)},${bottom}`.trim() }),
+    svg("polygon", { points: `${left},${bottom} ${points} ${x(curve.at(-1)?.[0] ?? 0)},${bottom}`.trim() }),
     svg("polyline", { points }),
   );
 }
