@@ -125,7 +125,7 @@ class Crawler:
                         self._report(batch_ranker)
                         for page in pages:
                             yield page
-                await self._tidy_up()
+                await self._tidy_up(batch_ranker)
                 results = await self._score_all(batch_ranker)
                 if engine.stop is not Stop.ENOUGH or len(results) >= enough:
                     break
@@ -247,8 +247,9 @@ class Crawler:
         status.unchanged, status.changed, status.dropped = (refreshed[it] for it in ("unchanged", "changed", "dropped"))
         status.recent_scores, status.failing = batch_ranker.scores.stored, self._politeness.backoff.causes()
 
-    async def _tidy_up(self) -> None:
+    async def _tidy_up(self, batch_ranker: BatchRanker) -> None:
         async with self._store.transaction(alone=True):
+            await self._restore_walled_pages(batch_ranker)
             await self._store.crawls.end_refresh(self._id)
             if self._log.refreshed:
                 await self._store.outages.delete_leftovers(self._status.threshold, MAX_NOTICE_CHARACTERS)
