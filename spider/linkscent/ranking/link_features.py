@@ -213,7 +213,8 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("low_yield_region", "neighbours", lambda x: -x.groups.shortfall(x.prefix.region)),
     Derived("after_repeats", "neighbours", lambda x: -x["repeats"] * (x["repeats"] + 1)),  # one may be chance
     Derived("wasteful_page", "neighbours", lambda x: -x.groups.waste(x["source"])),
-    Derived("wasteful_region", "neighbours", lambda x: -x.groups.waste(x.prefix.region)),
+    # Under any prefix, since a trap may have made most of the known URLs.
+    Derived("wasteful_region", "neighbours", lambda x: -x.groups.waste(x["prefixes"]).max(axis=1)),
     # For a crawl by example. The pages in a good page's folder are likely its parts, and not more of its kind.
     Stored("like_titles", "words", Pool.MAX, _by_example(lambda x: x.title_similarity)),
     Stored("block_like_titles", "neighbours", Pool.BEST_LINK, _by_example(_block_like_titles)),
