@@ -1,5 +1,6 @@
 """The web page in Chromium. The tests are few and long, since starting the browser or a crawl takes seconds."""
 
+import re
 from html import escape
 
 from playwright.sync_api import expect
@@ -80,7 +81,7 @@ def crawl(tab, web, db):
     press(tab, "Start")
     expect(tab.locator("#stored")).not_to_have_text("0")
     press(tab, "Stop")
-    expect(tab.locator("#crawl-state")).to_have_text("Stopped because it was asked to.")
+    expect(tab.locator("#crawl-state")).to_contain_text("Stopped because it was asked to.")
     assert 0 < len(web.requests) == query(db, "SELECT count(*) FROM pages")[0][0] < 39
     web.latency = 0
     press(tab, "Resume")
@@ -88,6 +89,8 @@ def crawl(tab, web, db):
     expect(tab.locator("#requests")).to_have_text("39")
     assert len(tab.locator("#curve polyline").get_attribute("points").split()) == 40
     expect(tab.locator("#found .path").first).to_have_text(f"Reached by a.example{MARKUP}")
+    tab.locator("#found summary").first.press("Enter")
+    expect(tab.locator("#found pre").first).to_contain_text(re.compile("threshold.*Log odds.*Priority", re.DOTALL))
     found = int(tab.locator("#on-topic").inner_text())
     tab.locator("#found .bad").first.press("Space")
     expect(tab.locator("#found .bad").first).to_have_attribute("aria-pressed", "true")

@@ -195,7 +195,7 @@ class Crawler:
         query = target.query(examples, self._resources.model, self._resources.encoder, self._notify)
         ranker = Ranker(query, target.relevance(query, examples), components.without)
         self._status.threshold = ranker.relevance.threshold
-        if reading := query.parsed.describe():
+        if self._settings.phrase and (reading := query.parsed.describe()):
             self._notify(reading)
         count_pages = partial(stored_page_counts, store, self._resources.sandbox)
         verdicts = Judgements(await store.feedback.all()).verdicts(self._settings.subject)
