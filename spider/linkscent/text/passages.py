@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import groupby, pairwise
 
@@ -21,7 +21,7 @@ _BREAK = re.compile(r"""\n\n\s*|(?P<stop>[.!?])["'\u201d\u2019)\]]{0,3}\s+|[\u30
 _STRETCH = re.compile(rf".{{1,{MAX_SENTENCE_CHARACTERS}}}\S*\s*", re.DOTALL)
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
-SECTION_CHARACTERS = 6000
+SECTION_CHARACTERS, NEIGHBOUR_SHARE = 6000, 0.4  # a chapter on the topic goes on for several sections
 LONG_TEXT, KEPT_PARAGRAPHS = 4000, 8
 PROSE_BONUS = 0.3  # a heading or an entry in a list makes a poor passage
 NOT_PROSE_COUNT = 0.2  # what such a block counts for in the choice of a section
@@ -116,20 +116,16 @@ class Passages:
             return text
         cuts = [_paragraph_at(text, at) for at in range(SECTION_CHARACTERS, len(text), SECTION_CHARACTERS)]
         sections = [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
-        counts = list(map(self._prose_counts, sections))
-        # A term that is all over the text says little about where to look.
-        spread = Counter(term for own in counts for term in own)
-        weights = {term: self._weights[term] * math.log(1 + len(counts) / count) for term, count in spread.items()}
-        scores = [math.fsum(weights[term] * math.log1p(count) for term, count in own.items()) for own in counts]
+        weights = [0, *map(self._prose_weight, sections), 0]
+        scores = [weights[at + 1] + NEIGHBOUR_SHARE * (weights[at] + weights[at + 2]) for at in range(len(sections))]
         return sections[scores.index(max(scores))]
 
-    def _prose_counts(self, text: str) -> dict[str, float]:
-        """How many blocks have each term."""
+    def _prose_weight(self, text: str) -> float:
         counts = defaultdict[str, float](float)
         for block in text.split("\n\n"):
             for term in self._matches(block):
                 counts[term] += 1 if block.endswith(_FULL_STOPS) else NOT_PROSE_COUNT
-        return counts
+        return math.fsum(self._weights[term] * math.log1p(count) for term, count in counts.items())
 
     def best(self, text: str) -> str:
         """Return the best few sentences. If none of the terms occurs, that is the first prose."""
