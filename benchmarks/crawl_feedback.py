@@ -16,9 +16,9 @@ import numpy as np
 from corpora import name_of, subjects
 from linkscent.api import give_feedback, load_model
 from linkscent.corpus.results import quick_pages
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
-from linkscent.text.encoder import Encoder, default_folder
 
 FIRST, BUDGET, MARKS = 25, 100, 5
 SUBJECT_PAGES = range(35, 100)
@@ -31,7 +31,7 @@ def marked(pages: list, wanted: frozenset[str]) -> list[str]:
 
 
 async def main(args) -> None:
-    model, encoder, found = await load_model(), Encoder(await default_folder()), defaultdict(list)
+    model, encoder, found = await load_model(), EncoderChoice(True, print), defaultdict(list)
     chosen = {it: urls for it, urls in subjects(args.labels).items() if "." in it and len(urls) in SUBJECT_PAGES}
     with read_snapshot(args.source) as snapshot:
         for subject, urls in chosen.items():

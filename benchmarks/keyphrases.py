@@ -29,6 +29,7 @@ from link_quality import hide_links, report
 from linkscent.api import load_keyphrases, load_model
 from linkscent.core.records import silent
 from linkscent.corpus.results import quick_pages
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.evaluate.backtests import open_corpus, split
 from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
@@ -37,7 +38,6 @@ from linkscent.linker import anchor_index
 from linkscent.linker.linker import current_linker
 from linkscent.linker.names import Name, Role, names_of
 from linkscent.store import Store
-from linkscent.text.encoder import Encoder, default_folder
 from linkscent.text.tokens import terms
 
 OPENING_WORDS, TIMED_WORDS, ADDED_PHRASES = 30, 400, 3
@@ -98,7 +98,7 @@ async def openings(args, scratch: Path) -> None:
 
 async def expansion(args, scratch: Path) -> None:
     keyphrases = await load_keyphrases(await store_pages(args.sources[0], scratch / "pages.db"))
-    model, encoder, found = await load_model(), Encoder(await default_folder()), defaultdict(list)
+    model, encoder, found = await load_model(), EncoderChoice(True, print), defaultdict(list)
     with read_snapshot(args.sources[1]) as snapshot:
         for subject, urls in subjects(args.labels).items():
             if "." in subject and len(urls) in SUBJECT_PAGES:

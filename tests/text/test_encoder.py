@@ -15,10 +15,12 @@ import trustme
 from helpers import BIRDS, fan, html, invoke, linkscent, site
 from linkscent import api
 from linkscent.core.errors import EncoderError
-from linkscent.text import encoder
-from linkscent.text.encoder import NETWORK, REPOSITORY, REVISION, TOKENIZER, Encoder, choose_encoder, snapshot_folder
+from linkscent.crawl.encoder_choice import EncoderChoice
+from linkscent.text import hub
+from linkscent.text.encoder import ENGLISH, NETWORK, TOKENIZER, Encoder, snapshot_folder
 
 A = "https://a.example"
+REPOSITORY, REVISION = ENGLISH.repository, ENGLISH.revision
 CONTENT = {TOKENIZER: b"words", NETWORK: b"weights"}
 PATHS = {name: f"/{REPOSITORY}/resolve/{REVISION}/{name}" for name in CONTENT}
 SNAPSHOTS = "models--Xenova--all-MiniLM-L6-v2/snapshots"
@@ -44,9 +46,9 @@ def test_it_steers_where_the_words_are_unknown_and_a_crawl_can_go_on_without_it(
 def test_the_default_is_loaded_once_and_its_users_share_no_vectors(encoder_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     shutil.copytree(encoder_folder, snapshot_folder())
-    first = asyncio.run(choose_encoder(True, "owls", pytest.fail))
+    first = asyncio.run(EncoderChoice(True, pytest.fail).first("owls"))
     shutil.rmtree(snapshot_folder())
-    second = asyncio.run(choose_encoder(True, "owls", pytest.fail))
+    second = asyncio.run(EncoderChoice(True, pytest.fail).first("owls"))
     in_a_batch = first.encode(["barn owl", "steam train", "rye bread"])[0]
     alone = Encoder(encoder_folder).encode(["barn owl"])[0]
     assert list(second.encode(["barn owl"])[0]) == list(alone) != list(in_a_batch)
@@ -74,20 +76,16 @@ def test_a_first_crawl_leaves_only_the_encoder_in_the_home_folder(tmp_path, serv
     home.mkdir()
     temporary.mkdir()
     paths = {f"/{REPOSITORY}/resolve/{REVISION}/{name}": encoder_folder / name for name in (TOKENIZER, NETWORK)}
-    hub = serve({path: (200, {}, file.read_bytes()) for path, file in paths.items()})
+    stub = serve({path: (200, {}, file.read_bytes()) for path, file in paths.items()})
     # Little is inherited, since a variable such as CI may itself turn a library's telemetry off.
     environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-    environment |= {"HOME": str(home), "TMPDIR": str(temporary), "HF_ENDPOINT": hub.url}
+    environment |= {"HOME": str(home), "TMPDIR": str(temporary), "HF_ENDPOINT": stub.url}
     seed = serve(fan(1)).url
     done = linkscent("crawl", "birds", "--seed", seed, "--delay", 0, cwd=tmp_path, env=environment)
-    assert (done.returncode, "without it" in done.stderr, hub.paths) == (0, False, list(paths))
+    assert (done.returncode, "without it" in done.stderr, stub.paths) == (0, False, list(paths))
     snapshot = home / ".cache/huggingface/hub/models--Xenova--all-MiniLM-L6-v2/snapshots" / REVISION
     files = {snapshot / TOKENIZER, snapshot / NETWORK}
     assert {*home.rglob("*"), *temporary.iterdir()} - {*(snapshot / NETWORK).parents} == files
-
-
-def test_another_script_does_without_it(run):
-    assert "Latin alphabet" in run("птицы", transport=site(fan(1)), encoder=True)[1].notes[0]
 
 
 @pytest.mark.parametrize(("files", "cause"), [((), "no sentence encoder in"), ((TOKENIZER, NETWORK), "damaged")])
@@ -108,7 +106,7 @@ def routes(origin=""):
 
 
 def download(notes=None, proxy=None):
-    return asyncio.run(encoder.default_folder(([] if notes is None else notes).append, proxy))
+    return asyncio.run(ENGLISH.folder(([] if notes is None else notes).append, proxy))
 
 
 def files_in(folder):
@@ -124,8 +122,8 @@ def server(serve, monkeypatch, tmp_path):
     monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    checksums = {name: encoder.Checksum(len(it), sha256(it).hexdigest()) for name, it in CONTENT.items()}
-    monkeypatch.setattr(encoder, "FILES", checksums)
+    for name, content in CONTENT.items():
+        monkeypatch.setitem(ENGLISH.files, name, hub.Checksum(len(content), sha256(content).hexdigest()))
     return server
 
 
@@ -200,10 +198,12 @@ def test_a_redirect_is_followed_without_reading_its_body(server):
     assert files_in(download()) == CONTENT
 
 
-@pytest.mark.parametrize(("limit", "cause"), [("SILENCE_SECONDS", "doesn't answer"), ("TOTAL_SECONDS", "took over")])
+@pytest.mark.parametrize(
+    ("owner", "limit", "cause"), [(hub, "SILENCE_SECONDS", "doesn't answer"), (ENGLISH, "max_seconds", "took over")]
+)
 @pytest.mark.usefixtures("server")
-def test_a_hub_that_never_answers_is_given_up(monkeypatch, limit, cause):
-    monkeypatch.setattr(encoder, limit, 0.1)
+def test_a_hub_that_never_answers_is_given_up(monkeypatch, owner, limit, cause):
+    monkeypatch.setattr(owner, limit, 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(EncoderError, match=cause):
@@ -220,7 +220,7 @@ def test_without_a_cache_a_private_temporary_folder_is_used(tmp_path, monkeypatc
         monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
     folder = download(notes := [])
     assert (files_in(folder), folder.stat().st_mode & 0o777) == (CONTENT, 0o700)
-    assert "Set HF_HOME" in notes[-1]
+    assert "Set HF_HOME" in notes[0]
     assert files_in(tmp_path) == {"file": b""}
 
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from time import monotonic
 from typing import ClassVar
 
 from linkscent.classify.examples import stored_page_counts
@@ -19,6 +20,7 @@ from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.cookie_redirects import CookieRedirects
 from linkscent.crawl.downloader import Downloader
+from linkscent.crawl.encoder_choice import FIRST_PAGES, EncoderChoice, LanguageVote
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
 from linkscent.crawl.final_scores import MAX_GROUP
@@ -60,7 +62,7 @@ class Resources:
     """What outlasts a connection to the database."""
 
     model: Model
-    encoder: Encoder | None
+    encoders: EncoderChoice
     fetcher: Fetcher
     http: HttpFetcher  # for what pages' scripts ask for
     browser: LazyBrowser
@@ -79,6 +81,7 @@ class Crawler:
         # After a lost connection, the refresh has begun and the notes have been given.
         self._settings = plan.settings.model_copy(update={"refresh": False}) if status.under_way else plan.settings
         self._notify: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
+        self._language, self._chose_for_foreign = LanguageVote(plan.settings.phrase), False
         self._scope = Scope(plan.settings)
         self._budget = Budget(plan.settings.max_pages, plan.settings.max_per_host)
         self._politeness = Politeness(store.origins, plan.settings.delay)
@@ -99,14 +102,30 @@ class Crawler:
             await self._recover()
             self._downloader.stored_shells = await store.crawled.shells()
         examples = self._plan.target.examples(await self._download_examples(), self._resources.sandbox, self._notify)
-        batch_ranker = await self._make_batch_ranker(examples)
+        self._language.add(await store.crawled.first_texts(FIRST_PAGES))
+        fingerprint, batch_ranker = self._plan.target.fingerprint(examples), await self._make_batch_ranker(examples)
         async with store.transaction(alone=True):
-            basis = scoring_basis(settings, batch_ranker, self._plan.target.fingerprint(examples))
-            await self._prepare(batch_ranker, basis)
+            await self._prepare(batch_ranker, scoring_basis(settings, batch_ranker, fingerprint))
             self._log.is_refreshing = await store.crawls.is_refreshing()
+        while True:
+            async with aclosing(self._crawl(batch_ranker)) as pages:
+                async for page in pages:
+                    yield page
+            if self._status.stop:
+                return
+            # The first pages have proved to be foreign, and are ranked again with another encoder.
+            self._notify = lambda _: None
+            batch_ranker = await self._make_batch_ranker(examples)
+            async with store.transaction(alone=True):
+                basis = scoring_basis(settings, batch_ranker, fingerprint)
+                await prepare_frontier(store, self._id, settings, batch_ranker, basis, self._progress, is_new_run=False)
 
+    async def _crawl(self, batch_ranker: BatchRanker) -> AsyncGenerator[Page]:
+        """Until the crawl stops, or needs another encoder."""
+        settings = self._settings
         enough, patience = settings.enough or math.inf, settings.patience or math.inf
         rules = replace(self._stop_rules(), harvest=batch_ranker.scores.harvest, enough=enough, patience=patience)
+        rules.is_cancelled = lambda: self._status.asked_to_stop or self._needs_other_encoder()
         scheduler = self._make_scheduler(rules)
         # Few against the budget, since each request in flight was chosen without the others' pages.
         concurrency = settings.concurrency or max(2, min(settings.max_pages // 30, MAX_CONCURRENCY))
@@ -123,8 +142,11 @@ class Crawler:
                 async with aclosing(engine.run()) as turns:
                     async for pages in turns:
                         self._report(batch_ranker)
+                        self._language.add(page.text for page in pages)
                         for page in pages:
                             yield page
+                if self._needs_other_encoder() and not self._status.asked_to_stop:
+                    return
                 await self._tidy_up(batch_ranker)
                 results = await self._score_all(batch_ranker)
                 if engine.stop is not Stop.ENOUGH or len(results) >= enough:
@@ -190,9 +212,20 @@ class Crawler:
                 self._status.requests = self._budget.spent
         return engine.stop
 
+    async def _choose_encoder(self) -> Encoder | None:
+        """A download may take half of the time that is left. On foreign pages the English encoder isn't consulted."""
+        encoders, self._chose_for_foreign = self._resources.encoders, self._language.is_foreign
+        first, limit = await encoders.first(self._settings.phrase), (monotonic() + self._resources.deadline) / 2
+        if not encoders.follows_language or not self._language.is_foreign:
+            return first
+        return await encoders.multilingual(lambda: self._status.asked_to_stop or monotonic() > limit) or first
+
+    def _needs_other_encoder(self) -> bool:
+        return self._resources.encoders.follows_language and self._language.is_foreign and not self._chose_for_foreign
+
     async def _make_batch_ranker(self, examples: Sequence[ExamplePage]) -> BatchRanker:
         store, target, components = self._store, self._plan.target, self._plan.components
-        query = target.query(examples, self._resources.model, self._resources.encoder, self._notify)
+        query = target.query(examples, self._resources.model, await self._choose_encoder(), self._notify)
         ranker = Ranker(query, target.relevance(query, examples), components.without)
         self._status.threshold = ranker.relevance.threshold
         if self._settings.phrase and (reading := query.parsed.describe()):

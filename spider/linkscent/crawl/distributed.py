@@ -29,6 +29,7 @@ from linkscent.store import Store
 from linkscent.store.frontier import State
 from linkscent.store.leases import BusyHost, Leases
 from linkscent.store.models import Models
+from linkscent.text.encoder import Encoder
 
 COUNTING_SHARE = 0.1  # of a worker's time, at most, goes to counting everyone's pages
 
@@ -252,6 +253,20 @@ class DistributedCrawler(Crawler):
         if not self._is_joining:  # otherwise what is unfinished is the others'
             await super()._recover()
 
+    async def _choose_encoder(self) -> Encoder | None:
+        """A worker that joins doesn't change to the multilingual one if the others haven't."""
+        first = await self._resources.encoders.first(self._settings.phrase)
+        if self._is_joining and (await self._their_basis()).get("encoder") == (first and first.fingerprint):
+            return first
+        return await super()._choose_encoder()
+
+    def _needs_other_encoder(self) -> bool:
+        """Workers can't all change at once, so that waits for the next run."""
+        return False
+
+    async def _their_basis(self) -> Mapping[str, object]:
+        return dict((await self._store.crawls.scoring() or {}).get("basis", {}))
+
     async def _run_for_examples(self, examples: ExampleUrls, urls: Sequence[str]) -> Stop | None:
         if self._is_joining:
             raise self._differs("without that example")
@@ -271,7 +286,7 @@ class DistributedCrawler(Crawler):
         await batch_ranker.share(store.leases, store.models)
 
     async def _check_same_crawl(self, basis: Mapping[str, object]) -> None:
-        theirs = (await self._store.crawls.scoring() or {}).get("basis", {})
+        theirs = await self._their_basis()
         differences = [name for name in basis if name != "feedback" and basis[name] != theirs.get(name)]
         if self._settings.refresh and not await self._store.crawls.is_refreshing():
             differences.append("refresh")

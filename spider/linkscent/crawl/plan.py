@@ -10,6 +10,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import Document, RawPage
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.models import load_model
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.crawl.saved_settings import SavedSettings, settings_to_resume
 from linkscent.crawl.target import CrawlTarget
 from linkscent.fetch.fetcher import Fetcher
@@ -19,7 +20,6 @@ from linkscent.model.factor_model import Model
 from linkscent.parse.tables import read_seeds
 from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.relevance import RelevanceFunction
-from linkscent.text.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Components:
     """Objects that take the place of what a crawl would load or make for itself."""
 
     model: Model | None = None
-    encoder: Encoder | None = None
+    encoder: EncoderChoice | None = None
     transport: httpx2.AsyncBaseTransport | None = None
     policy: PolicyFunction | None = None
     relevance: RelevanceFunction | None = None

@@ -47,6 +47,7 @@ async def prepare_frontier(
     batch_ranker: BatchRanker,
     basis: Mapping[str, object],
     progress: OnProgress,
+    is_new_run: bool = True,
 ) -> None:
     """Call it in a transaction that has the frontier alone."""
     earlier, threshold = await store.crawls.scoring(), batch_ranker.ranker.relevance.threshold
@@ -69,9 +70,9 @@ async def prepare_frontier(
         legend = {"parts": batch_ranker.policy.part_names, "factors": query.model.factor_words()}
         scoring = {"basis": basis, "cues": query.passage_terms, "threshold": threshold}
         await store.crawls.set_scoring(crawl, scoring | legend)
-    if settings.refresh:
+    if is_new_run and settings.refresh:
         await store.revisits.refresh(crawl, await store.revisits.worth_refreshing())
-    elif earlier:
+    elif is_new_run and earlier:
         await store.outages.expedite(await _fruitless_seeds(store, settings, threshold))
     await batch_ranker.recount()
 

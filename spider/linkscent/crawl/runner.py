@@ -21,6 +21,7 @@ from linkscent.core.user_functions import check_not_async, load_function
 from linkscent.corpus.models import load_model
 from linkscent.crawl.crawler import Crawler, Resources
 from linkscent.crawl.distributed import DistributedCrawler
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.crawl.plan import Components, CrawlPlan, make_plan
 from linkscent.crawl.renderer import LazyBrowser
 from linkscent.crawl.saved_settings import cleared_fields
@@ -32,7 +33,6 @@ from linkscent.parse.sandbox import SandboxedParser
 from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.relevance import RelevanceFunction
 from linkscent.store import Store
-from linkscent.text.encoder import choose_encoder
 
 MAX_PROBLEMS_SHOWN = 5
 RECONNECT_SECONDS = 300
@@ -87,7 +87,7 @@ def crawl(
       becomes the page's score and the crawl's reward.
     - `policy` is the name of a policy, or a function from a `Sighting` to the link's priority.
     - `model` is a folder, a database or a loaded `Model`.
-    - `encoder` is True for the default sentence encoder, False for none, or a folder.
+    - `encoder` is True for the default sentence encoder of the crawl's language, False for none, or a folder.
     - `transport` replaces the network. With a `MockWeb` the delay defaults to 0, and a generated web supplies a seed.
     - `progress` is called with a stage, its steps done and their total, while stored pages are rescored.
     """
@@ -191,13 +191,14 @@ class _CrawlTask:
         settings, components, notify = plan.settings, plan.components, self.status.notes.append
         browser = await _browser(settings, stack)
         model = components.model or await load_model(settings.model)
-        encoder = components.encoder or await choose_encoder(settings.encoder, settings.phrase, notify, settings.proxy)
+        encoders = components.encoder or EncoderChoice(settings.encoder, notify, settings.proxy)
+        await encoders.first(settings.phrase)  # before the clock starts
         network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
         transport = components.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
         http = HttpFetcher(transport, settings.contact, settings.request_headers())
         fetcher = components.wrap_fetcher(http) if components.wrap_fetcher else http
         deadline = monotonic() + 60 * (settings.max_minutes or math.inf)
-        return Resources(model, encoder, fetcher, http, browser, stack.enter_context(SandboxedParser()), deadline)
+        return Resources(model, encoders, fetcher, http, browser, stack.enter_context(SandboxedParser()), deadline)
 
 
 async def _browser(settings: CrawlSettings, stack: AsyncExitStack) -> LazyBrowser:

@@ -14,10 +14,12 @@ from linkscent.core.errors import SettingsError, SourceError, UnreadablePageErro
 from linkscent.core.records import RawPage
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import is_web
+from linkscent.crawl.encoder_choice import is_latin
 from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import read_source
 from linkscent.parse.tag_tree import shared_words
+from linkscent.ranking.multilingual_relevance import MultilingualRelevance
 from linkscent.ranking.phrase import read_phrase
 from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import (
@@ -29,7 +31,7 @@ from linkscent.ranking.relevance import (
     RelevanceFunction,
     RelevanceModel,
 )
-from linkscent.text.encoder import Encoder, is_latin
+from linkscent.text.encoder import Encoder
 from linkscent.text.tokens import terms
 
 MAX_EXAMPLES = 200
@@ -103,14 +105,19 @@ class CrawlTarget:
         else:
             words = "page"
             notify("With no phrase, the crawl has little to choose its first links by. Give one if you can.")
-        return Query(words, model, encoder if is_latin(words) else None, titles, self.settings.listings)
+        can_read = encoder and (is_latin(words) or not encoder.is_english_only)
+        return Query(words, model, encoder if can_read else None, titles, self.settings.listings)
 
     def relevance(self, query: Query, examples: Sequence[ExamplePage]) -> RelevanceModel:
         if self.function:
             return FunctionRelevance(self.function, query)
         if self.classifier:
             return ClassifierRelevance(self.classifier, self.label)
-        return ExampleRelevance(query, examples) if self.settings.like else PhraseRelevance(query)
+        if self.settings.like:
+            return ExampleRelevance(query, examples)
+        return (
+            MultilingualRelevance(query) if query.encoder and query.encoder.is_multilingual else PhraseRelevance(query)
+        )
 
     def fingerprint(self, examples: Sequence[ExamplePage]) -> int:
         """Changes when the examples or the classifier do, whatever their files are called."""

@@ -14,13 +14,13 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import Validated
 from linkscent.corpus.models import load_model
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.evaluate.metrics import MEASURES, Estimate, estimate
 from linkscent.evaluate.runs import ABLATIONS, BASELINES, CrawlRun, resolve_policies, run_crawl
-from linkscent.evaluate.tasks import Task, generated_tasks, read_snapshot, read_topics, replayed_tasks
+from linkscent.evaluate.tasks import generated_tasks, read_snapshot, read_topics, replayed_tasks
 from linkscent.mockweb.generator import names_a_spec, read_spec
 from linkscent.model.factor_model import Model, fold_in_page
 from linkscent.ranking.policies import PolicyFunction
-from linkscent.text.encoder import Encoder, choose_encoder, is_latin
 from linkscent.text.tokens import terms
 
 MAX_PLOTTED_TOPICS = 12
@@ -147,29 +147,21 @@ async def evaluate_crawls(
         else:
             tasks = generated_tasks(web, runs, random_seed, stack)
         factor_model = await load_model(model)
-        encoders = await _choose_encoders(encoder, tasks, result.notes)
-        result.with_encoder = any(encoders)
+        encoders = EncoderChoice(encoder if isinstance(encoder, bool) else Path(encoder), result.notes.append)
+        result.with_encoder = any([await encoders.for_phrase(task.phrase) for task in tasks])
         if not result.with_encoder:
             specs.pop("without encoder", None)
         progress("Crawling", 0, len(tasks) * len(specs))
-        for task, task_encoder in zip(tasks, encoders, strict=True):
+        for task in tasks:
             task_runs = []
             for spec in specs.values():
-                task_runs.append(await run_crawl(task, spec, factor_model, task_encoder, max_pages))
+                task_runs.append(await run_crawl(task, spec, factor_model, encoders, max_pages))
                 progress("Crawling", len(result.runs) + len(task_runs), len(tasks) * len(specs))
             plotted = {trajectory.phrase for trajectory in result.trajectories}
             if task.phrase not in plotted and len(plotted) < MAX_PLOTTED_TOPICS:
                 result.trajectories += _project_runs(factor_model, task_runs, task.wanted)
             result.runs += [replace(run, pages=[]) for run in task_runs]
     return result
-
-
-async def _choose_encoders(choice: bool | str | Path, tasks: Sequence[Task], notes: list[str]) -> list[Encoder | None]:
-    """For each task, the encoder that `crawl` would use. The choice depends only on the phrase's alphabet."""
-    setting = choice if isinstance(choice, bool) else Path(choice)
-    phrases = {is_latin(task.phrase): task.phrase for task in tasks}
-    chosen = {latin: await choose_encoder(setting, phrase, notes.append) for latin, phrase in phrases.items()}
-    return [chosen[is_latin(task.phrase)] for task in tasks]
 
 
 def _project_runs(model: Model, runs: Sequence[CrawlRun], on_topic: Collection[str]) -> list[Trajectory]:

@@ -14,6 +14,7 @@ from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.user_functions import load_function, naming_failures
 from linkscent.corpus.results import quick_pages
+from linkscent.crawl.encoder_choice import EncoderChoice
 from linkscent.crawl.plan import Components
 from linkscent.crawl.runner import crawl_with
 from linkscent.evaluate.tasks import Task
@@ -21,7 +22,6 @@ from linkscent.model.factor_model import Model
 from linkscent.ranking.link_features import SOURCES
 from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.query import Query
-from linkscent.text.encoder import Encoder
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 
@@ -122,7 +122,12 @@ class CrawlRun:
 
 
 async def run_crawl(
-    task: Task, spec: PolicySpec, model: Model, encoder: Encoder | None, max_pages: int, db: Location | None = None
+    task: Task,
+    spec: PolicySpec,
+    model: Model,
+    encoder: EncoderChoice | None,
+    max_pages: int,
+    db: Location | None = None,
 ) -> CrawlRun:
     """One request at a time, so that a run can be repeated exactly."""
     options = {"phrase": task.phrase, "seeds": task.seeds, "policy": spec.policy, "max_pages": max_pages}

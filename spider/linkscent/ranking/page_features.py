@@ -156,12 +156,17 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
         frequency = query.exclusion(page_counts) / (counts[own].max(initial=0) + 2)
         in_title = query.exclusion(term_counts(document.title))
         page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
-        if query.encoder:
+        if (
+            query.encoder and query.encoder.is_multilingual
+        ):  # lists of English stems or of character pairs would mislead it
+            texts = [_without_numbers(opening), _without_numbers(_outline(document))]
+        elif query.encoder:
             # Frequent terms describe a page better than rare ones do.
             typical = kept[largest(np.log1p(counts[kept]) ** 0.8 * weights[kept] ** 0.7, 3 * ENCODED_TERMS)]
             spelt = (vocabulary.spellings[columns[at]] if known[at] else found[at] for at in typical)
             typical_words = [word for word in spelt if word.isalpha() and len(word) > 1 + word.isascii()]
             texts = [_content_words(opening), " ".join(typical_words[:ENCODED_TERMS])]
+        if query.encoder:
             page["vector"] = unit_length(query.encode(texts, alone=True).sum(axis=0))
             page["meaning"] = query.cosines(page["vector"][None])[0]
     return pages
@@ -172,6 +177,17 @@ def _signatures(buckets: NDArray[np.uint32], url: str) -> list[minhash.Signature
     own = buckets[~_IS_DATE[buckets]]
     echoed = np.array([*map(hashes.bucket, terms(unquote(url)))], np.uint32)
     return [minhash.signature(it, SIGNATURE_SIZE) for it in (own, own[(own != echoed[:, None]).all(axis=0)])]
+
+
+def _outline(document: Document) -> str:
+    """Its headings below the title, and then the middle of its text."""
+    headings = [heading.text for heading in document.headings[:ENCODED_TERMS] if heading.text != document.title]
+    middle = len(document.text) // 2
+    return ". ".join([*headings, document.text[middle : middle + OPENING_CHARACTERS]])
+
+
+def _without_numbers(text: str) -> str:
+    return " ".join(word for word in text.split() if any(map(str.isalpha, word)))
 
 
 def _content_words(text: str) -> str:

@@ -257,6 +257,9 @@ class CrawledPages:
         links = await self._database.value("SELECT links FROM listings WHERE url = ?", url)
         return _listing(url, json.loads(isal_zlib.decompress(links))) if links else None
 
+    async def first_texts(self, count: int) -> list[str]:
+        return await self._database.column("SELECT text FROM pages WHERE source IS NULL ORDER BY id LIMIT ?", count)
+
     async def shells(self) -> set[str]:
         """The pages that are empty since their scripts weren't run. Each has a note in the frontier."""
         sql = "SELECT url FROM frontier WHERE note != '' AND EXISTS (SELECT 1 FROM pages WHERE url = frontier.url)"
