@@ -88,8 +88,8 @@ def test_rescoring_looks_at_a_bounded_part_of_the_queue_and_reaches_all_in_turn(
 def test_the_counts_shown_match_the_revised_scores(run, db):
     web = api.GeneratedWeb("demo")
     _, ended = run("planets", web.start_url, transport=web.transport(), max_pages=50)
-    counts = query(db, "SELECT count(score), sum(score >= 0.5 AND reward > -0.25) FROM frontier")
-    assert [(ended.pages, ended.on_topic)] == counts
+    assert [(ended.pages,)] == query(db, "SELECT count(score) FROM frontier")
+    assert ended.on_topic == len(asyncio.run(api.read_pages(db)))
     assert ended.recent_scores == dict(query(db, "SELECT url, score FROM frontier WHERE score NOT NULL"))
     assert ended.on_topic > 10
 

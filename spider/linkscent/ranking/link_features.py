@@ -128,6 +128,11 @@ def _repeats(x: LinkBatch) -> ArrayLike:
     return np.where(x.of_source("reward") < 0, np.maximum(x.of_link_to_source("repeats") - 1, -MAX_REPEATS), 0)
 
 
+def _wasteful_region(x: RankingContext) -> ArrayLike:
+    """Or any part of its site, since a trap that has made most of the known URLs is no region."""
+    return np.asarray(-x.groups.waste(np.column_stack([x.prefix.region, x["prefixes"][:, 1:]])).max(axis=1))
+
+
 def _block_like_titles(x: LinkBatch) -> ArrayLike:
     return np.asarray((x.block_sums(x.title_similarity) + 3 * 2 * UNRELATED_COSINE) / (x.block_sums() + 3))
 
@@ -213,8 +218,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("low_yield_region", "neighbours", lambda x: -x.groups.shortfall(x.prefix.region)),
     Derived("after_repeats", "neighbours", lambda x: -x["repeats"] * (x["repeats"] + 1)),  # one may be chance
     Derived("wasteful_page", "neighbours", lambda x: -x.groups.waste(x["source"])),
-    # Under any prefix, since a trap may have made most of the known URLs.
-    Derived("wasteful_region", "neighbours", lambda x: -x.groups.waste(x["prefixes"]).max(axis=1)),
+    Derived("wasteful_region", "neighbours", _wasteful_region),
     # For a crawl by example. The pages in a good page's folder are likely its parts, and not more of its kind.
     Stored("like_titles", "words", Pool.MAX, _by_example(lambda x: x.title_similarity)),
     Stored("block_like_titles", "neighbours", Pool.BEST_LINK, _by_example(_block_like_titles)),
