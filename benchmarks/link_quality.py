@@ -20,16 +20,13 @@ from linkscent.core.records import RawPage, silent
 from linkscent.evaluate.backtests import HeldOutPage, open_corpus, quality, split
 from linkscent.linker import model
 from linkscent.linker.anchor_index import build_index
-from linkscent.linker.features import link_features
 from linkscent.linker.linker import current_linker
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.linker.source import Corpus
 from linkscent.store import Store
 
-LEFT_OUT = {
-    "the segment's point": ("segment similarity", "segment citing"),
-    "every point": ("segment similarity", "segment citing", "text similarity", "text citing"),
-}
+LEFT_OUT = {"the prior": "$^", "the prior and the factor model": "similarity|point|when common"}
 
 
 def report(name: str, linker: Linker, cases: list[HeldOutPage]) -> None:
@@ -60,16 +57,21 @@ def calibration(linker: Linker, cases: list[HeldOutPage]) -> None:
 
 
 async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> None:
-    lookup = PageLookup(await store.pages.urls(), {})
-    index, training = await build_index(store, lookup, linker.model, silent)
-    full = linker.link_model
-    for name, prefixes in LEFT_OUT.items():
+    """A feature that is always 0 gets no weight. Each model is fitted without the prior, which knows every feature."""
+    lookup = await PageLookup.load(store)
+    index, training = await build_index(lambda: lookup.documents(store), lookup, linker.model, silent)
+    corpus, full, table_of = Corpus(index, lookup.urls), linker.link_model, model.Table.of
+    for name, pattern in LEFT_OUT.items():
 
-        def without(*arguments, prefixes=prefixes):
-            return {key: values for key, values in link_features(*arguments).items() if not key.startswith(prefixes)}
+        def without(features, pattern=pattern):
+            table = table_of(features)
+            table.values[:, [bool(re.search(pattern, it)) for it in table.names]] = 0
+            return table
 
-        with patch.object(model, "link_features", without), patch("linkscent.linker.linker.link_features", without):
-            linker.link_model = replace(full, link=model.fit(model.link_examples(index, training, silent)))
+        with patch.object(model.Table, "of", without):
+            examples = list(filter(None, map(model.example_of, model.sources_of(corpus, training, full.edges))))
+            cited, new = (model.fit_stages(examples, as_new, 1.0) for as_new in (False, True))
+            linker.link_model = replace(full, cited=cited, new=new)
             report(f"without {name}", linker, cases)
     linker.link_model = full
 
@@ -83,7 +85,7 @@ def speed(linker: Linker, cases: list[HeldOutPage]) -> None:
     """In CPU time, beside the time to render the same Markdown, in the same run."""
     from markdown_it import MarkdownIt
 
-    for size in (10**5, 10**6, 10**7):
+    for size in (10**5, 10**6, 4 * 10**6):
         texts, text = cycle(case.draft.text for case in cases), ""
         while len(text) < size:
             text += f"{next(texts)}\n\n"

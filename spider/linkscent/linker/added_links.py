@@ -16,12 +16,12 @@ from linkscent.core.urls import file_url
 from linkscent.corpus.models import save_if_free
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links
+from linkscent.linker.names import FOLDER_PAGES
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.store import Store
 from linkscent.text.tokens import words
 
 _FILE = "keys.txt"
-_FOLDER_PAGES = ("index.", "_index.", "readme.")
 
 
 def added_keys(draft: Draft, links: Iterable[Suggestion]) -> set[str]:
@@ -69,4 +69,4 @@ def _key(source: str, anchor: str, target: str) -> str:
 
 def _name(url: str) -> list[str]:
     parts = url.rstrip("/").split("/")
-    return parts[-2:] if parts[-1].lower().startswith(_FOLDER_PAGES) else parts[-1:]
+    return parts[-2:] if parts[-1].lower().partition(".")[0] in FOLDER_PAGES else parts[-1:]

@@ -34,7 +34,7 @@ KEPT_TERMS = 200  # of a page
 MAX_CITATIONS = 20  # kept for a page
 CONTEXT_CHARACTERS, LEAD_CHARACTERS = 150, 500
 ENGLISH_PAGES = 20  # the idf of general English counts for this many pages
-TRAINING_PAGES, TRAINING_CHARACTERS = 1000, 20_000_000
+TRAINING_PAGES, TRAINING_CHARACTERS = 600, 12_000_000
 
 
 @dataclass(frozen=True)

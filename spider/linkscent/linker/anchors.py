@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from linkscent.core.arrays import Doubles, Floats, Ints, Sparse
+from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse
 from linkscent.linker.anchor_index import Anchor, AnchorIndex
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.names import Role, is_naming_term
@@ -43,6 +43,7 @@ class Spans(NamedTuple):
     starts: Ints
     ends: Ints
     features: Columns
+    is_whole: Flags  # it ends with a term, and cuts no name in two
 
 
 def find_spans(source: Source, targets: Targets, row: int) -> Spans | None:
@@ -106,7 +107,7 @@ def find_spans(source: Source, targets: Targets, row: int) -> Spans | None:
         "last word": source.edges[closing, 2],
         "word after": source.edges[closing + 1, 3],
     }
-    return Spans(starts[firsts], ends[lasts], features)
+    return Spans(starts[firsts], ends[lasts], features, has_term[lasts] & ~features["splits a name"])
 
 
 def _is_name(index: AnchorIndex, words: str, page: int) -> bool:

@@ -200,7 +200,8 @@ class Linker:
         """The likeliest words to carry a link to a page that the text doesn't name."""
         if spans := find_spans(state.source, found.targets, row):
             scores = self.link_model.spans.probabilities(as_matrix(spans.features), np.zeros_like(spans.starts))
-            for at in np.argsort(-scores, kind="stable")[:SPANS_TRIED]:
+            order = np.argsort(-scores, kind="stable")
+            for at in order[spans.is_whole[order]][:SPANS_TRIED]:
                 yield _Place(int(spans.starts[at]), int(spans.ends[at]), (int(found.targets.pages[row]), ""))
 
     def _first_free(self, state: _DraftState, places: Iterable[_Place], score: float) -> Suggestion | None:

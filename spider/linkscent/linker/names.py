@@ -15,7 +15,7 @@ MAX_PART_WORDS, MAX_TITLE_WORDS = 4, 16
 _SITE_SUFFIX = re.compile(r"\s+(?:[-|\u2013\u2014\u00b7\u00bb]|::)\s")
 _QUALIFIER = re.compile(r"\s\(|,\s|:\s")
 _NUMBERING = re.compile(r"^(?:[\d.]+\.|\d+(?:\.\d+)+)\s+")
-_FOLDER_PAGES = ("index", "readme")
+FOLDER_PAGES = ("index", "_index", "readme")
 # What these point to depends on where and when they are written.
 _POINTING_WORDS = """
 next previous previously last first second earlier later latest recent recently following preceding new old past today
@@ -76,4 +76,4 @@ def _file_name(url: str) -> list[str]:
     """People name their notes, while a web page's file name is seldom a phrase."""
     path = PurePosixPath(unquote(url))
     is_note = url.startswith("file:") and not path.suffix.lower().endswith(("html", "htm"))
-    return [path.stem.replace("_", " ")] if is_note and path.stem.lower() not in _FOLDER_PAGES else []
+    return [path.stem.replace("_", " ")] if is_note and path.stem.lower() not in FOLDER_PAGES else []
