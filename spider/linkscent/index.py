@@ -65,5 +65,5 @@ async def index(
         linker, learned = await current_linker(store, progress)
         if learned:
             await store.models.save("linker", learned)
-    report.model, report.learned_links = model.facts, linker.link_model.links >= MIN_LINKS
+    report.model, report.learned_links = model.facts, bool(linker.link_model.links >= MIN_LINKS)
     return report

@@ -115,7 +115,8 @@ class Linker:
         """
         settings = LinkSettings.check({"threshold": threshold, "density": density, "further_reading": further_reading})
         prose, state = draft.prose, self._analyse(draft, to)
-        if not (found := find_candidates(state.source, partial(self._may_link, state))):
+        may_link = partial(self._may_link, state)
+        if not (found := find_candidates(state.source, partial(may_link, report=True), may_link)):
             return []
         by_name, by_target = self.link_model.probabilities(found)
         limit = None
@@ -164,7 +165,7 @@ class Linker:
         """The best first. A page's first link has the page's probability, and one to another section has its name's."""
         winners = argmax_by_group(by_name, found.groups)
         winners = winners[np.argsort(-by_name[winners], kind="stable")]
-        names_of: dict[int, list[int]] = {}
+        names_of: dict[int, list[int]] = {}  # for each target, likeliest first
         weakest = np.where(found.name_table.column("several words"), WEAKEST_PHRASE, WEAKEST_WORD)
         for name in winners[by_name[winners] >= np.minimum(weakest[winners], threshold)].tolist():
             names_of.setdefault(int(found.rows[name]), []).append(name)
@@ -254,11 +255,12 @@ class Linker:
         state.linked.add(self._section_key(target))
         return link
 
-    def _may_link(self, state: _DraftState, pages: Ints) -> Flags:
+    def _may_link(self, state: _DraftState, pages: Ints, report: bool = False) -> Flags:
         others = set(pages.tolist()).difference(state.source.copies)
         others = {page for page in others if self._publication.can_reach(state.status, page)}
         withheld = {page for page in others if not self._publication.is_published_for(state.status, page)}
-        self.unpublished.update(self._lookup.files[page] for page in withheld)
+        if report:
+            self.unpublished.update(self._lookup.files[page] for page in withheld)
         return np.isin(pages, list(others - withheld))
 
     def _overlaps_rejection(self, state: _DraftState, target: Target, start: int, end: int) -> bool:

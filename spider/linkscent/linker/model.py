@@ -72,10 +72,13 @@ class Candidates:
     rows: Ints  # its target
 
 
-def find_candidates(source: Source, allowed: Callable[[Ints], Flags]) -> Candidates | None:
+def find_candidates(
+    source: Source, may_name: Callable[[Ints], Flags], may_cite: Callable[[Ints], Flags] | None = None
+) -> Candidates | None:
+    """The two functions say which pages may be candidates by name, and by meaning if that differs."""
     none = np.zeros(0, np.int32)
-    names = find_names(source, allowed)
-    if not (targets := find_targets(source, names.pages if names else none, allowed)):
+    names = find_names(source, may_name)
+    if not (targets := find_targets(source, names.pages if names else none, may_cite or may_name)):
         return None
     about = targets, Table.of(targets.features), source.inlinks(targets.pages)
     if not names:
@@ -181,10 +184,10 @@ class Example(NamedTuple):
 
 
 def sources_of(corpus: Corpus, training: Sequence[TrainingPage], edges: Floats) -> Iterator[Source]:
-    """Each page as if it were a new document. `edges` must count all of their anchors."""
+    """Each page as if it were a new document, and every third as if it weren't stored. `edges` counts their anchors."""
     for number, (page, text, anchors) in enumerate(training):
         odds = edge_odds((edges - edge_counts(text, anchors))[text.buckets])
-        yield Source(corpus, text, page, [page], corpus.locations[page], odds, number % 3 > 0)
+        yield Source(corpus, text, page, [page], corpus.locations[page], odds, placed=number % 3 > 0)
 
 
 def example_of(source: Source) -> Example | None:
@@ -259,7 +262,7 @@ def load_prior() -> LinkModel:
 
 
 def to_files(index: AnchorIndex, link_model: LinkModel) -> Files:
-    return {"index.npz": dump_arrays(flatten(index), compress=False), "arrays.npz": dump_arrays(flatten(link_model))}
+    return {"index.npz": dump_arrays(flatten(index)), "arrays.npz": dump_arrays(flatten(link_model))}
 
 
 def from_files(files: Files) -> tuple[AnchorIndex, LinkModel] | None:

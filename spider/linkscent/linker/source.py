@@ -68,7 +68,7 @@ class Source:
     copies: Collection[int]  # that page, and any others with the same text
     location: str
     edges: Floats  # (tokens + 1, 4): the log odds that each token is at each edge of an anchor
-    placed: bool = True
+    placed: bool = True  # whether its folder, and the links to its page, count as features
 
     @property
     def index(self) -> AnchorIndex:
