@@ -21,7 +21,6 @@ from linkscent.evaluate.backtests import HeldOutPage, open_corpus, quality, spli
 from linkscent.linker import model
 from linkscent.linker.anchor_index import build_index
 from linkscent.linker.linker import current_linker
-from linkscent.linker.mentions import phrase_key
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus
 from linkscent.store import Store
@@ -35,14 +34,7 @@ def report(name: str, linker: Linker, cases: list[HeldOutPage]) -> None:
 
 def calibration(linker: Linker, cases: list[HeldOutPage]) -> None:
     rows = [
-        (
-            link.score,
-            link.is_further_reading,
-            any(
-                page == link.url.partition("#")[0] and phrase_key(link.anchor) in ("", key)
-                for page, key in case.anchors
-            ),
-        )
+        (link.score, link.is_further_reading, link.url.partition("#")[0] in case.targets)
         for case in cases
         for link in linker.suggest(case.draft, threshold=0.2, further_reading=True)
     ]

@@ -107,7 +107,7 @@ def find_spans(source: Source, targets: Targets, row: int) -> Spans | None:
         "last word": source.edges[closing, 2],
         "word after": source.edges[closing + 1, 3],
     }
-    return Spans(starts[firsts], ends[lasts], features, has_term[lasts] & ~features["splits a name"])
+    return Spans(starts[firsts], ends[lasts], features, has_term[lasts] & ~(in_name[firsts - 1] | in_name[lasts]))
 
 
 def _is_name(index: AnchorIndex, words: str, page: int) -> bool:
