@@ -52,7 +52,7 @@ async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> N
     """A feature that is always 0 gets no weight. Each model is fitted without the prior, which knows every feature."""
     lookup = await PageLookup.load(store)
     index, training = await build_index(lambda: lookup.documents(store), lookup, linker.model, silent)
-    corpus, full, table_of = Corpus(index, lookup.urls), linker.link_model, model.Table.of
+    corpus, full, table_of = Corpus(index, lookup.urls), linker.link_model, model.FeatureMatrix.of
     for name, pattern in LEFT_OUT.items():
 
         def without(features, pattern=pattern):
@@ -60,7 +60,7 @@ async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> N
             table.values[:, [bool(re.search(pattern, it)) for it in table.names]] = 0
             return table
 
-        with patch.object(model.Table, "of", without):
+        with patch.object(model.FeatureMatrix, "of", without):
             examples = list(filter(None, map(model.example_of, model.sources_of(corpus, training, full.edges))))
             cited, new = (model.fit_stages(examples, as_new, 1.0) for as_new in (False, True))
             linker.link_model = replace(full, cited=cited, new=new)

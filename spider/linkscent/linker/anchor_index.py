@@ -19,7 +19,7 @@ from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 from linkscent.core.records import Document, OnProgress
 from linkscent.linker.mentions import FORMS, PhraseFinder, form_of, phrase_key
 from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
-from linkscent.linker.passages import Passages, WordSpace, row_numbers
+from linkscent.linker.passages import AnalysedText, WordSpace, row_numbers
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.model.factor_model import Model, fold_in_page, page_text
 from linkscent.text.tfidf import CountMatrix, document_frequencies
@@ -119,7 +119,7 @@ class Anchor(NamedTuple):
 
 class TrainingPage(NamedTuple):
     page: int
-    passages: Passages
+    passages: AnalysedText
     anchors: list[Anchor]
 
 
@@ -175,7 +175,7 @@ async def build_index(
         anchors = list(_anchors_of(document, prose, lookup))
         if page in sample:
             is_body = _mask(text, [(head.start, head.start + len(head.text)) for head in document.headings])
-            training.append(TrainingPage(page, Passages(text, ~is_body, finder, space, model), anchors))
+            training.append(TrainingPage(page, AnalysedText(text, ~is_body, finder, space, model), anchors))
         found = (
             training[-1].passages.mentions if page in sample else finder.find(text, tokenize(text, identifiers=True))
         )

@@ -11,7 +11,7 @@ from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse
 from linkscent.linker.anchor_index import Anchor, AnchorIndex
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.names import Role, is_naming_term
-from linkscent.linker.passages import TOKEN_BUCKETS, Passages
+from linkscent.linker.passages import TOKEN_BUCKETS, AnalysedText
 from linkscent.linker.retrieval import Columns, Targets
 from linkscent.linker.source import Source
 from linkscent.text.tokens import terms
@@ -24,7 +24,7 @@ MIN_SHARE, MIN_SHARE_ALONE = 0.25, 0.8
 _WORD = re.compile(r"\w+(?:[-'\u2019./:]\w+)*(?:\(\)|\+\+)?")
 
 
-def edge_counts(text: Passages, anchors: Iterable[Anchor]) -> Floats:
+def edge_counts(text: AnalysedText, anchors: Iterable[Anchor]) -> Floats:
     """(TOKEN_BUCKETS, EDGES + 1): how often each token is at each edge of an anchor, and would be by chance."""
     spans = np.array([(it.start, it.start + len(it.text) - 1) for it in anchors if it.in_prose], np.int32)
     firsts, lasts = text.token_at(spans.reshape(-1, 2)).T

@@ -8,7 +8,7 @@ from linkscent.linker.candidates import NameCandidates, max_by_group, pair_keys
 from linkscent.linker.formats.prose import IDENTIFIER
 from linkscent.linker.mentions import ACRONYM, CASES, LOWER_CASE
 from linkscent.linker.names import Role
-from linkscent.linker.retrieval import Columns, Features, Targets
+from linkscent.linker.retrieval import Columns, NamedFeatures, Targets
 from linkscent.linker.source import Source
 from linkscent.text.tokens import terms
 
@@ -29,10 +29,10 @@ OF_TARGET = (
 )
 
 
-def name_features(source: Source, names: NameCandidates, targets: Targets) -> Features:
+def name_features(source: Source, names: NameCandidates, targets: Targets) -> NamedFeatures:
     rows = np.searchsorted(targets.pages, names.pages).astype(np.int32)
     parts = [_passage_features(source, names, targets, rows), _coherence_features(source, names)]
-    parts.append(Features(*({key: it[key][rows] for key in OF_TARGET if key in it} for it in targets.features)))
+    parts.append(NamedFeatures(*({key: it[key][rows] for key in OF_TARGET if key in it} for it in targets.features)))
     content, inlinks = _mention_features(source, names), _anchor_features(names)
     inlinks |= _neighbour_features(source, names, targets)
     for part in parts:
@@ -40,7 +40,7 @@ def name_features(source: Source, names: NameCandidates, targets: Targets) -> Fe
     # A common phrase, or a name that its own page has to qualify, depends the more on the topic.
     inlinks["text citing when common"] = inlinks["mentioned"] * inlinks["text citing point"]
     content["other words when qualified"] = content["short title"] * content["other words"]
-    return Features(content, inlinks)
+    return NamedFeatures(content, inlinks)
 
 
 def _anchor_features(names: NameCandidates) -> Columns:
@@ -128,7 +128,7 @@ def _mention_features(source: Source, names: NameCandidates) -> Columns:
     }
 
 
-def _coherence_features(source: Source, names: NameCandidates) -> Features:
+def _coherence_features(source: Source, names: NameCandidates) -> NamedFeatures:
     """How the target is linked with the text's other likely targets."""
     is_name = source.index.senses.roles[names.senses] > 0
     priors = (names.prose_links + 0.1 * is_name) / (names.stats.could_link[names.first] + 1)
@@ -146,10 +146,10 @@ def _coherence_features(source: Source, names: NameCandidates) -> Features:
         "other names": np.log1p(np.maximum(np.bincount(numbers[distinct], priors[distinct])[numbers] - priors, 0)),
         "link density": np.full(len(priors), np.log((priors[distinct].sum() + 0.1) / names.stats.mentions.tokens)),
     }
-    return Features(content, inlinks)
+    return NamedFeatures(content, inlinks)
 
 
-def _passage_features(source: Source, names: NameCandidates, targets: Targets, rows: Ints) -> Features:
+def _passage_features(source: Source, names: NameCandidates, targets: Targets, rows: Ints) -> NamedFeatures:
     """How near each target is to the paragraph of the mention, and how far behind the best sense of the phrase."""
     index, text, mentions = source.index, source.text, names.stats.mentions
     paragraphs = text.paragraph_at(mentions.starts[names.first])
@@ -176,7 +176,7 @@ def _passage_features(source: Source, names: NameCandidates, targets: Targets, r
         best = max_by_group(content[name], names.groups, len(names.stats.best_of_group))
         content[f"{name} margin"] = content[name] - best[names.groups]
     inlinks = {name: content.pop(name) for name in list(content) if "citing" in name}
-    return Features(content, inlinks)
+    return NamedFeatures(content, inlinks)
 
 
 def _dots(first: Sparse, second: Sparse) -> Floats:

@@ -37,7 +37,7 @@ from linkscent.linker.model import (
     to_files,
     train,
 )
-from linkscent.linker.passages import Passages, part_at
+from linkscent.linker.passages import AnalysedText, part_at
 from linkscent.linker.segmentation import segment_text
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
@@ -132,7 +132,7 @@ class Linker:
         is_body = np.ones(len(prose.text) + 1, bool)
         for start, end in prose.headings:
             is_body[start:end] = False
-        text = Passages(prose.text, is_body, self.index.finder, self.index.space, self.model)
+        text = AnalysedText(prose.text, is_body, self.index.finder, self.index.space, self.model)
 
         file = file_url(draft.location)
         base = _base_url(file, prose.base)

@@ -21,7 +21,7 @@ from linkscent.linker.anchors import edge_counts, edge_odds
 from linkscent.linker.candidates import NameCandidates, find_names, max_by_group
 from linkscent.linker.features import name_features
 from linkscent.linker.names import Role
-from linkscent.linker.retrieval import Columns, Features, Targets, find_targets
+from linkscent.linker.retrieval import Columns, NamedFeatures, Targets, find_targets
 from linkscent.linker.source import Corpus, Source
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
 from linkscent.model.storage import Files, dump_arrays, load_arrays
@@ -39,15 +39,15 @@ NEWNESS = 0.7  # each link to a page multiplies by this the chance that it is to
 CAUTION, NEW_TITLE_BONUS = 0.2, 0.65
 
 
-class Table(NamedTuple):
-    """Features as a matrix."""
+class FeatureMatrix(NamedTuple):
+    """The features of candidates, ready to be weighed."""
 
     values: Floats  # (candidates, features), with those that need links to the target last
     names: list[str]
     content: int  # how many don't need them
 
     @classmethod
-    def of(cls, features: Features) -> "Table":
+    def of(cls, features: NamedFeatures) -> "FeatureMatrix":
         columns = features.content | features.inlinks
         return cls(as_matrix(columns), list(columns), len(features.content))
 
@@ -63,10 +63,10 @@ class Candidates:
     """All that one text might link to."""
 
     targets: Targets
-    target_table: Table
+    target_table: FeatureMatrix
     inlinks: Floats  # of each target
     names: NameCandidates | None
-    name_table: Table
+    name_table: FeatureMatrix
     roles: Ints  # of each name
     groups: Ints
     rows: Ints  # its target
@@ -80,11 +80,11 @@ def find_candidates(
     names = find_names(source, may_name)
     if not (targets := find_targets(source, names.pages if names else none, may_cite or may_name)):
         return None
-    about = targets, Table.of(targets.features), source.inlinks(targets.pages)
+    about = targets, FeatureMatrix.of(targets.features), source.inlinks(targets.pages)
     if not names:
-        return Candidates(*about, None, Table(np.zeros((0, 0), np.float32), [], 0), none, none, none)
+        return Candidates(*about, None, FeatureMatrix(np.zeros((0, 0), np.float32), [], 0), none, none, none)
     roles, rows = source.index.senses.roles[names.senses], np.searchsorted(targets.pages, names.pages).astype(np.int32)
-    return Candidates(*about, names, Table.of(name_features(source, names, targets)), roles, names.groups, rows)
+    return Candidates(*about, names, FeatureMatrix.of(name_features(source, names, targets)), roles, names.groups, rows)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class LinkModel:
         return of_names, of_targets
 
 
-def _in_small_corpus(stage: str, table: Table, groups: Ints) -> Floats:
+def _in_small_corpus(stage: str, table: FeatureMatrix, groups: Ints) -> Floats:
     weights = np.array(
         [_small_corpus_weights()[stage].get(name, 0) for name in [*table.names, "intercept"]], np.float32
     )

@@ -47,7 +47,7 @@ class WordSpace:
         return scaled_rows(csr_array((weights, counts.indices, counts.indptr), counts.shape), 1 / lengths)
 
 
-class Passages:
+class AnalysedText:
     def __init__(self, text: str, is_body: Flags, finder: PhraseFinder, space: WordSpace, model: Model) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked."""
         self.text = text

@@ -22,7 +22,7 @@ PLACES = 3  # the sentences that are considered for a target's anchor
 Columns = dict[str, NDArray[Any]]  # each feature's value for each candidate
 
 
-class Features(NamedTuple):
+class NamedFeatures(NamedTuple):
     content: Columns  # what is known even of a target that nothing links to yet
     inlinks: Columns  # what comes from the links to the target
 
@@ -33,7 +33,7 @@ class Targets:
 
     pages: Ints  # in order
     by_content: Flags  # whether it was retrieved without the help of links to it
-    features: Features
+    features: NamedFeatures
     neighbours: Sparse  # (1, pages): the weights of the pages that are most like the text
     cited_from: Floats  # (targets, factors): the point of the pages that cite it
     anchor_words: Sparse
@@ -84,7 +84,7 @@ def find_targets(source: Source, named: Ints, allowed: Callable[[Ints], Flags]) 
         "no inlinks": counts == 0,
     }
     content = _relative(content) | _place_features(source, pages) | _cue_features(source, places, fits)
-    features, is_by_content = Features(content, inlinks), np.isin(pages, by_content)
+    features, is_by_content = NamedFeatures(content, inlinks), np.isin(pages, by_content)
     return Targets(pages, is_by_content, features, neighbours, cited_from, anchor_words, citing_words, places, fits)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse
 from linkscent.linker.anchor_index import IN_PROSE, AnchorIndex, heaviest
-from linkscent.linker.passages import Passages
+from linkscent.linker.passages import AnalysedText
 
 SAME_TEXT = 0.95  # the cosine from which a page is taken for a copy of a text
 MAX_DEPTH = 24  # deeper folders aren't told apart
@@ -41,7 +41,7 @@ class Corpus:
         depth = max(map(len, rows))
         self._folders = np.array([row + [-1] * (depth - len(row)) for row in rows], np.int32)
 
-    def copies_of(self, text: Passages) -> Indices:
+    def copies_of(self, text: AnalysedText) -> Indices:
         """The pages with nearly the same words. A page's vector has only its heaviest, so the text's is cut alike."""
         words = heaviest(csr_array(text.words[None]))
         lengths = self._lengths * np.linalg.norm(words.data)
@@ -63,7 +63,7 @@ def _folders(url: str) -> list[str]:
 @dataclass(frozen=True)
 class Source:
     corpus: Corpus
-    text: Passages
+    text: AnalysedText
     page: int | None  # the page of the corpus that is this text
     copies: Collection[int]  # that page, and any others with the same text
     location: str
