@@ -60,7 +60,7 @@ def index(
     if report.learned_links:
         echo("Learned from these links which words carry one.")
     else:
-        echo("Too few links to learn from, so `link` will look for titles, aliases and headings.")
+        echo("Too few links to learn from, so `link` will go by names and meaning, with its bundled weights.")
     _echo_omissions(report)
     echo(f"Link a document: {command('link', 'FILE', '--db', db)}")
 
