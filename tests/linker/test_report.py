@@ -96,3 +96,22 @@ def test_the_command_lists_orphans_broken_links_and_backlinks(tmp_path, monkeypa
     with pytest.raises(SettingsError, match="exactly one"):
         invoke("report", "notes", "--backlinks", "Vole")
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "home", "built"),
+    [
+        ("mkdocs.yml", "docs/index.md", "site"),
+        ("hugo.toml", "content/_index.md", "public"),
+        ("_config.yml", "index.md", "_site"),
+    ],
+)
+def test_a_whole_project_is_read_without_its_built_copy_and_its_home_is_no_orphan(tmp_path, settings, home, built):
+    page = '<p>Owls hunt at <a href="night.html">night</a>.</p>'
+    files = {settings: "", home: "---\ntitle: Owls\n---\nOwls hunt at night.", f"{built}/index.html": page}
+    root = write_notes(tmp_path.resolve() / "project", files)
+    report = link_report(root)
+    assert (list(report.pages), report.broken, report.orphans) == ([root / home], [], [])
+    assert list(link_report(root / built).pages) == [root / built / "index.html"]
+    (root / settings).unlink()
+    assert root / built / "index.html" in link_report(root).pages

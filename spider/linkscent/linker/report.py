@@ -72,6 +72,7 @@ def link_report(
     published = {base + quote_path(it.relative_to(named[0]).as_posix()): file_url(it) for it in wanted if base}
     lookup = PageLookup(list(map(file_url, files)), published, list(map(file_url, folders)), site)
     checker, publication, report = LinkChecker(lookup, folders, base), PublicationFilter(lookup), LinkReport()
+    homes = {path for page, path in lookup.paths.items() if lookup.sites[page].address(path) == "/"}
     for done, file in enumerate(files, 1):
         try:
             draft = _read(file)
@@ -86,7 +87,7 @@ def link_report(
             report.unchecked += [it for it in links if not (it.problem or it.target)]
             is_public = publication.status_of(draft).status in (PublishStatus.UNMARKED, PublishStatus.MARKED)
             is_home = _HOME.fullmatch(file.stem) and file.parent in folders
-            report.orphans += [file] if is_public and not is_home else []
+            report.orphans += [file] if is_public and not is_home and file not in homes else []
         progress("Reading links", done, len(files))
     linked = {link.target for link in report.links}
     report.orphans = [file for file in report.orphans if file not in linked]

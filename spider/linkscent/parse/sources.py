@@ -41,6 +41,13 @@ _ASSET_SUFFIX = re.compile(
     r"\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|bmp|tiff?|mp[34]|m4a|wav|og[gv]|flac|webm|mov|woff2?|[ot]tf|eot"
     r"|s?css|m?js|map|wasm)"
 )
+# The folders that site generators build into by default, with the settings files that lie beside each.
+_BUILD_FOLDERS = {
+    "site": ("mkdocs.y*ml",),
+    "_site": ("_config.y*ml",),
+    "public": ("hugo.*", "zola.toml", "config.toml", "config.y*ml", "config/_default"),
+    "build": ("docusaurus.config.*",),
+}
 MAX_KINDS = 12  # in a summary of what was passed over
 
 Sources = str | Path | Iterable[str | Path]
@@ -141,6 +148,8 @@ def documents_in(
             kind = "hidden files and folders"
         elif is_folder and path.name == "node_modules":
             kind = "node_modules"
+        elif is_folder and _is_built_site(path):
+            kind = "built copies of a site"
         elif is_folder:
             kind = "symlinked folders" if path.is_symlink() else ""
         elif path.suffix.lower() in suffixes:
@@ -154,6 +163,12 @@ def documents_in(
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = sorted(name for name in folders if is_read(Path(parent, name), True))
         yield from (path for name in sorted(names) if is_read(path := Path(parent, name), False))
+
+
+def _is_built_site(folder: Path) -> bool:
+    """Its pages repeat the sources beside it, and the next build undoes any edit to them."""
+    has_settings = any(any(folder.parent.glob(name)) for name in _BUILD_FOLDERS.get(folder.name, ()))
+    return has_settings and (folder / "index.html").exists()
 
 
 def _kind_of_file(suffix: str) -> str:
