@@ -125,7 +125,7 @@ class TrainingWeb:
         labels = list(enumerate(self.urls))
         if "labels" in spec:
             rows = [row.split("\t") for row in (self._data / spec["labels"]).read_text("utf-8").splitlines()]
-            labels = [(self._find(url), label) for url, label in rows]
+            labels = [(number, label) for url, label in rows if (number := self._find(url)) is not None]
         for turn, (phrase, pattern) in enumerate((self._topics | dict.fromkeys(spec.get("absent", []))).items(), draw):
             wanted = np.zeros(len(self), bool)
             wanted[[number for number, label in labels if pattern and re.search(pattern, label)]] = True
