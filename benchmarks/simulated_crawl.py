@@ -15,7 +15,8 @@ from linkscent.ranking.weights import Mode, Weights
 from training_webs import Task, TrainingWeb
 
 IN_FLIGHT, RERANKED, EXAMPLES = 2, 1000, 8
-RECORDED_BEST, RECORDED_OTHERS = 60, 60
+OPENING, RECORDED_SHARE = 8, 0.12  # the first choices decide where a crawl goes, so all of those are recorded
+RECORDED_BEST, RECORDED_OTHERS = 80, 80
 LIST_VALUE, GATEWAY_VALUE, RICH_HUB = 0.5, 1, 5
 
 
@@ -52,7 +53,10 @@ def draw_examples(task: Task, rng: np.random.Generator) -> list[int]:
     return rng.choice(wanted, min(EXAMPLES, len(wanted) // 3), replace=False).tolist()
 
 
-def crawl(web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], rng: np.random.Generator) -> Record:
+def crawl(
+    web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], rng: np.random.Generator | None = None
+) -> Record:
+    """With `rng`, it records some of its choices."""
     query = ranker.query
     links, priorities = np.zeros(len(web), ranker.dtype["link"]), np.full(len(web), -np.inf)
     taken, depths = np.zeros(len(web), bool), np.zeros(len(web), int)
@@ -83,7 +87,7 @@ def crawl(web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], 
             targets = np.union1d(targets, queued[np.argsort(-priorities[queued])[:RERANKED]])
         priorities[targets] = ranker.feature_matrix(links[targets]) @ ranker.weights
         queued = queued[np.argsort(-priorities[queued], kind="stable")]
-        if len(queued) > 1 and (len(order) < 10 or rng.random() < 0.3):
+        if rng and len(queued) > 1 and (len(order) <= OPENING or rng.random() < RECORDED_SHARE):
             choices.append(_choice(web, task.wanted & ~taken, ranker, links, queued, rng))
         for best in queued[: max(IN_FLIGHT - len(in_flight), 0)].tolist():
             in_flight.append(best)

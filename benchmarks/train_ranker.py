@@ -2,7 +2,7 @@
 
     python benchmarks/train_ranker.py DATA --cache CACHE --out models/ranker
 
-Each round crawls every topic in memory with the weights so far, and fits new ones to all the rounds' records.
+Each round crawls half of the topics in memory with the weights so far, and fits new ones to all the rounds' records.
 CACHE keeps those records, so a second run only fits again. Empty it after changing a feature.
 """
 
@@ -28,7 +28,7 @@ from training_webs import DiskCache, TrainingWeb
 
 HERE = Path(__file__).parent
 MODES = [Mode(True), Mode(False), Mode(True, by_example=True), Mode(False, by_example=True)]
-ROUNDS = dict(zip(MODES, (3, 3, 1, 1), strict=True))  # a crawl by example starts from the weights for a phrase
+ROUNDS = dict(zip(MODES, (4, 3, 2, 1), strict=True))  # a crawl by example starts from the weights for a phrase
 MOMENTS = (4, 12, 35)  # the numbers of pages at which a crawl's scores are learned from, besides its end
 THRESHOLDS = np.arange(0.25, 0.51, 0.05).round(2)
 _FIRST_PAGE = {"bias": -3, "page_words": 2, "opening_words": 1, "url_words": 1, "closeness": 2, "meaning": 5}
@@ -56,15 +56,18 @@ class Webs:
         """The default encoder isn't used on a web in another language."""
         return [name for name, spec in self.specs.items() if not (mode.with_encoder and "language" in spec)]
 
+    def open(self, name: str) -> TrainingWeb:
+        return TrainingWeb(name, self.specs[name], self.listing.parent / "topics", self.data, self.cache)
+
     def records(self, mode: Mode, weights: Weights, draw: int, names: Sequence[str]) -> list[Record]:
         with ProcessPoolExecutor() as pool:
             by_web = list(pool.map(partial(_crawl_web, self, mode, weights, draw), names))
         return [record for records in by_web for record in records]
 
     def scored_sets(self, records: Sequence[Record], mode: Mode, weights: Weights) -> list[ScoredSet]:
-        sets = []
+        sets, opened = [], cache(self.open)
         for it in records:
-            relevance = make_ranker(_open(self, it.web), it.task, mode, weights, it.examples).relevance
+            relevance = make_ranker(opened(it.web), it.task, mode, weights, it.examples).relevance
             for size in [*(size for size in MOMENTS if size < 0.7 * len(it.pages)), len(it.pages)]:
                 pages, is_last = it.pages[:size], size == len(it.pages)
                 counts = ~is_listing(pages["link_share"]) * (1 if is_last else 0.5)
@@ -81,15 +84,10 @@ class Webs:
         return with_tables(weights, mode, {"score": score, "links": fit_links(records, shares, without)})
 
 
-@cache
-def _open(webs: Webs, name: str) -> TrainingWeb:
-    return TrainingWeb(name, webs.specs[name], webs.listing.parent / "topics", webs.data, webs.cache, None)
-
-
 def _crawl_web(webs: Webs, mode: Mode, weights: Weights, draw: int, name: str) -> list[Record]:
     def compute() -> list[Record]:
-        web, records = _open.__wrapped__(webs, name), []  # not the parent's, whose database can't be shared
-        for number, task in enumerate(web.tasks(1000 * webs.seed + draw)):
+        web, records = webs.open(name), []
+        for number, task in list(enumerate(web.tasks(1000 * webs.seed + draw)))[draw % 2 :: 2]:
             rng = np.random.default_rng([webs.seed, draw, number])
             examples = draw_examples(task, rng) if mode.by_example else []
             if examples or not mode.by_example:
@@ -117,7 +115,7 @@ def f1(records: Sequence[Record], threshold: float) -> float:
 
 
 def harvest(records: Sequence[Record]) -> float:
-    return float(np.mean([it.hits.sum() for it in records if it.possible]))
+    return float(np.mean([it.hits.sum() for it in records if it.possible] or [0]))
 
 
 def by_web(records: Sequence[Record]) -> dict[str, list[Record]]:
@@ -138,8 +136,8 @@ def train(webs: Webs) -> tuple[Weights, dict[Mode, list[list[Record]]]]:
             rounds[mode].append(records := webs.records(mode, weights, draw, webs.names(mode)))
             print(mode, *(f"{web} {harvest(its):.1f}" for web, its in by_web(records).items()), sep="  ", flush=True)
             weights = webs.fit([it for records in rounds[mode] for it in records], mode, weights)
-    # The last round's crawls were scored before they were learned from.
-    last = [by_web(rounds[mode][-1]) for mode in MODES if not mode.by_example]
+    # The last rounds' crawls were scored before they were learned from.
+    last = [by_web([*rounds[mode][-2], *rounds[mode][-1]]) for mode in MODES if not mode.by_example]
     shares = {name: spec.get("weight", 1) for name, spec in webs.specs.items()}
     threshold = max(
         THRESHOLDS, key=lambda it: sum(shares[web] * f1(its, it) for one in last for web, its in one.items())
@@ -160,6 +158,16 @@ def write(weights: Weights, folder: Path) -> None:
     (folder / "weights.toml").write_text("\n".join(lines) + "\n")
 
 
+def write_card(webs: Webs, rounds: dict[Mode, list[list[Record]]], folder: Path) -> None:
+    records = by_web([it for mode in MODES for records in rounds[mode] for it in records])
+    rows = [
+        f"| {web} | `{webs.specs[web]['source'].split('/')[0]}` | {len({it.task.phrase for it in its})} | {len(its)} |"
+        for web, its in records.items()
+    ]
+    card = (HERE / "ranker_card.md").read_text("utf-8")
+    (folder / "README.md").write_text(card.format(seed=webs.seed, rows="\n".join(rows), rules="`, `".join(RULES)))
+
+
 def arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that the paths in webs.toml start from")
@@ -177,6 +185,7 @@ def main() -> None:
     webs = Webs(HERE / "webs.toml", args.data, args.cache, args.seed)
     weights, rounds = train(webs)
     write(weights, args.out)
+    write_card(webs, rounds, args.out)
     for web in args.leave_out:
         others = weights
         for mode in MODES[:2]:

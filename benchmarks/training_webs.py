@@ -24,6 +24,8 @@ from linkscent.parse.sources import read_source
 from linkscent.parse.tag_tree import count_page
 from linkscent.text.encoder import Encoder, default_folder
 
+BUDGET = 70
+
 
 class DiskCache:
     def __init__(self, path: Path) -> None:
@@ -67,11 +69,11 @@ class Task:
 class TrainingWeb:
     """A closed web, whose pages go by their numbers."""
 
-    def __init__(self, name: str, spec: dict, topics: Path, data: Path, cache_folder: Path, encoder: Path | None):
+    def __init__(self, name: str, spec: dict, topics: Path, data: Path, cache_folder: Path):
         self.name, self._spec, self._data, self._cache_folder = name, spec, data, cache_folder
         self._topics = tomllib.loads((topics / f"{name}.toml").read_text("utf-8"))
         self._disk = DiskCache(cache_folder / f"{spec['source'].replace('/', '-')}.db")
-        folder = encoder or asyncio.run(default_folder())
+        folder = asyncio.run(default_folder())
         self.encoder = CachedEncoder(folder, DiskCache(cache_folder / f"vectors-{folder.name}.db"))
         self.urls = self._disk.get("urls", lambda: list(self._pages))
         self.numbers = {url: number for number, url in enumerate(self.urls)}
@@ -120,18 +122,39 @@ class TrainingWeb:
         return self._disk.get(("counts", number), lambda: count_page(self._pages[self.urls[number]]))
 
     def tasks(self, draw: int) -> list[Task]:
-        """Two crawls in three start from the home page, if there is one, and one in six is long."""
+        """For training. Two crawls in three start from the home page, if there is one, and one in six is long."""
         spec, tasks = self._spec, []
-        labels = list(enumerate(self.urls))
-        if "labels" in spec:
-            rows = [row.split("\t") for row in (self._data / spec["labels"]).read_text("utf-8").splitlines()]
-            labels = [(number, label) for url, label in rows if (number := self._find(url)) is not None]
-        for turn, (phrase, pattern) in enumerate((self._topics | dict.fromkeys(spec.get("absent", []))).items(), draw):
-            wanted = np.zeros(len(self), bool)
-            wanted[[number for number, label in labels if pattern and re.search(pattern, label)]] = True
-            others = np.flatnonzero(~wanted & (np.diff(self.links.indptr) >= ENOUGH_LINKS)).tolist()
-            seeds = random.Random(f"{phrase} {draw}").sample(others, 1 if "home" in spec else 3)
-            if "home" in spec and turn % 3:
-                seeds = [self._find(resolve(spec["home"], FOLDER_URL)[0])]
-            tasks.append(Task(phrase, wanted, seeds, spec.get("budget", 70) * (1 if turn % 6 < 5 else 2)))
+        for turn, (phrase, wanted) in enumerate(self._wanted.items(), draw):
+            seeds = self._home() if "home" in spec and turn % 3 else self._drawn(phrase, draw)
+            tasks.append(Task(phrase, wanted, seeds, spec.get("budget", BUDGET) * (1 if turn % 6 < 5 else 2)))
         return tasks
+
+    def test_tasks(self) -> list[Task]:
+        """From each of the web's `starts`, or its home page, or else from drawn pages."""
+        spec = self._spec
+        starts = [[self._find(url)] for url in spec.get("starts", [])] or ([self._home()] if "home" in spec else [])
+        return [
+            Task(phrase, wanted, seeds, spec.get("budget", BUDGET))
+            for phrase, wanted in self._wanted.items()
+            for seeds in starts or [self._drawn(phrase, 0)]
+        ]
+
+    @cached_property
+    def _wanted(self) -> dict[str, np.ndarray]:
+        labels = list(enumerate(self.urls))
+        if "labels" in self._spec:
+            rows = [row.split("\t") for row in (self._data / self._spec["labels"]).read_text("utf-8").splitlines()]
+            labels = [(number, label) for url, label in rows if (number := self._find(url)) is not None]
+        return {
+            phrase: np.isin(
+                range(len(self)), [number for number, label in labels if pattern and re.search(pattern, label)]
+            )
+            for phrase, pattern in (self._topics | dict.fromkeys(self._spec.get("absent", []))).items()
+        }
+
+    def _home(self) -> list[int]:
+        return [self._find(resolve(self._spec["home"], FOLDER_URL)[0])]
+
+    def _drawn(self, phrase: str, draw: int) -> list[int]:
+        others = np.flatnonzero(~self._wanted[phrase] & (np.diff(self.links.indptr) >= ENOUGH_LINKS)).tolist()
+        return random.Random(f"{phrase} {draw}").sample(others, 1 if "home" in self._spec else 3)

@@ -1,7 +1,10 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from helpers import BIRDS, BREAD, TRAINS, html, site, varied
 from linkscent.core.records import Document, RawPage
@@ -10,10 +13,12 @@ from linkscent.parse.document import parse
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking import hashes, link_features, weights
 from linkscent.ranking.group_statistics import GroupStatistics
+from linkscent.ranking.joint_features import JOINT_FEATURES, Similarity
 from linkscent.ranking.link_features import Pool, Stored, extract_link_features, pool_links, weighted_features
+from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import LinkBatch, SourcePage, best_links
 from linkscent.ranking.local_factors import HISTORY_PAGES, last_fit
-from linkscent.ranking.page_features import extract_page_features
+from linkscent.ranking.page_features import OWN_FEATURES, extract_page_features
 from linkscent.ranking.query import Query
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.relevance import ExamplePage
@@ -51,7 +56,7 @@ def test_the_history_is_bounded_and_can_be_restored(query):
     kinds = [page_of(query, varied(text, number)) for number in range(10) for text in (BIRDS, BREAD)]
     for first in range(0, 2 * HISTORY_PAGES + 60, 20):
         pages = np.concatenate(kinds)
-        pages["source"] = range(first, first + 20)
+        pages["source"] = pages["url"] = range(first + 1, first + 21)
         ranker.learn(pages, ranker.unpack_links([b""] * 20))
         if first % 300 == 0:
             ranker.update()
@@ -59,8 +64,8 @@ def test_the_history_is_bounded_and_can_be_restored(query):
     restored = Ranker(query)
     restored.restore(ranker.history, ranker.page_count)
     assert len(ranker.history) == HISTORY_PAGES
-    assert restored.scores() == pytest.approx(ranker.scores())
-    assert ranker.scores()[::2].min() > 4 * ranker.scores()[1::2].max()
+    assert restored.scores == pytest.approx(ranker.scores)
+    assert ranker.scores[::2].min() > 4 * ranker.scores[1::2].max()
 
 
 @pytest.mark.parametrize("markup", ["", "<p>1 2 3", "<p>same words", '<a href="/x"></a>'])
@@ -70,7 +75,7 @@ def test_pages_with_next_to_nothing_give_finite_scores(query, markup):
         ranker.learn(page_of(query, markup), links)
         ranker.update()
     assert np.isfinite(ranker.priority_parts(links)).all()
-    assert (ranker.scores() < 0.5).tolist() == [True] * 9
+    assert (ranker.scores < ranker.relevance.threshold).tolist() == [True] * 9
 
 
 @pytest.mark.parametrize("batches", [1, 3])
@@ -121,9 +126,12 @@ def test_one_good_mark_lifts_its_own_kind_and_no_other(model):
 
 
 def test_the_weights_file_names_exactly_the_weighted_features():
-    tables = weights._tables()
-    assert tables["links"].keys() == {feature.name for feature in weighted_features()}
-    assert tables["links_by_example"].keys() < tables["links"].keys()
+    tables = weights.bundled_weights().tables
+    assert tables.keys() == {str(weights.Mode(*flags)) for flags in product([True, False], repeat=2)}
+    for mode, stages in tables.items():
+        assert stages["links"].keys() == {feature.name for feature in weighted_features()}
+        assert stages["score"].keys() == {"bias", "own_discount", *(feature.name for feature in JOINT_FEATURES)}
+        assert "by_example" in mode or stages["page"].keys() == {"bias", *OWN_FEATURES}
 
 
 def test_a_new_link_feature_is_one_declaration_and_one_weight(run, monkeypatch):
@@ -131,6 +139,48 @@ def test_a_new_link_feature_is_one_declaration_and_one_weight(run, monkeypatch):
     run(transport=web, max_pages=1)
     is_pdf = Stored("is_pdf", "exploration", Pool.MAX, lambda x: [url.endswith(".pdf") for url in x.urls])
     monkeypatch.setattr(link_features, "LINK_FEATURES", [*link_features.LINK_FEATURES, is_pdf])
-    monkeypatch.setitem(weights._tables()["links"], "is_pdf", [50, 50, 1])
+    monkeypatch.setitem(weights.bundled_weights().tables["encoder"]["links"], "is_pdf", [50, 50, 1])
     run(transport=web, max_pages=2)
     assert web.requests[1] == "https://a.example/report.pdf"
+
+
+@given(st.integers(0, 1000))
+def test_similarity_from_sums_equals_that_from_all_pairs(seed):
+    rng = np.random.default_rng(seed)
+    rows, probabilities = rng.random((9, 5), np.float32) * (rng.random((9, 5)) < 0.6), rng.random(9, np.float32)
+    pairs, others = rows @ rows.T * ~np.eye(9, dtype=bool), ~np.eye(9, dtype=bool)
+    expected = pairs @ probabilities**3 / (others @ probabilities**3 + 0.05)
+    for kind in (np.asarray, csr_array):
+        assert Similarity(kind(rows), probabilities, probabilities**3).to_best == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_list_on_the_topic_vouches_for_the_pages_on_it_and_for_their_neighbours_in_the_queue(query):
+    def listing(path, title, targets):
+        items = "".join(f'<li><a href="/{target}">Notes of week {target}</a>' for target in targets)
+        return page_of(query, f"<title>{title}</title><ul>{items}</ul>", f"https://a.example/{path}")
+
+    texts = [BIRDS] * 4 + [TRAINS] * 6  # 4 and 5 say nothing of birds, and only 4 is on their list
+    pages = [page_of(query, varied(text, at), f"https://a.example/{at}") for at, text in enumerate(texts)]
+    lists = [listing("birds", "Birds", [*range(5), 20]), listing("trains", "Trains", [*range(5, 10), 21])]
+    pages, ranker = np.concatenate([*pages, *lists]), Ranker(query)
+    judged = ranker.relevance.score(pages, LinkGraph(pages))
+    assert judged.scores[4] > 1.5 * judged.scores[5]
+    order = np.random.default_rng(0).permutation(len(pages))
+    shuffled = ranker.relevance.score(pages[order], LinkGraph(pages[order]))
+    assert shuffled.scores == pytest.approx(judged.scores[order], abs=1e-4)
+
+    ranker.learn(pages, ranker.unpack_links([b""] * len(pages)))
+    ranker.update()
+    queued = links_of(query, '<a href="/20">x</a> <a href="/21">x</a>', "https://a.example/other")
+    on_the_list, off_it = ranker.priority_parts(queued).sum(axis=1)
+    assert on_the_list > off_it + 1
+
+
+def test_revised_rewards_reach_the_group_statistics(query):
+    ranker, at_first = Ranker(query), []
+    for number in range(12):
+        links = links_of(query, f'<a href="/{number}">x</a>')
+        ranker.learn(page_of(query, varied((BIRDS, BREAD)[number % 2], number), f"https://a.example/{number}"), links)
+        at_first.append(ranker.history["reward"][-1])
+    assert abs(sum(at_first) - ranker.history["reward"].sum()) > 0.01
+    assert ranker.groups.total_reward(links["source"]) == pytest.approx(ranker.history["reward"].sum(), abs=1e-4)

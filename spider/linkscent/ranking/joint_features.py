@@ -4,7 +4,7 @@ Every feature comes from sums over the pages, so the cost is linear and their or
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,11 +76,17 @@ class JointContext:
         cubes = self.probabilities**3
         self.best_probability = float(self.probabilities @ cubes / cubes.sum())
         support = cubes * ~is_listing(pages["link_share"])
-        citing = scaled_rows(graph.content[:, graph.own], 1 / np.sqrt(graph.sizes + 3)).T
-        spaces = _terms(pages), np.sqrt(pages["point"]), _tfidf(graph.all), sparse_unit_length(csr_array(citing))
-        self.terms, self.factors, self.outlinks, self.inlinks = (
-            Similarity(rows, self.probabilities, support) for rows in spaces
-        )
+        compare = partial(Similarity, probabilities=self.probabilities, support=support)
+        self.terms, self.factors = compare(_terms(pages)), compare(np.sqrt(pages["point"]))
+        self.vectors, self.outlinks = compare(pages["vector"]), compare(_tfidf(graph.all))
+        self.inlinks = compare(_sources(graph, np.ones(len(pages), np.float32)))
+        self.lists = compare(_sources(graph, np.clip(6 * pages["link_share"] - 0.6, 0, 1)))
+
+
+def _sources(graph: LinkGraph, weights: Floats) -> Sparse:
+    """(pages, pages that link to them). A source counts for less if it has many links, and so does a row of only such."""
+    rows = csr_array(scaled_rows(graph.content[:, graph.own], np.sqrt(weights / (graph.sizes + 3))).T)
+    return scaled_rows(rows, 1 / np.sqrt(rows.power(2).sum(axis=1) + 0.002))
 
 
 def _listed(x: JointContext) -> ArrayLike:
@@ -104,16 +110,23 @@ class JointFeature(NamedTuple):
     compute: Callable[[JointContext], ArrayLike]
 
 
+OWN = "its own content"
 _TEXT, _LINKS, _CRAWL = "its words, beside the other pages'", "links to and from it", "the crawl as a whole"
 JOINT_FEATURES = [
     JointFeature("words_of_good_pages", "words", _TEXT, lambda x: x.terms.vote()),
     JointFeature("rare_words", "words", _TEXT, _rare_words),
-    JointFeature("closeness", "pretrained", _TEXT, lambda x: x.pages["closeness"]),
+    JointFeature("meaning", "encoder", OWN, lambda x: x.pages["meaning"]),
+    JointFeature("meaning_of_good_pages", "encoder", _TEXT, lambda x: x.vectors.vote()),
+    JointFeature("harvest", "", _CRAWL, lambda x: x.probabilities.mean()),
+    # Where even the best pages match the phrase poorly, it is the phrase that describes them poorly.
+    JointFeature("poor_best_pages", "", _CRAWL, lambda x: -x.best_probability),
+    JointFeature("closeness", "pretrained", OWN, lambda x: x.pages["closeness"]),
     JointFeature("factors_of_best_pages", "pretrained", _TEXT, lambda x: x.factors.contrast()),
     JointFeature("outlinks_of_best_pages", "neighbours", _LINKS, lambda x: x.outlinks.relative() * x.best_probability),
     # Where nearly all pages link as the best ones do, the crawl is inside a section on the topic.
     JointFeature("one_section", "neighbours", _CRAWL, lambda x: x.outlinks.relative().mean()),
     JointFeature("linked_with_best_pages", "neighbours", _LINKS, lambda x: x.inlinks.to_best),
+    JointFeature("listed_with_best_pages", "neighbours", _LINKS, lambda x: x.lists.relative()),
     JointFeature("linked_from_good_pages", "neighbours", _LINKS, _listed),
 ]
 PART_OF = {"bias": _CRAWL} | {feature.name: feature.part for feature in JOINT_FEATURES}

@@ -151,7 +151,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("point", None, Pool.MEAN_POINT, lambda x: x.points[0], HEAD["point"]),
     Stored("policy_priority", None, Pool.MAX, lambda x: x.policy_priorities, "<f4"),
     # The link's words
-    Stored("anchor_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.anchor) for text in x.texts]),
+    Stored("anchor_words", None, Pool.MAX, lambda x: [x.query.word_match(text.anchor) for text in x.texts]),
     Stored("context_words", "words", Pool.MAX, lambda x: [x.query.word_match(text.context) for text in x.texts]),
     Stored("anchor_coverage", "words", Pool.MAX, lambda x: [x.query.word_coverage(text.anchor) for text in x.texts]),
     Stored(
@@ -179,7 +179,6 @@ LINK_FEATURES: list[Stored | Derived] = [
         lambda x: x.values.low_harvest * x.query.known_share * np.log(x.transition + 0.02),
     ),
     # The model that is fitted during the crawl, and the user's feedback
-    Derived("refined_target", "adapted", lambda x: weighted_sums(x["point"], x.values.factors)),
     Derived("seen_flow", "adapted", lambda x: weighted_sums(x["point"], x.values.flow)),
     Derived("anchor_factors", "adapted", lambda x: x.values.of_terms(x.links, slice(ANCHOR_TERMS))),
     Derived("like_marked_pages", "adapted", lambda x: x.vectors @ x.feedback.direction if x.feedback else 0),
@@ -202,12 +201,6 @@ LINK_FEATURES: list[Stored | Derived] = [
     ),
     Stored("repeats", None, Pool.MAX, _repeats),
     Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
-    Stored(
-        "block_match",
-        "neighbours",
-        Pool.MAX,
-        lambda x: (x.block_sums(x["match"]) + 3 * UNRELATED_COSINE) / (x.block_sums() + 3),
-    ),
     Derived("linked_from_good_pages", "neighbours", lambda x: x.values.endorsements[x.columns]),
     Derived("in_a_good_list", "neighbours", lambda x: x.values.best_lists[x.columns]),
     Derived("beside_good_links", "neighbours", lambda x: x.values.best_hubs[x.columns]),
@@ -231,15 +224,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("in_listing", "exploration", Pool.MAX, lambda x: x["in_content"] * x.of_source("link_share")),
     Stored("anchor_length", "exploration", Pool.MEAN, lambda x: np.log1p([len(text.anchor) for text in x.texts])),
     Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.best_vectors.T).max(axis=1, initial=0)),
-    Derived(
-        "low_harvest_untried_region",
-        "exploration",
-        lambda x: x.values.low_harvest * x.groups.uncertainty(x.prefix.region) * (x.prefix.region > 0),
-    ),
     Derived("low_harvest_folder", "exploration", lambda x: x.values.low_harvest * x.folder),
-    Derived("low_harvest_short_path", "exploration", lambda x: x.values.low_harvest * -x["path_depth"]),
-    Derived("low_harvest_near_a_seed", "exploration", lambda x: x.values.low_harvest * x["near_a_seed"]),
-    Derived("opening_near_a_seed", "exploration", lambda x: x.values.opening * x["near_a_seed"]),
     Derived("opening_early_on_page", "exploration", lambda x: x.values.opening * -x["position"]),
     Derived("opening_hub_meaning", "exploration", lambda x: x.values.opening * x.hub_meaning),
 ]

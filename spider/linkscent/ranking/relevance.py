@@ -14,7 +14,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.records import ON_TOPIC, Document, Page, ScoreExplanation, quick_page
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import term_vectors
-from linkscent.ranking.joint_features import PART_OF, joint_features, uniformity
+from linkscent.ranking.joint_features import OWN, PART_OF, joint_features, uniformity
 from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import PageFeatures
 from linkscent.ranking.page_features import CHAPTER_HANDICAP, encoder_applies, extract_page_features, own_log_odds
@@ -26,7 +26,7 @@ from linkscent.text.tfidf import CountMatrix
 
 RelevanceFunction = Callable[[Page], float]
 
-OWN, FEEDBACK = "its own content", "your feedback"
+FEEDBACK = "your feedback"
 MAX_DOUBT = 2  # the most that other pages can take from a page's own log odds
 LISTING_EXAMPLES = 0.3  # with this share of the examples being listings, listings are wanted
 LEFT_OUT_SHARE = 0.2  # of its relevance, as the score of a listing or of a page that lacks a quotation
@@ -99,7 +99,7 @@ class JointRelevance(RelevanceModel):
         query, (own, features) = self._query, self.features(pages, graph)
         mode = Mode(encoder_applies(query, pages), bool(query.titles))
         weights = query.weights.of(mode, "score", list(features), uniformity(pages))
-        parts = {OWN: own.copy()} | {name: np.zeros(len(pages), np.float32) for name in PART_OF.values()}
+        parts = {name: own * (name == OWN) for name in (OWN, *PART_OF.values())}
         for (name, values), weight in zip(features.items(), weights, strict=True):
             parts[PART_OF.get(name, OWN)] += weight * values
         # The one page on its topic, or the one chapter, has no others to vouch for it.

@@ -28,11 +28,11 @@ class ValueModels:
         surplus = pages["reward"] - pages["reward"].sum() / max(len(pages), 1)
         # The refined target: the value of each pretrained factor, and of each local one.
         points = pages["point"]
-        self.factors = points.T @ surplus / (points.sum(axis=0) + 0.5)
+        factor_values = points.T @ surplus / (points.sum(axis=0) + 0.5)
         page_values = local_points @ ridge(local_points, surplus, 0.3)
         # The flow seen in this crawl, from each link's point to its page's, times the value of landing there.
         departures = unpack(pages["link"]["point"], points.shape[1])
-        self.flow = departures.T @ (page_values + points @ self.factors) / (departures.sum(axis=0) + 1)
+        self.flow = departures.T @ (page_values + points @ factor_values) / (departures.sum(axis=0) + 1)
         self._fit_terms(pages, page_values)
         self.page_direction = surplus @ pages["vector"] / (len(pages) + 3)
         self.anchor_direction = ridge(pages["link"]["vector"].astype(np.float32) / VECTOR_SCALE, surplus, 2)
