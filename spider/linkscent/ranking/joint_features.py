@@ -84,7 +84,7 @@ class JointContext:
 
 
 def _sources(graph: LinkGraph, weights: Floats) -> Sparse:
-    """(pages, pages that link to them). A source counts for less if it has many links, and so does a row of only such."""
+    """(pages, pages that link to them). A source counts for less if it has many links."""
     rows = csr_array(scaled_rows(graph.content[:, graph.own], np.sqrt(weights / (graph.sizes + 3))).T)
     return scaled_rows(rows, 1 / np.sqrt(rows.power(2).sum(axis=1) + 0.002))
 

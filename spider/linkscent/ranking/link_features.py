@@ -1,6 +1,6 @@
 """Every feature of a link: its name, how it is computed, and how the links to one URL are pooled.
 
-To add one, add an entry to LINK_FEATURES. Its starting weight is data, in models/ranker.toml.
+To add one, add an entry to LINK_FEATURES. Its starting weight is data, in models/ranker/weights.toml.
 """
 
 from collections.abc import Callable
