@@ -13,14 +13,18 @@ from linkscent.ranking.page_features import OWN_FEATURES
 from linkscent.ranking.page_shape import is_listing
 from simulated_crawl import Record
 
-# The webs have no traps, exclusions or feedback to learn these from. They are rules, and are written out as they are.
+# These are rules, and are written out as they are. The webs have no traps, exclusions or feedback to learn from, and
+# the worth of one link doesn't show that a look round the seeds pays back over the whole crawl.
 RULES = {
-    "after_repeats": 4,
-    "wasteful_page": 3,
-    "wasteful_region": 3,
-    "excluded": 5,
-    "like_marked_pages": 15,
-    "marked_factors": 3,
+    "after_repeats": [6, 6],
+    "wasteful_page": [5, 5],
+    "wasteful_region": [5, 5],
+    "low_yield_block": [1.5, 1.5],
+    "excluded": [8, 8],
+    "like_marked_pages": [15, 15],
+    "marked_factors": [3, 3],
+    "opening_near_a_seed": [4, 22],
+    "opening_hub_meaning": [5, 20],
 }
 # Ridge penalties, on standardised features: of the mean of a feature's two weights, and of their difference.
 SCORE_PENALTIES, LINK_PENALTIES = (1e-3, 1e-3), (8e-3, 6e-2)
@@ -95,7 +99,7 @@ def fit_links(records: Sequence[Record], shares: Mapping[str, float], without: C
     mixes = _mixes([(it.uniformity, size) for it, size in zip(choices, sizes, strict=True)])
     signed = np.array([features[at].source == "exploration" for at in used])
     fitted = _fit(inputs[:, used] / scales[used], mixes, loss, signed, LINK_PENALTIES, 40)
-    table = {it.name: [RULES.get(it.name, 0)] * 2 + [0] for it in features}
+    table = {it.name: [*RULES.get(it.name, (0, 0)), 0] for it in features}
     return table | {
         features[at].name: (np.append(row, SPREAD) / scales[at]).tolist() for at, row in zip(used, fitted, strict=True)
     }

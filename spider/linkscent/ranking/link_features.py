@@ -26,6 +26,7 @@ from linkscent.ranking.links import (
     LinkFeatures,
 )
 from linkscent.ranking.query import Query
+from linkscent.ranking.reward import rewards
 from linkscent.ranking.value_models import ValueModels
 
 # The groups that features belong to, with the names under which `why` shows their sums.
@@ -123,6 +124,11 @@ def _blocks(x: LinkBatch) -> ArrayLike:
     return [hashes.bucket(f"block {at} {page.url}") for at, page in zip(x.sections, x.documents, strict=True)]
 
 
+def _source_reward(x: LinkBatch) -> ArrayLike:
+    """As the reward of the link's page, but a listing counts fully. A link in boilerplate gets half."""
+    return np.asarray((1 + x["in_content"]) / 2 * rewards(x.of_source("relevance"), x.of_source("novelty")))
+
+
 def _repeats(x: LinkBatch) -> ArrayLike:
     """Minus the number of repeated pages in a row that end with the link's own."""
     return np.where(x.of_source("reward") < 0, np.maximum(x.of_link_to_source("repeats") - 1, -MAX_REPEATS), 0)
@@ -192,22 +198,18 @@ LINK_FEATURES: list[Stored | Derived] = [
     Derived("meaning_without_a_list", "encoder", lambda x: x.values.low_list_harvest * x.clear_meaning),
     Derived("like_good_pages", "encoder", lambda x: x.vectors @ x.values.page_direction),
     Derived("like_good_anchors", "encoder", lambda x: x.vectors @ x.values.anchor_direction),
+    Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.best_vectors.T).max(axis=1, initial=0)),
     # The pages that led to it, and the rewards of links in the same groups
-    Stored(
-        "source_reward",
-        "neighbours",
-        Pool.MAX,
-        lambda x: (1 + x["in_content"]) / 2 * np.minimum(x.of_source("relevance"), 4 * x.of_source("novelty") - 0.25),
-    ),
+    Stored("source_reward", "neighbours", Pool.MAX, _source_reward),
     Stored("repeats", None, Pool.MAX, _repeats),
     Stored("strength", None, Pool.BEST_LINK, lambda x: x["match"] + (x["source_reward"] + x["in_content"]) / 4),
-    Derived("linked_from_good_pages", "neighbours", lambda x: x.values.endorsements[x.columns]),
     Derived("in_a_good_list", "neighbours", lambda x: x.values.best_lists[x.columns]),
     Derived("beside_good_links", "neighbours", lambda x: x.values.best_hubs[x.columns]),
     Derived("block_reward", "neighbours", lambda x: x.groups.mean_reward(x["block"])),
     Derived("shape_reward", "neighbours", lambda x: x.groups.mean_reward(x["shape"])),
     Derived("prefix_reward", "neighbours", lambda x: x.prefix.mean_reward),
     Derived("prefix_match", "neighbours", lambda x: x.prefix.mean_match),
+    Derived("low_yield_block", "neighbours", lambda x: -x.groups.shortfall(x["block"])),
     Derived("low_yield_region", "neighbours", lambda x: -x.groups.shortfall(x.prefix.region)),
     Derived("after_repeats", "neighbours", lambda x: -x["repeats"] * (x["repeats"] + 1)),  # one may be chance
     Derived("wasteful_page", "neighbours", lambda x: -x.groups.waste(x["source"])),
@@ -223,8 +225,8 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("near_a_seed", "exploration", Pool.MAX, lambda x: -np.log(x.depths + 2)),
     Stored("in_listing", "exploration", Pool.MAX, lambda x: x["in_content"] * x.of_source("link_share")),
     Stored("anchor_length", "exploration", Pool.MEAN, lambda x: np.log1p([len(text.anchor) for text in x.texts])),
-    Derived("like_nearest_good", "encoder", lambda x: (x.vectors @ x.values.best_vectors.T).max(axis=1, initial=0)),
     Derived("low_harvest_folder", "exploration", lambda x: x.values.low_harvest * x.folder),
+    Derived("opening_near_a_seed", "exploration", lambda x: x.values.opening * x["near_a_seed"]),
     Derived("opening_early_on_page", "exploration", lambda x: x.values.opening * -x["position"]),
     Derived("opening_hub_meaning", "exploration", lambda x: x.values.opening * x.hub_meaning),
 ]

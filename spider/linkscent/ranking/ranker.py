@@ -97,7 +97,7 @@ class Ranker:
         judged, is_marked = self.relevance.score(history, self._graph), history["verdict"] != 0
         self.scores, before = judged.scores, history["reward"].copy()
         history["relevance"] = np.where(is_marked, history["verdict"] > 0, judged.relevance)
-        history["reward"] = rewards(np.where(is_marked, history["verdict"] > 0, judged.scores), history["novelty"])
+        history["reward"] = rewards(history["relevance"] * (is_marked | judged.is_result), history["novelty"])
         self.groups.revise_rewards(history["link"], before, history["reward"])
 
     def _fold_in(self) -> None:

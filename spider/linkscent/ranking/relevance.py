@@ -49,8 +49,9 @@ class ExamplePage(NamedTuple):
 class Scores(NamedTuple):
     """Of a set of pages, judged together."""
 
-    relevance: Floats  # the probability that each is about what is wanted, even if it is only a listing
     scores: NDArray[np.floating]  # what `export` shows
+    relevance: Floats  # how far the crawl may build on each page. A listing on the topic has it too.
+    is_result: Flags | bool = True  # if not, it earns nothing itself
     parts: Mapping[str, Floats] = {}  # of the log odds, under the names that `why` shows
     remarks: Mapping[str, Flags] = {}  # and the pages that each of these holds for
 
@@ -77,7 +78,7 @@ class RelevanceModel(ABC):
         """Judge pages together. A page's own verdict is left out, since that may be undone."""
         parts = {OWN: self.log_odds(pages, pages), FEEDBACK: pages["feedback_shift"] * (pages["verdict"] == 0)}
         probabilities = expit(parts[OWN] + parts[FEEDBACK])
-        return Scores(probabilities, probabilities, parts)
+        return Scores(probabilities, probabilities, True, parts)
 
 
 class JointRelevance(RelevanceModel):
@@ -106,7 +107,7 @@ class JointRelevance(RelevanceModel):
         least = own - np.where(pages["by_chapter"], CHAPTER_HANDICAP, MAX_DOUBT)
         parts[OWN] += np.maximum(least - sum(parts.values()), 0)
         parts[FEEDBACK] = pages["feedback_shift"] * (pages["verdict"] == 0)
-        relevance = np.asarray(expit(sum(parts.values())) * (1 - pages["excluded"]), np.float32)
+        topical = np.asarray(expit(sum(parts.values())) * (1 - pages["excluded"]), np.float32)
         only_lists = is_listing(pages["link_share"]) & (not self._wants_listings)
         remarks = {
             "It is a long page, and is judged by its best chapter.": pages["by_chapter"],
@@ -114,8 +115,10 @@ class JointRelevance(RelevanceModel):
             "It lacks what the phrase quotes, so it is no result.": pages["lacks_quotation"],
             "It only lists other pages, so it is no result unless you crawl with --listings.": only_lists,
         }
-        scores = np.where(pages["lacks_quotation"] | only_lists, LEFT_OUT_SHARE * relevance, relevance)
-        return Scores(relevance, scores, parts, remarks)
+        is_result = ~(pages["lacks_quotation"] | only_lists)
+        # Support from other pages counts half in steering, or a wrong part of a site would confirm itself.
+        relevance = np.sqrt(topical * np.minimum(topical, expit(own + parts[FEEDBACK])))
+        return Scores(np.where(is_result, topical, LEFT_OUT_SHARE * topical), relevance, is_result, parts, remarks)
 
 
 class PhraseRelevance(JointRelevance):
@@ -146,7 +149,7 @@ class FunctionRelevance(RelevanceModel):
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         # By way of the shortest decimal, so that an answer of 0.9 isn't stored as 0.8999999761.
-        return Scores(pages["measures"][:, 0], pages["measures"][:, 0].astype(str).astype(float))
+        return Scores(pages["measures"][:, 0].astype(str).astype(float), pages["measures"][:, 0])
 
 
 class ClassifierRelevance(RelevanceModel):

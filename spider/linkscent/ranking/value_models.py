@@ -43,7 +43,6 @@ class ValueModels:
     def _fit_links(self, pages: PageFeatures, graph: LinkGraph) -> None:
         """What the pages that link to a URL say of it, by their latest scores. Each has a value for each column."""
         self.graph, relevance = graph, pages["relevance"] * pages["novelty"]  # a repeat says nothing new
-        self.endorsements = graph.endorsements(relevance - relevance.sum() / (len(pages) + 1))
         self.best_lists = graph.best_source(relevance * np.minimum(graph.weights, 1))
         earned = graph.content[:, graph.own] @ np.maximum(pages["reward"], 0)
         self.best_hubs = graph.best_source(earned / (graph.sizes + 5))
