@@ -125,7 +125,7 @@ def by_web(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 def train(webs: Webs) -> tuple[Weights, dict[Mode, list[list[Record]]]]:
     """Also returns each mode's records, round by round."""
-    weights, rounds = Weights(0.5, {}), {}
+    weights, rounds = Weights(0.5, {str(Mode(False)): FIRST_TABLES}), {}  # which judge any page that isn't in English
     for mode in MODES:
         first = (
             {**weights.tables[str(Mode(mode.with_encoder))], "score": FIRST_TABLES["score"]}
