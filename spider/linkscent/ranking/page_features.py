@@ -30,7 +30,7 @@ MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
 TRIED_CHAPTERS = 3
-CHAPTER_HANDICAP = 1  # in log odds, since the best of many chapters fits by chance too
+CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1, 0.5  # in log odds, since the best of many chapters fits by chance too
 # An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
 IN_PASSING, SUBJECT = 0.15, 0.45
 _IS_DATE = np.zeros(hashes.BUCKETS, bool)
@@ -120,7 +120,7 @@ def _use_best_chapter(query: Query, document: Document, page: PageFeatures) -> N
         rows = _text_features(query, tried)
         odds = own_log_odds(query, np.concatenate([page, rows]), encoder_applies(query, page))
         best = int(odds[1:].argmax())
-        if odds[1 + best] - CHAPTER_HANDICAP > max(odds[0], 0):
+        if odds[1 + best] > max(odds[0] + CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS):
             names = [name for name, *_ in _text_columns(query)]
             page[names], page["by_chapter"] = rows[names][best], True
 
@@ -156,9 +156,8 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
         frequency = query.exclusion(page_counts) / (counts[own].max(initial=0) + 2)
         in_title = query.exclusion(term_counts(document.title))
         page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
-        if (
-            query.encoder and query.encoder.is_multilingual
-        ):  # lists of English stems or of character pairs would mislead it
+        if query.encoder and query.encoder.is_multilingual:
+            # Lists of English stems, or of pairs of characters, would mislead it.
             texts = [_without_numbers(opening), _without_numbers(_outline(document))]
         elif query.encoder:
             # Frequent terms describe a page better than rare ones do.
