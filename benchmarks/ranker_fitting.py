@@ -26,6 +26,14 @@ RULES = {
     "opening_near_a_seed": [4, 22],
     "opening_hub_meaning": [5, 20],
 }
+# Examples often stand for a kind of page, whose members are listed together. Few of the webs' topics are like that.
+EXAMPLE_RULES = {
+    "block_like_titles": [16, 16, 7],
+    "block_reward": [10, 10, 4],
+    "shape_reward": [2.5, 2.5, 2],
+    "untried_list": [1.3, 1.3, 1],
+    "inside_good_page": [-2.5, -2.5, 2],
+}
 # Ridge penalties, on standardised features: of the mean of a feature's two weights, and of their difference.
 SCORE_PENALTIES, LINK_PENALTIES = (1e-3, 1e-3), (8e-3, 6e-2)
 SPREAD = 0.3  # how far a crawl may readily move a standardised weight

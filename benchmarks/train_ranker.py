@@ -11,7 +11,7 @@ import tomllib
 import zlib
 from collections.abc import Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from linkscent.ranking.joint_features import uniformity
 from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.weights import Mode, Weights
-from ranker_fitting import RULES, ScoredSet, fit_links, fit_page, fit_scores
+from ranker_fitting import EXAMPLE_RULES, RULES, ScoredSet, fit_links, fit_page, fit_scores
 from simulated_crawl import Record, crawl, draw_examples, make_ranker
 from training_webs import DiskCache, TrainingWeb
 
@@ -137,13 +137,24 @@ def train(webs: Webs) -> tuple[Weights, dict[Mode, list[list[Record]]]]:
             rounds[mode].append(records := webs.records(mode, weights, draw, webs.names(mode)))
             print(mode, *(f"{web} {harvest(its):.1f}" for web, its in by_web(records).items()), sep="  ", flush=True)
             weights = webs.fit([it for records in rounds[mode] for it in records], mode, weights)
-    # The last rounds' crawls were scored before they were learned from.
-    last = [by_web([*rounds[mode][-2], *rounds[mode][-1]]) for mode in MODES if not mode.by_example]
-    shares = {name: spec.get("weight", 1) for name, spec in webs.specs.items()}
-    threshold = max(
-        THRESHOLDS, key=lambda it: sum(shares[web] * f1(its, it) for one in last for web, its in one.items())
-    )
-    return Weights(float(threshold), weights.tables), rounds
+    for mode in MODES[2:]:
+        weights = with_tables(weights, mode, {"links": {**weights.tables[str(mode)]["links"], **EXAMPLE_RULES}})
+    return Weights(best_threshold(webs, weights, rounds), weights.tables), rounds
+
+
+def best_threshold(webs: Webs, weights: Weights, rounds: dict[Mode, list[list[Record]]]) -> float:
+    """By the F1 of the last two rounds' crawls for a phrase, with their pages scored by these weights."""
+    totals = np.zeros(len(THRESHOLDS))
+    for mode in MODES[:2]:
+        for name, records in by_web([*rounds[mode][-2], *rounds[mode][-1]]).items():
+            web = webs.open(name)
+            models = [make_ranker(web, it.task, mode, weights, []).relevance for it in records]
+            scored = [
+                replace(it, scores=model.score(it.pages, LinkGraph(it.pages)).scores)
+                for it, model in zip(records, models, strict=True)
+            ]
+            totals += webs.specs[name].get("weight", 1) * np.array([f1(scored, it) for it in THRESHOLDS])
+    return float(THRESHOLDS[totals.argmax()])
 
 
 def write(weights: Weights, folder: Path) -> None:
@@ -166,7 +177,11 @@ def write_card(webs: Webs, rounds: dict[Mode, list[list[Record]]], folder: Path)
         for web, its in records.items()
     ]
     card = (HERE / "ranker_card.md").read_text("utf-8")
-    (folder / "README.md").write_text(card.format(seed=webs.seed, rows="\n".join(rows), rules="`, `".join(RULES)))
+    (folder / "README.md").write_text(
+        card.format(
+            seed=webs.seed, rows="\n".join(rows), rules="`, `".join(RULES), example_rules="`, `".join(EXAMPLE_RULES)
+        )
+    )
 
 
 def arguments(description: str) -> argparse.ArgumentParser:
