@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from linkscent.crawl.forecast import PAYING_HARVEST, forecast
-from linkscent.ranking.weights import Mode, bundled_weights
+from linkscent.ranking.weights import Mode
 from simulated_crawl import Record
-from train_ranker import HERE, Webs, arguments
+from train_ranker import HERE, Webs, arguments, train
 
 
 def report(records: Sequence[Record], threshold: float) -> None:
@@ -33,8 +33,7 @@ def report(records: Sequence[Record], threshold: float) -> None:
 
 
 if __name__ == "__main__":
-    args, mode, weights = arguments(__doc__).parse_args(), Mode(with_encoder=True), bundled_weights()
-    args.cache.mkdir(exist_ok=True)
-    webs = Webs(HERE / "webs.toml", args.data, args.cache, args.seed)
-    records = [it for draw in range(3) for it in webs.records(mode, weights, draw, webs.names(mode))]
+    args = arguments(__doc__).parse_args()
+    weights, rounds = train(Webs(HERE / "webs.toml", args.data, args.cache, args.seed))
+    records = [it for records in rounds[Mode(with_encoder=True)][1:] for it in records]  # the first isn't trained yet
     report(records, weights.threshold)

@@ -23,7 +23,7 @@ from train_ranker import HERE, Webs, arguments, f1, harvest, train
 ROWS = {
     "nothing": [],
     "both factor models": ["pretrained", "adapted"],
-    **{source: [source] for source in ("pretrained", "adapted", "words", "encoder", "neighbours", "exploration")},
+    **{source: [source] for source in ("words", "encoder", "neighbours", "exploration")},
 }
 OWN_SOURCES = {"page_words": "words", "opening_words": "words", "url_words": "words", "closeness": "pretrained"}
 BINS = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.01]

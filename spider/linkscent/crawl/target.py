@@ -100,11 +100,12 @@ class CrawlTarget:
             if query.unknown_words and not encoder:
                 notify(f"The model doesn't know {', '.join(query.unknown_words)}; word matches steer for that.")
             return query
-        if terms(words):
-            notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
-        else:
-            words = "page"
+        if not terms(words):
             notify("With no phrase, the crawl has little to choose its first links by. Give one if you can.")
+            query = Query("page", model, encoder, titles, self.settings.listings)
+            query.vectors.fill(0)  # nearness to a stand-in would be a preference by chance
+            return query
+        notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
         can_read = encoder and (is_latin(words) or not encoder.is_english_only)
         return Query(words, model, encoder if can_read else None, titles, self.settings.listings)
 
@@ -115,9 +116,8 @@ class CrawlTarget:
             return ClassifierRelevance(self.classifier, self.label)
         if self.settings.like:
             return ExampleRelevance(query, examples)
-        return (
-            MultilingualRelevance(query) if query.encoder and query.encoder.is_multilingual else PhraseRelevance(query)
-        )
+        is_multilingual = query.encoder and query.encoder.is_multilingual
+        return MultilingualRelevance(query) if is_multilingual else PhraseRelevance(query)
 
     def fingerprint(self, examples: Sequence[ExamplePage]) -> int:
         """Changes when the examples or the classifier do, whatever their files are called."""
