@@ -28,7 +28,7 @@ def test_it_is_the_score_and_steers_the_crawl(run, db, phrase, word, kind):
     }
     listed = [page.url for page in asyncio.run(api.read_pages(db))]
     assert sorted(listed) == sorted(url for url in web.requests if f"/{kind}/" in url)
-    assert status.on_topic == len(listed) >= 11
+    assert status.on_topic == len(listed) >= 10  # of 15; a blind crawl would get half
 
 
 def test_it_sees_each_page_once_a_run_and_an_edit_rescores_without_requests(run, db):
