@@ -6,7 +6,6 @@ TESTS has a webs.toml and a topics folder like those beside this file. For each 
 without that source, and without a test web's own pages if it is also a training web. CACHE is train_ranker.py's.
 """
 
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,7 +17,7 @@ from linkscent.ranking.joint_features import JOINT_FEATURES
 from linkscent.ranking.link_features import weighted_features
 from linkscent.ranking.weights import Mode, Weights
 from simulated_crawl import Record, crawl, make_ranker
-from train_ranker import HERE, Webs, arguments, f1, harvest, train
+from train_ranker import HERE, Webs, arguments, f1, harvest, process_pool, train
 
 ROWS = {
     "nothing": [],
@@ -66,7 +65,7 @@ def main() -> None:
         records = [it for one in rounds[mode] for it in one if it.web != left_out]
         return webs.fit(records, mode, trained, features_of(ROWS[row]))
 
-    with ProcessPoolExecutor() as pool:
+    with process_pool() as pool:
         jobs = {}
         for name, spec in tests.specs.items():
             modes = {row: Mode(row != "encoder" and "language" not in spec) for row in ROWS}

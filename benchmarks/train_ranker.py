@@ -13,6 +13,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ class Webs:
         return TrainingWeb(name, self.specs[name], self.listing.parent / "topics", self.data, self.cache)
 
     def records(self, mode: Mode, weights: Weights, draw: int, names: Sequence[str]) -> list[Record]:
-        with ProcessPoolExecutor() as pool:
+        with process_pool() as pool:
             by_web = list(pool.map(partial(_crawl_web, self, mode, weights, draw), names))
         return [record for records in by_web for record in records]
 
@@ -83,6 +84,11 @@ class Webs:
             weights = with_tables(weights, mode, {"page": fit_page(records, shares, without)})
         score = fit_scores(self.scored_sets(records, mode, weights), shares, without)
         return with_tables(weights, mode, {"score": score, "links": fit_links(records, shares, without)})
+
+
+def process_pool() -> ProcessPoolExecutor:
+    """Not forked, since a SQLite connection that crosses a fork can corrupt its cache."""
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
 
 
 def _crawl_web(webs: Webs, mode: Mode, weights: Weights, draw: int, name: str) -> list[Record]:

@@ -42,7 +42,8 @@ def test_the_budget_is_exact_over_resumed_runs_and_only_failures_repeat(run, db,
 def test_a_resumed_crawl_fetches_what_an_unbroken_one_would(run, tmp_path):
     generated = api.GeneratedWeb("demo")
     whole, parts = generated.transport(), generated.transport()
-    options = {"phrase": "planets", "seeds": generated.start_url, "concurrency": 1}
+    # The encoder's vector of an anchor depends a little on its batch, and so on what a run has cached.
+    options = {"phrase": "planets", "seeds": generated.start_url, "concurrency": 1, "encoder": False}
     run(**options, transport=whole, max_pages=30, db=tmp_path / "whole.db")
     for budget in (7, 30):
         run(**options, transport=parts, max_pages=budget)

@@ -87,7 +87,7 @@ def test_the_forward_pass_equals_a_slow_reference(tmp_path):
 )
 def test_the_alphabet_or_the_first_pages_show_the_language(phrase, texts, is_foreign):
     vote = LanguageVote(phrase)
-    vote.add(texts)
+    vote.update(texts)
     assert vote.is_foreign is is_foreign
 
 

@@ -102,7 +102,7 @@ class Crawler:
             await self._recover()
             self._downloader.stored_shells = await store.crawled.shells()
         examples = self._plan.target.examples(await self._download_examples(), self._resources.sandbox, self._notify)
-        self._language.add(await store.crawled.first_texts(FIRST_PAGES))
+        await self._vote_on_language()
         fingerprint, batch_ranker = self._plan.target.fingerprint(examples), await self._make_batch_ranker(examples)
         async with store.transaction(alone=True):
             await self._prepare(batch_ranker, scoring_basis(settings, batch_ranker, fingerprint))
@@ -142,7 +142,8 @@ class Crawler:
                 async with aclosing(engine.run()) as turns:
                     async for pages in turns:
                         self._report(batch_ranker)
-                        self._language.add(page.text for page in pages)
+                        if pages:
+                            await self._vote_on_language()
                         for page in pages:
                             yield page
                 if self._needs_other_encoder() and not self._status.asked_to_stop:
@@ -157,6 +158,12 @@ class Crawler:
                 await self._score_all(batch_ranker)
             raise
         await self._conclude(engine.stop, scheduler, results)
+
+    async def _vote_on_language(self) -> None:
+        """From the stored text, since that of a yielded page costs a thorough reading."""
+        if self._language.is_open:
+            async with self._store.transaction():
+                self._language.update(await self._store.crawled.first_texts(FIRST_PAGES))
 
     async def _recover(self) -> None:
         """Take up what an earlier run left unfinished, and what it spent."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from linkscent.core.errors import EncoderError
@@ -31,9 +31,14 @@ class LanguageVote:
     def __init__(self, phrase: str) -> None:
         self.is_foreign, self._pages = not is_latin(phrase), Counter[str | None]()
 
-    def add(self, texts: Iterable[str]) -> None:
-        for text in texts:
-            if self.is_foreign or self._pages.total() >= FIRST_PAGES:
+    @property
+    def is_open(self) -> bool:
+        return not self.is_foreign and self._pages.total() < FIRST_PAGES
+
+    def update(self, texts: Sequence[str]) -> None:
+        """`texts` are those of all the first pages so far, in order."""
+        for text in texts[self._pages.total() :]:
+            if not self.is_open:
                 return
             self._pages[language := language_of(text[:LANGUAGE_CHARACTERS], "")] += 1
             self.is_foreign = bool(language) and self._pages[language] - self._pages["en"] >= LEAD_OVER_ENGLISH
