@@ -7,6 +7,7 @@ import numpy as np
 from linkscent.core.arrays import Floats
 from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.links import PageFeatures
+from linkscent.ranking.page_features import encoder_applies
 from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import PhraseRelevance, Scores
 from linkscent.ranking.weights import Mode
@@ -31,7 +32,10 @@ class MultilingualRelevance(PhraseRelevance):
         return super().log_odds(pages, crawled) - float(weight) * max(shared - UNRELATED_COSINE, 0)
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
-        both, words = super().score(pages, graph), self._by_words.score(pages, graph)
+        words = self._by_words.score(pages, graph)
+        if not encoder_applies(self._query, pages):
+            return words
+        both = super().score(pages, graph)
         return both._replace(
             relevance=np.maximum(both.relevance, words.relevance),
             scores=np.maximum(both.scores, words.scores),

@@ -29,7 +29,7 @@ OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "meanin
 MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
-TRIED_CHAPTERS = 3
+TRIED_CHAPTERS, FOUND_BY_WORDS = 3, 3
 CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1, 0.5  # in log odds, since the best of many chapters fits by chance too
 # An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
 IN_PASSING, SUBJECT = 0.15, 0.45
@@ -89,6 +89,8 @@ def encoder_applies(query: Query, pages: PageFeatures) -> bool:
     """An English encoder misleads in other languages. The pages that use the phrase's words show which this is."""
     if not query.encoder:
         return False
+    if query.encoder.is_multilingual:  # where the phrase's own words find pages, they judge better than it does
+        return bool(np.count_nonzero(own_log_odds(query, pages, with_encoder=False) > 0) < FOUND_BY_WORDS)
     return not query.encoder.is_english_only or bool(pages["english"] @ (pages["page_words"] + 0.01) >= 0)
 
 
