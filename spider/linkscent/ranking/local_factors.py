@@ -64,34 +64,29 @@ def _rows(columns: Ints, weights: Floats, width: int) -> Sparse:
 
 
 class LocalFactors:
-    def __init__(self, terms: _HashedColumns, cited: _HashedColumns, features: Floats, citing: Floats) -> None:
-        self._terms, self._cited, self._features, self._citing = terms, cited, features, citing
+    def __init__(self, terms: _HashedColumns, cited: _HashedColumns, features: Floats) -> None:
+        self._terms, self._cited, self._features = terms, cited, features
 
     @classmethod
     def fit(cls, pages: PageFeatures) -> Self:
         terms, cited = _HashedColumns.of(pages["terms"]), _HashedColumns.of(pages["cited"] % BUCKETS)
         content, links = terms.matrix(pages["terms"], pages["counts"]), cited.matrix(pages["cited"] % BUCKETS)
         if not content.nnz:
-            return cls(
-                terms, cited, np.ones((len(terms) + len(cited), 1), np.float32), np.zeros((len(cited), 1), np.float32)
-            )
+            return cls(terms, cited, np.ones((len(terms) + len(cited), 1), np.float32))
         count = max(1, min(round(3 * math.sqrt(len(pages))), len(pages) // 2, MAX_FACTORS))
         em = JointEM(content, links, starting_factors(content, links, count, 0), alpha=ALPHA, threads=1)
         list(em.steps(FIT_ITERATIONS))
-        fitted = em.factors
-        citing = unit_rows(fitted.targets * fitted.pages.sum(axis=0))  # P(z|c)
-        citing[0] = 0
-        return cls(terms, cited, np.vstack([fitted.terms, fitted.targets]), citing)
+        return cls(terms, cited, np.vstack([em.factors.terms, em.factors.targets]))
 
     def to_bytes(self) -> bytes:
         terms, cited = self._terms, self._cited
-        arrays = terms.buckets, terms.idf, cited.buckets, cited.idf, self._features, self._citing
+        arrays = terms.buckets, terms.idf, cited.buckets, cited.idf, self._features
         return dump_arrays({str(at): array for at, array in enumerate(arrays)})
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> Self:
         arrays = list(load_arrays(saved).values())
-        return cls(_HashedColumns(*arrays[:2]), _HashedColumns(*arrays[2:4]), *arrays[4:])
+        return cls(_HashedColumns(*arrays[:2]), _HashedColumns(*arrays[2:4]), arrays[4])
 
     def fold_in(self, pages: PageFeatures) -> Floats:
         """Each page's point, from its words and its links together."""
@@ -102,7 +97,3 @@ class LocalFactors:
             np.hstack([ALPHA * of_terms, (1 - ALPHA) * of_cited]),
         )
         return fold_in(_rows(columns, weights, len(self._features)), self._features, FOLD_ITERATIONS)
-
-    def cited_by(self, urls: NDArray[np.uint32], values: Floats) -> Floats:
-        """The mean value of the factors that link to each URL; 0 if too few pages do."""
-        return np.asarray((self._citing @ values)[self._cited.find(urls % BUCKETS)], np.float32)

@@ -60,7 +60,6 @@ def page_dtype(query: Query) -> np.dtype[Any]:
             ("link_share", "<f4"),
             ("english", "i1"),  # 1 if it is, -1 if it isn't, and 0 if that is unknown
             ("url", "<u4"),
-            ("prefixes", "<u4", hashes.PREFIXES),
             ("cited", "<u4", PAGE_LINKS),  # the hashes of the URLs that it links to, those in its content first
             ("content_links", "<u2"),
             ("signature", "<u4", (2, SIGNATURE_SIZE)),
@@ -104,7 +103,6 @@ def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFe
         page["lacks_quotation"] = not query.parsed.is_quoted_in(page_text(document))
         page["link_share"] = link_share(document)
         page["url"], page["source"] = hashes.url_hash(document.url), hashes.source_bucket(document.url)
-        page["prefixes"] = hashes.prefix_buckets(document.url)
         in_content = dict.fromkeys([link.url for link in document.links if link.start is not None])
         cited = [*in_content | dict.fromkeys([link.url for link in document.links])][:PAGE_LINKS]
         page["cited"][: len(cited)] = list(map(hashes.url_hash, cited))
