@@ -11,7 +11,7 @@ def test_the_latest_requests_decide():
     assert not forecast([1] * 45 + [0] * 55).pays
 
 
-@pytest.mark.parametrize(("score", "estimate"), [(1, "about 15 more on topic."), (0, "probably nothing more")])
+@pytest.mark.parametrize(("score", "estimate"), [(1, "about 15 more on topic."), (0, "next to nothing more")])
 def test_a_larger_budget_is_advised_only_where_it_would_pay(db, tmp_path, score, estimate):
     (tmp_path / "judge.py").write_text(f"def score(page): return {score}")
     options = ["--mock", "demo", "--max-pages", 15, "--no-encoder", "--relevance", f"{tmp_path}/judge.py:score"]

@@ -23,7 +23,7 @@ class Forecast(NamedTuple):
 
     def __str__(self) -> str:
         pages = round(float(f"{self.pages:.2g}"))
-        found = f"about {pages:,} more on topic" if pages else "probably nothing more"
+        found = f"about {pages:,} more on topic" if pages else "next to nothing more"
         estimate = f"Another {self.requests:,} requests would find {found}"
         return f"{estimate}." if self.pays else f"{estimate}, so little seems to be left within reach of these seeds."
 
