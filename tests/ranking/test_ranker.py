@@ -1,4 +1,5 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from helpers import BIRDS, BREAD, TRAINS, html, site, varied
+from linkscent.core.errors import ModelError
 from linkscent.core.records import Document, RawPage
 from linkscent.model.factor_space import unpack
 from linkscent.parse.document import parse
@@ -20,7 +22,7 @@ from linkscent.ranking.links import LinkBatch, SourcePage, best_links
 from linkscent.ranking.local_factors import HISTORY_PAGES, last_fit
 from linkscent.ranking.page_features import OWN_FEATURES, extract_page_features
 from linkscent.ranking.query import Query
-from linkscent.ranking.ranker import Ranker
+from linkscent.ranking.ranker import AMONG_LATEST, EARLY_PAGES, Ranker
 from linkscent.ranking.relevance import ExamplePage
 
 
@@ -66,6 +68,44 @@ def test_the_history_is_bounded_and_can_be_restored(query):
     assert len(ranker.history) == HISTORY_PAGES
     assert restored.scores == pytest.approx(ranker.scores)
     assert ranker.scores[::2].min() > 4 * ranker.scores[1::2].max()
+
+
+def test_past_the_early_pages_the_whole_history_is_judged_only_for_an_update(query, monkeypatch):
+    ranker, sizes = Ranker(query), []
+    score = ranker.relevance.score
+    monkeypatch.setattr(ranker.relevance, "score", lambda pages, graph: sizes.append(len(pages)) or score(pages, graph))
+
+    def learn(count):
+        numbers = range(ranker.page_count, ranker.page_count + count)
+        texts = {f"https://a.example/{n}": varied(BREAD if n % 2 else BIRDS, n) for n in numbers}
+        pages = ranker.extract([parse(RawPage(url, text.encode())) for url, text in texts.items()])
+        ranker.learn(pages, ranker.unpack_links([b""] * count))
+        if ranker.is_update_due:
+            ranker.update()
+
+    for count in (EARLY_PAGES - 2, 2, 2, 2):
+        learn(count)
+    assert sizes == [EARLY_PAGES - 2, EARLY_PAGES, AMONG_LATEST, AMONG_LATEST]
+    provisional, rewards = ranker.scores[-4:].copy(), ranker.history["reward"][-4:].copy()
+    learn(16)
+    assert sizes[4:] == [len(ranker.scores)] == [EARLY_PAGES + 20]
+    assert provisional == pytest.approx(ranker.scores[-20:-16], abs=0.05)
+    assert rewards == pytest.approx(ranker.history["reward"][-20:-16], abs=0.05)
+
+
+def test_only_a_link_feature_may_be_missing_from_the_weights(query):
+    mode = weights.Mode(with_encoder=False)
+    assert query.weights.of(mode, "links", ["new"]).tolist() == [0]
+    for stage in ("page", "score"):
+        with pytest.raises(ModelError, match=rf"lack new in \[words.{stage}\]"):
+            query.weights.of(mode, stage, ["bias", "new"])
+
+
+def test_a_query_without_a_phrase_is_no_nearer_to_one_vector_than_another(model):
+    encoder = SimpleNamespace(encode=lambda texts, alone: np.ones((len(texts), 2), np.float32))
+    vectors = np.eye(2, dtype=np.float32)
+    assert Query("birds", model, encoder).cosines(vectors).tolist() == [1, 1]
+    assert Query(None, model, encoder).cosines(vectors).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("markup", ["", "<p>1 2 3", "<p>same words", '<a href="/x"></a>'])

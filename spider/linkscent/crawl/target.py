@@ -95,19 +95,17 @@ class CrawlTarget:
         else:
             liked = [example.document for example in examples if example.liked]
             words, titles = shared_words(liked, model.vocabulary.idf_of), [document.title for document in liked]
-        if self.settings.phrase:
-            query = Query(self.settings.phrase, model, encoder, titles, self.settings.listings)
-            if query.unknown_words and not encoder:
-                notify(f"The model doesn't know {', '.join(query.unknown_words)}; word matches steer for that.")
-            return query
-        if not terms(words):
+        phrase = self.settings.phrase or (words if terms(words) else None)
+        if phrase is None:
             notify("With no phrase, the crawl has little to choose its first links by. Give one if you can.")
-            query = Query("page", model, encoder, titles, self.settings.listings)
-            query.vectors.fill(0)  # nearness to a stand-in would be a preference by chance
-            return query
-        notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
-        can_read = encoder and (is_latin(words) or not encoder.is_english_only)
-        return Query(words, model, encoder if can_read else None, titles, self.settings.listings)
+        elif not self.settings.phrase:
+            notify(f'Links are first judged by the words "{words}". A phrase of your own would replace them.')
+            if encoder and encoder.is_english_only and not is_latin(words):
+                encoder = None
+        query = Query(phrase, model, encoder, titles, self.settings.listings)
+        if self.settings.phrase and query.unknown_words and not encoder:
+            notify(f"The model doesn't know {', '.join(query.unknown_words)}; word matches steer for that.")
+        return query
 
     def relevance(self, query: Query, examples: Sequence[ExamplePage]) -> RelevanceModel:
         if self.function:

@@ -21,6 +21,7 @@ from linkscent.text.tokens import any_form_of, matcher, term_of, terms, words
 DISCOUNT = 0.8
 MAX_TITLES, MAX_KEYWORDS = 50, 32
 HUB_WORDS = "browse all categories and sections"
+STAND_IN = "page"  # for a missing phrase, so that every array has its shape
 CACHED_TERMS = 2**17
 RELATED_TERMS, RELATED_WEIGHT = 300, 0.15
 
@@ -68,17 +69,20 @@ class Keywords:
 class Query:
     def __init__(
         self,
-        phrase: str,
+        phrase: str | None,
         model: Model,
         encoder: Encoder | None = None,
         titles: Sequence[str] = (),
         listings: bool = False,
         weights: Weights | None = None,
     ) -> None:
-        """`titles` are those of pages like the wanted ones. With `listings`, a list of links can be a result."""
-        self.phrase, self.model, self.encoder = phrase, model, encoder
+        """`titles` are those of pages like the wanted ones. With `listings`, a list of links can be a result.
+
+        Without a phrase, the encoder finds no text nearer to the query than another.
+        """
+        self.phrase, self.model, self.encoder = phrase or "", model, encoder
         self.weights = weights or bundled_weights()
-        self.parsed = read_phrase(phrase)
+        self.parsed = read_phrase(STAND_IN if phrase is None else phrase)
         self.wants_listings = listings or self.parsed.asks_for_listings
         texts, known = [self.parsed.topic, *self.parsed.parts], model.vocabulary.index
         self.keywords = Keywords(texts, model.vocabulary)
@@ -88,7 +92,7 @@ class Query:
         self._known_shares = unit_length(self.keywords.matrix) ** 2 @ [key in known for key in self.keywords.idfs]
         self._points = model.fold_in(map(terms, texts))
         self.point, self.known_share = self._points[0], float(self._known_shares[0])
-        self.vectors = self.encode(texts, alone=True)
+        self.vectors = self.encode(texts, alone=True) * (phrase is not None)
         self.hub_vector = self.encode([HUB_WORDS], alone=True)[0]
         self.titles = [title[:100] for title in titles if title][:MAX_TITLES]
         self.title_vectors = self.encode(self.titles, alone=True)

@@ -24,6 +24,7 @@ from linkscent.ranking.value_models import ValueModels
 from linkscent.ranking.weights import Mode
 
 MAX_PAGES_BETWEEN_UPDATES, EARLY_PAGES = 128, 128
+AMONG_LATEST = 64  # past the early pages, those that come between updates are judged among only so many
 
 
 class Ranker:
@@ -62,7 +63,8 @@ class Ranker:
         self.local: LocalFactors | None = None
         self._folded_with: LocalFactors | None = None  # the factors that `_local_points` are in
         self._local_points = np.zeros((0, 0), np.float32)
-        self._judge()
+        self.scores: NDArray[np.floating] = np.zeros(len(history))  # of the history
+        self._graph: LinkGraph | None = None  # of the history, until that grows
         self.update()
 
     @property
@@ -83,22 +85,29 @@ class Ranker:
         pages["link"], pages["link_values"] = links, self.feature_matrix(links)
         pages["novelty"] = novelty(pages, self.history)
         self.add_to_history(pages)
-        self._judge()
+        if self.is_update_due or len(self.history) <= EARLY_PAGES:
+            self._judge_all()
+        else:
+            latest = self.history[-max(len(pages), AMONG_LATEST) :]
+            self._judge(latest, LinkGraph(latest), len(pages))
         pages[:] = self.history[-len(pages) :]
 
-    def _judge(self) -> None:
-        """Score the history afresh, and revise the rewards to match."""
+    def _judge_all(self) -> LinkGraph:
         history = self.history
-        self._graph = LinkGraph(history)
+        self._graph = graph = LinkGraph(history)
         self.mode = Mode(encoder_applies(self.query, history), bool(self.query.titles))
-        if not len(history):
-            self.scores: NDArray[np.floating] = np.zeros(0)  # of the history
-            return
-        judged, is_marked = self.relevance.score(history, self._graph), history["verdict"] != 0
-        self.scores, before = judged.scores, history["reward"].copy()
-        history["relevance"] = np.where(is_marked, history["verdict"] > 0, judged.relevance)
-        history["reward"] = rewards(history["relevance"] * (is_marked | judged.is_result), history["novelty"])
-        self.groups.revise_rewards(history["link"], before, history["reward"])
+        if len(history):
+            self._judge(history, graph, len(history))
+        return graph
+
+    def _judge(self, among: PageFeatures, graph: LinkGraph, count: int) -> None:
+        """Score the last `count` pages of the history beside these latest ones, and revise their rewards to match."""
+        judged, pages = self.relevance.score(among, graph), among[-count:]
+        self.scores[-count:], before, is_marked = judged.scores[-count:], pages["reward"].copy(), pages["verdict"] != 0
+        is_result = np.broadcast_to(judged.is_result, len(among))[-count:]
+        pages["relevance"] = np.where(is_marked, pages["verdict"] > 0, judged.relevance[-count:])
+        pages["reward"] = rewards(pages["relevance"] * (is_marked | is_result), pages["novelty"])
+        self.groups.revise_rewards(pages["link"], before, pages["reward"])
 
     def _fold_in(self) -> None:
         """Give each page of the history its point in the local factors."""
@@ -118,6 +127,7 @@ class Ranker:
         self._buffer[self._end : self._end + len(pages)] = pages
         self._end += len(pages)
         self.page_count += len(pages)
+        self.scores, self._graph = np.append(self.scores, np.zeros(len(pages)))[-HISTORY_PAGES:], None
 
     @property
     def is_update_due(self) -> bool:
@@ -127,11 +137,11 @@ class Ranker:
 
     def update(self) -> None:
         """Fit the value models and the weights to the history, and the local factors too if they are due."""
-        history, weights = self.history, self.query.weights
+        history, weights, graph = self.history, self.query.weights, self._graph or self._judge_all()
         if self.fits_factors and last_fit(self.page_count) > self._fitted_at:
             self.fit_factors(last_fit(self.page_count))
         self._fold_in()
-        self._values.fit(history, self._local_points, self._graph)
+        self._values.fit(history, self._local_points, graph)
         self._values.measure_harvest(history, self.groups, self.page_count)
         self.prior = self._used * weights.of(self.mode, "links", self._names, uniformity(history))
         spreads = self._used * weights.spreads(self.mode, self._names) * ("trust" not in self._without)

@@ -10,10 +10,11 @@ import numpy as np
 
 from linkscent.core.arrays import Floats
 from linkscent.core.data_paths import bundled
+from linkscent.core.errors import ModelError
 
 # "page" judges a page's own text, "score" judges it among the others, and "links" ranks links.
 Stage = Literal["page", "score", "links"]
-UNLISTED = 0, 0, 1  # a feature that the file lacks starts at 0, and a link feature's is learned during the crawl
+UNLISTED = 0, 0, 1  # a link feature that the file lacks starts at 0, and is learned during the crawl
 
 
 class Mode(NamedTuple):
@@ -37,8 +38,11 @@ class Weights:
     tables: Mapping[str, Mapping[Stage, Mapping[str, Sequence[float]]]]
 
     def of(self, mode: Mode, stage: Stage, names: Sequence[str], uniformity: float = 0) -> Floats:
-        """`uniformity` is from 0, where pages vary, to 1."""
-        rows = np.array([self.tables[str(mode)][stage].get(name, UNLISTED)[:2] for name in names])
+        """`uniformity` is from 0, where pages vary, to 1. Training starts from an empty table, which gives all 0."""
+        table = self.tables[str(mode)][stage]
+        if table and stage != "links" and (missing := [name for name in names if name not in table]):
+            raise ModelError(f"The ranker's weights lack {', '.join(missing)} in [{mode}.{stage}]. Train them again.")
+        rows = np.array([table.get(name, UNLISTED)[:2] for name in names])
         return np.asarray(rows @ [1 - uniformity, uniformity], np.float32)
 
     def spreads(self, mode: Mode, names: Sequence[str]) -> Floats:
