@@ -5,8 +5,10 @@ import json
 
 import pytest
 
-from helpers import BIRDS, TRAINS, html, site
+from helpers import BIRDS, TRAINS, html, site, varied
 from linkscent import api
+from linkscent.corpus import results
+from linkscent.store import Store
 
 
 def export(db, **options):
@@ -33,6 +35,32 @@ def test_the_default_is_on_topic_best_first_without_duplicates(crawled):
     assert list(rows[0])[:5] == ["url", "title", "score", "passage", "text"]
     assert len(export(crawled, all_pages=True).splitlines()) == 4
     assert len(export(crawled, min_score=0).splitlines()) == 3
+
+
+def test_kept_signatures_follow_the_pages_and_what_their_site_repeats(run, db, monkeypatch):
+    notice = " ".join(f"clause{number}" for number in range(300))
+    pages = {f"/{n}": f"<p>{BIRDS} q{n} r{n} s{n}<p>{notice}" for n in range(2)}
+    others = {f"/other{n}": f"<p>{' '.join(f'word{n}x{at}' for at in range(200))}<p>{notice}" for n in range(6)}
+    kept, signed, sign = results.Signatures(), [], results.text_signature
+    monkeypatch.setattr(results, "text_signature", lambda text: signed.append(text) or sign(text))
+
+    async def selected():
+        """The number of results, and of the pages that had to be signed."""
+        async with Store(db) as store, store.transaction():
+            fresh = (await results.select(store)).ranking
+            signed.clear()
+            assert (await results.select(store, signatures=kept)).ranking == fresh
+            return len(fresh), len(signed)
+
+    def crawl(pages, **options):
+        seeds = [f"https://a.example{path}" for path in pages]
+        run(seeds=seeds, transport=site(pages), encoder=False, relevance=lambda page: "talons" in page.text, **options)
+        return asyncio.run(selected())
+
+    assert crawl(pages) == (1, 2)
+    assert asyncio.run(selected()) == (1, 0)
+    assert crawl(pages | others) == (2, 2)  # the notice has proved to be the site's
+    assert crawl(pages | others | {"/1": pages["/0"], "/2": varied(BIRDS, 2)}, refresh=True) == (2, 2)
 
 
 def test_csv_cells_are_never_formulas(crawled):

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from helpers import BIRDS, BREAD, TRAINS, html, invoke, rows, site, stored, varied
+from helpers import BIRDS, BREAD, TRAINS, html, invoke, query, rows, site, stored, varied
 from linkscent import api
-from linkscent.crawl import final_scores
+from linkscent.crawl import crawler, final_scores, result_counter
 
 A = "https://a.example"
 PAGES = {f"/{n}": varied(text, n) + f'<a href="/{n // 2}">x</a>' for n, text in enumerate([BIRDS, TRAINS, BREAD] * 3)}
@@ -24,7 +24,7 @@ def scores(db):
 
 
 def copies(count):
-    """Different texts that name one canonical URL, which the running count takes for so many results."""
+    """Different texts that name one canonical URL."""
     return {f"/copy{n}": f'<link rel="canonical" href="/0">{varied(BIRDS, 20 + n)}' for n in range(count)}
 
 
@@ -57,14 +57,17 @@ def test_a_pages_old_copy_has_no_say_after_a_refresh(crawl, db, tmp_path):
     assert scores(db) == scores(tmp_path / "fresh.db")
 
 
-@pytest.mark.parametrize("how", ["stop", "cancel"])
+@pytest.mark.parametrize("how", ["stop", "cancel", "break"])
 def test_a_crawl_that_is_cut_short_has_final_scores_and_the_exports_count(db, model, how):
     async def run():
         crawling = api.crawl("birds", A, db=db, model=model, encoder=False, transport=site(PAGES), concurrency=1)
         try:
-            async for _ in crawling:
-                if crawling.status.pages >= 4:
-                    crawling.stop() if how == "stop" else asyncio.current_task().cancel()
+            async with crawling:
+                async for _ in crawling:
+                    if crawling.status.pages >= 4:
+                        if how == "break":
+                            break
+                        crawling.stop() if how == "stop" else asyncio.current_task().cancel()
         except asyncio.CancelledError:
             assert how == "cancel"
         return crawling.status
@@ -73,6 +76,92 @@ def test_a_crawl_that_is_cut_short_has_final_scores_and_the_exports_count(db, mo
     assert 4 <= status.pages < len(PAGES)
     assert status.on_topic == len(asyncio.run(api.read_pages(db)))
     assert asyncio.run(api.why(A, db)).score_parts
+
+
+def test_a_page_that_is_being_ranked_at_ctrl_c_gets_its_score(db, model):
+    async def run():
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+
+        def interrupting(page):
+            loop.call_soon_threadsafe(task.cancel)
+            return 1
+
+        options = {"model": model, "encoder": False, "relevance": interrupting}
+        return [page async for page in api.crawl("birds", A, db=db, transport=site(PAGES), **options)]
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(run())
+    assert scores(db) == {f"{A}/": 1}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_crawl_that_is_only_dropped_ends_quietly(db, model, caplog):
+    async def run():
+        async for _ in api.crawl("birds", A, db=db, model=model, encoder=False, transport=site(PAGES)):
+            break
+
+    asyncio.run(run())
+    assert (list(scores(db)), caplog.records) == ([f"{A}/"], [])
+
+
+def test_the_count_of_a_running_crawl_is_the_exports(any_db, model, monkeypatch):
+    monkeypatch.setattr(result_counter, "LEAST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(result_counter, "COUNTING_SHARE", 1)
+    monkeypatch.setattr(crawler, "MAX_GROUP", 0)  # as in a crawl too large to be scored when it is cut short
+    pages = copies(3) | PAGES
+    pages["/"] = html("Home", "", pages)
+    options = {"model": model, "encoder": False, "relevance": birds, "policy": "breadth", "concurrency": 1}
+
+    async def exported():
+        return (await api.overview(any_db, limit=0)).on_topic
+
+    async def run():
+        counts = []
+        async with api.crawl("birds", A, db=any_db, transport=site(pages), **options) as crawling:
+            async for _ in crawling:
+                if crawling.status.pages == 9:
+                    break
+                async with asyncio.timeout(20):
+                    while crawling.status.on_topic != await exported():
+                        await asyncio.sleep(0.001)
+                counts.append(crawling.status.on_topic)
+        assert counts == [0, 1, 1, 1, 1, 1, 1, 2]
+        assert crawling.status.on_topic == await exported() == 2
+
+    asyncio.run(run())
+
+
+def test_pages_are_scored_together_again_only_after_a_change(crawl, any_db, monkeypatch):
+    sizes, score = [], final_scores._score
+    monkeypatch.setattr(final_scores, "_score", lambda ranker, pages: sizes.append(len(pages)) or score(ranker, pages))
+
+    def scored(pages=PAGES, **options):
+        sizes.clear()
+        status = crawl(pages, db=any_db, **options)
+        assert status.recent_scores == dict(query(any_db, "SELECT url, score FROM frontier WHERE score IS NOT NULL"))
+        return sizes
+
+    assert scored(max_pages=6) == [6]
+    assert scored(max_pages=6, enough=9) == []
+    assert scored(clear="enough") == [10]
+    assert scored() == scored(refresh=True) == []
+    asyncio.run(api.give_feedback(any_db, "good", [f"{A}/1"]))
+    assert scored() == [10]
+    assert scored(listings=True) == [10]
+    assert scored({path: page for path, page in PAGES.items() if path != "/3"}, refresh=True) == [9]
+
+
+def test_a_budget_raised_in_steps_gives_the_scores_and_forecast_of_one_run(run, db, tmp_path):
+    web = api.GeneratedWeb("demo")
+
+    def crawl(db, budget):
+        options = {"encoder": False, "policy": "breadth", "concurrency": 1, "max_pages": budget}
+        return run("planets", web.start_url, db=db, transport=web.transport(), **options)[1]
+
+    at_once, (*_, in_steps) = crawl(tmp_path / "once.db", 20), [crawl(db, budget) for budget in (3, 11, 20)]
+    assert scores(db) == scores(tmp_path / "once.db")
+    assert (in_steps.on_topic, in_steps.forecast) == (at_once.on_topic, at_once.forecast)
+    assert at_once.forecast.requests == 20
 
 
 def test_enough_counts_what_export_writes(crawl, any_db):

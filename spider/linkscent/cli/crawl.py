@@ -117,8 +117,10 @@ def crawl(
     try:
         run(display.follow(crawling))
     except KeyboardInterrupt:
-        onward = resume if crawling.status.under_way else "run the same command again"
-        echo(f"Interrupted after {_tally(crawling.status)}. To go on: {onward}", "yellow")
+        if crawling.status.under_way:
+            echo(f"Interrupted after {_tally(crawling.status)}. To go on: {resume}", "yellow")
+        else:  # nothing has been counted yet
+            echo("Interrupted. To go on, run the same command again.", "yellow")
         raise Exit(INTERRUPTED) from None
     _conclude(crawling.status, db, display.best_url, resume, settings.has_secrets)
 

@@ -12,13 +12,14 @@ from linkscent.core.records import ON_TOPIC, OnProgress, Page, Reading, deferred
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.reader import read_all
-from linkscent.corpus.site_boilerplate import SiteBoilerplate
+from linkscent.corpus.site_boilerplate import SiteBoilerplate, SiteSamples
 from linkscent.parse.blocks import block_hash
 from linkscent.store import Store
 from linkscent.store.pages import PageScore
 from linkscent.text.minhash import NearDuplicates, Signature, text_signature
 from linkscent.text.passages import Passages
 
+SIGNED_AT_ONCE = 200
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
 
 
@@ -49,8 +50,45 @@ async def prune(db: Db) -> int:
         return await store.gone.clear()
 
 
+class _Signed(NamedTuple):
+    digest: str
+    on_site: frozenset[int]  # the blocks that its site repeated
+    left_out: frozenset[int]  # those of them that it has
+    signature: Signature
+
+
+class Signatures:
+    """Of pages' texts, without what their sites repeat. Keep one between calls of `select` to read only what is new."""
+
+    def __init__(self) -> None:
+        self._samples: SiteSamples = {}
+        self._signed: dict[str, _Signed] = {}
+
+    async def of(self, store: Store, pages: Sequence[PageScore]) -> list[Signature]:
+        boilerplate, signatures = SiteBoilerplate(store, self._samples), []
+        for first in range(0, len(pages), SIGNED_AT_ONCE):
+            async with store.transaction():
+                signatures += [await self._of(store, it, boilerplate) for it in pages[first : first + SIGNED_AT_ONCE]]
+        return signatures
+
+    async def _of(self, store: Store, page: PageScore, boilerplate: SiteBoilerplate) -> Signature:
+        on_site, known = await boilerplate.of_site(page.url), self._signed.get(page.url)
+        if known and (known.digest, known.on_site) == (page.digest, on_site):
+            return known.signature
+        text = await store.pages.text(page.url)
+        left_out = await boilerplate.repeated(page.url, text)
+        if known and (known.digest, known.left_out) == (page.digest, left_out):
+            signature = known.signature
+        else:
+            if left_out:
+                text = " ".join(block for block in text.split("\n\n") if block_hash(block) not in left_out)
+            signature = text_signature(text or page.title)
+        self._signed[page.url] = _Signed(page.digest, on_site, left_out, signature)
+        return signature
+
+
 class Selection(NamedTuple):
-    """The pages that are results. Every count of on-topic pages that a finished crawl shows is the size of one."""
+    """The pages that are results. Every count of on-topic pages that a crawl shows is the size of one."""
 
     ranking: list[PageScore]
     gone: bool
@@ -63,22 +101,23 @@ async def select(
     all_pages: bool = False,
     min_score: float | None = None,
     gone: bool = False,
-    signatures: dict[str, Signature] | None = None,
+    signatures: Signatures | None = None,
 ) -> Selection:
-    """Choose the pages of `read_pages`, without parsing any. `signatures` is a cache by URL, for repeated calls."""
+    """Choose the pages of `read_pages`, without parsing any. Outside a transaction, it takes several short ones."""
     if min_score is not None and not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
-    scoring = await store.crawls.scoring()
-    if not (all_pages or gone or scoring):
-        raise StoreError(
-            f"{store.location} holds no crawl, so there is no topic to choose pages by. --all lists every page."
-        )
-    verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
-    all_pages, threshold = all_pages or gone, threshold_of(scoring)
-    min_score = threshold if min_score is None else min_score
-    ranking = await (store.gone.ranking() if gone else store.pages.ranking(None if all_pages else min_score, verdicts))
+    async with store.transaction():
+        scoring = await store.crawls.scoring()
+        if not (all_pages or gone or scoring):
+            raise StoreError(
+                f"{store.location} holds no crawl, so there is no topic to choose pages by. --all lists every page."
+            )
+        verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
+        all_pages, threshold = all_pages or gone, threshold_of(scoring)
+        least = None if all_pages else threshold if min_score is None else min_score
+        ranking = await (store.gone.ranking() if gone else store.pages.ranking(least, verdicts))
     if not all_pages:
-        ranking = await _distinct(store, _one_for_each_canonical(ranking), {} if signatures is None else signatures)
+        ranking = await _distinct(store, _one_for_each_canonical(ranking), signatures or Signatures())
     return Selection(ranking, gone, Passages((scoring or {}).get("cues", {})).best, threshold)
 
 
@@ -95,7 +134,7 @@ async def results(
     stored = (store.gone if selection.gone else store.pages).stored([page.url for page in ranking])
     readings = (Reading(page.text) async for page in stored) if quick else read_all(store, stored, links=links)
     async with aclosing(readings):
-        for done, (url, score, title, _) in enumerate(ranking, 1):
+        for done, (url, score, title, *_) in enumerate(ranking, 1):
             reading = await anext(readings)
             progress("Reading pages", done, len(ranking))
             yield deferred_page(
@@ -103,16 +142,10 @@ async def results(
             )
 
 
-async def _distinct(store: Store, ranking: Sequence[PageScore], signatures: dict[str, Signature]) -> list[PageScore]:
+async def _distinct(store: Store, ranking: Sequence[PageScore], signatures: Signatures) -> list[PageScore]:
     """The best of each set of near-duplicates. What a site repeats on every page doesn't make two pages alike."""
-    boilerplate, duplicates = SiteBoilerplate(store), NearDuplicates()
-    for page in ranking:
-        if page.url not in signatures:
-            text = await store.pages.text(page.url)
-            if repeated := await boilerplate.repeated(page.url, text):
-                text = " ".join(block for block in text.split("\n\n") if block_hash(block) not in repeated)
-            signatures[page.url] = text_signature(text or page.title)
-    return [page for page in ranking if duplicates.is_new(signatures[page.url])]
+    duplicates, signed = NearDuplicates(), await signatures.of(store, ranking)
+    return [page for page, signature in zip(ranking, signed, strict=True) if duplicates.is_new(signature)]
 
 
 def _one_for_each_canonical(ranking: Sequence[PageScore]) -> list[PageScore]:

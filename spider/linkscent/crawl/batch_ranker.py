@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkscent.core.records import SITEMAP_ANCHOR, Document, Link, OnProgress, Page, Relevance, Request, quick_page
+from linkscent.core.records import SITEMAP_ANCHOR, Document, Link, Page, Relevance, Request, quick_page
 from linkscent.core.urls import origin_of, url_key
 from linkscent.crawl.budget import HarvestCounts
-from linkscent.crawl.final_scores import score_stored_pages
 from linkscent.crawl.outlinks import LinkingPage, OutlinkExtractor, queue_order
 from linkscent.crawl.pipeline import Documents
 from linkscent.crawl.scope import Scope
@@ -104,18 +103,13 @@ class BatchRanker:
         pages["reward"] = [WASTED if row.reward is None else row.reward for row in history]
         return pages
 
-    async def recount(self) -> None:
+    async def recount(self) -> int:
+        """Returns the number of stored pages that are finds by their latest scores."""
         harvest, ranker = self.scores.harvest, self.ranker
-        harvest.pages, harvest.on_topic = await self.state.count_pages(
-            ranker.relevance.threshold, WASTED, ranker.verdicts
+        harvest.pages, harvest.candidates, finds = await self.state.count_pages(
+            ranker.relevance.threshold, ranker.verdicts
         )
-
-    async def score_all(self, progress: OnProgress) -> dict[str, float]:
-        """Replace the scores that pages were given as they came, and return them. Call it in a transaction."""
-        scores = await score_stored_pages(self.state, self.ranker, progress)
-        self.scores.stored |= {url: scores[url] for url in self.scores.stored.keys() & scores.keys()}
-        self.scores.harvest.pages = len(scores)
-        return scores
+        return finds
 
     async def rerank_all(self) -> None:
         while self.policy.learns and (links := await self._next_in_turn()):
@@ -257,13 +251,17 @@ class ScoreTracker:
         self._urls.extend(row.url for row in history)
         self.stored |= {row.url: row.score for row in history if row.score is not None}
 
+    def replace(self, scores: Mapping[str, float]) -> None:
+        """All pages have been scored together."""
+        self.stored |= {url: scores[url] for url in self.stored.keys() & scores.keys()}
+
     def retract(self, entry: FrontierEntry) -> None:
         """A refresh has replaced or dropped this URL's page, if it had one."""
         if entry.relevance:
             self.stored.pop(entry.request.url, None)
             self.harvest.pages -= 1
-            was_counted = entry.relevance.score >= self._ranker.relevance.threshold and entry.reward != WASTED
-            self.harvest.on_topic -= self._ranker.verdicts.get(entry.request.url, was_counted)
+            was_counted = entry.relevance.score >= self._ranker.relevance.threshold
+            self.harvest.candidates -= self._ranker.verdicts.get(entry.request.url, was_counted)
 
     def update(self, new_urls: Sequence[str], revise_others: bool) -> dict[str, tuple[float, float]]:
         """Call it once the ranker has the new pages. Returns their scores and rewards, and others that have moved."""
@@ -278,9 +276,9 @@ class ScoreTracker:
             before = self.stored.get(url, -1)
             crossed = (score >= threshold) - (before >= threshold)  # 1 upward, -1 downward
             if url in ranker.verdicts:
-                harvest.on_topic += ranker.verdicts[url] and url in new
-            elif reward > WASTED:
-                harvest.on_topic += crossed
+                harvest.candidates += ranker.verdicts[url] and url in new
+            else:
+                harvest.candidates += crossed
             if url in new or crossed or abs(score - before) > SCORE_STEP:
                 changed[url] = score, reward
             harvest.finds += url in new and score >= threshold and reward > 0

@@ -38,9 +38,11 @@ class Budget:
 
 @dataclass
 class HarvestCounts:
+    """For the stop rules. The number of on-topic pages is `ResultCounter`'s to tell."""
+
     pages: int = 0
-    on_topic: int = 0  # a running count, which is put right whenever all pages are scored together
-    finds: int = 0  # goes up with each new on-topic page, and never down
+    candidates: int = 0  # the pages that reach the threshold or are marked good, duplicates among them
+    finds: int = 0  # goes up with each candidate that says something new, and never down
 
 
 @dataclass
@@ -55,7 +57,7 @@ class StopRules:
     patience: float = math.inf
 
     def __post_init__(self) -> None:
-        self._next_count_at = 0
+        self._next_count_at, self._duplicates = 0, 0
         self._finds, self._spent_at_last_find = self.harvest.finds, self.budget.spent
 
     def met(self, harvest_counts: bool = True) -> Stop | None:
@@ -64,7 +66,7 @@ class StopRules:
         if harvest.finds > self._finds:
             self._finds, self._spent_at_last_find = harvest.finds, budget.spent
         rules = {
-            Stop.ENOUGH: harvest_counts and harvest.on_topic >= self.enough and budget.spent >= self._next_count_at,
+            Stop.ENOUGH: harvest_counts and self._shortfall() <= 0 and budget.spent >= self._next_count_at,
             Stop.BUDGET: budget.remaining <= 0,
             Stop.ASKED: self.is_cancelled(),
             Stop.TIME: monotonic() >= self.deadline,
@@ -72,10 +74,17 @@ class StopRules:
         }
         return next((stop for stop, holds in rules.items() if holds), None)
 
+    def counted(self, results: int) -> None:
+        """`export` would now write so many pages. ENOUGH is met when later candidates could make up the rest."""
+        self._duplicates = self.harvest.candidates - results
+
+    def _shortfall(self) -> float:
+        return self.enough - (self.harvest.candidates - self._duplicates)
+
     def postpone_enough(self) -> None:
         """An exact count has fallen short. It reads all pages, so the next one waits until there are more."""
         self._next_count_at = self.budget.spent + 1 + int(RECOUNT_GROWTH * self.budget.spent)
 
     def finds_wanted(self) -> int:
         """How many more on-topic pages it would take to stop the crawl, at least 1."""
-        return int(max(1, min(self.enough - self.harvest.on_topic, self.budget.limit)))
+        return int(max(1, min(self._shortfall(), self.budget.limit)))

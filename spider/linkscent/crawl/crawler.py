@@ -15,7 +15,6 @@ from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements
-from linkscent.corpus.results import select
 from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.cookie_redirects import CookieRedirects
@@ -23,7 +22,7 @@ from linkscent.crawl.downloader import Downloader
 from linkscent.crawl.encoder_choice import FIRST_PAGES, EncoderChoice, LanguageVote
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
-from linkscent.crawl.final_scores import MAX_GROUP
+from linkscent.crawl.final_scores import MAX_GROUP, final_scores
 from linkscent.crawl.forecast import Forecast, forecast
 from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS, OutageDetector
 from linkscent.crawl.parse_queue import WITHOUT_SCRIPT, ParseQueue, ResponseParser, batch_size
@@ -32,6 +31,7 @@ from linkscent.crawl.plan import CrawlPlan
 from linkscent.crawl.politeness import Politeness
 from linkscent.crawl.renderer import LazyBrowser, Renderer
 from linkscent.crawl.request_log import RequestLog
+from linkscent.crawl.result_counter import ResultCounter
 from linkscent.crawl.resume import follow_seed, is_good_sitemap, prepare_frontier, scoring_basis
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.scope import Scope
@@ -82,7 +82,7 @@ class Crawler:
         self._settings = plan.settings.model_copy(update={"refresh": False}) if status.under_way else plan.settings
         self._notify: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
         self._language, self._chose_for_foreign = LanguageVote(plan.settings.phrase), False
-        self._scope = Scope(plan.settings)
+        self._scope, self._results = Scope(plan.settings), ResultCounter(store, status)
         self._budget = Budget(plan.settings.max_pages, plan.settings.max_per_host)
         self._politeness = Politeness(store.origins, plan.settings.delay)
         downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
@@ -135,11 +135,13 @@ class Crawler:
 
         engine = await self._make_engine(scheduler, batch_ranker, concurrency, size)
         if settings.enough:
-            await self._score_all(batch_ranker)
+            rules.counted(len(await self._score_all(batch_ranker)))
+        else:
+            await self._results.count()
         self._report(batch_ranker)
         try:
             while True:
-                async with aclosing(engine.run()) as turns:
+                async with self._results, aclosing(engine.run()) as turns:
                     async for pages in turns:
                         self._report(batch_ranker)
                         if pages:
@@ -152,12 +154,22 @@ class Crawler:
                 results = await self._score_all(batch_ranker)
                 if engine.stop is not Stop.ENOUGH or len(results) >= enough:
                     break
+                rules.counted(len(results))
                 rules.postpone_enough()
         except asyncio.CancelledError:
-            if self._status.pages <= MAX_GROUP:  # more would keep Ctrl-C waiting
-                await self._score_all(batch_ranker)
+            await self._end_early(batch_ranker)
+            raise
+        except GeneratorExit:
+            if self._status.is_closing:  # otherwise it was only dropped, and the event loop may be shutting down
+                await self._end_early(batch_ranker)
             raise
         await self._conclude(engine.stop, scheduler, results)
+
+    async def _end_early(self, batch_ranker: BatchRanker) -> None:
+        if self._status.pages <= MAX_GROUP:  # more would keep Ctrl-C waiting
+            await self._score_all(batch_ranker)
+        else:
+            await self._results.count()
 
     async def _vote_on_language(self) -> None:
         """From the stored text, since that of a yielded page costs a thorough reading."""
@@ -283,7 +295,7 @@ class Crawler:
     def _report(self, batch_ranker: BatchRanker) -> None:
         status, harvest, refreshed = self._status, batch_ranker.scores.harvest, self._log.refreshed
         status.under_way = True
-        status.requests, status.pages, status.on_topic = self._budget.spent, harvest.pages, harvest.on_topic
+        status.requests, status.pages = self._budget.spent, harvest.pages
         status.unchanged, status.changed, status.dropped = (refreshed[it] for it in ("unchanged", "changed", "dropped"))
         status.recent_scores, status.failing = batch_ranker.scores.stored, self._politeness.backoff.causes()
 
@@ -298,10 +310,10 @@ class Crawler:
     async def _score_all(self, batch_ranker: BatchRanker) -> dict[str, float]:
         """Returns the score of each page that `export` would now write."""
         async with self._store.transaction(alone=True):
-            scores = await batch_ranker.score_all(self._progress)
-        async with self._store.transaction():
-            results = {page.url: page.score or 0 for page in (await select(self._store)).ranking}
-        batch_ranker.scores.harvest.on_topic = len(results)
+            scores = await final_scores(self._store, self._id, batch_ranker.ranker, self._progress)
+            batch_ranker.scores.replace(scores)
+            await batch_ranker.recount()
+        results = await self._results.count()
         self._report(batch_ranker)
         self._status.recent_scores = scores
         return results

@@ -195,6 +195,7 @@ class DistributedEngine(Engine):
     def share(self, store: Store, batch_ranker: BatchRanker, lease_seconds: float) -> None:
         self._store, self._batch_ranker, self._lease_seconds = store, batch_ranker, lease_seconds
         self._count_at = self._look_at = 0.0
+        self._other_finds = math.inf  # the stored finds that the harvest left out, at the last count
         self._waiting: frozenset[int | str] = frozenset()  # the numbers and URLs that were waiting at the last look
 
     async def _collect_responses(self) -> None:
@@ -220,9 +221,9 @@ class DistributedEngine(Engine):
 
     async def _recount(self) -> None:
         began, harvest = monotonic(), self._batch_ranker.scores.harvest
-        before = harvest.on_topic
-        await self._batch_ranker.recount()
-        harvest.finds += max(harvest.on_topic - before, 0)
+        others = await self._batch_ranker.recount() - harvest.finds
+        harvest.finds += int(max(others - self._other_finds, 0))
+        self._other_finds = min(others, self._other_finds)
         self._count_at = began + max(1, (monotonic() - began) / COUNTING_SHARE)
 
     async def _take_over(self) -> None:

@@ -1,5 +1,6 @@
 """What happens to a batch of responses: they are parsed, checked for an outage, recorded, and ranked."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -35,8 +36,17 @@ class Pipeline:
             documents = await self.log.record(await self.outages.screen(responses))
             stored = {page.url: page async for page in self.parser.pages.stored(list(documents))}
             await self.outages.review()
-        pages = await self.rank(documents) if documents else []
+        pages = await self._rank_to_the_end(documents) if documents else []
         return [with_reading(page, partial(read_alone, stored[page.url])) for page in pages]
+
+    async def _rank_to_the_end(self, documents: Documents) -> list[Page]:
+        """Even after Ctrl-C, so that every stored page has a part in the final scores."""
+        ranking = asyncio.ensure_future(self.rank(documents))
+        try:
+            return await asyncio.shield(ranking)
+        except asyncio.CancelledError:
+            await ranking
+            raise
 
     async def flush(self) -> None:
         """No more responses will come, so decide on those that are held back. Any that stand are queued again."""

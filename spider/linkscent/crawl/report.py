@@ -9,11 +9,10 @@ from linkscent.core.database_url import Db
 from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.feedback import Judgements
-from linkscent.corpus.results import results, select
+from linkscent.corpus.results import Signatures, results, select
 from linkscent.crawl.explanation import PathStep, link_path, path_step
 from linkscent.crawl.saved_settings import read_saved_settings
 from linkscent.store import Store
-from linkscent.text.minhash import Signature
 
 CURVE_POINTS = 200
 
@@ -43,11 +42,10 @@ class Overview:
 async def overview(db: Db, *, limit: int = 20, all_pages: bool = False) -> Overview:
     """Sum up the crawl in `db`, even while it runs. It lists `limit` pages, which with `all_pages` may be off topic."""
     async with Store(db) as store, store.transaction():
-        return await read_overview(store, limit, all_pages, {})
+        return await read_overview(store, limit, all_pages, Signatures())
 
 
-async def read_overview(store: Store, limit: int, all_pages: bool, signatures: dict[str, Signature]) -> Overview:
-    """`signatures` is the cache of `select`."""
+async def read_overview(store: Store, limit: int, all_pages: bool, signatures: Signatures) -> Overview:
     count, scoring = (await store.pages.edition())[0], await store.crawls.scoring()
     if not scoring:
         return Overview(count)

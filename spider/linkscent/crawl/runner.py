@@ -123,8 +123,9 @@ def crawl_with(
 class Crawl:
     """A crawl, as an async iterator of each `Page` that it stores. Its `status` is a `Status`.
 
-    If you may leave the loop early, use it in `async with`, which closes the database at once. A page's stored score
-    may still be revised after the page was yielded. A crawl that ends with no page stored raises `CrawlError`.
+    If you may leave the loop early, use it in `async with`, which then scores the pages together and closes the
+    database. A page's stored score may still be revised after the page was yielded. A crawl that ends with no page
+    stored raises `CrawlError`.
     """
 
     def __init__(self, run: "_CrawlTask") -> None:
@@ -148,6 +149,7 @@ class Crawl:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self.status.is_closing = True
         await self._pages.aclose()
 
 

@@ -23,10 +23,11 @@ class Stop(StrEnum):
 class Status:
     """How a crawl stands. It is kept up to date while the crawl runs.
 
-    `requests`, `pages` and `on_topic` include earlier runs. `on_topic` is a running count, and at the end it is the
-    number of pages that `export` writes. `threshold` is the score from which a page is on topic. `unchanged`,
-    `changed` and `dropped` count what this run's refresh found. `notes` has messages for the user, and `failing` has
-    the cause for each site that is being left alone for now.
+    `requests`, `pages` and `on_topic` include earlier runs. `on_topic` is the number of pages that `export` writes.
+    While the crawl runs it is counted twice a second, or less often once that takes over 5% of the time. `threshold`
+    is the score from which a page is on topic. `unchanged`, `changed` and `dropped` count what this run's refresh
+    found. `notes` has messages for the user, and `failing` has the cause for each site that is being left alone for
+    now.
 
     At the end, `stop` says why the crawl stopped, and `problems` has the cause for each site or seed that gave less
     than it might have. `forecast` estimates what going on would find. It is None if no link is left, if seeds or a
@@ -44,6 +45,7 @@ class Status:
     recent_scores: dict[str, float] = field(default_factory=dict, repr=False)  # the latest; at the end, all
     under_way: bool = False  # it has the database, and has caught up with what that holds
     asked_to_stop: bool = False
+    is_closing: bool = field(default=False, repr=False)  # its `async with` block has been left
     stop: Stop | None = None
     forecast: Forecast | None = None
     notes: list[str] = field(default_factory=list)

@@ -27,6 +27,7 @@ class PageScore(NamedTuple):
     score: float | None
     title: str
     canonical: str
+    digest: str
 
 
 class StoredPage(NamedTuple):
@@ -165,7 +166,7 @@ class Pages(_PageCopies):
         rows = await self._database.rows(
             f"""SELECT * FROM (
                 SELECT url, CASE WHEN url IN {ANY_OF} THEN 1.0 WHEN url IN {ANY_OF} THEN 0.0 ELSE score END AS standing,
-                title, canonical FROM pages LEFT JOIN frontier USING (url)
+                title, canonical, digest FROM pages LEFT JOIN frontier USING (url)
             ) AS scored WHERE coalesce(standing, -1) >= ? ORDER BY standing DESC NULLS LAST, url""",
             *(good, bad, -1.0 if min_score is None else min_score),
         )
@@ -221,7 +222,7 @@ class GonePages(_PageCopies):
 
     async def ranking(self) -> list[PageScore]:
         """Best first, by the scores that they had."""
-        sql = "SELECT url, score, title, '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
+        sql = "SELECT url, score, title, '', '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
         return list(map(PageScore._make, await self._database.rows(sql)))
 
     async def clear(self) -> int:

@@ -67,15 +67,19 @@ class RankerState(Table):
         stored = await self._database.value("SELECT score_explanation FROM frontier WHERE url = ?", url)
         return ScoreExplanation(*json.loads(stored)) if stored else ScoreExplanation({}, [])
 
-    async def count_pages(self, threshold: float, reward_over: float, verdicts: Mapping[str, bool]) -> tuple[int, int]:
-        """All of them, and roughly those on topic: the reward stands in for the export's test of duplicates."""
-        [(pages, on_topic)] = await self._database.rows(
-            f"""SELECT count(score), count(score) FILTER (
-                WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? AND reward > ? END)
-            FROM frontier""",
-            *(Listed(verdicts), Listed(url for url in verdicts if verdicts[url]), threshold, reward_over),
+    async def count_pages(self, threshold: float, verdicts: Mapping[str, bool]) -> tuple[int, int, int]:
+        """The fields of `HarvestCounts`: the scored pages, the candidates and the finds."""
+        [(pages, candidates, finds)] = await self._database.rows(
+            f"""SELECT count(score),
+            count(score) FILTER (WHERE CASE WHEN url IN {ANY_OF} THEN url IN {ANY_OF} ELSE score >= ? END),
+            count(score) FILTER (WHERE score >= ? AND reward > 0) FROM frontier""",
+            *(Listed(verdicts), Listed(url for url in verdicts if verdicts[url]), threshold, threshold),
         )
-        return pages, on_topic
+        return pages, candidates, finds
+
+    async def final_scores(self) -> dict[str, float]:
+        """Those that have stood since all pages were last scored together."""
+        return dict(await self._database.rows("SELECT url, score FROM frontier WHERE score_explanation IS NOT NULL"))
 
     async def add_history(self, last_number: int, pages: Sequence[tuple[str, bytes]]) -> None:
         """Pairs of URL and features, numbered up to `last_number`."""

@@ -11,9 +11,9 @@ import httpx2
 from linkscent import api
 from linkscent.core.database_url import Location
 from linkscent.core.settings import Validated, crawl_settings
+from linkscent.corpus.results import Signatures
 from linkscent.crawl.report import read_overview
 from linkscent.store import Store, database_exists
-from linkscent.text.minhash import Signature
 from linkscent.ui import schemas
 
 SHUTDOWN_SECONDS = 3
@@ -120,7 +120,7 @@ class Handlers:
         self._crawl_thread = CrawlThread(self._write_lock)
         self._collection = api.Collection(db, self._set_stage)
         self._linker: tuple[object, api.Linker] | None = None  # with the version of the pages that it was loaded for
-        self._signatures: tuple[object, dict[str, Signature]] = None, {}  # likewise
+        self._signatures = Signatures()
 
     async def check_database(self) -> None:
         """Raise unless the database can be opened, or a crawl could create it."""
@@ -236,11 +236,7 @@ class Handlers:
         if not await self._has_database():
             return api.Overview(0)
         async with Store(self._db) as store, store.transaction():
-            # While a crawl runs, each poll reads only the pages that are new.
-            version = "running" if self._crawl_thread.running else await store.pages.edition()
-            if self._signatures[0] != version:
-                self._signatures = version, {}
-            return await read_overview(store, limit, all_pages, self._signatures[1])
+            return await read_overview(store, limit, all_pages, self._signatures)
 
     async def _encoder_folder(self) -> object:
         """No form can name a file, so the folder comes from the settings file or from the last run, if at all."""
