@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from linkscent.core.arrays import Floats, largest, unit_length
 from linkscent.core.records import Document
@@ -29,7 +30,7 @@ OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "meanin
 MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
-TRIED_CHAPTERS, FOUND_BY_WORDS = 3, 3
+TRIED_CHAPTERS, FOUND_BY_WORDS = 3, 6
 CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1, 0.5  # in log odds, since the best of many chapters fits by chance too
 # An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
 IN_PASSING, SUBJECT = 0.15, 0.45
@@ -89,7 +90,8 @@ def encoder_applies(query: Query, pages: PageFeatures) -> bool:
     if not query.encoder:
         return False
     if query.encoder.is_multilingual:  # where the phrase's own words find pages, they judge better than it does
-        return bool(np.count_nonzero(own_log_odds(query, pages, with_encoder=False) > 0) < FOUND_BY_WORDS)
+        found = expit(own_log_odds(query, pages, with_encoder=False)) >= query.weights.threshold
+        return bool(np.count_nonzero(found) < FOUND_BY_WORDS)
     return not query.encoder.is_english_only or bool(pages["english"] @ (pages["page_words"] + 0.01) >= 0)
 
 
@@ -118,7 +120,9 @@ def _use_best_chapter(query: Query, document: Document, page: PageFeatures) -> N
     matches = [query.word_match(terms(page_text(part))) + query.word_match(terms(part.title)) for part in parts]
     if tried := [parts[at] for at in largest(np.array(matches), TRIED_CHAPTERS)]:
         rows = _text_features(query, tried)
-        odds = own_log_odds(query, np.concatenate([page, rows]), encoder_applies(query, page))
+        # The choice is stored, so the multilingual encoder, which the words may take over from, has no say in it.
+        with_encoder = bool(query.encoder and not query.encoder.is_multilingual and encoder_applies(query, page))
+        odds = own_log_odds(query, np.concatenate([page, rows]), with_encoder)
         best = int(odds[1:].argmax())
         if odds[1 + best] > max(odds[0] + CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS):
             names = [name for name, *_ in _text_columns(query)]
