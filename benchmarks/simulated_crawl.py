@@ -1,5 +1,6 @@
 """A crawl in memory, on the crawler's own ranker, that records what there is to learn from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,9 +55,14 @@ def draw_examples(task: Task, rng: np.random.Generator) -> list[int]:
 
 
 def crawl(
-    web: TrainingWeb, task: Task, ranker: Ranker, unavailable: list[int], rng: np.random.Generator | None = None
+    web: TrainingWeb,
+    task: Task,
+    ranker: Ranker,
+    unavailable: list[int],
+    rng: np.random.Generator | None = None,
+    watch: Callable[[np.ndarray, np.ndarray], None] = lambda fetched, waiting: None,
 ) -> Record:
-    """With `rng`, it records some of its choices."""
+    """With `rng`, it records some of its choices. After each page, `watch` is given the priorities of the URLs."""
     query = ranker.query
     links, priorities = np.zeros(len(web), ranker.dtype["link"]), np.full(len(web), -np.inf)
     taken, depths = np.zeros(len(web), bool), np.zeros(len(web), int)
@@ -87,6 +93,7 @@ def crawl(
             targets = np.union1d(targets, queued[np.argsort(-priorities[queued])[:RERANKED]])
         priorities[targets] = ranker.feature_matrix(links[targets]) @ ranker.weights
         queued = queued[np.argsort(-priorities[queued], kind="stable")]
+        watch(priorities[order], np.append(priorities[in_flight], priorities[queued]))
         if rng and len(queued) > 1 and (len(order) <= OPENING or rng.random() < RECORDED_SHARE):
             choices.append(_choice(web, task.wanted & ~taken, ranker, links, queued, rng))
         for best in queued[: max(IN_FLIGHT - len(in_flight), 0)].tolist():

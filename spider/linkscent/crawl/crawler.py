@@ -42,7 +42,7 @@ from linkscent.model.factor_model import Model
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.tag_tree import PageCounts
 from linkscent.ranking.feedback import MAX_MARKED_PAGES
-from linkscent.ranking.policies import make_policy
+from linkscent.ranking.policies import Policy, make_policy
 from linkscent.ranking.ranker import Ranker
 from linkscent.ranking.relevance import ExamplePage
 from linkscent.store import Store
@@ -163,7 +163,8 @@ class Crawler:
             if self._status.is_closing:  # otherwise it was only dropped, and the event loop may be shutting down
                 await self._end_early(batch_ranker)
             raise
-        await self._conclude(engine.stop, scheduler, results)
+        self._status.forecast = await self._forecast(engine.stop, results, batch_ranker.policy)
+        await self._conclude(engine.stop, scheduler)
 
     async def _end_early(self, batch_ranker: BatchRanker) -> None:
         if self._status.pages <= MAX_GROUP:  # more would keep Ctrl-C waiting
@@ -318,15 +319,21 @@ class Crawler:
         self._status.recent_scores = scores
         return results
 
-    async def _forecast(self, results: Mapping[str, float]) -> Forecast | None:
+    async def _forecast(self, stop: Stop | None, results: Mapping[str, float], policy: Policy) -> Forecast | None:
         waiting = await self._store.frontier.best(closed_origins=self._politeness.backoff.backed_off())
-        if not waiting or waiting.kind >= RequestKind.REFRESH:
+        if stop in (Stop.FRONTIER, Stop.FAILING_HOSTS) or not waiting or waiting.kind >= RequestKind.REFRESH:
             return None
-        return forecast([results.get(url, 0) for url in await self._store.requests.urls(self._id)])
+        state, urls = self._store.ranker_state, await self._store.requests.urls(self._id)
+        # Another policy's priorities needn't say how likely a page is to be on topic.
+        priorities, new_links = await state.chosen_priorities() if policy.learns else {}, await state.new_link_counts()
+        return forecast(
+            [results.get(url, 0) for url in urls],
+            [priorities.get(url, math.nan) for url in urls],
+            [new_links.get(url, 0) for url in urls],
+            await state.best_priorities(len(urls)),
+        )
 
-    async def _conclude(self, stop: Stop | None, scheduler: Scheduler, results: Mapping[str, float]) -> None:
-        if stop not in (Stop.FRONTIER, Stop.FAILING_HOSTS):
-            self._status.forecast = await self._forecast(results)
+    async def _conclude(self, stop: Stop | None, scheduler: Scheduler) -> None:
         # An outage is listed first, and also takes the place of its origin's other problems.
         problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages
         for seed in self._settings.starts:

@@ -1,6 +1,7 @@
 """What the ranker has worked out: scores, rewards, priorities, and the features that they came from."""
 
 import json
+import math
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -122,6 +123,24 @@ class RankerState(Table):
     async def best_links(self, limit: int) -> list[QueuedLink]:
         rows = await self._database.rows(f"{_QUEUED_LINKS} ORDER BY priority DESC LIMIT ?", limit)
         return list(map(QueuedLink._make, rows))
+
+    async def best_priorities(self, limit: int) -> list[float]:
+        sql = f"SELECT priority FROM ({_QUEUED_LINKS} ORDER BY priority DESC LIMIT ?) AS best ORDER BY priority DESC"
+        return await self._database.column(sql, limit)
+
+    async def chosen_priorities(self) -> dict[str, float]:
+        """Those that the links had when they were requested."""
+        sql = f"""SELECT url, priority FROM frontier
+        WHERE state = 'done' AND length(link_features) > 0 AND kind = {RequestKind.LINK}"""
+        return dict(await self._database.rows(sql))
+
+    async def new_link_counts(self) -> dict[str, float]:
+        """How many URLs each one added to the frontier. The parent of a sitemap that waits has no known limit."""
+        rows = await self._database.rows(
+            """SELECT parent, count(*), count(*) FILTER (WHERE sitemap AND state = 'queued') FROM frontier
+            WHERE parent IS NOT NULL GROUP BY parent"""
+        )
+        return {parent: math.inf if sitemaps else count for parent, count, sitemaps in rows}
 
     async def links_after(self, after_id: int, limit: int) -> list[QueuedLink]:
         """In the order found."""
