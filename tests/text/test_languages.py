@@ -1,6 +1,7 @@
 """The choice of an encoder by language. A tiny random network on a loopback hub stands in for the multilingual one."""
 
 import asyncio
+import copy
 import json
 import math
 import socket
@@ -8,13 +9,22 @@ from hashlib import sha256
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from helpers import BIRDS, fan, html, query, site
 from linkscent import api
+from linkscent.core.records import RawPage
 from linkscent.crawl import encoder_choice
 from linkscent.crawl.encoder_choice import LanguageVote
+from linkscent.parse.document import parse
+from linkscent.ranking import page_shape
+from linkscent.ranking.link_features import extract_link_features
+from linkscent.ranking.links import LinkBatch, SourcePage
+from linkscent.ranking.page_features import FOUND_BY_WORDS, encoder_applies, extract_page_features, own_log_odds
+from linkscent.ranking.query import Query
+from linkscent.ranking.weights import Mode
 from linkscent.text.bert import HEAD_SIZE, Bert
-from linkscent.text.encoder import MULTILINGUAL, TOKENIZER, WEIGHTS
+from linkscent.text.encoder import MULTILINGUAL, TOKENIZER, WEIGHTS, MultilingualEncoder
 from linkscent.text.hub import Checksum
 
 A = "https://a.example"
@@ -102,6 +112,41 @@ def files():
         "model": {"type": "WordLevel", "vocab": {word: at for at, word in enumerate(WORDS)}, "unk_token": "[UNK]"},
     }
     return {TOKENIZER: json.dumps(tokenizer).encode(), WEIGHTS: safetensors(network(384))}
+
+
+@pytest.fixture(scope="module")
+def queries(files, model, tmp_path_factory):
+    """Without the encoder, and with it."""
+    folder = tmp_path_factory.mktemp("encoder")
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return Query("Eulen", model), Query("Eulen", model, MultilingualEncoder(folder))
+
+
+def test_the_words_take_over_once_they_find_enough_pages_at_the_threshold_of_the_export(queries):
+    _, default = queries
+    pages = extract_page_features(default, [parse(RawPage(f"{A}/", html("Page", FRENCH).encode()))] * FOUND_BY_WORDS)
+    [weight] = default.weights.of(Mode(with_encoder=False), "page", ["page_words"])
+    pages["page_words"] += (logit(default.weights.threshold) + 0.01 - own_log_odds(default, pages, False)) / weight
+    assert not encoder_applies(default, pages)
+    pages["page_words"][0] -= 0.02 / weight
+    assert encoder_applies(default, pages)
+
+
+def test_what_the_words_go_on_with_does_not_depend_on_the_encoder(queries):
+    chapters = f"<h2>Eins</h2><p>{FRENCH * 100}</p><h2>Zwei</h2><p>{'Adler jagen. ' * 60}</p>"
+    markup = html("Page", chapters, [("/a", "Eulen"), ("/b", "Adler")])
+    document, found = parse(RawPage(f"{A}/", markup.encode())), []
+    for one in queries:
+        if one.encoder:  # so that it prefers the last chapter, which lacks the phrase's word
+            one = copy.copy(one)
+            vectors = extract_page_features(one, page_shape.chapters(document))["vector"]
+            one.vectors = np.linalg.lstsq(vectors, 5 * np.eye(len(vectors))[-1])[0][None]
+        pages = extract_page_features(one, [document])
+        links = extract_link_features(LinkBatch(one, [SourcePage(document, document.links, 0)], pages))
+        found.append((pages["by_chapter"].tolist(), links["match"].tolist()))
+    assert found[0] == found[1]
+    assert links["vector"].any()
 
 
 @pytest.fixture

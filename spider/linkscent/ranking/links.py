@@ -69,7 +69,9 @@ class LinkBatch:
     def __init__(self, query: Query, sources: Sequence[SourcePage], pages: PageFeatures, encode: bool = True) -> None:
         """`pages` has a row for each source. Without `encode`, the sentence encoder isn't used."""
         self.query, self._sources, self._pages = query, sources, pages
-        self.is_encoded = encode and query.encoder is not None
+        self._encoder = query.encoder if encode else None
+        # Whether "match" is by meaning. It is stored, so it would outlast the multilingual encoder's use.
+        self.is_encoded = self._encoder is not None and not self._encoder.is_multilingual
         self._owners = np.repeat(np.arange(len(sources)), [len(source.links) for source in sources])
         self.links = [link for source in sources for link in source.links]
         self.urls = [link.url for link in self.links]
@@ -145,7 +147,7 @@ class LinkBatch:
         count, query = len(self.links), self.query
         vectors = np.zeros((count, query.dimensions), np.int8)
         anchor_cosines, heading_cosines = np.zeros((2, count), np.float32)
-        if not self.is_encoded:
+        if not self._encoder:
             return _Encodings(vectors, anchor_cosines, heading_cosines)
         order = np.lexsort((-self.word_scores - self["in_content"] / 30, self._owners))
         rows = order[np.arange(count) - np.searchsorted(self._owners, self._owners) < MAX_ENCODED_LINKS]
