@@ -12,7 +12,7 @@ from linkscent.ranking.query import Query
 from linkscent.ranking.relevance import PhraseRelevance, Scores
 from linkscent.ranking.weights import Mode
 
-UNRELATED_COSINE = 0.17  # the mean that benchmarks/align_encoder.py prints
+UNRELATED_MULTILINGUAL_COSINE = 0.17  # the mean that benchmarks/align_encoder.py prints
 FARTHEST_SHARE = 0.1  # of a crawl's pages, which are taken to be off topic
 
 
@@ -29,7 +29,7 @@ class MultilingualRelevance(PhraseRelevance):
         """Nearness that all pages share, as when the phrase names the whole site's subject, doesn't count."""
         shared = float(np.quantile(crawled["meaning"], FARTHEST_SHARE)) if len(crawled) else 0
         [weight] = self._query.weights.of(Mode(with_encoder=True), "page", ["meaning"])
-        return super().log_odds(pages, crawled) - float(weight) * max(shared - UNRELATED_COSINE, 0)
+        return super().log_odds(pages, crawled) - float(weight) * max(shared - UNRELATED_MULTILINGUAL_COSINE, 0)
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         words = self._by_words.score(pages, graph)
