@@ -1,9 +1,15 @@
+import asyncio
+
 import pytest
 
 from helpers import BIRDS, BREAD, TRAINS
-from linkscent.core.records import Document, RawPage
+from linkscent import api
+from linkscent.core.records import Document, Heading, RawPage
 from linkscent.parse.document import parse
+from linkscent.ranking.page_features import OWN_FEATURES, extract_page_features
 from linkscent.ranking.page_shape import chapters, is_listing, link_share
+from linkscent.ranking.query import Query
+from linkscent.ranking.weights import Mode, Weights
 from linkscent.text.passages import Passages
 
 
@@ -48,3 +54,14 @@ def test_a_long_page_has_its_chapter_and_a_passage_from_it(paragraphs):
 def test_a_long_page_without_headings_is_cut_into_parts(length):
     parts = chapters(Document("https://a.example/", "", "x" * length))
     assert sum(len(part.text) for part in parts) == (length if length >= 10_000 else 0)
+
+
+@pytest.mark.parametrize(("page", "chapter", "is_used"), [(-2, 0.3, True), (-2, -0.3, False), (-0.8, 0.3, False)])
+def test_a_chapter_stands_for_its_page_if_it_is_likely_on_topic_and_far_ahead(page, chapter, is_used):
+    # Only the chapter opens with the word, so the two numbers are their log odds.
+    table = {name: [0, 0] for name in OWN_FEATURES} | {"bias": [page] * 2, "opening_words": [chapter - page] * 2}
+    query = Query("owls", asyncio.run(api.load_model(None)), weights=Weights(0.3, {str(Mode(False)): {"page": table}}))
+    filler = f"{TRAINS}\n\n" * 50
+    headings = Heading(2, "Birds", "", len(filler)), Heading(2, "More", "", len(filler + BIRDS * 8))
+    long_page = Document("https://a.example/", "Trains", filler + BIRDS * 8 + filler, headings=headings)
+    assert extract_page_features(query, [long_page])["by_chapter"].tolist() == [is_used]

@@ -30,8 +30,8 @@ OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "meanin
 MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
-TRIED_CHAPTERS, FOUND_BY_WORDS = 3, 6
-CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1, 0.5  # in log odds, since the best of many chapters fits by chance too
+TRIED_CHAPTERS, FOUND_BY_WORDS = 2, 6
+CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1.25, 0  # in log odds, since the best of many chapters fits by chance too
 # An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
 IN_PASSING, SUBJECT = 0.15, 0.45
 _IS_DATE = np.zeros(hashes.BUCKETS, bool)
