@@ -54,7 +54,7 @@ def test_a_kill_at_any_step_is_undone_by_the_next_run(tmp_path, before):
 
 def test_a_failure_among_the_moves_puts_the_earlier_files_back(tmp_path, monkeypatch):
     write_notes(tmp_path, before := {"a": "old", "b": "old"})
-    monkeypatch.setattr("linkscent.core.outputs._flush", lambda path: path.name == "b" and 1 / 0)
+    monkeypatch.setattr("linkscent.core.outputs.flush", lambda path: path.name == "b" and 1 / 0)
     with pytest.raises(ZeroDivisionError), whole_folder(tmp_path, lambda folder: None) as draft:
         write_notes(draft, {"a": "new", "b": "new"})
     assert contents(tmp_path) == before

@@ -45,7 +45,7 @@ def whole_file(path: Path) -> Iterator[Path]:
     real = Path(os.path.realpath(path))
     with scratch_folder(real.parent) as scratch:
         yield (draft := scratch / path.name)
-        _flush(draft)
+        flush(draft)
         draft.replace(real)
 
 
@@ -114,7 +114,7 @@ def _move_in(scratch: Path) -> None:
     (scratch / "names").rename(scratch / _JOURNAL)
     for name in names:
         if os.path.lexists(folder / name):
-            _flush(scratch / _NEW / name)
+            flush(scratch / _NEW / name)
             (folder / name).rename(scratch / _OLD / name)
         (scratch / _NEW / name).rename(folder / name)
     (scratch / _JOURNAL).unlink()
@@ -133,6 +133,6 @@ def _roll_back(scratch: Path) -> None:
     journal.unlink()
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())

@@ -81,6 +81,13 @@ def as_fields(table: Mapping[str, object]) -> dict[str, object]:
     return {key.lower().replace("-", "_"): value for key, value in table.items()}
 
 
+def url_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"'{pattern}' is no regular expression ({error}). Write it like '\\.pdf$'") from None
+
+
 class Header(NamedTuple):
     """One of the user's request headers. Any may be a secret, so it has one origin, and no message shows its value."""
 
@@ -180,10 +187,7 @@ class CrawlSettings(Validated):
     @classmethod
     def _patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
         for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except (re.error, OverflowError, RecursionError) as error:
-                raise ValueError(f"'{pattern}' is no regular expression ({error}). Write it like '\\.pdf$'") from None
+            url_pattern(pattern)
         return patterns
 
     @field_validator("proxy")
