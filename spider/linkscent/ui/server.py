@@ -1,8 +1,10 @@
 """The HTTP server: it listens on loopback, serves the static files, and passes each action to its handler."""
 
 import asyncio
+import hashlib
 import json
 import mimetypes
+import os
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,7 +22,8 @@ from starlette.staticfiles import StaticFiles
 from linkscent.api import LinkscentError, SettingsError
 from linkscent.core.database_url import Location
 from linkscent.ui.guard import LOGIN_PATH, AccessGuard
-from linkscent.ui.handlers import ACTIONS, Handlers
+from linkscent.ui.handlers import ACTIONS
+from linkscent.ui.workspace import Workspace
 
 DEFAULT_PORT = 8765
 # Windows takes these from its registry, where other programs leave types that a browser refuses.
@@ -41,8 +44,8 @@ class Server:
         transport: httpx2.AsyncBaseTransport | None = None,
         form_defaults: Mapping[str, object] | None = None,
     ) -> None:
-        self._handlers = Handlers(db, config, transport, form_defaults or {})
-        asyncio.run(self._handlers.check_database())
+        self._workspace = Workspace(db, config, transport, form_defaults or {})
+        asyncio.run(self._workspace.check_database())
         self._socket = _listen(port)
         # asyncio doesn't set this for a socket from `create_server`, and each response would wait for a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -73,14 +76,16 @@ class Server:
             try:
                 self._server.run([self._socket])
             finally:
-                self._handlers.close()
+                self._workspace.close()
 
     def stop(self) -> None:
         self._server.should_exit = True
 
     async def _log_in(self, _: Request) -> Response:
-        """The guard has accepted one of the two tokens."""
-        return _json({"token": self._guard.access_token})
+        """The guard has accepted one of the two tokens. The page keeps its forms for each database apart."""
+        db = self._workspace.db
+        database = hashlib.sha256(os.fsencode(db.resolve() if isinstance(db, Path) else str(db))).hexdigest()
+        return _json({"token": self._guard.access_token, "database": database})
 
     async def _run_action(self, request: Request) -> Response:
         if (name := request.path_params["action"]) not in ACTIONS:
@@ -91,7 +96,7 @@ class Server:
             return _json({"error": "The request is not valid JSON."}, 400)
         try:
             # In a thread with a loop of its own, so that the page can poll for progress meanwhile.
-            return _json(await run_in_threadpool(lambda: asyncio.run(self._handlers.dispatch(name, body))))
+            return _json(await run_in_threadpool(lambda: asyncio.run(ACTIONS[name].run(self._workspace, body))))
         except LinkscentError as error:
             return _json({"error": str(error)}, 400)
 

@@ -1,8 +1,10 @@
 // The Clusters view, where pages are selected and then marked as belonging together or apart.
 
-import { button, byId, countOf, el, labelOf, onSubmit, values } from "./dom.js";
+import { button, byId, countOf, el, labelOf } from "./dom.js";
+import { onSubmit, values } from "./forms.js";
+import { showMessage } from "./messages.js";
 import { changes, giveFeedback, pageButton } from "./pages.js";
-import { latestOnly, showMessage } from "./server.js";
+import { latestOnly } from "./server.js";
 
 const FIRST_SHOWN = 6;
 const MORE_SHOWN = 30;
@@ -76,4 +78,3 @@ for (const kind of ["together", "apart"]) {
 onSubmit(form, load);
 byId("as-tree").onchange = draw;
 changes.addEventListener("change", () => (stale = true));
-byId("reader").addEventListener("close", () => location.hash === "#clusters" && show());

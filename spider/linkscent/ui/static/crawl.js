@@ -1,6 +1,7 @@
 // The Crawl view: the form, the harvest curve and the best pages.
 
-import { byId, countOf, el, onSubmit, percent, redraw, svg, values } from "./dom.js";
+import { byId, countOf, el, percent, redraw, svg } from "./dom.js";
+import { onSubmit, values } from "./forms.js";
 import { changes, resultCard } from "./pages.js";
 import { postWithProgress, post, describeStage } from "./server.js";
 
@@ -13,8 +14,10 @@ let status = null;
 let shownPages = "";
 let timer;
 
+export const show = () => refresh();
+
 // After a mark the list is kept, so that a page doesn't vanish from under the pointer.
-export async function show({ keepList } = {}) {
+export async function refresh({ keepList } = {}) {
   clearTimeout(timer);
   const started = performance.now();
   const latest = await post("status", { limit, all_pages: byId("all-pages").checked });
@@ -26,7 +29,7 @@ export async function show({ keepList } = {}) {
   byId("crawl-state").textContent = stage ? describeStage(stage) : describeState();
   clearTimeout(timer);
   // A large crawl is slow to summarise, so it is polled less often.
-  if (status.running) timer = setTimeout(show, Math.max(MIN_POLL_MS, 4 * (performance.now() - started)));
+  if (status.running) timer = setTimeout(refresh, Math.max(MIN_POLL_MS, 4 * (performance.now() - started)));
 }
 
 function fillForm({ options, curve }) {
@@ -119,4 +122,4 @@ byId("more-found").onclick = () => {
   limit = Math.min(1000, 2 * limit);
   return show();
 };
-changes.addEventListener("remark", () => show({ keepList: true }));
+changes.addEventListener("remark", () => refresh({ keepList: true }));

@@ -1,5 +1,7 @@
 // Helpers that build elements. Text reaches the page only as text nodes and attribute values, never as markup.
 
+import { oneAtATime } from "./actions.js";
+
 export const byId = (id) => document.getElementById(id);
 export const countOf = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
@@ -22,28 +24,11 @@ export const el = (tag, attributes = {}, ...children) => populate(document.creat
 export const svg = (tag, attributes, ...children) =>
   populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const button = (label, style, onclick, attributes = {}) => el("button", { type: "button", class: style, onclick, ...attributes }, label);
+export const button = (label, style, onclick, attributes = {}) => el("button", { type: "button", class: style, onclick: oneAtATime(onclick), ...attributes }, label);
 
 export function address(url) {
   const isWeb = /^https?:\/\//.test(url);
   return el("p", { class: "address" }, isWeb ? el("a", { href: url, target: "_blank", rel: "noreferrer" }, url) : url);
-}
-
-// A form's fields: an empty number or selection is null.
-export function values(form) {
-  const value = (field) => {
-    if (field.type === "checkbox") return field.checked;
-    if (field.type === "number") return field.value === "" ? null : field.valueAsNumber;
-    return field.tagName === "SELECT" ? field.value || null : field.value;
-  };
-  return Object.fromEntries([...form.elements].filter((field) => field.name).map((field) => [field.name, value(field)]));
-}
-
-export function onSubmit(form, handler) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    handler();
-  });
 }
 
 // Replaces a list's items, and gives the focus back to the control with the same data-key.

@@ -1,7 +1,9 @@
 // The Link view: a pasted text, its segments, and links to accept or reject.
 
-import { byId, countOf, el, labelOf, onSubmit, percent, values } from "./dom.js";
-import { latestOnly, showMessage } from "./server.js";
+import { byId, countOf, el, labelOf, percent } from "./dom.js";
+import { onSubmit, values } from "./forms.js";
+import { showMessage } from "./messages.js";
+import { latestOnly } from "./server.js";
 
 const form = byId("link-form");
 const fetchLinks = latestOnly("link");

@@ -1,6 +1,7 @@
 // The Map view: the plot, and beside it the list of topics or one topic in full.
 
-import { address, button, byId, countOf, el, labelOf, onSubmit, percent, values } from "./dom.js";
+import { address, button, byId, countOf, el, labelOf, percent } from "./dom.js";
+import { onSubmit, values } from "./forms.js";
 import { changes, pageButton } from "./pages.js";
 import { Plot, colourOf } from "./plot.js";
 import { postWithProgress, latestOnly } from "./server.js";
@@ -87,7 +88,6 @@ function details(topic) {
 
 onSubmit(form, () => load(values(form)));
 changes.addEventListener("change", () => (stale = true));
-byId("reader").addEventListener("close", () => location.hash === "#map" && show());
 panel.onkeydown = (event) => {
   if (event.key === "Escape" && plot.selected) selectTopic(null, true);
 };

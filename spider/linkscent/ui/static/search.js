@@ -1,55 +1,62 @@
-// The Search view.
+// The Search view. Its state is a `query` or the URL of a page to be `like`, a `method` and a `limit`.
 
-import { byId, countOf, el, onSubmit, redraw, values } from "./dom.js";
+import { byId, countOf, el, redraw } from "./dom.js";
+import { fill, onSubmit, values } from "./forms.js";
 import { changes, resultCard } from "./pages.js";
 import { latestOnly } from "./server.js";
+import { amend, current, go, whenChanged } from "./state.js";
 
 const PAGE_SIZE = 20;
+const MAX_LIMIT = 1000;
 const form = byId("search-form");
+const hint = byId("search-state").textContent;
 const fetchHits = latestOnly("search");
-let like = null;
-let stale = false;
-let limit = PAGE_SIZE;
 
-export const show = () => stale && search();
+export const show = whenChanged(async (state) => {
+  const { query = "", method = null } = state;
+  const like = !query && state.like;
+  const limit = Number(state.limit) || PAGE_SIZE;
+  fill(form, state);
+  fetchHits.cancel();
+  if (!query && !like) return draw([], hint, limit);
+  const { hits, left_out, like_titles } = await fetchHits({ query, method, limit, like: like ? [like] : [] }).catch((error) => {
+    if (error.message) draw([], "", limit);
+    throw error;
+  });
+  const which = like ? `like “${like_titles[0] || like}”` : `for “${query}”`;
+  const summary = [
+    hits.length ? `The best ${countOf(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
+    hits.length ? (like ? "Marks here are for the whole collection." : "Mark some for this query, and search again.") : "",
+    left_out ? `The running crawl's latest ${countOf(left_out, "page")} will be covered later.` : "",
+  ];
+  draw(hits.map((hit) => card(hit, query)), summary.join(" "), limit);
+  if (like && document.activeElement === document.body) byId("hits").querySelector("button")?.focus();
+});
 
 export function focusQuery() {
   form.elements.query.focus();
   form.elements.query.select();
 }
 
-async function search() {
-  const { query, method } = values(form);
-  stale = false;
-  if (!query.trim() && !like) return;
-  const { hits, left_out } = await fetchHits({ query, method, limit, like: like ? [like.url] : [] });
-  const snippet = (hit) => el("p", {}, hit.pieces.map((piece, index) => (index % 2 ? el("mark", {}, piece) : piece)));
-  const verdict = (hit) => hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
-  redraw(byId("hits"), hits.map((hit) => resultCard(hit, query, snippet(hit), !like && verdict(hit))));
-  byId("more-hits").hidden = hits.length < limit || limit >= 1000;
-  const which = like ? `like “${like.title || like.url}”` : `for “${query}”`;
-  byId("search-state").textContent = [
-    hits.length ? `The best ${countOf(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
-    hits.length ? (like ? "Marks here are for the whole collection." : "Mark some for this query, and search again.") : "",
-    left_out ? `The running crawl's latest ${countOf(left_out, "page")} will be covered later.` : "",
-  ].join(" ");
+function card(hit, query) {
+  const snippet = el("p", {}, hit.pieces.map((piece, index) => (index % 2 ? el("mark", {}, piece) : piece)));
+  const verdict = query && hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
+  return resultCard(hit, query, snippet, verdict);
 }
 
-onSubmit(form, () => {
-  if (form.elements.query.value.trim()) like = null;
-  limit = PAGE_SIZE;
-  return search();
-});
+function draw(cards, summary, limit) {
+  redraw(byId("hits"), cards);
+  byId("search-state").textContent = summary;
+  byId("more-hits").hidden = cards.length < limit || limit >= MAX_LIMIT;
+}
+
+function search() {
+  const { query, method } = values(form);
+  show.expire(); // the same search again takes in new marks
+  go("search", query.trim() ? { query: query.trim(), method } : { like: current().state.like, method });
+}
+
+onSubmit(form, search);
 form.elements.method.onchange = search;
-changes.addEventListener("undo", () => (stale = true));
-byId("more-hits").onclick = () => {
-  limit = Math.min(1000, 2 * limit);
-  return search();
-};
-changes.addEventListener("like", ({ detail }) => {
-  like = detail;
-  limit = PAGE_SIZE;
-  form.elements.query.value = "";
-  location.hash = "search";
-  search().then(() => byId("hits").querySelector("button")?.focus());
-});
+byId("more-hits").onclick = () => amend({ limit: Math.min(MAX_LIMIT, 2 * byId("hits").children.length) }, { replace: true });
+changes.addEventListener("undo", show.expire);
