@@ -7,6 +7,7 @@ import pytest
 from helpers import BIRDS, fan, html, site, stored
 from linkscent import api
 from linkscent.api import Stop, hazards
+from linkscent.crawl import politeness
 
 A = "https://a.example"
 TOKEN = "0123456789abcdef0123456789abcdef"
@@ -144,7 +145,7 @@ def test_rules_that_memory_has_no_room_for_are_not_asked_for_again(run, monkeypa
 
 
 def test_a_crawl_delay_longer_than_the_patience_leaves_room_for_retries(run, impatient, monkeypatch):
-    monkeypatch.setattr("linkscent.crawl.politeness.PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(politeness, "PATIENCE_SECONDS", 0.3)
     web = site({})
     web.stage(f"{A}/robots.txt", hazards.answer("User-agent: *\nCrawl-delay: 0.6"))
     web.stage(f"{A}/", hazards.in_turn(hazards.answer(status=500), hazards.answer("Back")))

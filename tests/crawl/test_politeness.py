@@ -8,6 +8,7 @@ import pytest
 
 from helpers import BIRDS, BREAD, command, fan, html, invoke, query, varied
 from linkscent.api import CrawlError
+from linkscent.crawl import engine, politeness
 
 
 def gaps(server):
@@ -63,8 +64,8 @@ def test_a_delay_holds_over_to_the_next_run(run, serve):
 
 def test_hosts_that_never_answer_are_waited_for_together(run, serve, monkeypatch):
     monkeypatch.setattr("linkscent.fetch.fetcher.ANSWER_SECONDS", 1)
-    monkeypatch.setattr("linkscent.crawl.politeness.PATIENCE_SECONDS", 1.2)
-    monkeypatch.setattr("linkscent.crawl.engine.ROBOTS_SLOT_SECONDS", 0)
+    monkeypatch.setattr(politeness, "PATIENCE_SECONDS", 1.2)
+    monkeypatch.setattr(engine, "ROBOTS_SLOT_SECONDS", 0)
     dead = [serve({}, f"127.0.0.{number}", latency=2) for number in range(2, 10)]
     seed = serve({"/": html("Home", BIRDS, [server.url for server in dead])})
     assert len(run(seeds=seed.url, allow_private=True)[1].problems) == 8

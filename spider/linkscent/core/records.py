@@ -92,6 +92,7 @@ class Document:
 
 ON_TOPIC = 0.5  # the score from which a page counts as on topic, unless its crawl has a trained threshold
 MAX_REDIRECTS = 8
+MAX_REPR_CHARACTERS = 120
 
 
 class Result(StrEnum):
@@ -180,6 +181,17 @@ def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
+def short_repr(record: object, *names: str) -> str:
+    """A repr with only these fields, in which long texts are cut and numbers are rounded."""
+
+    def shown(value: object) -> object:
+        if isinstance(value, str) and len(value) > MAX_REPR_CHARACTERS:
+            return value[:MAX_REPR_CHARACTERS] + "…"
+        return round(value, 4) if isinstance(value, float) else value
+
+    return f"{type(record).__name__}({', '.join(f'{name}={shown(getattr(record, name))!r}' for name in names)})"
+
+
 class _Deferred:
     """What a `Page` fills its fields from. They are kept in a base class so that they aren't fields themselves."""
 
@@ -216,7 +228,7 @@ class Page(_Deferred):
     markdown: str | None
 
     def __repr__(self) -> str:
-        return f"Page(url={self.url!r}, title={self.title!r}, score={self.score and round(self.score, 4)})"
+        return short_repr(self, "url", "title", "score")
 
     def _set(self, **values: object) -> None:
         for name, value in values.items():

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import Self
+from typing import NoReturn, Self
 
 import httpx2
 
@@ -138,6 +138,11 @@ class Crawl:
     def stop(self) -> None:
         """Send no more requests, and end once those in flight are stored. Any thread may call it."""
         self.status.asked_to_stop = True
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(
+            "linkscent.api.crawl needs `async for`. For a plain call that returns the pages, use linkscent.crawl."
+        )
 
     def __aiter__(self) -> Self:
         return self

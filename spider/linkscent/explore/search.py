@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Sparse, largest, unit_length, unit_rows
+from linkscent.core.records import short_repr
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.feedback import Judgements
 from linkscent.corpus.trainer import fit_factors
@@ -102,6 +103,9 @@ class Hit:
     matches: list[tuple[int, int]]
     good: bool | None
     verdict: bool | None
+
+    def __repr__(self) -> str:
+        return short_repr(self, "url", "title", "score")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Self
 
 from linkscent.core.errors import DraftError, SettingsError
 from linkscent.core.outputs import whole_file
+from linkscent.core.records import short_repr
 from linkscent.linker.formats import FORMATS, DocumentFormat
 from linkscent.linker.formats.prose import Prose
 from linkscent.parse.document import decode_text
@@ -54,6 +55,9 @@ class Suggestion:
     heading: str = ""
     has_unique_name: bool = False
     wiki_name: str = ""
+
+    def __repr__(self) -> str:
+        return short_repr(self, "anchor", "url", "score")
 
     @property
     def is_further_reading(self) -> bool:
