@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import IO, Any
 
 from linkscent.core.database_url import Db
@@ -12,7 +11,8 @@ from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_file, whole_folder
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.results import results, select
-from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, Writer
+from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, writer_of
+from linkscent.export.rows import PAGE_COLUMNS, page_row
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
 
@@ -36,6 +36,7 @@ async def export(
     `progress` is called as in `index`.
     """
     chosen = FORMATS[format_for(out, format)]
+    write = writer_of(chosen)
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
     async with Store(db) as store, store.transaction():
         if not gone and not (await store.pages.edition())[0]:
@@ -46,9 +47,9 @@ async def export(
 
         selection = await select(store, all_pages, min_score, gone)
         pages = results(store, selection, links=links, quick=not chosen.needs_text, progress=progress)
-        job = ExportJob(pages, (store.gone if gone else store.pages).received, redirects, gzip)
+        rows = (page_row(page) async for page in pages)
+        job = ExportJob(pages, PAGE_COLUMNS, rows, (store.gone if gone else store.pages).received, redirects, gzip)
         with _open_output(out, chosen, gzip) as output:
-            write: Writer = resolve_name(chosen.writer_name)
             async with aclosing(pages):
                 return await write(job, output)
 

@@ -1,4 +1,4 @@
-"""One writer for each export format: JSONL, CSV, Markdown and WARC."""
+"""The writers of JSONL, CSV, Markdown and WARC."""
 
 import csv
 import hashlib
@@ -18,9 +18,10 @@ from warcio.warcwriter import WARCWriter
 from linkscent.core.records import AGENT, GIVEN_FIELDS, HTML, Headers, Page
 from linkscent.core.urls import is_web, url_key, without_trackers
 from linkscent.export.formats import ExportJob
+from linkscent.export.rows import page_row
 
-COLUMNS = ("url", "title", "score", "passage", "text", *GIVEN_FIELDS, "content_hash", "markdown")
 MAX_NAME_BYTES = 80
+PATH_SEPARATOR = " > "
 FRONT_MATTER_FIELDS = ("title", "url", "score", "passage", *GIVEN_FIELDS, "content_hash")
 # Where the separator is a semicolon, a spreadsheet also starts a cell after one of those, a tab or a line break.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -31,27 +32,28 @@ def as_text(cell: str) -> str:
     return _FORMULA.sub("'", cell)
 
 
-def _fields_of(page: Page) -> dict[str, str | float | None]:
-    score = None if page.score is None else round(page.score, 4)
-    return {name: getattr(page, name) for name in COLUMNS} | {"score": score}
-
-
 async def write_jsonl(job: ExportJob, out: IO[str]) -> int:
     count = 0
-    async for page in job.pages:
-        out.write(json.dumps(_fields_of(page)) + "\n")
+    async for row in job.rows:
+        out.write(json.dumps(row) + "\n")
         count += 1
     return count
 
 
 async def write_csv(job: ExportJob, out: IO[str]) -> int:
     writer = csv.writer(out)
-    writer.writerow(COLUMNS)
+    writer.writerow(job.columns)
     count = 0
-    async for page in job.pages:
-        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in _fields_of(page).values())
+    async for row in job.rows:
+        writer.writerow(_cell(row[name]) for name in job.columns)
         count += 1
     return count
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple):
+        value = PATH_SEPARATOR.join(value)
+    return as_text(value) if isinstance(value, str) else value
 
 
 async def write_markdown(job: ExportJob, folder: Path) -> int:
@@ -71,7 +73,7 @@ def file_name(page: Page) -> str:
 
 
 def _front_matter(page: Page) -> str:
-    row = _fields_of(page)
+    row = page_row(page)
     lines = "".join(f"{name}: {json.dumps(row[name], ensure_ascii=False)}\n" for name in FRONT_MATTER_FIELDS)
     # JSON is YAML. A viewer that doesn't know front matter must find no tag or link in it.
     return "---\n" + re.sub(r"[<\[\ufffe\uffff]", lambda char: f"\\u{ord(char[0]):04x}", lines) + "---\n"
