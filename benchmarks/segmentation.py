@@ -14,7 +14,7 @@ import numpy as np
 
 from linkscent.api import load_model
 from linkscent.evaluate.backtests import MIN_SECTIONS, errors, offsets, sections
-from linkscent.linker.segmentation import CutCosts, segment_text
+from linkscent.model.segmenter import CutCosts, segment_text
 from linkscent.parse.document import parse
 from linkscent.parse.sources import read_source
 from linkscent.text.passages import sentence_starts

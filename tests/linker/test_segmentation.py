@@ -9,8 +9,8 @@ import pytest
 
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.api import Draft, DraftError, plot_path, segment
-from linkscent.linker.segmentation import CutCosts, segment_text
 from linkscent.model.changepoints import PRIOR_WORDS, best_cuts
+from linkscent.model.segmenter import CutCosts, segment_text
 from linkscent.text.passages import sentence_starts
 
 SKY = "Comets orbit the Sun. Jupiter is a planet. Telescopes show distant galaxies. Astronomers measure bright stars. "

@@ -23,7 +23,7 @@ async def load_model(path: Db | None = None) -> Model:
     With no path, it is the bundled English model. Raises `ModelError` if the model is missing or damaged.
     """
     if not path:
-        return _bundled_model()
+        return bundled_model()
     if isinstance(path := locate_database(path), Path) and not path.is_file():
         return _from_folder(path)
     try:
@@ -39,7 +39,7 @@ async def load_model(path: Db | None = None) -> Model:
 
 
 @cache
-def _bundled_model() -> Model:
+def bundled_model() -> Model:
     return _from_folder(bundled("models") / "english")
 
 

@@ -23,8 +23,8 @@ from linkscent.linker.anchor_index import prose_mask
 from linkscent.linker.draft import Draft
 from linkscent.linker.linker import Linker, current_linker
 from linkscent.linker.mentions import phrase_key
-from linkscent.linker.segmentation import segment_text
 from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.model.segmenter import segment_text
 from linkscent.parse.sources import Sources, source_paths
 from linkscent.store import Store
 from linkscent.text.passages import sentence_starts

@@ -38,12 +38,12 @@ from linkscent.linker.model import (
     train,
 )
 from linkscent.linker.passages import AnalysedText, part_at
-from linkscent.linker.segmentation import segment_text
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.publication import Publication, PublicationFilter
 from linkscent.linker.source import Corpus, Source
 from linkscent.model.factor_model import Model
+from linkscent.model.segmenter import segment_text
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection
 

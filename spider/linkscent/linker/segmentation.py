@@ -1,7 +1,7 @@
 """Cuts a text into segments that each keep to one topic, names them, and plots where it was cut."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from html import escape
@@ -16,15 +16,11 @@ from linkscent.keyphrases.labels import EMPTY_TERMS, PartLabels
 from linkscent.keyphrases.network import Keyphrases
 from linkscent.linker.draft import Draft
 from linkscent.linker.formats.transcript import TranscriptProse
-from linkscent.model.changepoints import best_cuts
-from linkscent.model.em import fold_in
-from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
+from linkscent.model.factor_model import Model
+from linkscent.model.segmenter import FULL_LENGTH, CutCosts, Segmentation, segment_text
 from linkscent.text.control_characters import one_line
 from linkscent.text.passages import whole_sentences
-from linkscent.text.tokens import terms
 
-SENTENCE_ITERATIONS = 2
-FULL_LENGTH = 4000  # characters; a cut between the paragraphs of a shorter text gains less, so it costs less
 TOPIC_WORDS, KEYPHRASES, INFERRED = 5, 3, 20
 UNKNOWN_FIT = 0.2  # a word that the model lacks is often jargon or a name
 KEYPHRASE_CHARACTERS = 3000  # how much of a segment its keyphrases are inferred from
@@ -63,31 +59,6 @@ class Segment:
     end_time: float | None = None
 
 
-@dataclass(frozen=True)
-class CutCosts:
-    """What `best_cuts` trades off, in nats."""
-
-    cut: float = 9
-    inside_paragraph: float = 10  # extra, for a cut there in a text that has paragraphs
-    heading: float = -5  # extra, for a cut before a heading
-    path: float = 0.3  # the weight of the factor path
-    words: bool = True  # whether lexical cohesion counts
-    fillers: bool = True  # whether words such as "yeah" and "think" count
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    sentences: Ints  # the offset of each sentence
-    path: Floats  # (sentences, factors), each one's point
-    firsts: Ints  # the first sentence of each segment
-    terms: list[list[str]]  # of each segment
-    points: Floats  # (segments, factors)
-
-    @property
-    def starts(self) -> Ints:
-        return self.sentences[self.firsts]
-
-
 def segment(draft: Draft, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
     """Cut a draft where its topic changes, and return its segments in order.
 
@@ -102,46 +73,9 @@ def _segment_draft(draft: Draft, model: Model) -> Segmentation:
         raise DraftError(f"{draft.display_name} has no prose to segment, only code or markup.")
     if isinstance(prose, TranscriptProse):
         # Speech has no paragraphs, so it gets a milder form of their discount in a short text.
-        costs = CutCosts(cut=CutCosts.cut * min(1, len(prose.text) / FULL_LENGTH) ** 0.25, fillers=False)
+        costs = CutCosts(cut=CutCosts.cut * min(1, len(prose.text) / FULL_LENGTH) ** 0.25, ignored=EMPTY_TERMS)
         return segment_text(prose.text, model, costs=costs, sentences=whole_sentences(prose.text, prose.pauses()))
     return segment_text(prose.text, model, [start for start, _ in prose.headings])
-
-
-def segment_text(
-    text: str,
-    model: Model,
-    headings: Collection[int] = (),
-    costs: CutCosts = CutCosts(),
-    sentences: Sequence[int] | None = None,
-) -> Segmentation:
-    """`headings` and `sentences` are offsets. Sentences are found if they aren't given."""
-    starts = list(sentences or whole_sentences(text, headings=headings))
-    by_sentence = [terms(text[start:end]) for start, end in pairwise([*starts, len(text)])]
-    if not costs.fillers:
-        by_sentence = [[term for term in sentence if term not in EMPTY_TERMS] for sentence in by_sentence]
-    content = model.vocabulary.matrix(by_sentence)
-    path = fold_in(content, model.terms, SENTENCE_ITERATIONS)
-    numbers: dict[str, int] = {}
-    counted = by_sentence if costs.words else [[] for _ in by_sentence]
-    words = np.array([numbers.setdefault(term, len(numbers)) for sentence in counted for term in sentence], np.int32)
-    ends = np.cumsum([0, *map(len, counted)], dtype=np.int32)
-    weights = (costs.path * content.sum(axis=1)).astype(np.float32)
-    # Between square roots, distance follows similarity: |a - b|^2 = 2 - 2 sum(sqrt(u v)).
-    firsts = best_cuts(np.sqrt(path), weights, ends, words, _cut_costs(text, starts, set(headings), costs))
-    spans = pairwise([*firsts, len(starts)])
-    by_segment = [[term for sentence in by_sentence[first:end] for term in sentence] for first, end in spans]
-    points = model.fold_in(by_segment, 2 * SHORT_TEXT_ITERATIONS)
-    return Segmentation(np.array(starts, np.int32), path, firsts, by_segment, points)
-
-
-def _cut_costs(text: str, starts: list[int], headings: set[int], costs: CutCosts) -> Floats:
-    opens_paragraph = np.array([text[max(0, start - 8) : start].rstrip(" ").endswith("\n\n") for start in starts])
-    is_heading = np.array([start in headings for start in starts])
-    between = min(1, len(text) / FULL_LENGTH) ** 0.5 * (costs.cut + costs.heading * is_heading)
-    inside = costs.cut + (costs.inside_paragraph if opens_paragraph.any() else 0)
-    cut_costs = np.where(opens_paragraph, between, inside)
-    cut_costs[1:][is_heading[:-1]] = 1e6  # a heading stays with what it heads
-    return np.asarray(cut_costs, np.float32)
 
 
 def _describe(draft: Draft, cuts: Segmentation, model: Model, keyphrases: Keyphrases | None = None) -> list[Segment]:
