@@ -19,6 +19,7 @@ from linkscent.corpus.results import prune, read_pages
 from linkscent.corpus.trainer import train
 from linkscent.crawl.explanation import Explanation, why
 from linkscent.crawl.forecast import Forecast
+from linkscent.crawl.history import CrawlSummary, IndexedSource, NextStep, list_crawls, list_sources
 from linkscent.crawl.report import Overview, overview
 from linkscent.crawl.runner import Crawl, crawl
 from linkscent.crawl.status import Status, Stop
@@ -55,6 +56,7 @@ __all__ = [
     "Crawl",
     "CrawlError",
     "CrawlEvaluation",
+    "CrawlSummary",
     "Demo",
     "Draft",
     "DraftError",
@@ -63,6 +65,7 @@ __all__ = [
     "GeneratedWeb",
     "Hit",
     "IndexReport",
+    "IndexedSource",
     "Keyphrase",
     "Keyphrases",
     "LinkEvaluation",
@@ -72,6 +75,7 @@ __all__ = [
     "MockWeb",
     "Model",
     "ModelError",
+    "NextStep",
     "Overview",
     "Page",
     "PageLink",
@@ -110,7 +114,9 @@ __all__ = [
     "index",
     "learn_answers",
     "link_report",
+    "list_crawls",
     "list_feedback",
+    "list_sources",
     "load_classifier",
     "load_keyphrases",
     "load_linker",

@@ -25,13 +25,23 @@ from linkscent.cli import (
     report,
     segment,
     serve,
+    status,
 )
 from linkscent.cli.options import Command, group
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
 
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
-    "Collect pages": [crawl.crawl, export.export, crawl.why, index.index, index.train, export.copy, export.prune],
+    "Collect pages": [
+        crawl.crawl,
+        status.status,
+        export.export,
+        crawl.why,
+        index.index,
+        index.train,
+        export.copy,
+        export.prune,
+    ],
     "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
     "Write": [link.link, report.report, segment.segment, keyphrases.keyphrases],
     "Try and measure": [evaluate.demo, evaluate.generate],

@@ -15,6 +15,7 @@ from linkscent.cli.options import (
     Mock,
     ModelLocation,
     NoEncoder,
+    Phrase,
     encoder_setting,
     format_option,
 )
@@ -131,7 +132,7 @@ def _tally(status: "Status") -> str:
 
 
 def _conclude(status: "Status", db: Location, best_url: str | None, resume: str, has_secrets: bool) -> None:
-    from linkscent.crawl.status import Stop
+    from linkscent.crawl.status import Stop, higher_limits
 
     echo_warnings([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
     if status.unchanged or status.changed or status.dropped:
@@ -146,21 +147,18 @@ def _conclude(status: "Status", db: Location, best_url: str | None, resume: str,
         echo(f"  Explain one:     {command('why', best_url, '--db', db)}")
     if status.forecast and not status.forecast.pays and status.stop not in (Stop.TIME, Stop.ASKED):
         return
-    further = {
-        Stop.BUDGET: f" --max-pages {2 * status.requests}",
-        Stop.FRONTIER: " --seed ANOTHER_URL",
-        Stop.ENOUGH: f" --enough {2 * status.on_topic}",
-    }
-    if status.requests >= status.max_pages:
-        further[Stop.ENOUGH] += f" --max-pages {2 * status.requests}"
+    further = higher_limits(status.stop, status.requests, status.max_pages, status.on_topic)
+    if status.stop is Stop.FRONTIER:
+        further = ["--seed", "ANOTHER_URL", *further]
     label = "Try again later:" if status.stop is Stop.FAILING_HOSTS else "Go further:"
     again = "  (and the options that can't be stored)" if has_secrets else ""
-    echo(f"  {label:17}{resume}{further.get(status.stop or Stop.BUDGET, '')}{again}")
+    echo(f"  {label:17}{' '.join([resume, *further])}{again}")
 
 
 def why(
     page: Annotated[str, Argument(metavar="PAGE", help="A URL that the crawl met, or a stored page's title.")],
     db: Db = DEFAULT_DB,
+    phrase: Phrase = None,
     format: Annotated[Format, format_option("it all")] = Format.TEXT,
 ) -> None:
     """Show how a page was reached, and the evidence for its score.
@@ -170,5 +168,5 @@ def why(
     """
     from linkscent.crawl.explanation import why
 
-    found = run(why(page, db))
+    found = run(why(page, db, phrase=phrase))
     print_result(format, vars(found), found.lines())

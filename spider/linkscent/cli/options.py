@@ -36,6 +36,9 @@ Sources = Annotated[
     list[Path] | None,
     Argument(metavar="[SOURCE...]", help="Folders, or files of HTML, Markdown, text, PDF, JSONL or WARC."),
 ]
+Phrase = Annotated[
+    str | None, Option(metavar="TEXT", help="The crawl to use, by its phrase or part of it.  [default: the latest]")
+]
 Config = Annotated[str | None, Option(metavar="FILE|PRESET", help="Read TOML settings, which options override.")]
 RandomSeed = Annotated[int | None, Option(metavar="N", help="The seed for every random choice.  [default: 0]")]
 Mock = Annotated[

@@ -95,6 +95,17 @@ MAX_REDIRECTS = 8
 MAX_REPR_CHARACTERS = 120
 
 
+class RunState(StrEnum):
+    """What became of a crawl's latest run."""
+
+    RUNNING = "running"
+    STOPPED = "stopped"  # by one of its rules
+    INTERRUPTED = "interrupted"
+    KILLED = "killed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"  # database format 3 kept no record
+
+
 class Result(StrEnum):
     """What came of one request."""
 

@@ -10,7 +10,8 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, StoreError
 from linkscent.core.records import ON_TOPIC, OnProgress, Page, Reading, deferred_page, silent
 from linkscent.core.urls import host_of, origin_of, page_key, url_key
-from linkscent.corpus.feedback import Judgements, crawl_phrase
+from linkscent.corpus.feedback import Judgements
+from linkscent.corpus.phrases import find_crawl
 from linkscent.corpus.reader import read_all
 from linkscent.corpus.site_boilerplate import SiteBoilerplate, SiteSamples
 from linkscent.parse.blocks import block_hash
@@ -24,16 +25,26 @@ MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a temp
 
 
 async def read_pages(
-    db: Db, *, all_pages: bool = False, min_score: float | None = None, gone: bool = False, links: bool = True
+    db: Db,
+    *,
+    phrase: str | None = None,
+    all_pages: bool = False,
+    min_score: float | None = None,
+    gone: bool = False,
+    links: bool = True,
 ) -> list[Page]:
     """Return the pages in `db` that are on topic, best first and without duplicates.
+
+    `phrase` chooses one of the database's crawls, in any case or in part. By default it is the one that ran last. An
+    earlier one has the scores that it ended with, and `list_crawls` says whether pages have come or changed since.
 
     `min_score` replaces the crawl's own threshold. With `all_pages`, return every stored page. With `gone`, return the
     last good copies of the pages that a refresh found gone. Without `links`, each page's `markdown` has the text of
     its links but not their addresses.
     """
     async with Store(db) as store, store.transaction():
-        return [page async for page in results(store, await select(store, all_pages, min_score, gone), links=links)]
+        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
+        return [page async for page in results(store, selection, links=links)]
 
 
 async def quick_pages(db: Db, *, all_pages: bool = False) -> list[Page]:
@@ -102,23 +113,25 @@ async def select(
     min_score: float | None = None,
     gone: bool = False,
     signatures: Signatures | None = None,
+    phrase: str | None = None,
 ) -> Selection:
     """Choose the pages of `read_pages`, without parsing any. Outside a transaction, it takes several short ones."""
     if min_score is not None and not 0 <= min_score <= 1:
         raise SettingsError("min-score: scores run from 0 to 1.")
     async with store.transaction():
-        scoring = await store.crawls.scoring()
+        crawl = await find_crawl(store, phrase)
+        scoring = crawl.scoring if crawl else {}
         if not (all_pages or gone or scoring):
             raise StoreError(
                 f"{store.location} holds no crawl, so there is no topic to choose pages by. --all lists every page."
             )
-        verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))
+        verdicts = Judgements(await store.feedback.all()).verdicts(crawl.phrase if crawl else "")
         all_pages, threshold = all_pages or gone, threshold_of(scoring)
         least = None if all_pages else threshold if min_score is None else min_score
-        ranking = await (store.gone.ranking() if gone else store.pages.ranking(least, verdicts))
+        ranking = await (store.scores.gone_ranking(crawl) if gone else store.scores.ranking(crawl, least, verdicts))
     if not all_pages:
         ranking = await _distinct(store, _one_for_each_canonical(ranking), signatures or Signatures())
-    return Selection(ranking, gone, Passages((scoring or {}).get("cues", {})).best, threshold)
+    return Selection(ranking, gone, Passages(scoring.get("cues", {})).best, threshold)
 
 
 def threshold_of(scoring: Mapping[str, Any] | None) -> float:

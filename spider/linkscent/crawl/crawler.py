@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from time import monotonic
@@ -33,6 +33,7 @@ from linkscent.crawl.renderer import LazyBrowser, Renderer
 from linkscent.crawl.request_log import RequestLog
 from linkscent.crawl.result_counter import ResultCounter
 from linkscent.crawl.resume import follow_seed, is_good_sitemap, prepare_frontier, scoring_basis
+from linkscent.crawl.run_record import recorded_run
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.scope import Scope
 from linkscent.crawl.script_requests import ScriptFetcher
@@ -94,8 +95,16 @@ class Crawler:
         self._outages = OutageDetector(store.outages, self._scope, self._politeness.backoff, self._queue.add_stored)
 
     async def run(self) -> AsyncGenerator[Page]:
+        self._id = await self._store.crawls.find_or_add(self._settings.subject)
+        async with self._recorded(), aclosing(self._run()) as pages:
+            async for page in pages:
+                yield page
+
+    def _recorded(self) -> AbstractAsyncContextManager[None]:
+        return recorded_run(self._store, self._id, self._status)
+
+    async def _run(self) -> AsyncGenerator[Page]:
         store, settings = self._store, self._settings
-        self._id = await store.crawls.find_or_add(settings.subject)
         self._log = RequestLog(self._id, store.requests, store.frontier, store.crawled, store.revisits)
         async with store.transaction(alone=True):
             await self._politeness.restore()

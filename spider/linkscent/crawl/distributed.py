@@ -7,7 +7,7 @@ import asyncio
 import math
 import secrets
 from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from time import monotonic
 
 from linkscent.core.errors import SettingsError
@@ -21,6 +21,7 @@ from linkscent.crawl.downloader import Download
 from linkscent.crawl.engine import Engine
 from linkscent.crawl.examples import ExampleUrls
 from linkscent.crawl.parse_queue import MAX_BATCH
+from linkscent.crawl.run_record import recorded_run
 from linkscent.crawl.scheduler import Scheduler
 from linkscent.crawl.status import Stop
 from linkscent.fetch.fetcher import Response
@@ -249,6 +250,9 @@ class DistributedCrawler(Crawler):
         async with aclosing(super().run()) as pages:
             async for page in pages:
                 yield page
+
+    def _recorded(self) -> AbstractAsyncContextManager[None]:
+        return recorded_run(self._store, self._id, self._status, self._is_joining)
 
     async def _recover(self) -> None:
         if not self._is_joining:  # otherwise what is unfinished is the others'

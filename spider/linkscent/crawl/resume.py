@@ -33,11 +33,15 @@ def scoring_basis(settings: CrawlSettings, batch_ranker: BatchRanker, examples: 
         "listings": query.wants_listings,
         "examples": examples,
         "relevance": isinstance(ranker.relevance, FunctionRelevance),
-        "feedback": zlib.crc32(json.dumps(sorted(ranker.verdicts.items())).encode()),
+        "feedback": marks_fingerprint(ranker.verdicts),
         "model": query.model.fingerprint,
         "encoder": query.encoder and query.encoder.fingerprint,
         "version": [version("linkscent"), zlib.crc32(f"{ranker.dtype} {query.weights}".encode())],
     }
+
+
+def marks_fingerprint(verdicts: Mapping[str, bool]) -> int:
+    return zlib.crc32(json.dumps(sorted(verdicts.items())).encode())
 
 
 async def prepare_frontier(
@@ -62,6 +66,7 @@ async def prepare_frontier(
         await batch_ranker.restore()
         await _rank_stored(store, batch_ranker, progress)
     else:
+        await store.scores.keep_latest(unless=crawl)
         await store.ranker_state.reset(keep_answered=bool(got_somewhere))
         await _add_seeds(store.frontier, settings)
         await _rank_stored(store, batch_ranker, progress)

@@ -15,6 +15,7 @@ from linkscent.core.errors import SettingsError
 from linkscent.core.settings import HARMLESS_HEADERS, CrawlSettings, PolicyName
 from linkscent.core.urls import origin_of, typed_url_with_login
 from linkscent.store import Store
+from linkscent.store.crawls import StoredCrawl
 
 _NOT_KEPT = {"refresh", "seeds_file"}
 _EXAMPLES = ("like", "unlike", "classifier", "label")
@@ -61,6 +62,10 @@ class SavedSettings:
     def starts(self) -> list[str]:
         return [*self.options.get("seeds", ()), *self.options.get("sitemaps", ())]
 
+    @property
+    def max_pages(self) -> int | None:
+        return self.options.get("max_pages", CrawlSettings().max_pages) if self.is_whole else None
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -83,6 +88,10 @@ class SavedSettings:
     def applied_to(self, given: CrawlSettings) -> CrawlSettings:
         """Headers add up, and a given one wins over a kept one of its name."""
         values = {name: getattr(given, name) for name in given.model_fields_set}
+        if "phrase" not in self.options:
+            subject = CrawlSettings(label=self.options.get("label", "")).subject
+            if given.phrase.casefold() == subject.casefold():  # it names a crawl that has no phrase
+                del values["phrase"]
         headers = [*self.options.get("headers", ()), *given.headers]
         for name in self.options.keys() & {"like", "unlike"}:
             for example in self.options[name]:
@@ -102,11 +111,14 @@ class SavedSettings:
         if lacking := [(origin, name) for origin, name in lacking if origin not in left]:
             needs["headers"] = " and ".join(f"the header {name.title()} for {origin}" for origin, name in lacking)
         for name, need in needs.items():
-            how = _HOW_TO_GIVE.get(name, f"as `{name}` in Python")
             raise SettingsError(
-                f"This crawl was run with {need}, which can't be stored. Give that again, {how}."
+                f"This crawl was run with {need}, which can't be stored. Give that again, {_how_to_give(name)}."
                 f" To go on without it, add `--clear {_option(name)}` to the `crawl` command."
             )
+
+    def to_give_again(self) -> list[str]:
+        headers = [("headers", f"the header {name.title()} for {origin}") for origin, name in self.secret_headers]
+        return [f"{need}, {_how_to_give(name)}" for name, need in (*self.needs.items(), *headers)]
 
     def describe(self) -> str:
         """As they would be typed."""
@@ -151,10 +163,14 @@ async def settings_to_resume(db: Location, given: CrawlSettings) -> SavedSetting
 
 async def read_saved_settings(store: Store, subject: str | None = None) -> SavedSettings | None:
     """By default, those of the crawl that ran last."""
-    if stored := await store.crawls.settings(subject):
-        return SavedSettings(**stored)
-    scoring = await store.crawls.scoring()
-    if not scoring or (subject and subject.casefold() != scoring["basis"]["phrase"].casefold()):
+    crawl = await (store.crawls.named(subject) if subject else store.crawls.latest())
+    return saved_settings_of(crawl) if crawl else None
+
+
+def saved_settings_of(crawl: StoredCrawl) -> SavedSettings | None:
+    if crawl.settings:
+        return SavedSettings(**crawl.settings)
+    if not (scoring := crawl.scoring):
         return None
     basis = scoring["basis"]
     options = {name: basis[name] for name in ("seeds", "sitemaps", "include", "exclude", "same_site")}
@@ -178,6 +194,10 @@ def _as_json(value: object) -> Any:
 
 def _latest_of_each(settings: CrawlSettings) -> tuple[str, ...]:
     return tuple({header[:2]: header.as_line() for header in settings.request_headers()}.values())
+
+
+def _how_to_give(name: str) -> str:
+    return _HOW_TO_GIVE.get(name, f"as `{name}` in Python")
 
 
 def _option(name: str) -> str:

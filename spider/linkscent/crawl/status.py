@@ -51,3 +51,9 @@ class Status:
     notes: list[str] = field(default_factory=list)
     failing: dict[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+
+
+def higher_limits(stop: Stop | None, requests: int, max_pages: int, on_topic: int) -> list[str]:
+    """The options that let a crawl go about as far again."""
+    options = ["--enough", str(2 * on_topic)] if stop is Stop.ENOUGH else []
+    return [*options, "--max-pages", str(2 * requests)] if stop is Stop.BUDGET or requests >= max_pages else options

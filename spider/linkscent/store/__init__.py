@@ -17,6 +17,7 @@ from linkscent.store.models import Models
 from linkscent.store.outages import Outages
 from linkscent.store.pages import CrawledPages, GonePages, Pages
 from linkscent.store.ranker_state import RankerState
+from linkscent.store.scores import CrawlScores
 from linkscent.store.sqlite import Sqlite
 
 
@@ -31,6 +32,7 @@ class Store:
         self.location, self.is_shared = database.location, database.is_shared
         self.transaction = database.transaction
         self.could_write, self.is_read_only = database.could_write, database.is_read_only
+        self.has_crawler, self._write = database.has_crawler, write and not crawl
         # The corpus
         self.pages = Pages(database)
         self.gone = GonePages(database)
@@ -46,6 +48,7 @@ class Store:
         self.parse_queue = StoredResponses(database)
         self.crawled = CrawledPages(database, self.pages, self.gone)
         self.ranker_state = RankerState(database)
+        self.scores = CrawlScores(database)
         self.revisits = Revisits(database)
         self.outages = Outages(database)
         # Several workers, on a server
@@ -54,6 +57,12 @@ class Store:
 
     async def __aenter__(self) -> Self:
         await self._database.open()
+        if self._write:
+            try:
+                await self.crawls.note_killed()
+            except BaseException:
+                await self._database.close()
+                raise
         return self
 
     async def __aexit__(self, error: type[BaseException] | None, *_: object) -> None:

@@ -6,11 +6,27 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from linkscent.core.records import Outcome, RawPage, Result
-from linkscent.store.database import ANY_OF, Listed, Table
+from linkscent.core.records import Outcome, RawPage, Result, RunState
+from linkscent.store.database import ANY_OF, Listed, Row, Table
 from linkscent.store.pages import stored_headers
+from linkscent.store.schema import LATEST_CRAWL
 
 _COUNTED = "crawl = ?1 AND id > (SELECT counted_after FROM crawls WHERE id = ?1)"
+_CRAWL = (
+    f"SELECT id, phrase, id IN ({LATEST_CRAWL}), scoring, settings, refreshing, began_at, state, ending FROM crawls"
+)
+
+
+class StoredCrawl(NamedTuple):
+    id: int
+    phrase: str
+    is_latest: bool  # whether the frontier is scored for it
+    scoring: dict[str, Any]  # what its scores were worked out with; empty if it has none
+    settings: dict[str, Any]
+    refreshing: bool
+    began_at: float | None
+    state: RunState  # as last recorded, so one that was killed may still be RUNNING
+    ending: dict[str, Any]
 
 
 class Crawls(Table):
@@ -19,25 +35,45 @@ class Crawls(Table):
         ON CONFLICT (key) DO UPDATE SET phrase = excluded.phrase RETURNING id"""
         return int(await self._database.value(sql, phrase.casefold(), phrase))
 
-    async def settings(self, phrase: str | None) -> dict[str, Any] | None:
-        """Those of a phrase's crawl, or of the one that ran last."""
-        if phrase:
-            stored = await self._database.value("SELECT settings FROM crawls WHERE key = ?", phrase.casefold())
-        else:
-            stored = await self._database.value("SELECT settings FROM crawls ORDER BY run DESC LIMIT 1")
-        return json.loads(stored) if stored else None
+    async def all(self) -> list[StoredCrawl]:
+        """The last to begin comes first. A worker that was turned away leaves a row that is no crawl."""
+        rows = await self._database.rows(
+            f"""{_CRAWL} WHERE began_at IS NOT NULL OR scoring IS NOT NULL
+            OR EXISTS (SELECT 1 FROM requests WHERE crawl = crawls.id)
+            ORDER BY began_at DESC NULLS LAST, run DESC, id DESC"""
+        )
+        return list(map(_crawl, rows))
+
+    async def latest(self) -> StoredCrawl | None:
+        return next(map(_crawl, await self._database.rows(f"{_CRAWL} WHERE id = ({LATEST_CRAWL})")), None)
+
+    async def named(self, phrase: str) -> StoredCrawl | None:
+        return next(map(_crawl, await self._database.rows(f"{_CRAWL} WHERE key = ?", phrase.casefold())), None)
+
+    async def begin_run(self, crawl: int) -> None:
+        await self.note_killed()
+        sql = "UPDATE crawls SET began_at = ?, state = ?, ending = '{}' WHERE id = ?"
+        await self._database.rows(sql, time.time(), RunState.RUNNING, crawl)
+
+    async def end_run(self, crawl: int, state: RunState, ending: dict[str, Any]) -> None:
+        sql = "UPDATE crawls SET state = ?, ending = ? WHERE id = ?"
+        await self._database.rows(sql, state, json.dumps(ending), crawl)
+
+    async def note_killed(self) -> None:
+        """Call it on becoming the only writer, whose lock would otherwise pass for that of a killed run."""
+        await self._database.rows("UPDATE crawls SET state = ? WHERE state = ?", RunState.KILLED, RunState.RUNNING)
 
     async def set_settings(self, crawl: int, settings: dict[str, Any]) -> None:
-        sql = "UPDATE crawls SET settings = ?, run = (SELECT max(run) + 1 FROM crawls) WHERE id = ?"
-        await self._database.rows(sql, json.dumps(settings), crawl)
+        await self._database.rows("UPDATE crawls SET settings = ? WHERE id = ?", json.dumps(settings), crawl)
 
     async def scoring(self) -> dict[str, Any] | None:
         """What the frontier's scores were worked out with. None if nothing was ever crawled."""
-        stored = await self._database.value("SELECT scoring FROM crawls WHERE scoring IS NOT NULL")
-        return json.loads(stored) if stored else None
+        return latest.scoring if (latest := await self.latest()) else None
 
     async def set_scoring(self, crawl: int, scoring: dict[str, Any]) -> None:
-        await self._database.rows("UPDATE crawls SET scoring = CASE id WHEN ? THEN ? END", crawl, json.dumps(scoring))
+        """It becomes the latest crawl."""
+        sql = "UPDATE crawls SET scoring = ?, run = (SELECT max(run) + 1 FROM crawls) WHERE id = ?"
+        await self._database.rows(sql, json.dumps(scoring), crawl)
 
     async def begin_refresh(self, crawl: int) -> None:
         """Start a new count, unless a refresh was cut short."""
@@ -48,10 +84,18 @@ class Crawls(Table):
         )
 
     async def is_refreshing(self) -> bool:
-        return bool(await self._database.value("SELECT refreshing FROM crawls WHERE scoring IS NOT NULL"))
+        return bool(await self._database.value(f"SELECT refreshing FROM crawls WHERE id = ({LATEST_CRAWL})"))
 
     async def end_refresh(self, crawl: int) -> None:
         await self._database.rows("UPDATE crawls SET refreshing = FALSE WHERE id = ?", crawl)
+
+
+def _crawl(row: Row) -> StoredCrawl:
+    number, phrase, is_latest, scoring, settings, refreshing, began_at, state, ending = row
+    scoring, settings, ending = (json.loads(stored or "{}") for stored in (scoring, settings, ending))
+    return StoredCrawl(
+        number, phrase, bool(is_latest), scoring, settings, bool(refreshing), began_at, RunState(state), ending
+    )
 
 
 class Requests(Table):
@@ -78,9 +122,11 @@ class Requests(Table):
         JOIN frontier USING (url) GROUP BY origin"""
         return dict(await self._database.rows(sql, crawl))
 
-    async def history(self) -> list[str]:
-        """The URL of each of the latest crawl's counted requests."""
-        crawl = await self._database.value("SELECT id FROM crawls WHERE scoring IS NOT NULL")
+    async def last_sent(self, crawl: int) -> float:
+        return float(await self._database.value("SELECT max(sent_at) FROM requests WHERE crawl = ?", crawl) or 0)
+
+    async def history(self, crawl: int) -> list[str]:
+        """The URL of each counted request."""
         return await self._database.column(f"SELECT url FROM requests WHERE {_COUNTED} ORDER BY id", crawl)
 
     async def urls(self, crawl: int) -> list[str]:

@@ -69,6 +69,10 @@ class Database(ABC):
         """False while a crawl or an index holds the database, and if it is read-only."""
 
     @abstractmethod
+    async def has_crawler(self) -> bool:
+        """Whether the lock that a crawl takes is held. Asking needs no right to write."""
+
+    @abstractmethod
     async def is_read_only(self) -> bool:
         """For this user, whether or not anyone is writing to it."""
 

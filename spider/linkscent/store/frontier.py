@@ -150,6 +150,10 @@ def pack_parts(parts: Sequence[float]) -> bytes:
     return struct.pack(f"<{len(parts)}f", *parts)
 
 
+def unpack_parts(packed: bytes) -> tuple[float, ...]:
+    return struct.unpack(f"<{len(packed) // 4}f", packed)
+
+
 def _row(it: Request) -> Row:
     rank = int(it.kind), float(it.priority), it.link_features, pack_parts(it.parts)
     path = it.parent, it.anchor, it.depth, it.redirects
@@ -158,7 +162,7 @@ def _row(it: Request) -> Row:
 
 def _request(row: Row) -> Request:
     url, kind, priority, features, parts, *rest = row
-    return Request(url, RequestKind(kind), priority, features, struct.unpack(f"<{len(parts) // 4}f", parts), *rest)
+    return Request(url, RequestKind(kind), priority, features, unpack_parts(parts), *rest)
 
 
 def _entry(row: Row) -> FrontierEntry:

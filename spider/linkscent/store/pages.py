@@ -4,13 +4,14 @@ import hashlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from isal import isal_zlib  # the format of zlib, three times as fast
 
 from linkscent.core.records import MARKDOWN, Directives, Document, Headers, Heading, Link, RawPage, Result
 from linkscent.store.database import ANY_OF, Database, Listed, Table
+from linkscent.store.schema import LATEST_CRAWL
 
 BATCH, BODY_BATCH = 64, 16
 MARKDOWN_READING = 2  # raise it when more is read from Markdown files, so that stored ones are read again
@@ -118,6 +119,11 @@ class Pages(_PageCopies):
         sources = await self._database.column("SELECT DISTINCT source FROM pages WHERE file NOT IN ('', source)")
         return [source for source in sources if source]
 
+    async def sources(self) -> list[tuple[str, int, float]]:
+        """Each file or folder that was indexed, with its number of pages and when the latest was stored."""
+        sql = "SELECT source, count(*), max(stored_at) FROM pages WHERE source IS NOT NULL GROUP BY 1 ORDER BY 1"
+        return await self._database.rows(sql)
+
     async def edition(self) -> tuple[int, float]:
         """How many pages there are, and when the latest was stored. Every write changes one, and it is cheap to ask."""
         sql = "SELECT (SELECT count(*) FROM pages), (SELECT stored_at FROM pages ORDER BY id DESC LIMIT 1)"
@@ -160,18 +166,6 @@ class Pages(_PageCopies):
             found[url] = Document(url, title, text, tuple(links[page]), headings, aliases, code, directives)
         return [found[url] for url in urls if url in found]
 
-    async def ranking(self, min_score: float | None, verdicts: Mapping[str, bool]) -> list[PageScore]:
-        """Best first. A verdict makes a page's score 1 or 0. Without `min_score`, unscored pages come last."""
-        good, bad = (Listed(url for url, verdict in verdicts.items() if verdict is wanted) for wanted in (True, False))
-        rows = await self._database.rows(
-            f"""SELECT * FROM (
-                SELECT url, CASE WHEN url IN {ANY_OF} THEN 1.0 WHEN url IN {ANY_OF} THEN 0.0 ELSE score END AS standing,
-                title, canonical, digest FROM pages LEFT JOIN frontier USING (url)
-            ) AS scored WHERE coalesce(standing, -1) >= ? ORDER BY standing DESC NULLS LAST, url""",
-            *(good, bad, -1.0 if min_score is None else min_score),
-        )
-        return list(map(PageScore._make, rows))
-
     async def text(self, url: str) -> str:
         return str(await self._database.value("SELECT text FROM pages WHERE url = ?", url) or "")
 
@@ -190,8 +184,8 @@ class GonePages(_PageCopies):
     async def keep(self, url: str) -> None:
         """Copy the crawled page at this URL, unless a better copy is kept already."""
         await self._database.rows(
-            """INSERT INTO gone_pages (url, gone_at, score, stored_at, content_type, headers, title, text, body)
-            SELECT url, ?, score, stored_at, content_type, headers, title, text, body
+            f"""INSERT INTO gone_pages (url, gone_at, crawl, score, stored_at, content_type, headers, title, text, body)
+            SELECT url, ?, ({LATEST_CRAWL}), score, stored_at, content_type, headers, title, text, body
             FROM pages LEFT JOIN frontier USING (url) WHERE url = ? AND source IS NULL ON CONFLICT DO NOTHING""",
             *(time.time(), url),
         )
@@ -219,11 +213,6 @@ class GonePages(_PageCopies):
         kept_at = await self._database.value("DELETE FROM gone_pages WHERE url = ? RETURNING stored_at", raw.url)
         await self._database.rows("UPDATE pages SET stored_at = ? WHERE url = ?", kept_at, raw.url)
         await self._database.rows("UPDATE frontier SET state = 'fetched', redirect = NULL WHERE url = ?", raw.url)
-
-    async def ranking(self) -> list[PageScore]:
-        """Best first, by the scores that they had."""
-        sql = "SELECT url, score, title, '', '' FROM gone_pages ORDER BY score DESC NULLS LAST, url"
-        return list(map(PageScore._make, await self._database.rows(sql)))
 
     async def clear(self) -> int:
         """Returns how many there were."""

@@ -220,6 +220,12 @@ class Postgres(Database):
         sql = f"SELECT pg_try_advisory_lock({Lock.WRITING}) AND pg_advisory_unlock({Lock.WRITING})"
         return not await self.is_read_only() and bool(await self.value(sql))
 
+    async def has_crawler(self) -> bool:
+        sql = f"""SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock' AND granted
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        AND (classid::int, objid::int) = ({Lock.WRITING}) AND objsubid = 2"""
+        return bool(await self.rows(sql))
+
     async def _begin(self, alone: bool) -> None:
         if self._access == "crawl":
             await self.rows(f"BEGIN; SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({Lock.FRONTIER})")

@@ -63,11 +63,6 @@ class RankerState(Table):
         sql = "UPDATE frontier SET score = ?, score_explanation = ? WHERE url = ?"
         await self._database.many(sql, [(score, json.dumps(why), url) for url, score, why in scores])
 
-    async def score_explanation(self, url: str) -> ScoreExplanation:
-        """Empty unless the page's score is from when all pages were scored together."""
-        stored = await self._database.value("SELECT score_explanation FROM frontier WHERE url = ?", url)
-        return ScoreExplanation(*json.loads(stored)) if stored else ScoreExplanation({}, [])
-
     async def count_pages(self, threshold: float, verdicts: Mapping[str, bool]) -> tuple[int, int, int]:
         """The fields of `HarvestCounts`: the scored pages, the candidates and the finds."""
         [(pages, candidates, finds)] = await self._database.rows(

@@ -1,6 +1,7 @@
 """The database format, for both kinds. A released step never changes: a new format is a new step in MIGRATIONS."""
 
 APPLICATION_ID = int.from_bytes(b"LkSc")
+LATEST_CRAWL = "SELECT id FROM crawls WHERE scoring IS NOT NULL ORDER BY run DESC LIMIT 1"  # the frontier is its
 
 
 class SqliteOnly(str):
@@ -165,6 +166,24 @@ _FORMAT_3 = (
 _FORMAT_4 = (
     "ALTER TABLE crawls ADD settings TEXT",  # JSON: those of its latest run, without secrets
     "ALTER TABLE crawls ADD run INTEGER NOT NULL DEFAULT 0",  # highest for the crawl that ran last
+    # From here on each crawl keeps its `scoring`, and `run` tells whose scores the frontier has.
+    "UPDATE crawls SET run = 1 WHERE scoring IS NOT NULL",
+    "ALTER TABLE crawls ADD began_at REAL",  # these three are of its latest run
+    "ALTER TABLE crawls ADD state TEXT NOT NULL DEFAULT 'unknown'",  # a RunState
+    "ALTER TABLE crawls ADD ending TEXT NOT NULL DEFAULT '{}'",  # JSON: its stop, problems and forecast, or its error
+    """CREATE TABLE kept_scores (     -- as the frontier had them when another crawl took it over
+        crawl INTEGER NOT NULL REFERENCES crawls,
+        url TEXT NOT NULL,
+        digest TEXT NOT NULL,         -- of the page that was scored
+        score REAL NOT NULL,
+        page_topic REAL,
+        page_words REAL,
+        page_meaning REAL,
+        score_explanation TEXT,
+        parts BLOB NOT NULL,
+        link_features BLOB NOT NULL,
+        PRIMARY KEY (crawl, url)
+    )""",
     "ALTER TABLE inbox RENAME TO parse_queue",
     "ALTER TABLE parse_queue ADD result TEXT NOT NULL DEFAULT 'page'",
     "ALTER TABLE parse_queue ADD detail TEXT NOT NULL DEFAULT ''",
@@ -190,6 +209,7 @@ _FORMAT_4 = (
     """CREATE TABLE gone_pages (      -- last good copies
         url TEXT PRIMARY KEY,
         gone_at REAL NOT NULL,
+        crawl INTEGER,                -- that the score is for
         score REAL,
         stored_at REAL NOT NULL,
         content_type TEXT NOT NULL,

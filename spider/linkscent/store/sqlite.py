@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sqlite3
+import sys
 import tempfile
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -237,6 +238,11 @@ class Sqlite(Database):
         except OSError:
             return False
 
+    async def has_crawler(self) -> bool:
+        if sys.platform == "win32":
+            return not self._refusal and not await self.could_write()
+        return _is_locked(Path(self._writer.lock_file))
+
     async def _begin(self, alone: bool) -> None:
         await self.rows("BEGIN IMMEDIATE" if self._writer.is_locked else "BEGIN")
 
@@ -300,6 +306,18 @@ def _open(path: Path, options: str = "") -> sqlite3.Connection:
     # With every separator quoted, a drive or a \\server\share is never taken for the URI's host.
     uri = f"file:{quote(os.fsencode(path), safe='')}?{options}"
     return sqlite3.connect(uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _is_locked(path: Path) -> bool:
+    """A FileLock would need to write to the file, and two that asked at once would see each other."""
+    import fcntl
+
+    with suppress(OSError), path.open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def _side_file(path: Path, ending: str) -> Path:
