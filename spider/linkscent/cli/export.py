@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, Db
+from linkscent.cli.options import DEFAULT_DB, Db, Phrase
 from linkscent.cli.terminal import count_of, echo, progress_bar, run
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
@@ -18,6 +18,7 @@ MANY_PAGES = 200
 
 def export(
     db: Db = DEFAULT_DB,
+    phrase: Phrase = None,
     all_pages: Annotated[bool, Option("--all", help="Every stored page, on topic or not.")] = False,
     format: Annotated[str | None, Option(metavar="|".join(FORMATS), help="[default: by --out, or jsonl]")] = None,
     out: Annotated[
@@ -34,6 +35,7 @@ def export(
     \b
     Example: linkscent export --db owls.db --format csv > owls.csv
     """
+    from linkscent.corpus.phrases import notes_on_results
     from linkscent.export.exporter import export, format_for
 
     if [all_pages, gone, min_score is not None].count(True) > 1:
@@ -48,13 +50,15 @@ def export(
         raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
     stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     write = partial(export, db, out or stream, format=format, all_pages=all_pages, min_score=min_score, gone=gone)
+    for note in run(notes_on_results(db, phrase)):
+        echo(note)
     with progress_bar() as progress:
 
         def if_long(stage: str, done: int, total: int | None) -> None:
             if (total or 0) > MANY_PAGES and (out or not sys.stdout.isatty()):  # a bar would cut into the rows
                 progress(stage, done, total)
 
-        count = run(write(links=not no_links, progress=if_long))
+        count = run(write(phrase=phrase, links=not no_links, progress=if_long))
     if not count and gone:
         echo("No page has gone.")
     elif not count and not all_pages:

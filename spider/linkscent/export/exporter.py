@@ -22,6 +22,7 @@ async def export(
     out: IO[Any] | str | Path,
     *,
     format: str | None = None,
+    phrase: str | None = None,
     all_pages: bool = False,
     min_score: float | None = None,
     gone: bool = False,
@@ -32,8 +33,8 @@ async def export(
 
     `out` is the name of a new file, or an open stream: binary for WARC, otherwise text. For Markdown it is a new or
     empty folder. `format` is "jsonl", "csv", "markdown" or "warc". By default a file's suffix decides, and a stream
-    gets JSONL. `all_pages`, `min_score` and `gone` choose the pages, and `links` their Markdown, as in `read_pages`.
-    `progress` is called as in `index`.
+    gets JSONL. `phrase`, `all_pages`, `min_score` and `gone` choose the pages, and `links` their Markdown, as in
+    `read_pages`. `progress` is called as in `index`.
     """
     chosen = FORMATS[format_for(out, format)]
     write = writer_of(chosen)
@@ -45,7 +46,7 @@ async def export(
         async def redirects() -> list[tuple[str, str]]:
             return [] if gone else await store.frontier.redirects()
 
-        selection = await select(store, all_pages, min_score, gone)
+        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
         pages = results(store, selection, links=links, quick=not chosen.needs_text, progress=progress)
         rows = (page_row(page) async for page in pages)
         job = ExportJob(pages, PAGE_COLUMNS, rows, (store.gone if gone else store.pages).received, redirects, gzip)
