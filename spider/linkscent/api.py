@@ -32,6 +32,7 @@ from linkscent.explore.collection import Collection
 from linkscent.explore.map import PageMap, draw_map
 from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
+from linkscent.export.chunks import Chunk, chunks_of, read_chunks
 from linkscent.export.exporter import copy_database, export
 from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
@@ -50,6 +51,7 @@ from linkscent.model.factor_model import Model
 from linkscent.ranking.policies import Sighting
 
 __all__ = [
+    "Chunk",
     "Classifier",
     "Cluster",
     "Collection",
@@ -97,6 +99,7 @@ __all__ = [
     "Topics",
     "Training",
     "add_links",
+    "chunks_of",
     "classify",
     "copy_database",
     "crawl",
@@ -124,6 +127,7 @@ __all__ = [
     "overview",
     "plot_path",
     "prune",
+    "read_chunks",
     "read_pages",
     "refreshed",
     "reject",

@@ -12,6 +12,7 @@ from linkscent.cli.terminal import count_of, echo, progress_bar, run
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.export.formats import FORMATS
+from linkscent.export.rows import CHUNK_SIZE
 
 MANY_PAGES = 200
 
@@ -29,6 +30,12 @@ def export(
     ] = None,
     gone: Annotated[bool, Option("--gone", help="The last good copies of pages that a refresh found gone.")] = False,
     no_links: Annotated[bool, Option("--no-links", help="Leave links' addresses out of the Markdown.")] = False,
+    chunks: Annotated[
+        bool, Option("--chunks", help="A row for each passage, with its id, headings and score.")
+    ] = False,
+    chunk_size: Annotated[
+        int | None, Option(metavar="N", help=f"The most characters in a passage.  [default: {CHUNK_SIZE}]")
+    ] = None,
 ) -> None:
     """Write out the on-topic pages, best first, without duplicates.
 
@@ -40,6 +47,7 @@ def export(
 
     if [all_pages, gone, min_score is not None].count(True) > 1:
         raise SettingsError("Give only one of --all, --min-score and --gone.")
+    chunks = chunks or chunk_size is not None
     out = None if out == Path("-") else out
     format = format_for(out, format)
     chosen = FORMATS[format]
@@ -58,14 +66,14 @@ def export(
             if (total or 0) > MANY_PAGES and (out or not sys.stdout.isatty()):  # a bar would cut into the rows
                 progress(stage, done, total)
 
-        count = run(write(phrase=phrase, links=not no_links, progress=if_long))
+        count = run(write(phrase=phrase, links=not no_links, chunks=chunks, chunk_size=chunk_size, progress=if_long))
     if not count and gone:
         echo("No page has gone.")
     elif not count and not all_pages:
         problem = "is on topic" if min_score is None else f"scores {min_score:g} or more"
         echo(f"No page {problem}. Lower --min-score, or list every page with --all.")
     elif out:
-        echo(f"Wrote {count_of(count, 'page')} to {out}.")
+        echo(f"Wrote {count_of(count, 'chunk' if chunks else 'page')} to {out}.")
 
 
 def prune(db: Db = DEFAULT_DB) -> None:

@@ -105,6 +105,7 @@ class Selection(NamedTuple):
     gone: bool
     find_passage: Callable[[str], str]
     threshold: float
+    cues: Mapping[str, float]  # the weight of each of the topic's terms
 
 
 async def select(
@@ -131,7 +132,8 @@ async def select(
         ranking = await (store.scores.gone_ranking(crawl) if gone else store.scores.ranking(crawl, least, verdicts))
     if not all_pages:
         ranking = await _distinct(store, _one_for_each_canonical(ranking), signatures or Signatures())
-    return Selection(ranking, gone, Passages(scoring.get("cues", {})).best, threshold)
+    cues = scoring.get("cues", {})
+    return Selection(ranking, gone, Passages(cues).best, threshold, cues)
 
 
 def threshold_of(scoring: Mapping[str, Any] | None) -> float:

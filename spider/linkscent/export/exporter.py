@@ -11,8 +11,9 @@ from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_file, whole_folder
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.results import results, select
-from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, writer_of
-from linkscent.export.rows import PAGE_COLUMNS, page_row
+from linkscent.export.chunks import check_size, chunk_pages
+from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, check_has_rows, writer_of
+from linkscent.export.rows import CHUNK_COLUMNS, CHUNK_SIZE, PAGE_COLUMNS, row_of
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
 
@@ -27,17 +28,25 @@ async def export(
     min_score: float | None = None,
     gone: bool = False,
     links: bool = True,
+    chunks: bool = False,
+    chunk_size: int | None = None,
     progress: OnProgress = silent,
 ) -> int:
     """Write the pages that `read_pages` lists, one at a time, and return how many there were.
 
-    `out` is the name of a new file, or an open stream: binary for WARC, otherwise text. For Markdown it is a new or
-    empty folder. `format` is "jsonl", "csv", "markdown" or "warc". By default a file's suffix decides, and a stream
-    gets JSONL. `phrase`, `all_pages`, `min_score` and `gone` choose the pages, and `links` their Markdown, as in
-    `read_pages`. `progress` is called as in `index`.
+    `out` is the name of a new file, or an open stream: binary for Parquet and WARC, otherwise text. For Markdown it
+    is a new or empty folder. `format` is "jsonl", "csv", "parquet", "markdown" or "warc". By default a file's suffix
+    decides, and a stream gets JSONL. `phrase`, `all_pages`, `min_score` and `gone` choose the pages, and `links` their
+    Markdown, as in `read_pages`. `progress` is called as in `index`.
+
+    With `chunks`, or a `chunk_size` in characters, it writes and counts the passages that `read_chunks` lists.
     """
     chosen = FORMATS[format_for(out, format)]
     write = writer_of(chosen)
+    size = CHUNK_SIZE if chunks and chunk_size is None else chunk_size
+    if size is not None:
+        check_size(size)
+        check_has_rows(chosen, "--chunks")
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
     async with Store(db) as store, store.transaction():
         if not gone and not (await store.pages.edition())[0]:
@@ -48,8 +57,9 @@ async def export(
 
         selection = await select(store, all_pages, min_score, gone, phrase=phrase)
         pages = results(store, selection, links=links, quick=not chosen.needs_text, progress=progress)
-        rows = (page_row(page) async for page in pages)
-        job = ExportJob(pages, PAGE_COLUMNS, rows, (store.gone if gone else store.pages).received, redirects, gzip)
+        columns, records = (CHUNK_COLUMNS, chunk_pages(pages, size, selection.cues)) if size else (PAGE_COLUMNS, pages)
+        rows = (row_of(record, columns) async for record in records)
+        job = ExportJob(pages, columns, rows, (store.gone if gone else store.pages).received, redirects, gzip)
         with _open_output(out, chosen, gzip) as output:
             async with aclosing(pages):
                 return await write(job, output)

@@ -49,6 +49,15 @@ FORMATS = {
 DEFAULT_FORMAT = "jsonl"
 
 
+def check_has_rows(format: ExportFormat, option: str) -> None:
+    """`option` is one that makes another kind of row than a page's."""
+    if not format.has_rows:
+        *others, last = (name for name, other in FORMATS.items() if other.has_rows)
+        raise SettingsError(
+            f"{format.title} holds only whole pages. With {option}, choose {', '.join(others)} or {last}."
+        )
+
+
 def writer_of(format: ExportFormat) -> Writer:
     try:
         writer: Writer = resolve_name(format.writer_name)

@@ -27,6 +27,19 @@ PAGE_COLUMNS: Columns = {
     **DETAIL_COLUMNS,
     "markdown": "text",
 }
+CHUNK_COLUMNS: Columns = {
+    "id": "text",
+    "url": "text",
+    "title": "text",
+    "position": "integer",
+    "headings": "path",
+    "score": "number",
+    "page_score": "number",
+    "text": "text",
+    **DETAIL_COLUMNS,
+    "markdown": "text",
+}
+CHUNK_SIZE, MIN_CHUNK_SIZE = 2000, 100  # characters
 
 
 def row_of(record: object, columns: Columns) -> Row:

@@ -1,0 +1,145 @@
+"""Cuts pages into chunks: passages of a bounded size, each with an id, its headings and a score."""
+
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from linkscent.core.database_url import Db
+from linkscent.core.errors import SettingsError
+from linkscent.core.records import Page, text_hash
+from linkscent.corpus.results import results, select
+from linkscent.export.chunk_score import ChunkScorer
+from linkscent.export.cuts import cut_section
+from linkscent.export.markdown_pieces import Boundary, Piece, pieces_of
+from linkscent.export.rows import CHUNK_SIZE, DETAIL_COLUMNS, MIN_CHUNK_SIZE
+from linkscent.parse.html_to_markdown import escaped
+from linkscent.store import Store
+
+ID_DIGITS = 32
+MAX_HEADING_CHARACTERS = 200  # in a path, which every chunk below the heading repeats
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Chunk:
+    """A passage of a page.
+
+    Its `url`, `title`, `date`, `author`, `language`, `description`, `fetched` and `content_hash` are its `Page`'s.
+
+    Attributes:
+        id: 32 hexadecimal digits, which stay the same for as long as the page has this `text`.
+        position: Its place among the page's chunks, from 0.
+        headings: The headings that it is under, outermost first.
+        score: How far it is on the crawl's topic, from 0 to 1. It is None if there is no topic.
+        page_score: The `score` of its page.
+        text: The passage as plain text.
+        markdown: The passage as Markdown.
+    """
+
+    id: str
+    url: str
+    title: str
+    position: int
+    headings: tuple[str, ...]
+    score: float | None
+    page_score: float | None
+    text: str
+    date: str | None
+    author: str | None
+    language: str | None
+    description: str | None
+    fetched: str | None
+    content_hash: str
+    markdown: str
+
+    def __repr__(self) -> str:
+        score = self.score and round(self.score, 4)
+        return f"Chunk(url={self.url!r}, position={self.position}, headings={self.headings!r}, score={score})"
+
+
+async def read_chunks(
+    db: Db,
+    *,
+    size: int = CHUNK_SIZE,
+    phrase: str | None = None,
+    all_pages: bool = False,
+    min_score: float | None = None,
+    gone: bool = False,
+    links: bool = True,
+) -> list[Chunk]:
+    """Return the chunks of the pages that `read_pages` lists for the same options, page by page.
+
+    No chunk's `text` or `markdown` has more than `size` characters.
+    """
+    check_size(size)
+    async with Store(db) as store, store.transaction():
+        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
+        return [it async for it in chunk_pages(results(store, selection, links=links), size, selection.cues)]
+
+
+async def chunk_pages(pages: AsyncIterator[Page], size: int, cues: Mapping[str, float]) -> AsyncGenerator[Chunk]:
+    """A page that was indexed and not crawled has no score, and nor have its chunks."""
+    async for page in pages:
+        for chunk in chunks_of(page, size=size, cues=None if page.score is None else cues):
+            yield chunk
+
+
+def chunks_of(page: Page, *, size: int = CHUNK_SIZE, cues: Mapping[str, float] | None = None) -> list[Chunk]:
+    """Cut a page at its headings, where its topic changes, and wherever else a chunk would exceed `size` characters.
+
+    `cues` has the weight of each stemmed term of a topic. Without it, the chunks have no score.
+    """
+    check_size(size)
+    scorer, details = ChunkScorer(cues) if cues else None, {name: getattr(page, name) for name in DETAIL_COLUMNS}
+    chunks: list[Chunk] = []
+    repeats = Counter[str]()
+    for headings, section in _sections(pieces_of(page.markdown or escaped(page.text), size)):
+        for run in cut_section(section, size):
+            if not (text := "".join(piece.text for piece in run).rstrip().lstrip("\n")):
+                continue  # it has only images
+            repeats[text] += 1
+            chunks.append(
+                Chunk(
+                    id=text_hash(f"{page.url}\n{repeats[text]}\n{text}")[:ID_DIGITS],
+                    url=page.url,
+                    title=page.title,
+                    position=len(chunks),
+                    headings=headings,
+                    score=scorer.score(text, "\n".join(headings or [page.title])) if scorer else None,
+                    page_score=page.score,
+                    text=text,
+                    markdown=run[0].opening + "".join(piece.markdown for piece in run).rstrip() + run[-1].closing,
+                    **details,
+                )
+            )
+    return chunks
+
+
+def check_size(size: int) -> None:
+    if not isinstance(size, int) or size < MIN_CHUNK_SIZE:
+        raise SettingsError(f"chunk-size: give a whole number of characters, at least {MIN_CHUNK_SIZE}.")
+
+
+def _sections(pieces: Sequence[Piece]) -> Iterator[tuple[tuple[str, ...], Sequence[Piece]]]:
+    """Each with its path. A heading with no words below it joins the next section, or at the end the previous one."""
+    path: dict[int, str] = {}  # by level
+    first, has_words = 0, False
+    last_words = max((at for at, piece in enumerate(pieces) if _is_body(piece)), default=len(pieces))
+    for at, piece in enumerate(pieces[:last_words]):
+        if piece.level and piece.boundary == Boundary.BLOCK:
+            if has_words:
+                yield _shown(path), pieces[first:at]
+                first, has_words = at, False
+            path = {level: text for level, text in path.items() if level < piece.level}
+        if piece.level:
+            path[piece.level] = (path.get(piece.level, "") + piece.text)[:MAX_HEADING_CHARACTERS]
+        has_words = has_words or _is_body(piece)
+    if pieces:
+        yield _shown(path), pieces[first:]
+
+
+def _is_body(piece: Piece) -> bool:
+    return not piece.level and any(map(str.isalnum, piece.text))
+
+
+def _shown(path: Mapping[int, str]) -> tuple[str, ...]:
+    return tuple(" ".join(text.split()) for text in path.values() if text.strip())
