@@ -119,3 +119,14 @@ def test_the_commands_print_what_the_api_gives(corpus):
     printed("feedback", "good", "Hamlet", "--query", "plays")
     printed("feedback", "undo", "1")
     assert printed("feedback", "list") == '   2  good      https://a.example/hamlet  for "plays"\n'
+
+
+@pytest.mark.parametrize("options", [{}, {"count": 3}, {"query": "crane"}])
+def test_a_bad_page_can_leave_the_map_with_the_rest_in_place(corpus, options):
+    topics = corpus.topics(keep_bad=True, **options)
+    before, bad = draw_map(topics), topics[0].typical[0]
+    corpus.give_feedback("bad", *corpus.paths([bad]))
+    topics = corpus.topics(keep_bad=True, **options)
+    after, kept = draw_map(topics), [url != bad.url for url in before.urls]
+    assert (after.islands.tolist(), after.places.tolist()) == (before.islands.tolist(), before.places[kept].tolist())
+    assert bad.url not in [*after.urls, *(page.url for it in topics for page in (*it.typical, *it.authorities))]

@@ -90,17 +90,24 @@ class Collection:
         return make_hits(matrices, request, scores, texts)
 
     async def topics(
-        self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
+        self,
+        query: str = "",
+        *,
+        method: str | None = None,
+        count: int | None = None,
+        random_seed: int | None = None,
+        keep_bad: bool = False,
     ) -> Topics:
         """Return `count` topics of the collection, or with a `query`, of its matches and their neighbours.
 
         `method` is "joint" (the default), "blend" (the default for a query), "lsi", "lda" or "hits". The default
-        `count` depends on the number of pages. Another `random_seed` gives another start.
+        `count` depends on the number of pages. Another `random_seed` gives another start. With `keep_bad`, pages that
+        are marked bad aren't listed but still count toward the topics, so that a mark leaves their map in place.
         """
         settings = TopicSettings.given({"method": method, "count": count, "random_seed": random_seed})
         async with self._index.snapshot() as snapshot:
-            rows, feedback, verdicts = await _select_pages(snapshot, query, settings.count)
-        matrices, key = snapshot.matrices, (query, settings, feedback, verdicts)
+            rows, feedback, verdicts = await _select_pages(snapshot, query, settings.count, keep_bad)
+        matrices, key = snapshot.matrices, (query, settings, keep_bad, feedback, verdicts)
         if not self._topics or self._topics[0] != key or self._topics[1].matrices is not matrices:
             method = settings.method or ("blend" if query.strip() else "joint")
             count = settings.count or (default_count(len(rows)) if query.strip() else None)
@@ -166,9 +173,9 @@ async def _page_numbers(snapshot: IndexSnapshot, names: str | Sequence[str]) -> 
 
 
 async def _select_pages(
-    snapshot: IndexSnapshot, query: str, count: int | None
+    snapshot: IndexSnapshot, query: str, count: int | None, keep_bad: bool = False
 ) -> tuple[Indices, Judgements, dict[int, bool]]:
-    """Return the pages to divide, without those marked bad; the feedback; and each marked page's verdict."""
+    """Return the pages to divide, the feedback, and each marked page's verdict."""
     store, index, matrices = snapshot
     feedback, rows = Judgements(await store.feedback.all()), np.arange(len(matrices))
     verdicts = matrices.numbered(feedback.verdicts(await crawl_phrase(store)))
@@ -178,7 +185,8 @@ async def _select_pages(
         if parsed.condition:
             matches = (matches + 1e-6) * await matching_pages(parsed.condition, index, len(matrices))
         rows, verdicts = _neighbourhood(matrices, matches), verdicts | matrices.numbered(feedback.marks(query))
-    rows = np.setdiff1d(rows, [page for page, good in verdicts.items() if not good]).astype(np.intp)
+    if not keep_bad:
+        rows = np.setdiff1d(rows, [page for page, good in verdicts.items() if not good]).astype(np.intp)
     if not matrices.content[rows].nnz:
         raise SettingsError(f"No page matches '{query}'." if query.strip() else "Every page is marked bad.")
     if count and count > len(rows):

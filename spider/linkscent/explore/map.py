@@ -40,9 +40,7 @@ def draw_map(topics: Topics) -> PageMap:
     shares, matrices = topics.shares, topics.matrices
     homes = shares.argmax(axis=1)
     radii = np.sqrt(FILLED_SHARE * (np.bincount(homes, minlength=len(topics)) + 0.5) / len(homes) / np.pi)
-    # In an order that their sizes don't change, so that marking a page doesn't rearrange the map.
-    order = np.lexsort(topics.centres.round(3).T[::-1])
-    centres = _spread(_lay_out(topics.centres[order])[np.argsort(order)], radii)
+    centres = _spread(_lay_out(topics.centres), radii)
     places = np.zeros((len(homes), 2))
     for home, centre in enumerate(centres):
         own = np.flatnonzero(homes == home)
@@ -53,11 +51,12 @@ def draw_map(topics: Topics) -> PageMap:
     islands = np.column_stack([(centres - (low + high) / 2) * scale + 0.5, radii * scale])
     flow = topics.flow * (1 - np.eye(len(topics))) / (topics.flow.sum(axis=1, keepdims=True) + PRIOR_LINKS)
     strongest = [(m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= MIN_FLOW]
+    listed = topics.is_listed
     return PageMap(
-        [matrices.urls[page] for page in topics.rows],
-        [matrices.titles[page] for page in topics.rows],
-        ((places - (low + high) / 2) * scale + 0.5).astype(np.float32),
-        (homes + 1).astype(np.int32),
+        [matrices.urls[page] for page in topics.rows[listed]],
+        [matrices.titles[page] for page in topics.rows[listed]],
+        ((places[listed] - (low + high) / 2) * scale + 0.5).astype(np.float32),
+        (homes[listed] + 1).astype(np.int32),
         islands.astype(np.float32),
         sorted(((m + 1, int(n) + 1, float(flow[m, n])) for m, n in strongest), key=lambda flow: -flow[2]),
     )

@@ -88,6 +88,7 @@ class Topics(Sequence[Topic]):
         self._method_authority = None if found.authority is None else found.authority[:, order]
         self._row_of = {page: row for row, page in enumerate(rows.tolist())}
         self._verdicts, self._lifted = verdicts, [page for page in lifted if page in self._row_of]
+        self.is_listed = np.array([verdicts.get(page, True) for page in self._row_of], bool)  # for each row
         # Against the whole collection, a neighbourhood's topics would all be named by the query.
         self._background = unit_rows(np.asarray(matrices.content[rows].sum(axis=0), np.float32))
 
@@ -144,7 +145,7 @@ class Topics(Sequence[Topic]):
     @cached_property
     def _topics(self) -> list[Topic]:
         words = distinctive_words(self._terms, self.matrices.vocabulary, NAMING_WORDS, self._background)
-        typicality = self.matrices.latent[self.rows] @ self.centres.T * self._main_shares
+        typicality = self.matrices.latent[self.rows] @ self.centres.T * self._main_shares * self.is_listed[:, None]
         sizes, onward = unit_rows(self.shares.sum(axis=0)), unit_rows(self.flow)
         return [
             Topic(
