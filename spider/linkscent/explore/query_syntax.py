@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from linkscent.core.errors import SettingsError
-from linkscent.text.tokens import QUOTES, stems, terms
+from linkscent.text.tokens import QUOTES, stems, terms, unaccented
 
 MAX_CHARACTERS, MAX_NESTING = 2000, 20
 _TOKEN = re.compile(rf"[{QUOTES}][^{QUOTES}]*[{QUOTES}]|[()]|[^\s(){QUOTES}]+")
 
 
 class QueryPhrase(NamedTuple):
-    stems: tuple[str, ...]
+    stems: tuple[str, ...]  # without accents
     terms: tuple[str, ...]  # the stems that are not stop words
 
 
@@ -29,6 +29,7 @@ Condition: TypeAlias = QueryPhrase | Operation
 class SearchQuery:
     phrases: list[QueryPhrase]  # those that a page gains by having
     condition: Condition | None  # what a page must meet; None for plain words
+    typed_terms: frozenset[str]  # with their accents
 
     @property
     def terms(self) -> list[str]:
@@ -39,15 +40,16 @@ def parse_query(text: str) -> SearchQuery:
     """No text is a syntax error. A quote, bracket or operator that makes no sense is passed over."""
     if len(text) > MAX_CHARACTERS:
         raise SettingsError(f"The query is over the limit of {MAX_CHARACTERS:,} characters.")
+    typed, text = frozenset(terms(text)), unaccented(text)
     tokens = [token for token in _TOKEN.findall(text) if token in ("(", ")") or stems(token)]
     words = [token for token in tokens if token not in ("(", ")")]
     is_exact = any(word[0] in QUOTES for word in words) or "NOT" in words[:-1] or {"AND", "OR"} & {*words[1:-1]}
     if is_exact and (condition := _QueryParser(tokens).whole()):
-        return SearchQuery(list(dict.fromkeys(_positive_phrases(condition, True))), condition)
+        return SearchQuery(list(dict.fromkeys(_positive_phrases(condition, True))), condition, typed)
     if found := terms(text):
-        return SearchQuery([QueryPhrase((term,), (term,)) for term in dict.fromkeys(found)], None)
+        return SearchQuery([QueryPhrase((term,), (term,)) for term in dict.fromkeys(found)], None, typed)
     # Nothing but stop words, as in "to be or not to be".
-    return SearchQuery([_phrase(text)] if stems(text) else [], None)
+    return SearchQuery([_phrase(text)] if stems(text) else [], None, typed)
 
 
 def _phrase(text: str) -> QueryPhrase:

@@ -14,12 +14,12 @@ from linkscent.corpus.feedback import Judgements
 from linkscent.corpus.trainer import fit_factors
 from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
 from linkscent.explore.search_index import CorpusMatrices
+from linkscent.explore.snippets import Snippets
 from linkscent.model.em import fold_in
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
 from linkscent.store.full_text import WordIndex
-from linkscent.text.passages import Passages
 from linkscent.text.tfidf import Vocabulary, inverse_document_frequency
-from linkscent.text.tokens import stems, term_spans, terms
+from linkscent.text.tokens import stems, term_of, terms, unaccented
 
 MAX_ANSWER_TOPICS, ANSWER_TERMS = 256, 100
 BM25_WEIGHT, FACTORS_WEIGHT, LINKS_WEIGHT = 0.2, 0.3, 0.3  # beside 1 for LSI
@@ -44,7 +44,7 @@ class AnswerMap:
 
     @classmethod
     async def fit(cls, pairs: Sequence[tuple[str, str]], answer_vocabulary: Vocabulary) -> Self:
-        questions = [terms(question) for question, _ in pairs]
+        questions = [terms(unaccented(question)) for question, _ in pairs]
         known, uses = np.unique([term for question in questions for term in set(question)], return_counts=True)
         vocabulary = Vocabulary(known.tolist(), known.tolist(), inverse_document_frequency(uses, len(pairs)))
         settings = FitSettings(factors=min(len(pairs), MAX_ANSWER_TOPICS), alpha=0.5, iterations=20)
@@ -92,8 +92,8 @@ METHODS = {
 class Hit:
     """A search result: a page's `url` and `title`, its `score` beside 1 for the best, and a `snippet` of its text.
 
-    `matches` has the start and end of each query word in the snippet. `good` is how the page is marked for this
-    query, and `verdict` how it is marked for the whole collection; each is None if it isn't.
+    `matches` has the start and end of each query word or phrase in the snippet. `good` is how the page is marked
+    for this query, and `verdict` how it is marked for the whole collection; each is None if it isn't.
     """
 
     url: str
@@ -129,11 +129,11 @@ async def score_pages(
     bm25 = np.zeros(0, np.float32)
     if method in ("blend", "bm25"):
         bm25 = await bm25_scores(matrices, index, query, request.limit)
-    scores = query_scores(matrices, method, matrices.vocabulary.matrix([query.terms]), bm25)
+    scores = query_scores(matrices, method, matrices.vocabulary.matrix([matrices.query_terms(query)]), bm25)
     if method == "blend":
         wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
         for page in largest(bm25, TITLE_CANDIDATES):
-            title = matrices.titles[page]
+            title = unaccented(matrices.titles[page])
             if list(dict.fromkeys(terms(title) or stems(title))) == wanted:
                 scores[page] += TITLE_WEIGHT
     else:
@@ -223,7 +223,7 @@ def rocchio(
 
 async def bm25_scores(matrices: CorpusMatrices, index: WordIndex, query: SearchQuery, limit: int = 0) -> Floats:
     """Where plain words match many more pages than are to be listed, only the best by tf-idf are scored."""
-    cosines = word_cosines(matrices, matrices.vocabulary.matrix([query.terms]))
+    cosines = word_cosines(matrices, matrices.vocabulary.matrix([matrices.query_terms(query)]))
     among = None
     if not query.condition and np.count_nonzero(cosines) > (enough := max(SCORED_PAGES, limit)):
         among = largest(cosines, enough)
@@ -282,20 +282,20 @@ def _with_feedback(
 
 def make_hits(matrices: CorpusMatrices, request: SearchRequest, scores: Floats, texts: Mapping[int, str]) -> list[Hit]:
     """`texts` has the pages to list, in order."""
-    term_weights = {term: matrices.vocabulary.idf_of(term) for term in request.query.terms}
-    passages = Passages(
-        term_weights or _heaviest_terms(matrices, [page for page, good in request.examples.items() if good])
-    )
+    weights = {term: matrices.vocabulary.idf_of(term) for term in request.query.terms}
+    liked = [page for page, good in request.examples.items() if good]
+    snippets = Snippets(weights or _heaviest_terms(matrices, liked), request.query.phrases)
     feedback, hits = request.feedback, []
     verdicts = feedback.verdicts(request.crawl_phrase)
     marks = feedback.marks(request.text) if request.text.strip() else verdicts
     for page, text in texts.items():
-        url, snippet = matrices.urls[page], passages.best(passages.likely_part(text))
-        score, matches = float(scores[page] / scores.max()), term_spans(term_weights, snippet)
+        url, score = matrices.urls[page], float(scores[page] / scores.max())
+        snippet, matches = snippets.of(text)
         hits.append(Hit(url, matrices.titles[page], score, snippet, matches, marks.get(url), verdicts.get(url)))
     return hits
 
 
 def _heaviest_terms(matrices: CorpusMatrices, pages: Sequence[int]) -> dict[str, float]:
     weights = np.asarray(matrices.content[list(pages)].sum(axis=0), np.float32)
-    return {matrices.vocabulary.terms[term]: float(weights[term]) for term in largest(weights, SNIPPET_TERMS)}
+    words = matrices.vocabulary.spellings
+    return {term_of(unaccented(words[term])): float(weights[term]) for term in largest(weights, SNIPPET_TERMS)}

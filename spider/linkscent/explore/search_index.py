@@ -26,19 +26,21 @@ from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, with_key
 from linkscent.corpus.trainer import count_corpus, default_factors, fit_factors
+from linkscent.explore.query_syntax import SearchQuery
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
 from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
 from linkscent.store import Store
 from linkscent.store.full_text import WordIndex
 from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
-from linkscent.text.tokens import UNSPACED, stems
+from linkscent.text.tokens import UNSPACED, stems, term_of, unaccented
 
 MAX_LATENT_AXES, LATENT_SAMPLE = 128, 20_000
 NEGLIGIBLE_SHARE = 0.002
 PRIOR_NEIGHBOURS = 5
-VERSION = 2  # of what is saved; any other is built again
+VERSION = 3  # of what is saved; any other is built again
 PAGES_AT_ONCE = 500
+ACCENTED_SHARE = 0.04  # of the pages' terms; above it, their language tells words apart by accents
 TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
@@ -136,6 +138,32 @@ class CorpusMatrices:
         inside = self.links[:, : len(self)]
         both = csr_array(inside + inside.T)
         return scaled_rows(both, 1 / (both.sum(axis=1) + PRIOR_NEIGHBOURS))
+
+    def query_terms(self, query: SearchQuery) -> list[str]:
+        """Return the query's terms in each spelling that the pages have, whatever its accents.
+
+        In a language that is full of accents they tell words apart, so there a known word stands for itself alone.
+        """
+        found = []
+        for term in query.terms:
+            spellings = [it for it in (term, *self._accented_terms.get(term, ())) if it in self.vocabulary.index]
+            typed = [it for it in spellings if it in query.typed_terms and self._is_full_of_accents]
+            found += typed or spellings
+        return found
+
+    @cached_property
+    def _accented_terms(self) -> dict[str, list[str]]:
+        """By the term that their word has without its accents."""
+        accented: dict[str, list[str]] = {}
+        for term, word in zip(self.vocabulary.terms, self.vocabulary.spellings, strict=True):
+            if (plain := unaccented(word)) != word:
+                accented.setdefault(term_of(plain), []).append(term)
+        return accented
+
+    @cached_property
+    def _is_full_of_accents(self) -> bool:
+        columns = [self.vocabulary.index[term] for terms in self._accented_terms.values() for term in terms]
+        return bool(document_frequencies(self.content)[columns].sum() > ACCENTED_SHARE * self.content.nnz)
 
     def numbered(self, by_url: Mapping[str, bool]) -> dict[int, bool]:
         """Key a mapping by the pages' numbers, leaving out any page that is no longer stored."""
@@ -284,7 +312,7 @@ async def _build(source: Store, index: Store, progress: OnProgress) -> None:
 
 def _searchable(text: str) -> list[str]:
     """Where words are pairs of characters, a query of one character must be found too."""
-    return stems(text) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
+    return stems(unaccented(text)) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
 
 
 def _is_usable(key: CacheKey | None, wanted: CacheKey, tolerated: float) -> bool:

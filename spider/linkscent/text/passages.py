@@ -5,7 +5,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import groupby, pairwise
 
 from linkscent.text.control_characters import one_line
@@ -83,13 +83,16 @@ def _paragraph_at(text: str, at: int) -> int:
 
 
 class Passages:
-    """Finds passages for one query. `weights` has the weight of each of its terms."""
+    """Finds passages for one query. `weights` has the weight of each of its terms.
 
-    def __init__(self, weights: Mapping[str, float]) -> None:
-        self._weights, self._key_of = weights, matcher(weights) or str
+    They are looked for in what `normalise` makes of a text.
+    """
+
+    def __init__(self, weights: Mapping[str, float], normalise: Callable[[str], str] = str) -> None:
+        self._weights, self._key_of, self._normalise = weights, matcher(weights) or str, normalise
 
     def _matches(self, text: str) -> set[str]:
-        return self._weights.keys() & map(self._key_of, terms(text))
+        return self._weights.keys() & map(self._key_of, terms(self._normalise(text)))
 
     def _weight(self, matched: set[str]) -> float:
         return math.fsum(map(self._weights.__getitem__, matched))
@@ -105,7 +108,7 @@ class Passages:
         ]
         score = [
             sum(weight for start, weight in starts.items() if start in paragraph)
-            for paragraph in map(str.lower, paragraphs)
+            for paragraph in map(str.lower, map(self._normalise, paragraphs))
         ]
         best = heapq.nlargest(KEPT_PARAGRAPHS, range(len(score)), key=score.__getitem__)
         return "\n\n".join(paragraphs[at] for at in sorted(best))

@@ -7,7 +7,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -35,6 +35,7 @@ _UNSPACED = re.compile(f"[{UNSPACED}]+")
 # Vowel signs and accents, which `\w` leaves out although words of many scripts are full of them.
 MARKS = "".join(char for char in map(chr, range(0x300, 0x2000)) if unicodedata.category(char).startswith("M"))
 _WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
+_ACCENT = re.compile("(?<=[A-Za-z\u0391-\u03c9])[\u0300-\u036f]+")
 # A token is a character of an unspaced script, a word, a blank line, or a mark of punctuation. A hyphen is none, so
 # that it equals a space. In plain prose a dash is one, and so ends a phrase.
 _TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W_{UNSPACED}][{MARKS}]*)+|\n\n|[^\s-]|\s-)")
@@ -145,24 +146,23 @@ def stems(text: str) -> list[str]:
     return list(map(_stem, words(text)))
 
 
-def term_spans(wanted: Container[str], text: str) -> list[tuple[int, int]]:
-    """The start and end of each occurrence of these terms, in order and without overlaps."""
-    spaced = _WORD.finditer(_UNSPACED.sub(lambda run: " " * len(run[0]), text))
-    spans = [word.span() for word in spaced if any(term in wanted for term in terms(word[0]))]
-    for run in _UNSPACED.finditer(text):
-        pieces = ((at, min(at + size, run.end())) for at in range(*run.span()) for size in (1, 2))
-        spans += [(start, end) for start, end in pieces if text[start:end] in wanted]
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            start, _ = merged.pop()
-        merged.append((start, end))
-    return merged
+def unaccented(text: str) -> str:
+    """The text without the accents of its Latin and Greek letters. In other scripts, a mark makes another letter."""
+    if text.isascii() or not _ACCENT.search(unicodedata.normalize("NFD", text)):
+        return text
+    return _WORD.sub(lambda word: _unaccented_word(word[0]), text)
+
+
+@lru_cache(maxsize=CACHED_WORDS)
+def _unaccented_word(word: str) -> str:
+    """One that would become a stop word, as "thé" would, stays as it is."""
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    return word if plain.lower() in STOP_WORDS else plain
 
 
 def any_form_of(term: str) -> str:
     """A key for the term without its likely ending, or the term itself if it has to be matched whole."""
-    plain = _unaccented(term)
+    plain = _without_marks(term)
     if _WITHOUT_ENDINGS.search(term) or (plain.isascii() and len(plain) <= WHOLE_WORD_UP_TO) or len(plain) < 2:
         return term
     least = 2 if _HANGUL.fullmatch(term) else 4 if plain.isascii() else 3
@@ -180,13 +180,13 @@ def matcher(keys: Iterable[str]) -> Callable[[str], str] | None:
 
     @lru_cache(CACHED_TERMS)
     def key_of(term: str) -> str:
-        found = pattern.search(_unaccented(term))
+        found = pattern.search(_without_marks(term))
         return ANY_FORM + found[found.lastindex or 0] if found and term not in keys else term
 
     return key_of
 
 
-def _unaccented(term: str) -> str:
+def _without_marks(term: str) -> str:
     if term.isascii():
         return term
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", term)))
