@@ -112,3 +112,27 @@ def test_feedback_moves_with_a_renamed_folder(db, tmp_path):
     asyncio.run(index((tmp_path / "old").rename(tmp_path / "new"), db))
     [remark] = asyncio.run(list_feedback(db))
     assert [url.split("/")[-2:] for url in remark[1:3]] == [["new", "bread.md"], ["new", "Barn%20owl.md"]]
+
+
+@pytest.mark.parametrize(
+    ("given", "left"),
+    [
+        ("good Owl; bad Owl", "bad"),
+        ("good Owl; good a.example/a; good Owl", "good"),
+        ("lift Owl; good Owl; lift Owl", "good lift"),
+        ("together Owl a.example/b; apart a.example/b Owl; apart Owl a.example/b", "apart"),
+        ("together Owl a.example/b a.example/c; apart Owl a.example/b", "together apart"),
+        ("good Owl; bad a.example/b; apart Owl a.example/b", "good bad apart"),
+    ],
+)
+def test_a_remark_replaces_what_it_repeats_or_reverses(say, db, given, left):
+    for kind, *pages in map(str.split, given.split(";")):
+        say(kind, pages)
+    assert [remark.kind for remark in asyncio.run(list_feedback(db))] == left.split()
+
+
+def test_each_query_keeps_one_mark_of_a_page(say, db):
+    for kind, query in [("good", "Jórvík owls"), ("good", "trains"), ("good", ""), ("bad", "the owl of Jorvik")]:
+        say(kind, "Owl", query=query)
+    asyncio.run(undo_feedback(db))
+    assert [remark.about for remark in asyncio.run(list_feedback(db))] == ["trains", ""]

@@ -14,13 +14,13 @@ from linkscent.parse.sources import without_surrogates
 from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
 from linkscent.text.control_characters import one_line
-from linkscent.text.tokens import stems, terms
+from linkscent.text.tokens import stems, terms, unaccented
 
 MIN_PAIRS = 5
 
 
 async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
-    """Store feedback on pages, and return the new remarks.
+    """Store feedback on pages, and return the new remarks. Each replaces any earlier one that it repeats or reverses.
 
     `kind` is "good", "bad", "lift" (they are authorities), "together" or "apart" (they belong in one cluster, or in
     two). Each of `pages` is a stored page's URL, file or title. "good" and "bad" apply to the search `query`, or
@@ -39,9 +39,25 @@ async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query:
             if len(urls) < 2 or (kind == FeedbackKind.APART and len(urls) > 2):
                 or_more = " or more" if kind == FeedbackKind.TOGETHER else ""
                 raise SettingsError(f"'{kind}' takes two different pages{or_more}.")
-            return await store.feedback.add([Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
+            return await _replace(store, [Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
         about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
-        return await store.feedback.add([Remark(FeedbackKind(kind), url, about=about) for url in urls])
+        return await _replace(store, [Remark(FeedbackKind(kind), url, about=about) for url in urls])
+
+
+async def _replace(store: Store, remarks: Sequence[Remark]) -> list[Remark]:
+    """A repeated remark becomes the latest, since that decides between remarks on pages that belong together."""
+    added = await store.feedback.add(remarks)
+    numbers = {_subject(remark): remark.number for remark in added}
+    # Only now, so that an interruption loses nothing, and of two that are given at once the later stays.
+    stored = await store.feedback.all()
+    await store.feedback.remove(remark.number for remark in stored if remark.number < numbers.get(_subject(remark), 0))
+    return added
+
+
+def _subject(remark: Remark) -> tuple[object, ...]:
+    """What a remark decides. Good and bad decide the same thing, and so do together and apart."""
+    kinds = next((kinds for kinds in (VERDICTS, PAIRED) if remark.kind in kinds), [remark.kind])
+    return frozenset(kinds), frozenset([remark.url, remark.other]), _query_key(remark.about)
 
 
 async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
@@ -156,8 +172,8 @@ class Judgements:
 
 @lru_cache(1024)
 def _query_key(phrase: str) -> frozenset[str]:
-    """Queries that differ only in word order, endings and stop words have one key."""
-    wanted, *unwanted = re.split(r"\bNOT\b", phrase)
+    """Queries that differ only in word order, accents, endings and stop words have one key."""
+    wanted, *unwanted = re.split(r"\bNOT\b", unaccented(phrase))
     negated = (f"NOT {stem}" for part in unwanted for stem in stems(part))
     return frozenset([*(terms(wanted) or stems(wanted)), *negated])
 
