@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 from helpers import BIRDS, fan, finish, html, query, site, varied
-from linkscent.api import SettingsError, Stop, crawl
+from linkscent.api import SettingsError, Stop, crawl, list_crawls
 from linkscent.core.errors import LostStoreError
 from linkscent.crawl.distributed import DistributedBatchRanker
 from linkscent.store import Store
@@ -94,7 +94,9 @@ def test_what_a_lost_worker_left_unread_is_taken_over_and_another_crawl_cannot_j
             with pytest.raises(SettingsError, match="differ in: phrase"):
                 await anext(crawl("trains", "a.example", transport=web, **options))
             query(server_db, "UPDATE frontier SET state = 'fetched', score = NULL WHERE state = 'done'")
-            return [page.url async for page in crawl("birds", "a.example", transport=web, **options)]
+            urls = [page.url async for page in crawl("birds", "a.example", transport=web, **options)]
+            assert [(it.phrase, it.state) for it in await list_crawls(server_db)] == [("birds", "running")]
+            return urls
 
     assert len(set(asyncio.run(scenario()))) == len(web.requests) == 4
 

@@ -73,6 +73,17 @@ def test_its_crawl_goes_on_in_scope_without_asking_for_a_page_twice(old_db, expe
     assert "no record of its budget, delay" in " ".join(status.notes)
 
 
+def test_its_scores_outlast_another_phrase(old_db, expected):
+    def read(phrase=None):
+        return [(page.url, page.score) for page in asyncio.run(api.read_pages(old_db, phrase=phrase))]
+
+    [old], before = asyncio.run(api.list_crawls(old_db)), read()
+    assert (old.state, old.requests, old.on_topic) == ("unknown", len(expected["requested"]), len(expected["listed"]))
+    finish("bread", None, db=old_db, transport=site(expected["site"]), max_pages=1, encoder=False)
+    assert read(old.phrase) == before != read()
+    assert asyncio.run(api.list_crawls(old_db))[1].settings == old.settings
+
+
 def test_the_priorities_that_stood_for_kinds_of_request_keep_their_order(old_db):
     tags = [1e15, 1e12, 5e11 - 1, 1e12 - 3, 1e12 - 7, 5e11, 1e9, 0.5, -1e9, -1e12 + 1.5, -1e12 + 0.25]
     for at, priority in reversed(list(enumerate(tags))):

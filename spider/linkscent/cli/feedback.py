@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from linkscent.cli.options import DEFAULT_DB, Command, Db, Format, format_option, group
+from linkscent.cli.options import DEFAULT_DB, Command, Db, Format, Phrase, format_option, group
 from linkscent.cli.terminal import command, count_of, echo, print_result, run
 from linkscent.core.database_url import Location
 from linkscent.core.records import FeedbackKind, Remark
@@ -22,15 +22,15 @@ ForQuery = Annotated[str, Option(metavar="TEXT", help="For this search alone, no
 
 
 @app.command(cls=Command)
-def good(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
+def good(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "", phrase: Phrase = None) -> None:
     """These pages are what I am looking for."""
-    _give(db, FeedbackKind.GOOD, pages, query)
+    _give(db, FeedbackKind.GOOD, pages, query, phrase)
 
 
 @app.command(cls=Command)
-def bad(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "") -> None:
+def bad(pages: Pages, db: Db = DEFAULT_DB, query: ForQuery = "", phrase: Phrase = None) -> None:
     """These pages are not what I am looking for."""
-    _give(db, FeedbackKind.BAD, pages, query)
+    _give(db, FeedbackKind.BAD, pages, query, phrase)
 
 
 @app.command(cls=Command)
@@ -87,10 +87,10 @@ def undo(
         echo(f"Undid {_line(remark).strip()}")
 
 
-def _give(db: Location, kind: FeedbackKind, pages: list[str], query: str = "") -> None:
+def _give(db: Location, kind: FeedbackKind, pages: list[str], query: str = "", phrase: str | None = None) -> None:
     from linkscent.corpus.feedback import give_feedback
 
-    remarks = run(give_feedback(db, kind, pages, query=query))
+    remarks = run(give_feedback(db, kind, pages, query=query, phrase=phrase))
     for remark in remarks:
         echo(_line(remark))
     echo(f"To undo: {_undo(remarks, db)}", "dim")

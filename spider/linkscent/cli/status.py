@@ -49,7 +49,8 @@ def _lines(crawl: "CrawlSummary", has_others: bool) -> Iterator[str]:
     if crawl.max_pages:
         requests = f"{crawl.requests:,} of {count_of(crawl.max_pages, 'request')}"
     found = "" if crawl.on_topic is None else f": {count_of(crawl.pages, 'page')} scored, {crawl.on_topic:,} on topic"
-    yield f"  {crawl.reason} {requests}{found}."
+    yield f"  {crawl.reason}"
+    yield f"  {requests}{found}."
     problems = list(crawl.problems.items())
     yield from (f"  {where}: {problem}." for where, problem in problems[:MAX_PROBLEMS_SHOWN])
     if len(problems) > MAX_PROBLEMS_SHOWN:
@@ -62,7 +63,7 @@ def _lines(crawl: "CrawlSummary", has_others: bool) -> Iterator[str]:
     if crawl.state != "running":
         rows += [("Give again", need) for need in crawl.needs]
         if not crawl.next_steps:
-            rows.append(("Go on", "it ended before its settings were kept, so run the same command again"))
+            rows.append(("Go on", "its settings were not kept, so run its first command again"))
     yield from (f"  {label + ':':18}{text}" for label, text in rows if text)
 
 

@@ -10,6 +10,7 @@ from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import PAIRED, VERDICTS, FeedbackKind, Remark
 from linkscent.corpus.page_names import PageNames
+from linkscent.corpus.phrases import find_crawl
 from linkscent.parse.sources import without_surrogates
 from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
@@ -19,17 +20,21 @@ from linkscent.text.tokens import stems, terms, unaccented
 MIN_PAIRS = 5
 
 
-async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query: str = "") -> list[Remark]:
+async def give_feedback(
+    db: Db, kind: str, pages: str | Sequence[str], *, query: str = "", phrase: str | None = None
+) -> list[Remark]:
     """Store feedback on pages, and return the new remarks. Each replaces any earlier one that it repeats or reverses.
 
     `kind` is "good", "bad", "lift" (they are authorities), "together" or "apart" (they belong in one cluster, or in
     two). Each of `pages` is a stored page's URL, file or title. "good" and "bad" apply to the search `query`, or
-    without one to the phrase of the database's crawl.
+    without one to a crawl, which `phrase` chooses as in `read_pages`.
     """
     if kind not in (kinds := [*VERDICTS, *PAIRED, FeedbackKind.LIFT]):
         raise SettingsError(f"Feedback is one of {', '.join(kinds)}; not '{kind}'.")
-    if query and kind not in VERDICTS:
-        raise SettingsError("Only good and bad can be meant for a query.")
+    if (query or phrase) and kind not in VERDICTS:
+        raise SettingsError("Only good and bad can be meant for a query or a phrase.")
+    if query and phrase:
+        raise SettingsError("Give a query or a phrase, not both.")
     if query and not stems(query):
         raise SettingsError("The query has no words.")
     async with Store(db) as store:
@@ -40,7 +45,7 @@ async def give_feedback(db: Db, kind: str, pages: str | Sequence[str], *, query:
                 or_more = " or more" if kind == FeedbackKind.TOGETHER else ""
                 raise SettingsError(f"'{kind}' takes two different pages{or_more}.")
             return await _replace(store, [Remark(FeedbackKind(kind), urls[0], other) for other in urls[1:]])
-        about = _storable(query) or await crawl_phrase(store) if kind in VERDICTS else ""
+        about = _storable(query) or await crawl_phrase(store, phrase) if kind in VERDICTS else ""
         return await _replace(store, [Remark(FeedbackKind(kind), url, about=about) for url in urls])
 
 
@@ -109,10 +114,9 @@ async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Re
     return [remarks[number] for number in numbers]
 
 
-async def crawl_phrase(store: Store) -> str:
-    """The phrase of the database's crawl, or "" if it has none."""
-    scoring = await store.crawls.scoring()
-    return str(scoring["basis"]["phrase"]) if scoring else ""
+async def crawl_phrase(store: Store, typed: str | None = None) -> str:
+    """The whole phrase of the crawl that is named, or else of the latest, or "" if there is none."""
+    return crawl.phrase if (crawl := await find_crawl(store, typed)) else ""
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,15 @@ async def notes_on_results(db: Db, phrase: str | None) -> list[str]:
             notes.append(f"Results for {_named([crawl])}, which ran last. --phrase can choose {_named(others, 'or')}.")
         elif phrase and phrase.casefold() != crawl.phrase.casefold():
             notes.append(f"Results for {_named([crawl])}.")
-        if not crawl.is_latest and (gaps := describe_gaps(await store.scores.coverage(crawl))):
+        if gaps := await lasting_gaps(store, crawl):
             notes.append(f"{gaps} Crawl with that phrase again to bring its results up to date.")
         return notes
+
+
+async def lasting_gaps(store: Store, crawl: StoredCrawl) -> str:
+    """Those of a crawl that is running are about to be filled."""
+    is_running = crawl.is_latest and await store.has_crawler()
+    return "" if is_running else describe_gaps(await store.scores.coverage(crawl))
 
 
 def describe_gaps(coverage: Coverage) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from linkscent.core.database_url import Db
 from linkscent.core.records import RunState
+from linkscent.core.settings import BY_EXAMPLE
 from linkscent.corpus.feedback import Judgements
 from linkscent.corpus.phrases import describe_gaps
 from linkscent.corpus.results import Signatures, select, threshold_of
@@ -16,6 +17,7 @@ from linkscent.crawl.status import Stop, higher_limits
 from linkscent.store import Store
 from linkscent.store.crawls import StoredCrawl
 
+_NOT_KEPT = "any budget, delay, headers or proxy, which that linkscent didn't keep"
 _ENDINGS = {
     RunState.RUNNING: "Running now.",
     RunState.INTERRUPTED: "Interrupted.",
@@ -41,7 +43,7 @@ class CrawlSummary:
     in ISO 8601.
 
     `settings` has those that differ from the defaults, and `options` the same as they would be typed. `needs` names
-    the secrets and functions that must be given again.
+    what couldn't be kept and must be given again, such as secrets and functions.
 
     `requests` counts toward `max_pages`, which is None if it wasn't kept. `pages` counts the stored pages that have a
     score for this phrase, `changed` those of them that were replaced since, and `unscored` the other crawled pages.
@@ -95,20 +97,12 @@ async def read_crawls(store: Store, signatures: Signatures) -> list[CrawlSummary
     # Asked on both sides of the reading, so that a run which begins or ends meanwhile isn't taken for a killed one.
     was_held = await store.has_crawler()
     async with store.transaction():
-        crawls = await store.crawls.all()
-        if crawls and (was_held or await store.has_crawler()):
-            # On a server, one worker's end is recorded while the others go on.
-            is_running = crawls[0].state is RunState.RUNNING or store.is_shared
-        else:
-            is_running = False
-        summaries = []
-        for crawl in crawls:
-            if is_running and crawl is crawls[0]:
-                crawl = crawl._replace(state=RunState.RUNNING, ending={})
-            elif crawl.state is RunState.RUNNING:
-                crawl = crawl._replace(state=RunState.KILLED)
-            summaries.append(await _summary(store, crawl, signatures))
-        return summaries
+        crawls, is_held = await store.crawls.all(), was_held or await store.has_crawler()
+        if crawls and is_held and store.is_shared:  # one worker's end is recorded while the others go on
+            crawls[0] = crawls[0]._replace(state=RunState.RUNNING, ending={})
+        elif crawls and is_held is False and crawls[0].state is RunState.RUNNING:
+            crawls[0] = crawls[0]._replace(state=RunState.KILLED)
+        return [await _summary(store, crawl, signatures) for crawl in crawls]
 
 
 async def _summary(store: Store, crawl: StoredCrawl, signatures: Signatures) -> CrawlSummary:
@@ -129,13 +123,13 @@ async def _summary(store: Store, crawl: StoredCrawl, signatures: Signatures) -> 
         is_latest=crawl.is_latest,
         state=crawl.state,
         stop=stop,
-        reason=f"Stopped because {stop}." if stop else _ENDINGS.get(crawl.state) or f"Failed: {ending['error']}",
+        reason=f"Stopped because {stop}." if stop else _ENDINGS.get(crawl.state) or f"Failed. {ending['error']}",
         problems=ending.get("problems", {}),
         forecast=Forecast(*ending["forecast"]) if ending.get("forecast") else None,
         last_active=_iso(last_active) if last_active else None,
         settings=saved.options | ({"mock": saved.mock} if saved.mock else {}),
         options=saved.without(["phrase"]).describe(),
-        needs=saved.to_give_again(),
+        needs=saved.to_give_again() + [_NOT_KEPT] * (crawl.state is RunState.UNKNOWN),
         requests=await store.requests.count(crawl.id),
         max_pages=saved.max_pages,
         pages=coverage.scored,
@@ -161,13 +155,14 @@ def _next_steps(summary: CrawlSummary, crawl: StoredCrawl, db: list[str]) -> lis
     if summary.pages:
         everything = [] if summary.on_topic else ["--all"]
         steps.append(NextStep("Get the pages", ["export", "--phrase", crawl.phrase, *db, *everything]))
+    if crawl.state is RunState.UNKNOWN and not crawl.scoring and crawl.phrase != BY_EXAMPLE:
+        return [again("Update", "--max-pages", str(max(summary.requests, 1)))]  # so that it only scores
     # A first run that ended before it had ranked anything has left no settings to go on with.
-    if crawl.state is RunState.RUNNING or not (crawl.scoring or crawl.state is RunState.UNKNOWN):
+    if crawl.state is RunState.RUNNING or not crawl.scoring:
         return steps
     if not stop:
-        purpose = "Update" if crawl.state is RunState.UNKNOWN and summary.outdated else "Go on"
         # Another phrase has emptied the queue of a refresh that was cut short.
-        return [*steps, again(purpose, *["--refresh"] * (crawl.refreshing and not crawl.is_latest))]
+        return [*steps, again("Go on", *["--refresh"] * (crawl.refreshing and not crawl.is_latest))]
     if summary.outdated:
         steps.append(again("Update"))
     is_spent = summary.forecast and not summary.forecast.pays and stop not in (Stop.TIME, Stop.ASKED)

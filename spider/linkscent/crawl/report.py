@@ -9,7 +9,7 @@ from linkscent.core.database_url import Db
 from linkscent.core.records import Page
 from linkscent.core.settings import CrawlSettings
 from linkscent.corpus.feedback import Judgements
-from linkscent.corpus.phrases import describe_gaps, find_crawl
+from linkscent.corpus.phrases import find_crawl, lasting_gaps
 from linkscent.corpus.results import Signatures, results, select
 from linkscent.crawl.explanation import PathStep, link_path, path_step
 from linkscent.crawl.saved_settings import saved_settings_of
@@ -31,7 +31,7 @@ class Overview:
     `pages` counts the stored pages, and `on_topic` those that `export` writes. `options` has the crawl's settings.
     `curve` has pairs of requests made and on-topic pages found. It starts from the pages that were stored before those
     requests, and ends at `on_topic`. `best` has the best pages, each with its path of links and the user's verdict.
-    `phrase` names the crawl. For an earlier one, `outdated` says which pages have come or changed since it ran.
+    `phrase` names the crawl. `outdated` says how many pages have come or changed since it scored them, if any have.
     """
 
     pages: int
@@ -68,7 +68,7 @@ async def read_overview(
     options = CrawlSettings().model_dump(mode="json", exclude={"refresh", "seeds_file", "delay"})
     options |= saved.options if saved else {}
     curve = _curve(await store.requests.history(crawl.id), [page.url for page in on_topic.ranking])
-    outdated = "" if crawl.is_latest else describe_gaps(await store.scores.coverage(crawl))
+    outdated = await lasting_gaps(store, crawl)
     return Overview(count, options, curve, best, len(on_topic.ranking), crawl.phrase, outdated)
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from linkscent.core.errors import LinkscentError, StoreError
+from linkscent.core.errors import LinkscentError, SettingsError, StoreError
 from linkscent.core.records import RunState
 from linkscent.crawl.status import Status
 from linkscent.store import Store
@@ -27,10 +27,8 @@ async def recorded_run(store: Store, crawl: int, status: Status, is_joining: boo
     try:
         yield
     except Exception as error:
-        # The text of an error that isn't ours may hold anything, such as a key of the user's function.
-        cause = str(error) if isinstance(error, LinkscentError) else f"it raised {type(error).__name__}."
         with suppress(StoreError):  # the database may be what failed
-            await end(RunState.FAILED, error=cause)
+            await end(RunState.FAILED, error=_without_secrets(error))
         raise
     except BaseException as error:
         # A crawl that was only dropped can't wait for the database, since the event loop may be shutting down.
@@ -41,3 +39,10 @@ async def recorded_run(store: Store, crawl: int, status: Status, is_joining: boo
     assert status.stop
     problems = dict(list(status.problems.items())[:MAX_PROBLEMS_KEPT])
     await end(RunState.STOPPED, stop=status.stop.name, problems=problems, forecast=status.forecast)
+
+
+def _without_secrets(error: Exception) -> str:
+    """The text of an error that isn't ours may hold anything, such as the key that a user's function sends."""
+    if isinstance(error, SettingsError) and error.__cause__:
+        return f"A function of yours raised {type(error.__cause__).__name__}."
+    return str(error) if isinstance(error, LinkscentError) else f"It raised {type(error).__name__}."

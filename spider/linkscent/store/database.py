@@ -69,8 +69,8 @@ class Database(ABC):
         """False while a crawl or an index holds the database, and if it is read-only."""
 
     @abstractmethod
-    async def has_crawler(self) -> bool:
-        """Whether the lock that a crawl takes is held. Asking needs no right to write."""
+    async def has_crawler(self) -> bool | None:
+        """Whether the lock that a crawl takes is held, or None if that can't be seen from here."""
 
     @abstractmethod
     async def is_read_only(self) -> bool:

@@ -220,7 +220,9 @@ class Postgres(Database):
         sql = f"SELECT pg_try_advisory_lock({Lock.WRITING}) AND pg_advisory_unlock({Lock.WRITING})"
         return not await self.is_read_only() and bool(await self.value(sql))
 
-    async def has_crawler(self) -> bool:
+    async def has_crawler(self) -> bool | None:
+        if await self.value("SELECT pg_is_in_recovery()"):  # a standby doesn't have the primary's locks
+            return None
         sql = f"""SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock' AND granted
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
         AND (classid::int, objid::int) = ({Lock.WRITING}) AND objsubid = 2"""

@@ -238,9 +238,9 @@ class Sqlite(Database):
         except OSError:
             return False
 
-    async def has_crawler(self) -> bool:
+    async def has_crawler(self) -> bool | None:
         if sys.platform == "win32":
-            return not self._refusal and not await self.could_write()
+            return None if self._refusal else not await self.could_write()
         return _is_locked(Path(self._writer.lock_file))
 
     async def _begin(self, alone: bool) -> None:
@@ -308,15 +308,15 @@ def _open(path: Path, options: str = "") -> sqlite3.Connection:
     return sqlite3.connect(uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
 
 
-def _is_locked(path: Path) -> bool:
+def _is_locked(path: Path) -> bool | None:
     """A FileLock would need to write to the file, and two that asked at once would see each other."""
     import fcntl
 
-    with suppress(OSError), path.open("rb") as lock:
-        try:
+    try:
+        with suppress(FileNotFoundError), path.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+    except OSError as error:
+        return isinstance(error, BlockingIOError) or None
     return False
 
 
