@@ -33,7 +33,7 @@ from linkscent.explore.map import PageMap, draw_map
 from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
 from linkscent.export.chunks import Chunk, chunks_of, read_chunks
-from linkscent.export.exporter import copy_database, export
+from linkscent.export.exporter import Exported, copy_database, export
 from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.added_links import save_links
@@ -63,6 +63,7 @@ __all__ = [
     "Draft",
     "DraftError",
     "Explanation",
+    "Exported",
     "Forecast",
     "GeneratedWeb",
     "Hit",

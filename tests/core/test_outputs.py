@@ -103,7 +103,7 @@ def test_an_interrupted_markdown_export_can_be_run_again(db, tmp_path, monkeypat
             asyncio.run(api.export(db, out, format="markdown", all_pages=True))
     assert (names, set(tmp_path.rglob("*"))) == ([], before)
     asyncio.run(api.export(db, out, format="markdown", all_pages=True))
-    assert len(list(out.glob("*.md"))) == len(list(real.iterdir())) - (place == "drive") == count
+    assert len(list(out.glob("*.md"))) == len(list(real.glob("[!.]*"))) - (place == "drive") == count
 
 
 def test_an_interrupted_copy_or_demo_can_be_run_again(db, tmp_path, monkeypatch):

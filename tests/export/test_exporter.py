@@ -110,13 +110,13 @@ def test_markdown_is_the_main_content_with_absolute_links(run, db, tmp_path):
     <ul><li>One</ul><pre>a &lt; b</pre><script>track()</script><footer>Legal</footer>"""
     run(transport=site({"/": body}))
     assert export(db, tmp_path / "out", format="markdown") == 1
-    (path,) = (tmp_path / "out").iterdir()
+    (path,) = (tmp_path / "out").glob("*.md")
     _, front, text = path.read_text("utf-8").split("---\n", 2)
     assert re.fullmatch(r"owls-a-guide-\w{12}\.md", path.name)
     assert (yaml.safe_load(front)["title"], yaml.safe_load(front)["url"]) == ('../Owls: "a" guide', f"{A}/")
     assert text == f"\n# Owls\n\n{BIRDS} See [**mice**]({A}/mice#diet).\n\n- One\n\n```\na < b\n```\n"
     with pytest.raises(api.SettingsError, match="new or empty"):
-        export(db, tmp_path / "out", format="markdown")
+        export(db, tmp_path, format="markdown")
 
 
 def test_markdown_escapes_only_what_would_change_its_meaning():
@@ -219,7 +219,7 @@ def test_a_folders_pdf_is_indexed_and_exported_as_text(db, tmp_path):
     (tmp_path / "Owls.PDF").write_bytes(pdf(["1. Owls *hunt* <mice>"]))
     asyncio.run(api.index(tmp_path, db))
     export(db, tmp_path / "out", format="markdown", all_pages=True)
-    (path,) = (tmp_path / "out").iterdir()
+    (path,) = (tmp_path / "out").glob("*.md")
     assert RENDERER.render(path.read_text().split("---\n")[2]) == "<p>1. Owls *hunt* &lt;mice&gt;</p>\n"
 
 

@@ -63,7 +63,7 @@ def test_every_form_of_a_result_has_the_same_fields(run, db, tmp_path):
     assert cells == row | {"score": str(row["score"]), "description": f"'{DESCRIPTION}"}
 
     invoke("export", "--db", db, "--format", "markdown", "--no-links", "--out", tmp_path / "out")
-    _, front, body = next((tmp_path / "out").iterdir()).read_text().split("---\n")
+    _, front, body = next((tmp_path / "out").glob("*.md")).read_text().split("---\n")
     assert yaml.safe_load(front) == {name: row[name] for name in row.keys() - {"text", "markdown"}}
     assert body == f"\n# {TEXT}\n"
 

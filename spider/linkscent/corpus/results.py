@@ -115,6 +115,7 @@ async def select(
     gone: bool = False,
     signatures: Signatures | None = None,
     phrase: str | None = None,
+    allows_url: Callable[[str], bool] | None = None,
 ) -> Selection:
     """Choose the pages of `read_pages`, without parsing any. Outside a transaction, it takes several short ones."""
     if min_score is not None and not 0 <= min_score <= 1:
@@ -130,6 +131,8 @@ async def select(
         all_pages, threshold = all_pages or gone, threshold_of(scoring)
         least = None if all_pages else threshold if min_score is None else min_score
         ranking = await (store.scores.gone_ranking(crawl) if gone else store.scores.ranking(crawl, least, verdicts))
+    if allows_url:  # first, so that no page is left out as the duplicate of one that isn't wanted
+        ranking = [page for page in ranking if allows_url(page.url)]
     if not all_pages:
         ranking = await _distinct(store, _one_for_each_canonical(ranking), signatures or Signatures())
     cues = scoring.get("cues", {})

@@ -2,20 +2,39 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
+from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext
+from os.path import realpath
 from pathlib import Path
 from typing import IO, Any
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError, SettingsError
-from linkscent.core.outputs import is_vacant, whole_file, whole_folder
+from linkscent.core.outputs import whole_file
 from linkscent.core.records import OnProgress, silent
+from linkscent.corpus.phrases import find_crawl
 from linkscent.corpus.results import results, select
+from linkscent.export.changes import Comparison, read_checkpoint, saving_checkpoint
 from linkscent.export.chunks import check_size, chunk_pages
+from linkscent.export.filters import Day, PageFilter, Texts
+from linkscent.export.folder import ExportFolder, export_folder, origin_of_export
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, check_has_rows, writer_of
 from linkscent.export.rows import CHUNK_COLUMNS, CHUNK_SIZE, PAGE_COLUMNS, row_of
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
+
+
+class Exported(int):
+    """The number of rows or pages that `export` wrote. For a folder, it is the number of pages that were listed.
+
+    Attributes:
+        changes: How many were "added", "changed", "rescored" and "removed", with `since` or in a folder.
+        kept: The names of the files in a folder that are out of date, but were left because you edited or made them.
+        unknown: How many pages a filter left out because their language or date is unknown.
+    """
+
+    changes: dict[str, int]
+    kept: list[str]
+    unknown: int
 
 
 async def export(
@@ -27,19 +46,35 @@ async def export(
     all_pages: bool = False,
     min_score: float | None = None,
     gone: bool = False,
+    include: Texts = None,
+    exclude: Texts = None,
+    language: Texts = None,
+    from_date: Day = None,
+    to_date: Day = None,
     links: bool = True,
     chunks: bool = False,
     chunk_size: int | None = None,
+    since: str | Path | None = None,
+    checkpoint: str | Path | None = None,
+    rescored: bool = False,
     progress: OnProgress = silent,
-) -> int:
+) -> Exported:
     """Write the pages that `read_pages` lists, one at a time, and return how many there were.
 
-    `out` is the name of a new file, or an open stream: binary for Parquet and WARC, otherwise text. For Markdown it
-    is a new or empty folder. `format` is "jsonl", "csv", "parquet", "markdown" or "warc". By default a file's suffix
-    decides, and a stream gets JSONL. `phrase`, `all_pages`, `min_score` and `gone` choose the pages, and `links` their
-    Markdown, as in `read_pages`. `progress` is called as in `index`.
+    `out` is the name of a new file, or an open stream: binary for Parquet and WARC, otherwise text. For Markdown it is
+    a new or empty folder, or an earlier export's, which is brought up to date. `format` is "jsonl", "csv", "parquet",
+    "markdown" or "warc". By default a file's suffix decides, and a stream gets JSONL. `phrase`, `all_pages`,
+    `min_score` and `gone` choose the pages, and `links` their Markdown, as in `read_pages`. `progress` is called as in
+    `index`.
+
+    `include` and `exclude` are regular expressions for URLs, as in `crawl`, and `language` is a code such as "en". Each
+    may be a list. `from_date` and `to_date` are the first and last day of publication, or a year or month: "2024-05".
 
     With `chunks`, or a `chunk_size` in characters, it writes and counts the passages that `read_chunks` lists.
+
+    `checkpoint` names a file in which to save the state of this export. Given that file as `since`, a later export
+    writes only the rows that were added, changed or removed, with a first field `change`. With `rescored`, a new score
+    or passage counts as a change too, there and in a folder.
     """
     chosen = FORMATS[format_for(out, format)]
     write = writer_of(chosen)
@@ -47,22 +82,43 @@ async def export(
     if size is not None:
         check_size(size)
         check_has_rows(chosen, "--chunks")
+    columns = CHUNK_COLUMNS if size else PAGE_COLUMNS
+    _check_output(out, chosen)
+    _check_comparison(out, chosen, since, checkpoint, rescored)
+    wanted = PageFilter(include, exclude, language, from_date, to_date)
+    earlier = None if since is None else read_checkpoint(Path(since), columns)
+    comparison = Comparison(earlier, columns, rescored, keeps_hashes=checkpoint is not None)
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
-    async with Store(db) as store, store.transaction():
+    async with Store(db) as store, store.transaction(), AsyncExitStack() as stack:
         if not gone and not (await store.pages.edition())[0]:
             raise EmptyStoreError(store.location)
 
         async def redirects() -> list[tuple[str, str]]:
             return [] if gone else await store.frontier.redirects()
 
-        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
-        pages = results(store, selection, links=links, quick=not chosen.needs_text, progress=progress)
-        columns, records = (CHUNK_COLUMNS, chunk_pages(pages, size, selection.cues)) if size else (PAGE_COLUMNS, pages)
-        rows = (row_of(record, columns) async for record in records)
-        job = ExportJob(pages, columns, rows, (store.gone if gone else store.pages).received, redirects, gzip)
-        with _open_output(out, chosen, gzip) as output:
-            async with aclosing(pages):
-                return await write(job, output)
+        selection = await select(store, all_pages, min_score, gone, phrase=phrase, allows_url=wanted.allows_url)
+        quick = not (chosen.needs_text or wanted.needs_details)
+        read = results(store, selection, links=links, quick=quick, progress=progress)
+        pages = wanted.by_details(await stack.enter_async_context(aclosing(read)))
+        records = chunk_pages(pages, size, selection.cues) if size else pages
+        rows = comparison.rows(row_of(record, columns) async for record in records)
+        if checkpoint is not None:  # before the output is opened, so that it is saved only once that is whole
+            stack.enter_context(saving_checkpoint(Path(checkpoint), columns, comparison.checkpoint))
+        output: IO[Any] | ExportFolder
+        if not isinstance(out, str | Path):
+            output = stack.enter_context(_flushed(out) if checkpoint else nullcontext(out))
+        elif chosen.output == "folder":
+            crawl = None if all_pages or gone else await find_crawl(store, phrase)
+            origin = origin_of_export(store.location, crawl.phrase if crawl else None, gone)
+            output = stack.enter_context(export_folder(Path(out), origin, set(await store.pages.urls()), rescored))
+        else:
+            output = stack.enter_context(_new_file(Path(out), chosen, gzip))
+        received = (store.gone if gone else store.pages).received
+        exported = Exported(await write(ExportJob(pages, comparison.columns, rows, received, redirects, gzip), output))
+    tally = output if isinstance(output, ExportFolder) else comparison
+    exported.changes = {change.value: count for change, count in tally.counts.items()}
+    exported.kept, exported.unknown = output.kept if isinstance(output, ExportFolder) else [], wanted.unknown
+    return exported
 
 
 async def copy_database(source: Db, target: Db, progress: OnProgress = silent) -> dict[str, int]:
@@ -90,19 +146,45 @@ def format_for(out: object, given: str | None) -> str:
     return (given or suffix).lower()
 
 
-def _open_output(out: IO[Any] | str | Path, format: ExportFormat, gzip: bool) -> AbstractContextManager[object]:
-    """A file or a folder appears only once it is whole."""
+def _check_output(out: IO[Any] | str | Path, format: ExportFormat) -> None:
     if isinstance(out, str | Path):
-        return _new_folder(Path(out)) if format.output == "folder" else _new_file(Path(out), format, gzip)
+        return
     if format.output == "folder":
         raise SettingsError(f"{format.title} is written as a file a page, so it needs a folder.")
     if format.output == "binary" and isinstance(out, io.TextIOBase):
         raise SettingsError(f"{format.title} is binary. Give a file's name, or a stream that was opened with 'wb'.")
-    return nullcontext(out)
+
+
+def _check_comparison(
+    out: object, format: ExportFormat, since: str | Path | None, checkpoint: str | Path | None, rescored: bool
+) -> None:
+    if since is not None or checkpoint is not None:
+        if format.output == "folder":
+            raise SettingsError("A folder needs no --since or --checkpoint. Export to it again to bring it up to date.")
+        check_has_rows(format, "--checkpoint" if since is None else "--since")
+    if rescored and since is None and format.output != "folder":
+        raise SettingsError("--rescored needs --since, or a Markdown folder to bring up to date.")
+    if checkpoint is None:
+        return
+    if isinstance(out, str | Path):
+        if realpath(out) == realpath(checkpoint):
+            raise SettingsError("--out and --checkpoint name the same file. Change one of them.")
+    elif since is not None and realpath(since) == realpath(checkpoint):
+        raise SettingsError(
+            f"If the reader of these changes failed, they would be lost, since {since} would have moved on. "
+            "Give --checkpoint another name, or keep the changes in a file with --out."
+        )
+
+
+@contextmanager
+def _flushed(stream: IO[Any]) -> Iterator[IO[Any]]:
+    yield stream
+    stream.flush()
 
 
 @contextmanager
 def _new_file(path: Path, format: ExportFormat, writer_compresses: bool) -> Iterator[IO[Any]]:
+    """It appears only once it is whole."""
     if path.exists():
         raise SettingsError(f"{path} exists. Name a new file.")
     opener = open if writer_compresses else OPENERS.get(path.suffix.lower(), open)
@@ -112,17 +194,3 @@ def _new_file(path: Path, format: ExportFormat, writer_compresses: bool) -> Iter
             yield stream
     except OSError as error:
         raise SettingsError(f"Can't write {path}: {error.strerror}.") from None
-
-
-@contextmanager
-def _new_folder(folder: Path) -> Iterator[Path]:
-    try:
-        with whole_folder(folder, _check_vacant) as draft:
-            yield draft
-    except OSError as error:
-        raise SettingsError(f"Can't write to {folder}: {error.strerror}.") from None
-
-
-def _check_vacant(folder: Path) -> None:
-    if not is_vacant(folder):
-        raise SettingsError(f"{folder} exists. Name a new or empty folder with --out.")

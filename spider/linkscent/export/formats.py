@@ -22,7 +22,7 @@ class ExportJob:
     gzip: bool  # whether the file's name ends in .gz, for a format that `gzips_itself`
 
 
-# Writes the pages or rows to an open stream or an empty folder's `Path`, and returns how many there were.
+# Writes the pages or rows to an open stream or an `ExportFolder`, and returns how many there were.
 Writer = Callable[[ExportJob, Any], Awaitable[int]]
 
 

@@ -9,7 +9,6 @@ import time
 import unicodedata
 from collections import defaultdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import IO
 
 from warcio.statusandheaders import StatusAndHeaders
@@ -17,8 +16,9 @@ from warcio.warcwriter import WARCWriter
 
 from linkscent.core.records import AGENT, GIVEN_FIELDS, HTML, Headers, Page
 from linkscent.core.urls import is_web, url_key, without_trackers
+from linkscent.export.folder import ExportFolder
 from linkscent.export.formats import ExportJob
-from linkscent.export.rows import page_row
+from linkscent.export.rows import Row, page_row
 
 MAX_NAME_BYTES = 80
 PATH_SEPARATOR = " > "
@@ -56,11 +56,12 @@ def _cell(value: object) -> object:
     return as_text(value) if isinstance(value, str) else value
 
 
-async def write_markdown(job: ExportJob, folder: Path) -> int:
+async def write_markdown(job: ExportJob, folder: ExportFolder) -> int:
     """A folder with a file for each page."""
     count = 0
     async for page in job.pages:
-        (folder / file_name(page)).write_text(f"{_front_matter(page)}\n{page.markdown}\n", "utf-8", newline="\n")
+        row = page_row(page)
+        folder.put(row, file_name(page), f"{_front_matter(row)}\n{page.markdown}\n")
         count += 1
     return count
 
@@ -72,8 +73,7 @@ def file_name(page: Page) -> str:
     return f"{stem}-{hashlib.sha256(page.url.encode()).hexdigest()[:12]}.md"
 
 
-def _front_matter(page: Page) -> str:
-    row = page_row(page)
+def _front_matter(row: Row) -> str:
     lines = "".join(f"{name}: {json.dumps(row[name], ensure_ascii=False)}\n" for name in FRONT_MATTER_FIELDS)
     # JSON is YAML. A viewer that doesn't know front matter must find no tag or link in it.
     return "---\n" + re.sub(r"[<\[\ufffe\uffff]", lambda char: f"\\u{ord(char[0]):04x}", lines) + "---\n"

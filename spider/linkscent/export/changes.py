@@ -1,0 +1,168 @@
+"""Compares an export's rows with those of an earlier one, of which a checkpoint keeps the hashes.
+
+The rows themselves are compared, and no times, because a row depends on more than its page: on scores, marks,
+duplicates, what its site repeats and the export's options. So nothing has to be recorded in the database.
+"""
+
+import hashlib
+import io
+import json
+import lzma
+import re
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from w3lib.encoding import read_bom
+
+from linkscent.core.errors import SettingsError
+from linkscent.core.outputs import whole_file
+from linkscent.export.rows import Columns, Row
+from linkscent.parse.sources import OPENERS
+
+SIGNATURE, VERSION = "linkscent_checkpoint", 1
+SCORING_FIELDS = ("score", "page_score", "passage")  # which shift whenever the crawl learns
+FETCH_FIELDS = ("fetched",)  # which shift whenever a page is fetched again
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    RESCORED = "rescored"
+    REMOVED = "removed"
+
+
+class RowHashes(NamedTuple):
+    url: str
+    content: str
+    scoring: str
+
+
+Checkpoint = dict[str, RowHashes]  # by a chunk's id, or a page's URL
+
+
+def key_of(columns: Columns) -> str:
+    """The column that identifies a row."""
+    return "id" if "id" in columns else "url"
+
+
+def hashes_of(row: Row) -> RowHashes:
+    content = {name: value for name, value in row.items() if name not in (*SCORING_FIELDS, *FETCH_FIELDS)}
+    return RowHashes(str(row["url"]), _hash(content), _hash([row.get(name) for name in SCORING_FIELDS]))
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def change_between(old: RowHashes | None, new: RowHashes, rescored: bool) -> Change | None:
+    if not old:
+        return Change.ADDED
+    if old.content != new.content:
+        return Change.CHANGED
+    return Change.RESCORED if rescored and old.scoring != new.scoring else None
+
+
+class Comparison:
+    """Without an `earlier` checkpoint, the rows pass as they are."""
+
+    def __init__(self, earlier: Checkpoint | None, columns: Columns, rescored: bool, keeps_hashes: bool) -> None:
+        self._earlier, self._key, self._rescored = earlier, key_of(columns), rescored
+        self._keeps_hashes = keeps_hashes or earlier is not None
+        self.columns: Columns = columns if earlier is None else {"change": "text", **columns}
+        self.checkpoint: Checkpoint = {}  # of what a reader has once it has applied the rows
+        self.counts = dict.fromkeys(Change, 0)
+
+    async def rows(self, fresh: AsyncIterator[Row]) -> AsyncGenerator[Row]:
+        """The removed ones come last."""
+        earlier = self._earlier or {}
+        async for row in fresh:
+            if not self._keeps_hashes:  # a plain export's memory doesn't grow with its rows
+                self.counts[Change.ADDED] += 1
+                yield row
+                continue
+            old, new = earlier.get(key := str(row[self._key])), hashes_of(row)
+            change = change_between(old, new, self._rescored)
+            self.checkpoint[key] = old if old and not change else new
+            if change:
+                self.counts[change] += 1
+                yield row if self._earlier is None else {"change": change.value, **row}
+        for key, old in earlier.items():
+            if key not in self.checkpoint:
+                self.counts[Change.REMOVED] += 1
+                yield dict.fromkeys(self.columns) | {"change": Change.REMOVED.value, self._key: key, "url": old.url}
+
+
+def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:
+    """From a checkpoint's file, or from a whole export in JSONL."""
+    advice = "--since takes the file that an export's --checkpoint saved, or a whole export in JSONL"
+    try:
+        with (
+            OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream,
+            io.TextIOWrapper(stream, read_bom(stream.peek(4))[0] or "utf-8") as file,
+        ):
+            head = file.readline().lstrip("\ufeff") + file.readline()
+            if _is_checkpoint(head):
+                saved = json.loads(head + file.read())
+                if saved[SIGNATURE] > VERSION:
+                    raise SettingsError(f"{path} is from a newer linkscent. Upgrade to read it.")
+                _check_key(path, saved["key"], columns)
+                return {name: RowHashes(*hashes) for name, hashes in saved["rows"].items()}
+            return _hashes_of_export(path, chain(head.split("\n"), file), columns)
+    except FileNotFoundError:
+        if re.match(r"\d{4}-\d|\d+ ?[a-z]*$", str(path)):
+            advice += ". A time alone doesn't tell which pages you have. For days of publication, use --from-date"
+        raise SettingsError(f"There is no file {path}. {advice}.") from None
+    except OSError as error:
+        raise SettingsError(f"Can't read {path}: {error.strerror or error}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, EOFError, lzma.LZMAError, zlib.error):
+        raise SettingsError(f"{path} is damaged, or of another kind. {advice}.") from None
+
+
+def _is_checkpoint(head: str) -> bool:
+    return bool(re.match(rf'\s*\{{\s*"{SIGNATURE}"', head))
+
+
+def _hashes_of_export(path: Path, lines: Iterable[str], columns: Columns) -> Checkpoint:
+    checkpoint = {}
+    for row in map(json.loads, filter(str.strip, lines)):
+        if "change" in row:
+            raise SettingsError(f"{path} lists only changes. Give --since the file that --checkpoint saved with it.")
+        if not {"url", "text"} <= row.keys():
+            raise ValueError
+        _check_key(path, key_of(row), columns)
+        checkpoint[row[key_of(columns)]] = hashes_of({name: row.get(name) for name in columns})
+    return checkpoint
+
+
+def _check_key(path: Path, earlier: str, columns: Columns) -> None:
+    if earlier != key_of(columns):
+        kind, remedy = ("chunks", "Add") if earlier == "id" else ("whole pages", "Leave out")
+        raise SettingsError(f"{path} is from an export of {kind}. {remedy} --chunks.")
+
+
+@contextmanager
+def saving_checkpoint(path: Path, columns: Columns, checkpoint: Checkpoint) -> Iterator[None]:
+    """Saves what `checkpoint` holds once the block has ended well. A path that won't do is refused before it."""
+    in_block = False
+    try:
+        if path.suffix.lower() in OPENERS:
+            raise SettingsError(f"A checkpoint isn't compressed. Give it a name such as {path.stem}.")
+        if path.exists():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                if not _is_checkpoint(file.read(100)):
+                    raise SettingsError(f"{path} exists, and --checkpoint didn't write it. Name a new file.")
+        with whole_file(path) as draft:
+            in_block = True
+            yield
+            in_block = False
+            saved = {SIGNATURE: VERSION, "key": key_of(columns), "rows": checkpoint}
+            draft.write_text(json.dumps(saved) + "\n", "utf-8")
+    except OSError as error:
+        if in_block:
+            raise
+        raise SettingsError(f"Can't write {path}: {error.strerror}.") from None

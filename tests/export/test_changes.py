@@ -1,0 +1,223 @@
+"""An earlier export, with the changes since then, equals a fresh one."""
+
+import asyncio
+import csv
+import gzip
+import io
+import json
+from collections import Counter
+from random import Random
+
+import pyarrow.parquet as pq
+import pytest
+
+from helpers import BIRDS, BREAD, SUBJECTS, html, invoke, site, store_pages, varied, write_notes
+from linkscent import api
+from linkscent.store import Store
+from unprivileged import unprivileged
+
+A = "https://a.example"
+
+
+def exported(db, **options):
+    asyncio.run(api.export(db, out := io.StringIO(), **options))
+    return [json.loads(line) for line in out.getvalue().splitlines()]
+
+
+def listed(rows):
+    return {row["url"].removeprefix(A): row["change"] for row in rows}
+
+
+def by_key(rows, ignored):
+    return {row.get("id", row["url"]): {name: row[name] for name in row.keys() - ignored} for row in rows}
+
+
+def article(rng, subject):
+    def paragraph():
+        return " ".join([subject, *rng.choices(SUBJECTS[subject].split(), k=14), f"q{rng.randrange(10**6)}."])
+
+    day = f'<meta name="date" content="{rng.choice([2020, 2024, 2024])}-05-31">'
+    return f"<title>On {subject}</title>{day}" + "".join(f"<h2>Part {at}</h2><p>{paragraph()}" for at in range(2))
+
+
+class History:
+    """A site that changes, and what a user does with its crawl."""
+
+    def __init__(self, seed, db, run, notes):
+        self.rng, self.db, self.run, self.notes = Random(seed), db, run, notes
+        self.pages = {f"/{at}": article(self.rng, "birds" if at % 4 else "bread") for at in range(12)}
+        self.crawl(max_pages=9)
+
+    def crawl(self, phrase="birds", **options):
+        web = site(self.pages | {"/": html("Home", BIRDS, self.pages)})
+        self.run(phrase, db=self.db, transport=web, encoder=False, **options)
+
+    def refresh(self):
+        edited, gone, copy, original, turned = self.rng.sample(sorted(self.pages), 5)
+        self.pages[edited] += f"<p>An owl was seen on {self.rng.randrange(99)} nights."
+        self.pages[copy], self.pages[turned] = self.pages[original], article(self.rng, self.rng.choice([*SUBJECTS]))
+        del self.pages[gone]
+        self.pages[f"/{self.rng.randrange(14)}"] = article(self.rng, "birds")
+        self.crawl(refresh=True)
+
+    def go_further(self):
+        self.crawl()
+
+    def other_phrase(self):
+        self.crawl("bread")
+
+    def mark(self):
+        urls = sorted(page.url for page in asyncio.run(api.read_pages(self.db, all_pages=True)) if A in page.url)
+        for url in self.rng.sample(urls, 3):
+            asyncio.run(api.give_feedback(self.db, self.rng.choice(["good", "bad"]), url))
+
+    def index(self):
+        for old in self.notes.glob("*.html"):
+            old.unlink()
+        notes = {f"{at}.html": article(self.rng, "birds") for at in self.rng.sample(range(3), 2)}
+        asyncio.run(api.index(write_notes(self.notes, notes), self.db))
+
+    def prune(self):
+        asyncio.run(api.prune(self.db))
+
+
+@pytest.mark.parametrize(
+    ("seed", "database", "options"),
+    [
+        (0, "db", {"chunks": True, "phrase": "birds", "rescored": True}),
+        (1, "db", {"all_pages": True, "exclude": "/7$", "from_date": "2024"}),
+        (2, "server_db", {}),
+    ],
+)
+def test_an_export_and_the_changes_since_equal_a_fresh_export(request, run, tmp_path, seed, database, options):
+    db = request.getfixturevalue(database)
+    history, seen = History(seed, db, run, tmp_path / "notes"), Counter()
+    steps = ["refresh", "refresh", "go_further", "other_phrase", "mark", "index", "index", "prune"]
+    history.rng.shuffle(steps)
+    plain = {name: value for name, value in options.items() if name != "rescored"}
+    ignored = {"change", "fetched"} | (set() if options.get("rescored") else {"score", "passage"})
+    stores = [by_key(exported(db, **plain, checkpoint=tmp_path / "0.json"), ignored)]
+    for number, step in enumerate(steps, 1):
+        getattr(history, step)()
+        since = history.rng.choice([number - 1, number - 1, history.rng.randrange(number)])
+        rows = exported(db, **options, since=tmp_path / f"{since}.json", checkpoint=tmp_path / f"{number}.json")
+        store = dict(stores[since])
+        for row, (key, fields) in zip(rows, by_key(rows, ignored).items(), strict=True):
+            assert (key in store) == (row["change"] != "added")
+            assert store.pop(key, None) != fields  # nothing is listed without cause
+            if row["change"] != "removed":
+                store[key] = fields
+            seen[row["change"]] += 1
+        assert store == by_key(exported(db, **plain), ignored), steps[:number]
+        stores.append(store)
+    assert {"added", "changed", "removed"} <= seen.keys()
+
+
+def test_a_refetch_a_new_menu_or_a_new_score_is_no_change(run, db, tmp_path):
+    pages = {f"/{at}": varied(BIRDS, at) for at in range(4)}
+    pages["/"] = html("Home", BREAD, pages)
+    run(transport=site(pages), encoder=False)
+    assert len(exported(db, checkpoint=(mark := tmp_path / "mark.json"))) == 4
+    pages["/0"] += "<nav><a href=/>Home</a></nav>"
+    pages["/1"] = pages["/1"].replace("Page", "Owls")
+    run(transport=site(pages), encoder=False, refresh=True)
+    asyncio.run(api.give_feedback(db, "good", [f"{A}/", f"{A}/2"]))
+    asyncio.run(api.give_feedback(db, "bad", f"{A}/3"))
+    assert listed(exported(db, since=mark, checkpoint=(later := tmp_path / "later.json"))) == {
+        "/": "added",
+        "/1": "changed",
+        "/3": "removed",
+    }
+    assert exported(db, since=later) == []
+    assert listed(exported(db, since=later, rescored=True))["/2"] == "rescored"  # it wasn't written the first time
+
+
+@pytest.fixture
+def earlier(db, tmp_path, monkeypatch):
+    """Since `mark.json` and `all.jsonl`, /0 has changed, /1 has been filtered out, and /3 is new."""
+    monkeypatch.chdir(tmp_path)
+    store_pages(db, {f"/{at}": varied(BIRDS, at) for at in range(3)})
+    done = invoke("export", "--db", db, "--all", "--out", "all.jsonl", "--checkpoint", "mark.json")
+    assert done.stderr.splitlines() == ["Wrote 3 pages to all.jsonl.", "Next time, add: --since mark.json"]
+    store_pages(db, {"/0": varied(BREAD, 0), "/3": varied(BIRDS, 3)})
+    return {"all_pages": True, "exclude": "/1$"}
+
+
+CHANGES = {"/0": "changed", "/1": "removed", "/3": "added"}
+
+
+def test_each_format_of_rows_lists_the_changes(db, earlier, tmp_path):
+    line = "export", "--db", db, "--all", "--exclude", "/1$", "--since", "mark.json"
+    done = invoke(*line, "--format", "csv")
+    assert listed(csv.DictReader(io.StringIO(done.stdout))) == CHANGES
+    assert done.stderr == "Pages since mark.json: 1 added, 1 changed, 1 removed.\n"
+    invoke(*line, "--out", "changes.parquet", "--checkpoint", "mark.json")
+    assert listed(rows := pq.read_table(tmp_path / "changes.parquet").to_pylist()) == CHANGES
+    assert {name for name, value in rows[-1].items() if value} == {"change", "url"}
+    done = invoke(*line)
+    assert (done.stdout, done.stderr) == ("", "Pages since mark.json: no change.\n")
+
+
+def test_an_export_itself_serves_as_a_checkpoint_however_it_was_saved(db, earlier, tmp_path):
+    text = (tmp_path / "all.jsonl").read_text()
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(text.encode()))
+    (tmp_path / "windows.jsonl").write_bytes(("\n" + text).replace("\n", "\r\n\r\n").encode("utf-8-sig"))
+    (tmp_path / "powershell.jsonl").write_bytes(text.encode("utf-16"))
+    (tmp_path / "pretty.json").write_text(json.dumps(json.loads((tmp_path / "mark.json").read_text()), indent=2))
+    for name in ("all.jsonl", "a.jsonl.gz", "windows.jsonl", "powershell.jsonl", "pretty.json"):
+        assert listed(exported(db, **earlier, since=name)) == CHANGES
+
+
+def test_changes_need_no_write_to_the_database(db, earlier):
+    async def while_locked():
+        async with Store(db, crawl=True) as store, store.transaction():
+            await store.pages.remove([f"{A}/2"])  # not committed yet
+            return await asyncio.to_thread(exported, db, **earlier, since="mark.json", checkpoint="a.json")
+
+    db.chmod(0o444)
+    assert listed(unprivileged(exported, db, **earlier, since="mark.json", checkpoint="b.json")) == CHANGES
+    db.chmod(0o644)
+    assert listed(asyncio.run(while_locked())) == CHANGES
+    assert [listed(exported(db, **earlier, since=name)) for name in ("a.json", "b.json")] == [{"/2": "removed"}] * 2
+
+
+def test_a_failed_export_leaves_the_checkpoint_as_it_was(db, earlier, tmp_path):
+    class FullDisk(io.StringIO):
+        def flush(self):
+            del FullDisk.flush
+            raise OSError(28, "No space left on device")
+
+    before = (tmp_path / "mark.json").read_bytes()
+    with pytest.raises(OSError, match="No space"):
+        asyncio.run(api.export(db, FullDisk(), **earlier, checkpoint="mark.json"))
+    assert (tmp_path / "mark.json").read_bytes() == before
+
+
+def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
+    asyncio.run(api.export(db, "changes.jsonl", **earlier, since="mark.json"))
+    write_notes(tmp_path, {"cut.json": (tmp_path / "mark.json").read_text()[:-9], "other.jsonl": '{"url": "a"}'})
+    write_notes(tmp_path, {"newer.json": '{"linkscent_checkpoint": 2}', "pages.csv": "url,title\na,b"})
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
+    for options, message in [
+        ({"since": "2024-05-31"}, "A time alone doesn't tell"),
+        ({"since": "missing.json"}, "There is no file missing.json"),
+        ({"since": "."}, "Can't read"),
+        ({"since": "cut.json"}, "damaged"),
+        ({"since": "pages.csv"}, "of another kind"),
+        ({"since": "other.jsonl"}, "of another kind"),
+        ({"since": "newer.json"}, "newer linkscent"),
+        ({"since": "changes.jsonl"}, "lists only changes"),
+        ({"since": "mark.json", "chunks": True}, "Leave out --chunks"),
+        ({"since": "all.jsonl", "chunks": True}, "Leave out --chunks"),
+        ({"since": "mark.json", "checkpoint": "./mark.json"}, "would be lost"),
+        ({"since": "mark.json", "out": "a.warc"}, "With --since, choose jsonl"),
+        ({"checkpoint": "all.jsonl"}, "--checkpoint didn't write it"),
+        ({"checkpoint": "nowhere/a.json"}, "Can't write"),
+        ({"checkpoint": "a.jsonl", "out": "a.jsonl"}, "the same file"),
+        ({"rescored": True}, "needs --since"),
+    ]:
+        stream = io.StringIO()
+        with pytest.raises(api.SettingsError, match=message):
+            asyncio.run(api.export(db, **{"out": stream} | options, all_pages=True))
+        assert stream.getvalue() == ""
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.json*")} == before
