@@ -11,14 +11,16 @@ The common jobs are plain calls, which work alike in a script and in a notebook:
 import sys
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False  # type checkers take it for typing's, which is slow to import
 if TYPE_CHECKING:
     from linkscent.blocking.calls import (
         crawl,
         export,
         index,
         link,
+        list_crawls,
+        read_chunks,
         read_pages,
         search,
         suggest_links,
@@ -26,7 +28,19 @@ if TYPE_CHECKING:
     )
     from linkscent.core.records import silent
 
-__all__ = ["crawl", "export", "index", "link", "read_pages", "search", "silent", "suggest_links", "why"]
+__all__ = [
+    "crawl",
+    "export",
+    "index",
+    "link",
+    "list_crawls",
+    "read_chunks",
+    "read_pages",
+    "search",
+    "silent",
+    "suggest_links",
+    "why",
+]
 
 
 class _Package(ModuleType):

@@ -16,7 +16,7 @@ SEED = "https://a.example/"
 
 
 def test_importing_the_package_imports_nothing_else():
-    program = "import sys, importlib, types; old = {*sys.modules}; import linkscent; print({*sys.modules} - old)"
+    program = "import sys, importlib, typing; old = {*sys.modules}; import linkscent; print({*sys.modules} - old)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "{'linkscent'}"
 
 

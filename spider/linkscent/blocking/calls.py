@@ -35,7 +35,7 @@ def _to_the_end(start: Callable[P, api.Crawl]) -> Callable[P, Coroutine[Any, Any
         async with run:
             async for _ in run:
                 progress("Crawling", run.status.requests, run.status.max_pages)
-        return CrawlResults(await api.read_pages(named["db"]), run.status)
+        return CrawlResults(await api.read_pages(named["db"], phrase=(await run.check()).subject), run.status)
 
     _, _, keywords = (inspect.getdoc(start) or "").partition("\n")
     crawl.__doc__ = f"{_CRAWL_SUMMARY}\n{keywords}"
@@ -46,6 +46,8 @@ def _to_the_end(start: Callable[P, api.Crawl]) -> Callable[P, Coroutine[Any, Any
 crawl = blocking(_to_the_end(api.crawl))
 export = blocking(api.export)
 index = blocking(api.index)
+list_crawls = blocking(api.list_crawls)
+read_chunks = blocking(api.read_chunks)
 read_pages = blocking(api.read_pages)
 why = blocking(api.why)
 

@@ -22,6 +22,7 @@ from linkscent.cli import (
     index,
     keyphrases,
     link,
+    mcp,
     report,
     segment,
     serve,
@@ -42,7 +43,7 @@ _SECTIONS: dict[str, list[Callable[..., None]]] = {
         export.copy,
         export.prune,
     ],
-    "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify],
+    "Explore them": [serve.serve, explore.search, explore.topics, explore.clusters, classify.classify, mcp.mcp],
     "Write": [link.link, report.report, segment.segment, keyphrases.keyphrases],
     "Try and measure": [evaluate.demo, evaluate.generate],
 }

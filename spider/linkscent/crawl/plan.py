@@ -33,6 +33,7 @@ class Components:
     relevance: RelevanceFunction | None = None
     wrap_fetcher: Callable[[Fetcher], Fetcher] | None = None  # is given the HTTP fetcher, and returns the one to use
     parse: Callable[[RawPage], Document] | None = None
+    trusts_seeds: bool = True  # False if the user didn't choose them: their hosts then may not be private
     without: Collection[str] = ()  # the sources of features that an ablation leaves out
 
 

@@ -200,7 +200,8 @@ class _CrawlTask:
         model = components.model or await load_model(settings.model)
         encoders = components.encoder or EncoderChoice(settings.encoder, notify, settings.proxy)
         await encoders.first(settings.phrase)  # before the clock starts
-        network = GuardedNetwork({*map(host_of, (*settings.starts, *settings.example_urls))}, settings.allow_private)
+        trusted = (*settings.starts, *settings.example_urls) if components.trusts_seeds else ()
+        network = GuardedNetwork({*map(host_of, trusted)}, settings.allow_private)
         transport = components.transport or await stack.enter_async_context(NetworkTransport(network, settings.proxy))
         http = HttpFetcher(transport, settings.contact, settings.request_headers())
         fetcher = components.wrap_fetcher(http) if components.wrap_fetcher else http
