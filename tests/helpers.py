@@ -12,6 +12,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
+import httpx2
 import psycopg
 from typer.testing import CliRunner
 
@@ -218,6 +219,13 @@ def library(each=12):
             ]
             pages[f"/{subject}/{number}"] = html(f"Item {len(pages)}", f"{text}.", [(link, "see") for link in links])
     return pages
+
+
+def client_of(address):
+    """For the address that `serve` prints."""
+    page, _, token = address.partition("?token=")
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+    return httpx2.Client(base_url=page, headers=headers, trust_env=False, timeout=60)
 
 
 def store_pages(db, pages):

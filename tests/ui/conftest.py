@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -13,8 +14,9 @@ def served(db):
     """Starts the real server on a free port."""
     running = []
 
-    def start(transport=None):
-        server = Server(db, 0, None, transport, {"encoder": False})
+    def start(transport=None, db=db, port=0):
+        with ThreadPoolExecutor() as pool:  # Playwright may have this thread's event loop
+            server = pool.submit(Server, db, port, None, transport, {"encoder": False}).result()
         running.append((server, thread := threading.Thread(target=server.run)))
         thread.start()
         return server

@@ -4,21 +4,14 @@ import socket
 import subprocess
 import sys
 
-import httpx2
 import pytest
 
-from helpers import command, html, query, store_pages
+from helpers import client_of, command, html, query, store_pages
 from linkscent.api import SettingsError, StoreError
 from linkscent.ui.handlers import ACTIONS
 from linkscent.ui.server import Server
 
 MARK = {"kind": "good", "pages": ["Owl"]}
-
-
-def client_of(address):
-    page, _, token = address.partition("?token=")
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
-    return httpx2.Client(base_url=page, headers=headers, trust_env=False)
 
 
 def status_of(address, action, **options):
@@ -89,7 +82,7 @@ def test_requests_from_other_sites_are_refused(served, db):
             assert client.get("", headers=headers).status_code == 403
         assert client.post("api/feedback", data=MARK, headers={"Content-Type": "text/plain"}).status_code == 415
         assert client.get("api/feedback").status_code == 404
-        assert client.post("api/feedback", json={}).json() == {"remarks": []}
+        assert client.post("api/feedback", json={}).json()["remarks"] == []
         assert client.post("api/feedback", json=MARK, headers={"Origin": f"http://127.0.0.1:{port}"}).json()["remarks"]
         assert "frame-ancestors 'none'" in client.get("").headers["Content-Security-Policy"]
 

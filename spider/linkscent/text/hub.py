@@ -26,6 +26,7 @@ SILENCE_SECONDS = 8
 MAX_REDIRECTS = 5
 # The libraries' own messages may repeat a proxy's login.
 _BAD_ENVIRONMENT = "a proxy, certificate or HF_ variable in the environment can't be used"
+DOWNLOADING = "Downloading the sentence encoder"
 Notify = Callable[[str], None]
 
 
@@ -108,7 +109,7 @@ class HubModel:
                     url = f"{hub}/{self.repository}/resolve/{self.revision}/{name}"
                     async with aclosing(await _get(client, url)) as response:
                         if not at:
-                            notify(f"Downloading the sentence encoder {self.repository} ({megabytes:.0f} MB).")
+                            notify(f"{DOWNLOADING} {self.repository} ({megabytes:.0f} MB).")
                         with path.open("wb") as file:
                             await _copy(response, file, self.files[name].size)
                     if not await asyncio.to_thread(self.files[name].matches, path):

@@ -1,4 +1,4 @@
-"""What an action of the web page is: a form that is validated, and a handler that answers with JSON.
+"""What an action of the web page is: a form that is validated, and a handler that answers with JSON or a file.
 
 No form has a field that names a file. A field of type `Any` is validated by the API call that it is passed to.
 Responses give text in pieces and never offsets into it, because JavaScript counts characters differently.

@@ -4,9 +4,9 @@ import asyncio
 import threading
 
 from linkscent import api
+from linkscent.text.hub import DOWNLOADING
 
 SHUTDOWN_SECONDS = 3
-MAX_PROBLEMS_SHOWN = 5
 
 
 class CrawlThread:
@@ -20,7 +20,7 @@ class CrawlThread:
         self._start_lock = threading.Lock()
         self._crawl: api.Crawl | None = None
         self._thread = threading.Thread()
-        self._error = ""
+        self.error = ""
 
     @property
     def running(self) -> bool:
@@ -34,7 +34,7 @@ class CrawlThread:
         with self._start_lock:
             self.check_idle()
             self._crawl = crawl
-            self._error = ""
+            self.error = ""
             self._thread = threading.Thread(target=self._run, args=[crawl], daemon=True)
             self._thread.start()
 
@@ -48,30 +48,21 @@ class CrawlThread:
             self.stop()
             self._thread.join(SHUTDOWN_SECONDS)
 
-    def status_json(self) -> dict[str, object]:
-        running = self.running
-        if not self._crawl:
-            return {"running": False, "notes": []}
-        status = self._crawl.status
-        problems = list((status.failing if running else status.problems).copy().items())
-        return {
-            "running": running,
-            "stopping": running and status.asked_to_stop,
-            "max_pages": status.max_pages,
-            "stop": status.stop,
-            "forecast": status.forecast and {"text": str(status.forecast), "pays": status.forecast.pays},
-            "error": self._error,
-            "notes": [*status.notes, *(f"{where}: {cause}." for where, cause in problems[:MAX_PROBLEMS_SHOWN])],
-        }
+    @property
+    def status(self) -> api.Status | None:
+        """That of the latest crawl."""
+        return self._crawl.status if self._crawl else None
 
     def _run(self, crawl: api.Crawl) -> None:
         try:
             asyncio.run(self._start_and_finish(crawl))
         except api.LinkscentError as error:
-            self._error = str(error)
+            self.error = str(error)
         except Exception:
-            self._error = "The crawl failed. The terminal has the details, and what was stored is safe."
+            self.error = "The crawl failed. The terminal has the details, and what was stored is safe."
             raise
+        finally:
+            _forget_downloads(crawl.status)
 
     async def _start_and_finish(self, crawl: api.Crawl) -> None:
         async def drain() -> None:
@@ -83,4 +74,10 @@ class CrawlThread:
             task = asyncio.create_task(drain())
             while not crawl.status.under_way and not task.done():
                 await asyncio.wait([task], timeout=0.02)
+        _forget_downloads(crawl.status)
         await task
+
+
+def _forget_downloads(status: api.Status) -> None:
+    """The page shows all the notes at once, where one about a download that has ended would seem to be true still."""
+    status.notes[:] = [note for note in status.notes if not note.startswith(DOWNLOADING)]

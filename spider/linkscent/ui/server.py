@@ -23,6 +23,7 @@ from linkscent.api import LinkscentError, SettingsError
 from linkscent.core.database_url import Location
 from linkscent.ui.guard import LOGIN_PATH, AccessGuard
 from linkscent.ui.handlers import ACTIONS
+from linkscent.ui.wording import for_the_page
 from linkscent.ui.workspace import Workspace
 
 DEFAULT_PORT = 8765
@@ -96,9 +97,10 @@ class Server:
             return _json({"error": "The request is not valid JSON."}, 400)
         try:
             # In a thread with a loop of its own, so that the page can poll for progress meanwhile.
-            return _json(await run_in_threadpool(lambda: asyncio.run(ACTIONS[name].run(self._workspace, body))))
+            answer = await run_in_threadpool(lambda: asyncio.run(ACTIONS[name].run(self._workspace, body)))
         except LinkscentError as error:
-            return _json({"error": str(error)}, 400)
+            return _json({"error": for_the_page(str(error))}, 400)
+        return answer if isinstance(answer, Response) else _json(answer)
 
 
 def _json(content: object, status: int = 200) -> Response:

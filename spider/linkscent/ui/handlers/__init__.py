@@ -1,5 +1,5 @@
 """The actions that the web page can request, in a module for each job."""
 
-from linkscent.ui.handlers import crawl, link, pages, search, topics
+from linkscent.ui.handlers import crawl, download, link, pages, search, topics
 
-ACTIONS = crawl.ACTIONS | pages.ACTIONS | search.ACTIONS | topics.ACTIONS | link.ACTIONS
+ACTIONS = crawl.ACTIONS | download.ACTIONS | pages.ACTIONS | search.ACTIONS | topics.ACTIONS | link.ACTIONS

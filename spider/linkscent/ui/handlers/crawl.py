@@ -1,16 +1,25 @@
 """The Crawl view's actions: starting, stopping and watching a crawl."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, StrictBool
 
 from linkscent import api
+from linkscent.core.records import RunState
 from linkscent.core.settings import Validated
+from linkscent.core.urls import origin_of
+from linkscent.crawl.history import read_crawls
 from linkscent.crawl.report import read_overview
+from linkscent.crawl.saved_settings import read_saved_settings
+from linkscent.crawl.status import Stop
 from linkscent.store import Store
 from linkscent.ui.actions import Action, Json, Text, attributes
+from linkscent.ui.wording import for_the_page
 from linkscent.ui.workspace import Workspace
+
+MAX_PROBLEMS_SHOWN = 8
 
 
 class CrawlForm(Validated):
@@ -29,6 +38,7 @@ class CrawlForm(Validated):
 
 
 class StatusForm(Validated):
+    phrase: Text | None = None
     limit: int = Field(default=20, ge=0, le=1000)
     all_pages: bool = False
 
@@ -38,10 +48,41 @@ async def progress(workspace: Workspace, _: Validated) -> object:
 
 
 async def status(workspace: Workspace, form: StatusForm) -> object:
-    crawl_status = workspace.crawl_thread.status_json()  # first, so that a finished crawl is shown with all its pages
-    overview = await _overview(workspace, form.limit, form.all_pages)
-    header = {"db": str(workspace.db).rpartition("/")[2], "options": _form_defaults(workspace) | overview.options}
-    return _overview_json(overview) | crawl_status | header
+    """A crawl that isn't running here is described from the database, so a restarted server knows as much."""
+    thread = workspace.crawl_thread
+    running = thread.status if thread.running else None  # first, so that a finished crawl is shown with all its pages
+    overview, phrases, summary = api.Overview(0), [], None
+    if await workspace.has_database():
+        async with Store(workspace.db) as store:
+            async with store.transaction():
+                phrases = [crawl.phrase for crawl in await store.crawls.all() if crawl.scoring]
+                phrase = form.phrase if form.phrase in phrases else None  # a bookmark may be for another database
+                overview = await read_overview(store, form.limit, form.all_pages, workspace.signatures, phrase)
+            summaries = [] if running else await read_crawls(store, workspace.signatures)
+        summary = next((it for it in summaries if it.phrase == overview.phrase), None)
+    options = _form_defaults(workspace) | overview.options
+    if running:
+        state = "Waiting for the requests in flight…" if running.asked_to_stop else "Crawling…"
+        problems, notes = _problem_lines(running.failing.copy(), overview), running.notes
+    else:
+        state = _ending(summary) if summary else ""
+        problems, notes = _problem_lines(summary.problems if summary else {}, overview), [overview.outdated]
+        if thread.status and (not summary or summary.is_latest):
+            notes += thread.status.notes
+            if thread.error:
+                state, problems = "", [thread.error]
+    return _overview_json(overview) | {
+        "db": str(workspace.db).rpartition("/")[2],
+        "options": options,
+        "phrases": phrases,
+        "running": bool(running),
+        "runs_elsewhere": bool(summary and summary.state is RunState.RUNNING),
+        "max_pages": running.max_pages if running else 0,
+        "stage": running and workspace.stage,
+        "state": for_the_page(state),
+        "problems": list(map(for_the_page, problems)),
+        "notes": [for_the_page(note) for note in notes if note],
+    }
 
 
 async def start(workspace: Workspace, form: CrawlForm) -> object:
@@ -70,16 +111,31 @@ def _form_defaults(workspace: Workspace) -> Json:
     return workspace.settings.model_dump(include=prefilled, mode="json") | dict(workspace.form_defaults)
 
 
-async def _overview(workspace: Workspace, limit: int, all_pages: bool = False) -> api.Overview:
-    if not await workspace.has_database():
-        return api.Overview(0)
-    async with Store(workspace.db) as store, store.transaction():
-        return await read_overview(store, limit, all_pages, workspace.signatures)
+def _ending(crawl: api.CrawlSummary) -> str:
+    advice = ""
+    if crawl.state is RunState.RUNNING:
+        return "Another linkscent is running this crawl."
+    if crawl.state in (RunState.KILLED, RunState.INTERRUPTED):
+        advice = "Resume goes on from there."
+    elif crawl.stop is Stop.BUDGET and (not crawl.forecast or crawl.forecast.pays):
+        advice = "Raise --max-pages to go on."
+    return " ".join(str(part) for part in (crawl.reason, crawl.forecast, advice) if part)
+
+
+def _problem_lines(problems: Mapping[str, str], overview: api.Overview) -> list[str]:
+    """Each is about a URL or an origin. Those on the sites that the user named come first."""
+    named = {origin_of(url) for name in ("seeds", "sitemaps") for url in overview.options.get(name, ())}
+    places = sorted(problems, key=lambda where: origin_of(f"{where}/") not in named)
+    lines = [f"{where}: {problems[where]}." for where in places[:MAX_PROBLEMS_SHOWN]]
+    return lines + ["There were more problems than these."] * (len(places) > MAX_PROBLEMS_SHOWN)
 
 
 async def _encoder_folder(workspace: Workspace) -> object:
     """No form can name a file, so the folder comes from the settings file or from the last run, if at all."""
-    choices = workspace.settings.encoder, (await _overview(workspace, 0)).options.get("encoder")
+    choices: list[object] = [workspace.settings.encoder]
+    if await workspace.has_database():
+        async with Store(workspace.db) as store:
+            choices += [saved.options.get("encoder")] if (saved := await read_saved_settings(store)) else []
     return next((choice for choice in choices if isinstance(choice, str | Path)), None)
 
 
@@ -88,7 +144,7 @@ def _overview_json(overview: api.Overview) -> Json:
         attributes(page, "url", "title", "score", "passage") | {"good": good, "path": list(map(vars, path))}
         for page, path, good in overview.best
     ]
-    return {"pages": overview.pages, "curve": overview.curve, "best": best}
+    return attributes(overview, "pages", "phrase", "curve") | {"best": best}
 
 
 ACTIONS = {

@@ -1,19 +1,26 @@
 """The actions on one page, wherever it is listed: reading it, explaining it and giving feedback."""
 
+from dataclasses import replace
+
 from linkscent import api
 from linkscent.core.settings import Validated
+from linkscent.core.urls import is_web
 from linkscent.corpus.feedback import Judgements
+from linkscent.corpus.phrases import find_crawl
+from linkscent.crawl.explanation import link_path, path_step
 from linkscent.store import Store
 from linkscent.ui.actions import Action, Text
+from linkscent.ui.wording import for_the_page
 from linkscent.ui.workspace import Workspace
 
 
 class PageForm(Validated):
     url: Text
+    phrase: Text | None = None  # that of the crawl, by default the latest
 
 
 class ReadForm(PageForm):
-    query: Text = ""  # the search that its mark is for
+    query: Text = ""  # the search or phrase that its mark is for
 
 
 class FeedbackForm(Validated):
@@ -26,19 +33,23 @@ class FeedbackForm(Validated):
 async def page(workspace: Workspace, form: ReadForm) -> object:
     url, text, good = await workspace.collection.read(form.url)
     async with Store(workspace.db) as store:
-        title = (await store.pages.titles())[url]
+        titles, crawl = await store.pages.titles(), await find_crawl(store, form.phrase)
+        entries = await link_path(store, url, crawl) if crawl and is_web(url) else []
         if form.query:
             good = Judgements(await store.feedback.all()).marks(form.query).get(url)
-    return {"url": url, "title": title, "text": text, "good": good}
+    path = [vars(step) | {"title": titles.get(step.url)} for step in map(path_step, entries)]
+    return {"url": url, "title": titles.get(url, ""), "text": text, "good": good, "path": path}
 
 
 async def why(workspace: Workspace, form: PageForm) -> object:
-    return {"lines": (await api.why(form.url, workspace.db)).lines()}
+    explanation = await api.why(form.url, workspace.db, phrase=form.phrase)
+    remarks = list(map(for_the_page, explanation.score_remarks))  # the other lines quote the web
+    return {"lines": replace(explanation, score_remarks=remarks).lines()}
 
 
 async def feedback(workspace: Workspace, form: FeedbackForm) -> object:
     if not await workspace.has_database():
-        return {"remarks": []}
+        return {"remarks": [], "titles": {}}
     if form.kind == "unmarked":
         for page in form.pages:
             await api.unmark(workspace.db, page, query=form.query)
@@ -46,7 +57,10 @@ async def feedback(workspace: Workspace, form: FeedbackForm) -> object:
         await api.give_feedback(workspace.db, form.kind, form.pages, query=form.query)
     if form.undo:
         await api.undo_feedback(workspace.db, form.undo)
-    return {"remarks": [remark._asdict() for remark in await api.list_feedback(workspace.db)]}
+    async with Store(workspace.db) as store:
+        remarks, titles = await store.feedback.all(), await store.pages.titles()
+    named = {url: titles[url] for remark in remarks for url in (remark.url, remark.other) if url in titles}
+    return {"remarks": [remark._asdict() for remark in remarks], "titles": named}
 
 
 ACTIONS = {

@@ -1,125 +1,108 @@
-// The Crawl view: the form, the harvest curve and the best pages.
+// The Crawl view: how a crawl stands, and its best pages. Its state is a `phrase`, `all` and a `limit`.
 
-import { byId, countOf, el, percent, redraw, svg } from "./dom.js";
-import { onSubmit, values } from "./forms.js";
+import { drawForm, fillForm, onChange } from "./crawl-form.js";
+import { drawCurve } from "./curve.js";
+import { byId, countOf, el, percent, redraw } from "./dom.js";
+import { offerDownload } from "./download.js";
 import { changes, resultCard } from "./pages.js";
-import { postWithProgress, post, describeStage } from "./server.js";
+import { shortPath } from "./path.js";
+import { LostServerError, describeStage, post, postWithProgress } from "./server.js";
+import { amend, go } from "./state.js";
 
-const LIST_FIELDS = ["seeds", "sitemaps", "include", "exclude"];
 const PAGE_SIZE = 20;
+const MAX_LIMIT = 1000;
 const MIN_POLL_MS = 500;
-const form = byId("crawl-form");
-let limit = PAGE_SIZE;
+const RETRY_MS = 1500;
+let state = {};
 let status = null;
 let shownPages = "";
+let isOtherPhrase = false;
+let turn = 0;
 let timer;
 
-export const show = () => refresh();
+export function show(given) {
+  isOtherPhrase ||= given.phrase !== state.phrase;
+  state = given;
+  return refresh();
+}
 
 // After a mark the list is kept, so that a page doesn't vanish from under the pointer.
 export async function refresh({ keepList } = {}) {
   clearTimeout(timer);
-  const started = performance.now();
-  const latest = await post("status", { limit, all_pages: byId("all-pages").checked });
-  if (!status) fillForm(latest);
+  const [ownTurn, started] = [++turn, performance.now()];
+  const limit = Number(state.limit) || PAGE_SIZE;
+  const latest = await post("status", { phrase: state.phrase, limit, all_pages: Boolean(state.all) }).catch((error) => error);
+  if (ownTurn !== turn) return;
+  if (latest instanceof Error) return showFailure(latest);
+  if (!status || isOtherPhrase) fillForm(latest, { isFirst: !status });
   if (status && status.pages !== latest.pages) changes.dispatchEvent(new Event("change"));
-  status = latest;
-  draw(keepList);
-  const stage = status.running && (await post("progress")).stage;
-  byId("crawl-state").textContent = stage ? describeStage(stage) : describeState();
-  clearTimeout(timer);
+  [status, isOtherPhrase] = [latest, false];
+  drawForm(status);
+  drawState(status.stage ? describeStage(status.stage) : status.state, status.problems, status.notes);
+  drawFigures();
+  drawPages(limit, keepList);
   // A large crawl is slow to summarise, so it is polled less often.
-  if (status.running) timer = setTimeout(refresh, Math.max(MIN_POLL_MS, 4 * (performance.now() - started)));
+  if (status.running || status.runs_elsewhere) timer = setTimeout(refresh, Math.max(MIN_POLL_MS, 4 * (performance.now() - started)));
+  await offerDownload({ phrase: status.phrase || null, all_pages: Boolean(state.all) || !status.phrase }, status.pages > 0);
 }
 
-function fillForm({ options, curve }) {
-  for (const [name, value] of Object.entries(options)) {
-    const field = form.elements[name];
-    if (!field) continue;
-    if (field.type === "checkbox") field.checked = Boolean(value);
-    else field.value = LIST_FIELDS.includes(name) ? value.join("\n") : value ?? "";
-  }
-  if (options.like?.length || options.classifier) {
-    const target = options.classifier ? "a classifier" : countOf(options.like.length, "example");
-    Object.assign(byId("by-example"), { hidden: false, textContent: `It also goes by ${target}, unless you change the phrase.` });
-    form.elements.phrase.required = false;
-  }
-  const spent = curve.at(-1)?.[0] ?? 0;
-  if (spent >= options.max_pages) form.elements.max_pages.value = spent + options.max_pages;
+// The page goes on asking, and so recovers by itself when the server or its database is back.
+function showFailure(error) {
+  drawForm(null);
+  drawState("", [error.message], []);
+  if (error instanceof LostServerError || status?.running) timer = setTimeout(refresh, RETRY_MS);
 }
 
-function describeState() {
-  if (status.running) return status.stopping ? "Waiting for the requests in flight…" : "Crawling…";
-  const advice = status.stop?.includes("budget") && status.forecast?.pays !== false && "Raise the requests to go on.";
-  return status.stop && !status.error ? [`Stopped because ${status.stop}.`, status.forecast?.text, advice].filter(Boolean).join(" ") : "";
+function drawState(text, problems, notes) {
+  if (byId("crawl-state").textContent !== text) byId("crawl-state").textContent = text;
+  byId("crawl-problems").replaceChildren(...problems.map((problem) => el("li", {}, problem)));
+  byId("crawl-notes").replaceChildren(...notes.map((note) => el("li", {}, note)));
 }
 
-function draw(keepList) {
+function drawFigures() {
   const [requests, found] = status.curve.at(-1) ?? [0, 0];
   byId("database").textContent = `${status.db} · ${countOf(status.pages, "page")}`;
   byId("requests").textContent = requests.toLocaleString("en");
   byId("on-topic").textContent = found.toLocaleString("en");
   byId("harvest").textContent = requests ? percent((found - status.curve[0][1]) / requests) : "–";
   byId("stored").textContent = status.pages.toLocaleString("en");
-  byId("crawl-button").textContent = status.running ? "Stop" : requests ? "Resume" : "Start";
-  byId("crawl-notes").replaceChildren(...(status.error ? [status.error] : status.notes).map((note) => el("li", {}, note)));
-  drawCurve(status.curve, Math.max(requests, status.running ? status.max_pages : 0) || 100, found);
-  const listed = JSON.stringify(status.best);
-  if (!keepList && listed !== shownPages) {
-    redraw(byId("found"), status.best.map((page) => resultCard(page, "", el("p", {}, page.passage), linkPath(page.path), explanation(page))));
+  drawCurve(status.curve, Math.max(requests, status.max_pages) || 100, found);
+  const choice = byId("phrases");
+  if (String([...choice.options].map(({ value }) => value)) !== String(status.phrases)) {
+    choice.replaceChildren(...status.phrases.map((phrase) => el("option", { value: phrase }, phrase)));
   }
-  shownPages = keepList ? "" : listed;
-  byId("more-found").hidden = status.best.length < limit || limit >= 1000;
+  choice.value = status.phrase;
+  choice.parentNode.hidden = status.phrases.length < 2;
 }
 
-function linkPath(steps) {
-  const label = (step, index) => (index ? (step.redirected ? "redirect" : step.anchor.slice(0, 60) || "link") : new URL(step.url).host);
-  const labels = steps.map((step, index) => el("span", { title: step.url }, label(step, index)));
-  if (labels.length > 7) labels.splice(2, labels.length - 6, el("span", {}, `${labels.length - 6} more`));
-  return labels.length > 0 && el("p", { class: "path" }, "Reached by ", labels);
+function drawPages(limit, keepList) {
+  const markedFor = status.phrase === status.phrases[0] ? "" : status.phrase; // a mark is otherwise for the latest crawl
+  const listed = JSON.stringify([markedFor, status.best]);
+  if (!keepList && listed !== shownPages) {
+    redraw(byId("found"), status.best.map((page) => resultCard(page, markedFor, el("p", {}, page.passage), shortPath(page.path), explanation(page))));
+  }
+  shownPages = keepList ? "" : listed;
+  byId("all-pages").checked = Boolean(state.all);
+  byId("more-found").hidden = status.best.length < limit || limit >= MAX_LIMIT;
 }
 
 function explanation({ url, path }) {
   const text = el("pre", { class: "prose" });
   const details = el("details", {}, el("summary", {}, "Why this page"), text);
   details.ontoggle = async () => {
-    if (details.open) text.textContent = (await postWithProgress("why", { url })).lines.join("\n").trim();
+    if (details.open) text.textContent = (await postWithProgress("why", { url, phrase: status.phrase })).lines.join("\n").trim();
   };
   return path.length > 0 && details;
 }
 
-function ticks(most) {
-  const power = 10 ** Math.floor(Math.log10(most / 4));
-  const step = Math.max(1, [1, 2, 5, 10].map((times) => times * power).find((size) => most / size <= 5));
-  return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
-}
-
-function drawCurve(curve, requests, found) {
-  const [left, right, top, bottom] = [40, 740, 18, 134];
-  const heights = ticks(Math.max(found, 4));
-  const x = (count) => left + ((right - left) * count) / requests;
-  const y = (count) => bottom - ((bottom - top) * count) / heights.at(-1);
-  const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, text.toLocaleString("en"));
-  const points = curve.map(([sent, hits]) => `${x(sent)},${y(hits)}`).join(" ");
-  byId("curve").replaceChildren(
-    ...heights.flatMap((count) => [svg("line", { x1: left, x2: right, y1: y(count), y2: y(count) }), label(count, left - 6, y(count) + 4, "end")]),
-    ...ticks(requests).filter((count) => count <= requests).map((count) => label(count, x(count), bottom + 15, "middle")),
-    label("on-topic pages", left, top - 7, "start"),
-    label("requests", (left + right) / 2, bottom + 32, "middle"),
-    svg("polygon", { points: `${left},${bottom} ${points} ${x(curve.at(-1)?.[0] ?? 0)},${bottom}`.trim() }),
-    svg("polyline", { points }),
-  );
-}
-
-onSubmit(form, async () => {
-  const options = values(form);
-  for (const name of LIST_FIELDS) options[name] = options[name].split("\n").map((line) => line.trim()).filter(Boolean);
-  await (status?.running ? postWithProgress("stop") : postWithProgress("start", options));
-  await show();
+// A crawl that starts becomes the latest, and its form is already as the user wants it.
+onChange(() => {
+  if (!state.phrase) return refresh();
+  state = { all: state.all };
+  go("crawl", state);
 });
-byId("all-pages").onchange = show;
-byId("more-found").onclick = () => {
-  limit = Math.min(1000, 2 * limit);
-  return show();
-};
+byId("phrases").onchange = ({ target }) => amend({ phrase: target.selectedIndex ? target.value : "", limit: "" });
+byId("all-pages").onchange = ({ target }) => amend({ all: target.checked && 1 }, { replace: true });
+byId("more-found").onclick = () => amend({ limit: Math.min(MAX_LIMIT, 2 * status.best.length) }, { replace: true });
 changes.addEventListener("remark", () => refresh({ keepList: true }));
+new ResizeObserver(() => status && drawFigures()).observe(byId("curve").parentNode);

@@ -35,7 +35,7 @@ export function remember(form) {
 }
 
 // What the user knows a field as.
-export const labelText = (field) => (field.labels[0]?.textContent ?? field.ariaLabel).split(",")[0].trim();
+const labelText = (field) => (field.labels[0]?.innerText ?? field.ariaLabel).split(",")[0].trim();
 
 // The browser's own check says nothing about a field that is out of sight.
 function check(form) {

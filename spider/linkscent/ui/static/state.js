@@ -27,14 +27,16 @@ export function amend(changed, options) {
   go(view, { ...state, ...changed }, options);
 }
 
+// The history's entry counts the pages that were opened one from another, so that closing can go back past them all.
 export function openPage(url) {
+  if (url === current().page) return;
+  const opened = current().page ? history.state?.opened && history.state.opened + 1 : 1;
   amend({ page: url });
-  history.replaceState({ openedOverView: true }, "");
+  history.replaceState({ opened }, "");
 }
 
-// Back afterwards must not open the page again.
 export function closePage() {
-  if (history.state?.openedOverView) history.back();
+  if (history.state?.opened) history.go(-history.state.opened);
   else amend({}, { replace: true });
 }
 
