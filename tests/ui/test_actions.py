@@ -53,7 +53,7 @@ def test_a_bad_name_a_bad_certificate_and_a_failed_encoder_download(served, serv
         assert problems.keys() == {"https://owls.invalid", untrusted.url}
         assert "certificate isn't trusted" in problems[untrusted.url]
         assert (status["pages"], untrusted.log) == (1, [])
-        [note] = status["notes"]
+        [note] = [note for note in status["notes"] if "encoder" in note]  # and none that says it is downloading
         assert "can't be downloaded" in note
         assert note.endswith("The crawl goes on without it.")
 

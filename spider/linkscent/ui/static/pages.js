@@ -36,7 +36,7 @@ export function markButtons({ url, title, good }, query = "") {
 }
 
 // In every list that has the page, and in the dialog.
-function showMark(url, query, mark) {
+export function showMark(url, query, mark) {
   for (const [label, isGood] of [["Good", true], ["Bad", false]]) {
     for (const node of document.querySelectorAll(`[data-key="${CSS.escape(`${label} ${url} ${query}`)}"]`)) node.ariaPressed = mark === isGood;
   }

@@ -2,7 +2,7 @@
 
 import { address, button, byId, el } from "./dom.js";
 import { showMessage } from "./messages.js";
-import { giveFeedback, markButtons, moreLike } from "./pages.js";
+import { giveFeedback, markButtons, moreLike, showMark } from "./pages.js";
 import { wholePath } from "./path.js";
 import { postWithProgress } from "./server.js";
 import { closePage, current } from "./state.js";
@@ -22,6 +22,7 @@ export async function showPage(url) {
   const scope = el("span", { class: "quiet" }, query ? `For “${query}”:` : "For the whole collection:");
   const lift = button("Lift as an authority", "small", async () => {
     await giveFeedback({ kind: "lift", pages: [page.url] });
+    showMark(page.url, "", true);
     dialog.close();
     showMessage("Lifted. It now counts as Good, and leads its topic's authorities on the map.");
   }, { "aria-describedby": "about-lift" });
