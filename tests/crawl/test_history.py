@@ -174,6 +174,14 @@ def test_a_run_is_seen_running_interrupted_killed_and_failed(any_db, tmp_path):
         listed(any_db, "steam")
 
 
+def test_a_dead_seed_is_named(db):
+    with pytest.raises(api.CrawlError):
+        crawl(db, OWLS, {"/other": "Other"})
+    text = invoke("status", "--db", db).stdout
+    assert f"{A}/: HTTP 404" in text
+    assert "Try again later:" in text
+
+
 def test_the_printed_commands_can_be_pasted_and_hold_no_secret(tmp_path, serve):
     db, phrase, server = tmp_path / "it's $HOME.db", '-birds\' `id` $(id) "of prey"; !', serve(PAGES)
     seed = server.url.replace("//", "//me:s3cret@")

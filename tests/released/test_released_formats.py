@@ -84,6 +84,17 @@ def test_its_scores_outlast_another_phrase(old_db, expected):
     assert asyncio.run(api.list_crawls(old_db))[1].settings == old.settings
 
 
+def test_a_phrase_whose_scores_were_not_kept_is_scored_by_the_command_that_status_gives(released, expected):
+    query(db := released / "crawl.db", "INSERT INTO crawls (id, key, phrase) VALUES (9, 'bread', 'bread')")
+    query(db, "INSERT INTO requests (crawl, url, sent_at, result) VALUES (9, 'https://a.example/', 1, 'page')")
+    with pytest.raises(api.StoreError, match='no scores for "bread"'):
+        asyncio.run(api.read_pages(db, phrase="bread"))
+    [lost] = [crawl for crawl in asyncio.run(api.list_crawls(db)) if crawl.on_topic is None]
+    assert lost.next_steps == [("Update", ["crawl", "bread", "--db", str(db), "--max-pages", "1"])]
+    status = finish("bread", None, db=db, transport=(web := site(expected["site"])), max_pages=1, encoder=False)[1]
+    assert (status.pages, web.requests) == (lost.unscored, [])
+
+
 def test_the_priorities_that_stood_for_kinds_of_request_keep_their_order(old_db):
     tags = [1e15, 1e12, 5e11 - 1, 1e12 - 3, 1e12 - 7, 5e11, 1e9, 0.5, -1e9, -1e12 + 1.5, -1e12 + 0.25]
     for at, priority in reversed(list(enumerate(tags))):

@@ -80,8 +80,6 @@ def export(
         raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
     stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     is_update = chosen.output == "folder" and out and (out / MANIFEST).exists()
-    for note in run(notes_on_results(db, phrase)):
-        echo(note)
     with progress_bar() as progress:
 
         def if_long(stage: str, done: int, total: int | None) -> None:
@@ -111,6 +109,8 @@ def export(
                 progress=if_long,
             )
         )
+    for note in run(notes_on_results(db, phrase)):
+        echo(note)
     noun = "chunk" if chunks or chunk_size is not None else "page"
     if since or is_update:
         changes = ", ".join(f"{number:,} {change}" for change, number in count.changes.items() if number)

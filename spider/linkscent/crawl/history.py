@@ -165,8 +165,10 @@ def _next_steps(summary: CrawlSummary, crawl: StoredCrawl, db: list[str]) -> lis
         return [*steps, again("Go on", *["--refresh"] * (crawl.refreshing and not crawl.is_latest))]
     if summary.outdated:
         steps.append(again("Update"))
-    is_spent = summary.forecast and not summary.forecast.pays and stop not in (Stop.TIME, Stop.ASKED)
-    if stop is Stop.FRONTIER or is_spent:
+    is_exhausted = summary.forecast and not summary.forecast.pays and stop not in (Stop.TIME, Stop.ASKED)
+    if stop is Stop.FRONTIER and not summary.pages:
+        return [again("Try again later")]
+    if stop is Stop.FRONTIER or is_exhausted:
         return [*steps, again("Look for changes", "--refresh")]
     limits = higher_limits(stop, summary.requests, summary.max_pages or 0, summary.on_topic or 0)
     if limits or not summary.outdated:
