@@ -12,8 +12,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from linkscent.agent.answers import Row, answer
+from linkscent.agent.databases import AgentDatabases, NamedDatabase
 from linkscent.agent.jobs import Progress, checking_arguments, log, run_job
-from linkscent.agent.workspace import NamedDatabase, Workspace
 from linkscent.core.errors import CrawlError
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import MAX_URL_LENGTH, typed_url
@@ -36,9 +36,9 @@ class CrawlTool:
     """`settings` are the user's, for every crawl. Their `max_pages` is the most that the agent may ask for."""
 
     def __init__(
-        self, workspace: Workspace, settings: CrawlSettings, transport: httpx2.AsyncBaseTransport | None
+        self, databases: AgentDatabases, settings: CrawlSettings, transport: httpx2.AsyncBaseTransport | None
     ) -> None:
-        self._workspace, self._settings = workspace, settings
+        self._databases, self._settings = databases, settings
         self._components = Components(transport=transport, trusts_seeds=False)
         self._turn = asyncio.Lock()  # crawls side by side wouldn't keep to a site's delay
 
@@ -64,7 +64,7 @@ class CrawlTool:
             asked = {"phrase": question, "seeds": urls, "max_pages": budget, "same_site": same_site, "refresh": refresh}
             settings = CrawlSettings.check(self._settings.model_dump(exclude_unset=True) | asked)
             read_phrase(settings.phrase)
-        database = self._workspace.for_crawl((*urls, same_site))
+        database = self._databases.for_crawl((*urls, same_site))
         run = crawl_with(settings, database.db, self._components)
         async with self._turn, database.lock:
             chunks = await run_job(lambda: _crawl(run, database), context, lambda: _progress(run.status))

@@ -8,8 +8,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from linkscent.agent.answers import MAX_TEXT_CHARACTERS, answer
+from linkscent.agent.databases import AgentDatabases, NamedDatabase
 from linkscent.agent.jobs import checking_arguments, run_job
-from linkscent.agent.workspace import NamedDatabase, Workspace
 from linkscent.core.records import Reading
 from linkscent.core.urls import MAX_URL_LENGTH, typed_url
 from linkscent.corpus.page_names import PageNames
@@ -29,8 +29,8 @@ CollectionName = Annotated[
 
 
 class PageTools:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, databases: AgentDatabases) -> None:
+        self._databases = databases
 
     async def search(
         self,
@@ -43,7 +43,7 @@ class PageTools:
     ) -> str:
         """Search the stored pages of a collection, and return the best with a snippet of each."""
         with checking_arguments():
-            database, parsed = self._workspace.named(collection), parse_query(query)
+            database, parsed = self._databases.named(collection), parse_query(query)
         if not (parsed.phrases or parsed.condition):
             raise ToolError("The query has no words.")
 
@@ -66,8 +66,8 @@ class PageTools:
         offset of the next.
         """
         with checking_arguments():
-            url = url if self._workspace.allow_files and url.startswith("file:") else typed_url(url)
-        url, title, reading = await run_job(partial(_read, self._workspace.databases(), url), context)
+            url = url if self._databases.allow_files and url.startswith("file:") else typed_url(url)
+        url, title, reading = await run_job(partial(_read, self._databases.with_pages(), url), context)
         text = reading.markdown or reading.text
         if offset and offset >= len(text):
             raise ToolError(f"The page has only {len(text)} characters.")
@@ -88,11 +88,11 @@ class PageTools:
         words, their start and end in characters, and the page's URL.
         """
         with checking_arguments():
-            database = self._workspace.named(collection)
+            database = self._databases.named(collection)
 
         async def suggest() -> list[Suggestion]:
             # Without a path, it would count as a file of whatever site is in the current folder.
-            draft = Draft(text, name="The text", path=self._workspace.folder / "draft.md")
+            draft = Draft(text, name="The text", path=self._databases.folder / "draft.md")
             with checking_arguments():
                 _ = draft.prose
             await database.check()

@@ -10,8 +10,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
 
 from linkscent.agent.crawl_tool import CrawlTool
+from linkscent.agent.databases import LIBRARY, AgentDatabases
 from linkscent.agent.page_tools import PageTools
-from linkscent.agent.workspace import LIBRARY, Workspace
 from linkscent.core.database_url import Location
 from linkscent.core.outputs import scratch_folder
 from linkscent.core.settings import CrawlSettings
@@ -32,14 +32,14 @@ def agent_server(
 ) -> Iterator[MCPServer]:
     """`settings` apply to each of the agent's crawls, which are deleted when the block ends."""
     with scratch_folder() as folder:
-        workspace = Workspace(folder, library, allow_files)
+        databases = AgentDatabases(folder, library, allow_files)
         instructions = f"{_INSTRUCTIONS} A crawl may make up to {settings.max_pages} requests."
-        if workspace.library:
-            asyncio.run(workspace.library.check())
+        if databases.library:
+            asyncio.run(databases.library.check())
             instructions += f" The user's own pages are the collection '{LIBRARY}'."
         server = MCPServer("linkscent", instructions=instructions, version=version("linkscent"), log_level=None)
-        pages = PageTools(workspace)
-        _add(server, CrawlTool(workspace, settings, transport).crawl, makes_requests=True)
+        pages = PageTools(databases)
+        _add(server, CrawlTool(databases, settings, transport).crawl, makes_requests=True)
         for tool in (pages.search, pages.read_page, pages.suggest_links):
             _add(server, tool, makes_requests=False)
         yield server

@@ -35,7 +35,7 @@ class NamedDatabase:
             )
 
 
-class Workspace:
+class AgentDatabases:
     def __init__(self, folder: Path, library: Location | None, allow_files: bool) -> None:
         self.folder, self.allow_files = folder, allow_files
         self.library = NamedDatabase(LIBRARY, library, has_pages=True, allow_files=allow_files) if library else None
@@ -48,13 +48,13 @@ class Workspace:
         self._crawls[scope] = database
         return database
 
-    def databases(self) -> list[NamedDatabase]:
-        """Those with pages: the crawls from the latest back, and then the library."""
+    def with_pages(self) -> list[NamedDatabase]:
+        """The crawls from the latest back, and then the library."""
         return [it for it in (*reversed(self._crawls.values()), self.library) if it and it.has_pages]
 
     def named(self, name: str | None) -> NamedDatabase:
         """By default the library, or without one, the latest crawl."""
-        if not (databases := {it.name: it for it in self.databases()}):
+        if not (databases := {it.name: it for it in self.with_pages()}):
             raise SettingsError("There are no pages yet. Crawl some first.")
         if not name:
             return self.library or next(iter(databases.values()))
