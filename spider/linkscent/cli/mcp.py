@@ -34,6 +34,7 @@ def mcp(
     Example: linkscent mcp --db birds.db --max-pages 50
     """
     import logging
+    import signal
     from importlib.util import find_spec
 
     if not find_spec("mcp"):
@@ -48,4 +49,5 @@ def mcp(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("linkscent").setLevel(logging.INFO)
     with agent_server(settings, db, allow_files, mock_web(mock) if mock else None) as server:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the next line of input
         server.run("stdio")
