@@ -53,7 +53,7 @@ def hard_linked(tmp_path):
 def test_an_unknown_format_is_named(tmp_path):
     (tmp_path / "a.md").write_text("text")
     for make, source in ((Draft, "text"), (Draft.decode, b"text"), (Draft.read, tmp_path / "a.md")):
-        with pytest.raises(SettingsError, match=r"no format 'md'\. Choose from markdown, text, mdx, html"):
+        with pytest.raises(SettingsError, match=r"no format 'md'\. Choose from markdown, indented, text, mdx, html"):
             make(source, format="md")
 
 
@@ -123,3 +123,25 @@ def test_a_file_edited_meanwhile_is_not_overwritten(tmp_path):
 def test_unusable_files_are_named(body, cause):
     with pytest.raises(DraftError, match=f"a.md is .*{cause}"):
         Draft.decode(body, "a.md")
+
+
+@pytest.mark.parametrize(
+    ("template", "format"),
+    [
+        ('<html><meta charset="iso-8859-1"><p>The “café” has a {}.</p>', "html"),
+        ('<meta charset="shift_jis"><p>The café has a {}.</p>\n', "html"),
+        ("<!--StartFragment--><div>\n    <p>We saw\n\n    a {} there.</p>\n</div><!--EndFragment-->", "html"),
+        ('<span class="x">We saw a {} there.</span><br>', "html"),
+        ('<div align="center">Notes</div>\n\n# Birds\n\nWe saw a {}.\n\n<div>End</div>', "markdown"),
+        ("<https://a.example> says that we saw a {} near <b>here</b>", "markdown"),
+        ("    We saw a {}\n    in the evening.\n\n    It flew off.\n", "indented"),
+        ("Monday\r\n\r\n\tWe saw a {} in the evening.\r\n\r\n\t“It flew off!”\r\n", "indented"),
+        ("Count each {}:\n\n    for barn_owl in owls:\n        print('a barn owl.')\n", "markdown"),
+        ("- We saw a {}.\n\n    It flew off over the fields and far away.\n", "markdown"),
+    ],
+)
+def test_pasted_text_is_recognised_and_only_gains_its_link(linker, template, format):
+    draft = Draft.from_text(template.format("barn owl"))
+    [owl] = linker.suggest(draft, threshold=0.2)
+    assert draft.format is FORMATS[format]
+    assert add_links(draft, [owl]) == template.format("barn owl".join(draft.format.link_markup(owl.href)))

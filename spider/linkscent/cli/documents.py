@@ -32,7 +32,7 @@ KindOption = Annotated[
     str | None,
     Option(
         "--type",
-        metavar="markdown|text|mdx|html|transcript",
+        metavar="markdown|text|indented|mdx|html|transcript",
         parser=_format_name,
         help="What the input is.  [default: by name]",
     ),

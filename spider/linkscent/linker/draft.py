@@ -71,7 +71,8 @@ class Draft:
     Args:
         text: The document's source, in Markdown or plain text unless `html` or `format` is given.
         html: Short for `format="html"`.
-        format: "markdown", "text", "mdx", "html", or "transcript" for WebVTT and SubRip.
+        format: "markdown", "text", "indented" for text whose paragraphs are indented, "mdx", "html", or
+            "transcript" for WebVTT and SubRip.
         name: What messages and diffs call the document.
         path: Its file. Relative links start there, or without one, from the current folder.
     """
@@ -107,9 +108,7 @@ class Draft:
         shown = _display_name(name)
         if len(body) > MAX_DRAFT_BYTES:
             raise DraftError(f"{shown} is over the limit of {MAX_DRAFT_BYTES >> 20} MB.")
-        if not format:
-            preview = decode_text(body).text
-            format = next((key for key, it in FORMATS.items() if it.recognises(preview)), "markdown")
+        format = format or _recognised_format(decode_text(body).text)
         text, encoding, bom = decode_text(body, _format_named(format).media_type)
         if _BINARY.search(text):
             raise DraftError(f"{shown} is binary, not text.")
@@ -120,6 +119,13 @@ class Draft:
         draft = cls(text, format=format, name=name)
         draft.encoding, draft.bom = encoding, bom
         return draft
+
+    @classmethod
+    def from_text(cls, text: str, format: str | None = None) -> Self:
+        """Like `decode`, for text that is decoded already, as pasted text is. A charset that it declares is ignored."""
+        if not text.strip():
+            raise EmptyDraftError("The text is empty.")
+        return cls(text, format=format or _recognised_format(text))
 
     @property
     def display_name(self) -> str:
@@ -231,6 +237,10 @@ def _copy_attributes(old: Path, new: Path) -> None:
 
 def _display_name(name: str) -> str:
     return "The input" if name == "-" else name
+
+
+def _recognised_format(text: str) -> str:
+    return next((name for name, format in FORMATS.items() if format.recognises(text)), "markdown")
 
 
 def _format_named(name: str) -> DocumentFormat:

@@ -6,7 +6,7 @@ To add one, implement `DocumentFormat` in a new module and list it in `FORMATS`.
 from typing import Protocol
 
 from linkscent.linker.formats.html import HtmlFormat
-from linkscent.linker.formats.markdown import MarkdownFormat, MdxFormat
+from linkscent.linker.formats.markdown import IndentedFormat, MarkdownFormat, MdxFormat
 from linkscent.linker.formats.prose import Prose
 from linkscent.linker.formats.transcript import TranscriptFormat
 
@@ -29,9 +29,10 @@ class DocumentFormat(Protocol):
         """What to insert at `offset`, where a block of the source ends, to add a paragraph after that block."""
 
 
-# By the name that `--type` takes. Plain text is read as Markdown.
+# By the name that `--type` takes. Plain text is read as Markdown. A suffix means the last format that has it.
 FORMATS: dict[str, DocumentFormat] = {
     "markdown": MarkdownFormat(),
+    "indented": IndentedFormat(),
     "text": MarkdownFormat(),
     "mdx": MdxFormat(),
     "html": HtmlFormat(),

@@ -34,6 +34,9 @@ _TAG_OR_CHARACTER = re.compile(r"((?<!\{\{)</?[a-zA-Z]\w*+(?:\s[^<>]*+)?>)|.", r
 _DOCUMENT_START = re.compile(
     r"\s*(?:(?><!--.*?-->)\s*)*+<(?:!doctype html|html|head|body|\?xml)\b", re.IGNORECASE | re.DOTALL | re.ASCII
 )
+_FRAGMENT_START = re.compile(r"(?:(?><!--.*?-->)\s*)*+<[a-z][a-z\d]*[\s/>]", re.IGNORECASE | re.DOTALL)
+_FRAGMENT_END = re.compile(r"(?:</\w+|<[bh]r ?/?|[\"']\s?/?|--)>\Z", re.IGNORECASE)
+_MARKDOWN = re.compile(r"\n\r?\n(?:#{1,6} |```|[-*] )|\]\((?:https?:|[./#])")
 
 
 class HtmlFormat:
@@ -41,7 +44,10 @@ class HtmlFormat:
     media_type = HTML
 
     def recognises(self, source: str) -> bool:
-        return bool(_DOCUMENT_START.match(source, front_matter(source).text_start))
+        """A whole document is, and so is a fragment, unless it has Markdown between its tags."""
+        body = source[front_matter(source).text_start :].strip()
+        is_fragment = _FRAGMENT_START.match(body) and _FRAGMENT_END.search(body[-40:]) and not _MARKDOWN.search(body)
+        return bool(_DOCUMENT_START.match(body) or is_fragment)
 
     def read_prose(self, source: str) -> Prose:
         return HtmlProse(source)

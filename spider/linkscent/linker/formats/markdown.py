@@ -45,6 +45,10 @@ _DELIMITERS = "*~_"
 # Python-Markdown and kramdown read `[a] [b]` as one link. Typographers curl a quote by the characters beside it.
 _UNSAFE_BEFORE = re.compile(r"""(?:(?<!\[[ xX])(?<!\])\]\s+|[^\w\s]["'])\Z""")
 _UNSAFE_AFTER = re.compile(r"""(?!'s\b)["'][^\s.,;:!?)*_]""")
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
+_INDENT = re.compile(r"^(?: {4}|\t)", re.MULTILINE)
+_SENTENCE_END = re.compile(r"""[\w)][.!?\u3002]["'\u201d\u2019)]?\s*\Z""")
+_MARKUP_LINE = re.compile(r"^[ \t]*+(?:[-*+#`~!?=:<>{|/]|\d+[.)] )", re.MULTILINE)
 _BLANK_LINE_FOLLOWS = re.compile(r"[ \t]*(?:\r\n?|\n)?+[ \t]*(?:[\r\n]|\Z)")
 
 
@@ -68,6 +72,19 @@ class MarkdownFormat:
 
     def paragraph(self, content: str, source: str, offset: int, newline: str) -> str:
         return newline * 2 + content + ("" if _BLANK_LINE_FOLLOWS.match(source, offset) else newline)
+
+
+class IndentedFormat(MarkdownFormat):
+    """Plain text whose paragraphs are indented. In Markdown they would be code."""
+
+    def recognises(self, source: str) -> bool:
+        """Whether most of it is indented sentences, and the rest has no markup."""
+        paragraphs = _PARAGRAPH_BREAK.split(source.rstrip())
+        prose = sum(len(it) for it in paragraphs if _INDENT.search(it) and _SENTENCE_END.search(it[-4:]))
+        return 2 * prose > len(source) and not _MARKUP_LINE.search(source)
+
+    def read_prose(self, source: str) -> Prose:
+        return MarkdownProse(source, indented_code=False)
 
 
 class MdxFormat(MarkdownFormat):
@@ -94,10 +111,11 @@ def _block_parser() -> MarkdownIt:
 
 _inline = _AnySchemeMarkdownIt("commonmark")
 _blocks, _mdx_blocks = _block_parser(), _block_parser().disable(MDX_LACKS)
+_indented_blocks = _block_parser().disable("code")
 
 
 class MarkdownProse(Prose):
-    def __init__(self, source: str, *, mdx: bool = False) -> None:
+    def __init__(self, source: str, *, mdx: bool = False, indented_code: bool = True) -> None:
         super().__init__()
         links = TemplateLinks(source)
         self._source = source = links.masked
@@ -108,7 +126,8 @@ class MarkdownProse(Prose):
         front = front_matter(source)
         body = front.text_start
         self._lines = [line.start() for line in _LINE.finditer(source, body)] + [len(source)]
-        tokens = (_mdx_blocks if mdx else _blocks).parse(source[body:], self._environment)
+        parser = _mdx_blocks if mdx else _blocks if indented_code else _indented_blocks
+        tokens = parser.parse(source[body:], self._environment)
         code = [self._span(token) for token in tokens if token.type in ("fence", "code_block")]
         regions = list(markdown_regions(source, front, code))
         regions += [Region(*self._span(it), container=it.markup) for it in tokens if it.type == "container_open"]
