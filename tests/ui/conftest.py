@@ -1,9 +1,13 @@
+import asyncio
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from helpers import BREAD, html, library, store_pages
+from linkscent.api import Collection, load_linker
 from linkscent.ui.server import Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
@@ -38,3 +42,19 @@ def tab(chromium):
         yield page
         browser.close()
     assert errors == []
+
+
+@pytest.fixture(scope="session")
+def fitted_corpus(tmp_path_factory):
+    pages = library() | {"/r": html("Rye loaf", BREAD), "/york": html("Jórvík", "A locomotive of the railway.")}
+    db = store_pages(tmp_path_factory.mktemp("served") / "corpus.db", pages)
+    asyncio.run(Collection(db).topics())
+    asyncio.run(load_linker(db))
+    return db
+
+
+@pytest.fixture
+def corpus_url(fitted_corpus, served, db):
+    """The address of a server whose database has 38 pages, with their models."""
+    shutil.copy(fitted_corpus, db)
+    return served().url

@@ -165,7 +165,7 @@ def map_and_clusters(tab):
     for name in (first, second):
         press(tab, name, "checkbox", "Space")
     press(tab, "These belong apart")
-    expect(tab.get_by_role("alert")).to_contain_text("now apart")
+    expect(tab.locator("#pair-outcome")).to_contain_text("now apart")
     cluster_of_first = tab.locator("#cluster-list .card", has=tab.get_by_label(first, exact=True))
     expect(cluster_of_first).to_have_count(1)
     expect(cluster_of_first.get_by_label(second, exact=True)).to_have_count(0)

@@ -6,25 +6,34 @@ from typing import Any
 
 from linkscent import api
 from linkscent.core.settings import Validated
+from linkscent.linker.formats import FORMATS
 from linkscent.store import Store
 from linkscent.ui.actions import Action, Json, Text, attributes
 from linkscent.ui.workspace import Workspace
 
+MIN_READ_SHARE = 0.75  # of a text's words; below it, the user is told what isn't prose
+
 
 class LinkForm(Validated):
     text: Text
+    format: Text | None = None
     threshold: Any = None
-    rejected: tuple[int, ...] = ()  # the start offsets of the links to leave out
+    rejected: tuple[Text, ...] = ()  # the URLs of the links to leave out
 
 
 async def link(workspace: Workspace, form: LinkForm) -> object:
     linker = await _current_linker(workspace)
-    draft = api.Draft.decode(form.text.encode())
+    draft = api.Draft.from_text(form.text, form.format)
     links = linker.suggest(draft, **form.model_dump(include={"threshold"}, exclude_none=True))
     rejected = set(form.rejected)
-    result = api.add_links(draft, [link for link in links if link.start not in rejected])
-    segments = api.segment(draft, linker.model, await workspace.collection.keyphrases())
-    return {"segments": _segments_json(draft.text, segments, links), "result": result}
+    result = api.add_links(draft, [link for link in links if link.url not in rejected])
+    segments: list[Json] = []
+    if words := draft.prose.text.split():
+        parts = api.segment(draft, linker.model, await workspace.collection.keyphrases())
+        segments = _segments_json(draft.text, parts, links)
+    format = next(name for name, it in FORMATS.items() if it is draft.format)
+    has_unread_parts = not words or (format == "markdown" and len(words) < MIN_READ_SHARE * len(draft.text.split()))
+    return {"segments": segments, "result": result, "format": format, "has_unread_parts": has_unread_parts}
 
 
 async def _current_linker(workspace: Workspace) -> api.Linker:
@@ -52,7 +61,7 @@ def _split_at_links(text: str, start: int, end: int, links: Sequence[api.Suggest
     for link in links:
         if start <= link.start < end:
             yield {"text": text[start : link.start]}
-            yield {"text": link.anchor} | attributes(link, "start", "url", "title", "score")
+            yield {"text": link.anchor} | attributes(link, "url", "title", "score")
             start = link.end
     yield {"text": text[start:end]}
 

@@ -8,8 +8,6 @@ from linkscent.core.settings import Validated
 from linkscent.ui.actions import Action, Json, Text, attributes
 from linkscent.ui.workspace import Workspace
 
-MAX_CLUSTER_PAGES = 500
-
 
 class TopicsForm(Validated):
     query: Text = ""
@@ -23,12 +21,12 @@ class AuthoritiesForm(TopicsForm):
 
 
 async def draw_map(workspace: Workspace, form: TopicsForm) -> object:
-    topics = await workspace.collection.topics(**form.model_dump())
+    topics = await workspace.collection.topics(**form.model_dump(), keep_bad=True)
     return _map_json(api.draw_map(topics), topics)
 
 
 async def authorities(workspace: Workspace, form: AuthoritiesForm) -> object:
-    topics = await workspace.collection.topics(form.query, method=form.method, count=form.count)
+    topics = await workspace.collection.topics(form.query, method=form.method, count=form.count, keep_bad=True)
     return [page._asdict() for page in topics.authorities(form.topic, form.seen_from)]
 
 
@@ -58,7 +56,7 @@ def _cluster_json(cluster: api.Cluster, corrected: Container[str]) -> Json:
     pages = [] if cluster.parts else sorted(cluster.pages, key=lambda page: page.url not in corrected)
     return attributes(cluster, "number", "keyphrases", "words") | {
         "size": len(cluster.pages),
-        "pages": _pages(pages[:MAX_CLUSTER_PAGES]),
+        "pages": _pages(pages),
         "parts": [_cluster_json(part, corrected) for part in cluster.parts],
     }
 

@@ -1,23 +1,25 @@
 // The Map view: the plot, and beside it the list of topics or one topic in full.
+// Its state is a `query`, a `method` and a `count`, and the number of the selected `topic`.
 
 import { address, button, byId, countOf, el, labelOf, percent } from "./dom.js";
-import { onSubmit, values } from "./forms.js";
-import { changes, pageButton } from "./pages.js";
+import { fill, onSubmit, values } from "./forms.js";
+import { expireOnChange, pageButton } from "./pages.js";
 import { Plot, colourOf } from "./plot.js";
-import { postWithProgress, latestOnly } from "./server.js";
+import { latestOnly } from "./server.js";
+import { amend, current, go, openPage, whenChanged } from "./state.js";
 
 const form = byId("map-form");
 const panel = byId("topics");
 const fetchMap = latestOnly("map");
+const fetchAuthorities = latestOnly("authorities");
 let map = null;
-let lastRequest = null;
-let stale = true;
+let mapRequest = null;
 
 const pageAt = (page) => ({ url: map.urls[page], title: map.titles[page] });
 
 export const plot = new Plot(byId("canvas"), {
-  topic: (number) => selectTopic(number, false),
-  page: (page) => pageButton(pageAt(page)).click(),
+  topic: (topic) => amend({ topic }),
+  page: (page) => openPage(map.urls[page]),
   hover(page, x, y) {
     const tip = byId("tip");
     tip.hidden = page < 0;
@@ -28,26 +30,31 @@ export const plot = new Plot(byId("canvas"), {
   },
 });
 
-export const show = () => stale && load(lastRequest ?? values(form));
+export async function show({ query, method, count }) {
+  drawState();
+  await load({ query, method, count });
+}
 
-async function load(request) {
-  const selected = map?.topics[plot.selected - 1];
-  const before = map;
-  stale = false;
-  map = await fetchMap(request).catch((error) => {
-    stale = true;
-    throw error;
-  });
-  plot.show(map, request === lastRequest && before.urls.length === map.urls.length);
-  lastRequest = request;
-  byId("map-state").textContent = `${countOf(map.urls.length, "page")} in ${countOf(map.topics.length, "topic")}.${map.flows.length ? " Arrows show where links lead." : ""} Drag, scroll and click.`;
-  selectTopic(map.topics.find((topic) => selected && labelOf(topic) === labelOf(selected))?.number ?? null, false);
+const load = whenChanged(async (state) => {
+  fill(form, state);
+  const request = values(form);
+  map = await fetchMap(request);
+  plot.show(map, JSON.stringify(request) === JSON.stringify(mapRequest));
+  mapRequest = request;
+  byId("map-state").textContent = `${countOf(map.urls.length, "page")} in ${countOf(map.topics.length, "topic")}.${map.flows.length ? " Arrows show where links lead." : ""} Drag, scroll or pinch.`;
+  drawTopic.expire();
+  drawState();
+});
+
+function drawState() {
+  const { view, state } = current();
+  if (map && view === "map") drawTopic(map.topics[state.topic - 1]?.number ?? null);
 }
 
 function topicRow(topic, share) {
   const dot = el("span", { class: "dot" });
   dot.style.background = colourOf(topic);
-  const open = button(labelOf(topic), "plain", () => selectTopic(topic.number, true), { "data-topic": topic.number });
+  const open = button(labelOf(topic), "plain", () => amend({ topic: topic.number }), { "data-topic": topic.number });
   return el("li", { class: "row" }, dot, open, el("span", { class: "score" }, percent(share)));
 }
 
@@ -56,19 +63,19 @@ function pageRows(pages, withScores) {
   return pages.map((page) => el("li", { class: "row" }, title(page), withScores && el("span", { class: "score" }, percent(page.score))));
 }
 
-function selectTopic(number, moveFocus) {
-  const previous = plot.selected;
+const drawTopic = whenChanged((number) => {
+  const [previous, hadFocus] = [plot.selected, panel.contains(document.activeElement)];
   plot.select(number);
   const list = () => [el("ol", {}, map.topics.map((topic) => topicRow(topic, topic.share)))];
   panel.replaceChildren(...(number ? details(map.topics[number - 1]) : list()));
   panel.scrollTop = 0;
-  if (moveFocus) panel.querySelector(number ? "button" : `[data-topic="${previous}"]`)?.focus();
-}
+  if (hadFocus) panel.querySelector(number ? "button" : `[data-topic="${previous}"]`)?.focus();
+});
 
 function details(topic) {
   const cited = el("ol", {}, pageRows(topic.authorities.slice(0, 6), true));
   const seenFrom = async ({ target }) => {
-    const pages = await postWithProgress("authorities", { ...lastRequest, topic: topic.number, seen_from: Number(target.value) });
+    const pages = await fetchAuthorities({ ...mapRequest, topic: topic.number, seen_from: Number(target.value) });
     cited.replaceChildren(...(pages.length ? pageRows(pages.slice(0, 6), true) : [el("li", { class: "quiet" }, "It cites none of these pages.")]));
   };
   const others = map.topics.filter((other) => other !== topic).map((other) => el("option", { value: other.number }, `As seen from ${labelOf(other)}`));
@@ -76,7 +83,7 @@ function details(topic) {
   const outgoing = Object.entries(topic.leads_to).sort((a, b) => b[1] - a[1]).map(([to, share]) => topicRow(map.topics[to - 1], share));
   const section = (heading, isShown, ...content) => (isShown ? [el("h3", {}, heading), ...content] : []);
   return [
-    button("‹ All topics", "plain", () => selectTopic(null, true)),
+    button("‹ All topics", "plain", () => amend({ topic: null })),
     el("h2", {}, labelOf(topic)),
     el("p", {}, topic.words.join(", ")),
     el("p", { class: "quiet" }, `Topic ${topic.number}, ${percent(topic.share)} of the pages`),
@@ -86,8 +93,11 @@ function details(topic) {
   ];
 }
 
-onSubmit(form, () => load(values(form)));
-changes.addEventListener("change", () => (stale = true));
+onSubmit(form, () => {
+  load.expire();
+  go("map", values(form));
+});
+expireOnChange("map", load);
 panel.onkeydown = (event) => {
-  if (event.key === "Escape" && plot.selected) selectTopic(null, true);
+  if (event.key === "Escape" && plot.selected) amend({ topic: null });
 };

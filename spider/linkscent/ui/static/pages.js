@@ -2,7 +2,7 @@
 
 import { address, button, el } from "./dom.js";
 import { postWithProgress } from "./server.js";
-import { go, openPage } from "./state.js";
+import { current, go, openPage } from "./state.js";
 
 export const changes = new EventTarget(); // "change" of pages or feedback; "remark" and "undo" by the user
 let lastFeedback = Promise.resolve();
@@ -15,6 +15,12 @@ export async function giveFeedback(request) {
   changes.dispatchEvent(new Event("change"));
   changes.dispatchEvent(new Event(request.undo ? "undo" : "remark"));
   return response;
+}
+
+// For a view that is slow to load: a running crawl doesn't rearrange it while it is being looked at.
+export function expireOnChange(view, load) {
+  changes.addEventListener("remark", load.expire);
+  changes.addEventListener("change", () => current().view === view || load.expire());
 }
 
 export const pageButton = (page) => button(page.title || page.url, "plain", () => openPage(page.url), { "data-key": `read ${page.url}` });

@@ -1,4 +1,4 @@
-// Draws the map on a canvas, and moves it by pointer and keyboard.
+// Draws the map on a canvas, and moves it by pointer, pinch and keyboard.
 
 import { labelOf, labelTerms } from "./dom.js";
 
@@ -9,6 +9,7 @@ const MIN_DOT_SPACING = 3; // pixels between pages
 const MIN_TITLE_SPACING = 30;
 const MAX_ROUND_DOTS = 6000; // more than this many are drawn as squares, which is several times faster
 const MAX_ZOOM = 400;
+const MAX_TITLE_LENGTH = 30;
 
 export function colourOf(topic, alpha = 1) {
   const [x, y] = topic.circle;
@@ -21,12 +22,15 @@ export class Plot {
   // `on` has the functions hover(page, x, y), page(page) and topic(number). A page is its index in the map.
   constructor(canvas, on) {
     Object.assign(this, { canvas, on, map: null, selected: null, zoom: 1, centre: [0.5, 0.5] });
+    this.pointers = new Map(); // where each one that is pressed is
     new ResizeObserver(() => this.draw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
     canvas.onpointerdown = (event) => {
-      this.dragged = 0;
+      if (!this.pointers.size) this.dragged = 0;
+      this.pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
       canvas.setPointerCapture(event.pointerId);
     };
+    canvas.onpointerup = canvas.onpointercancel = (event) => this.pointers.delete(event.pointerId);
     canvas.onpointermove = (event) => this.move(event);
     canvas.onpointerleave = () => on.hover(-1);
     canvas.onclick = (event) => this.click(event);
@@ -44,7 +48,6 @@ export class Plot {
     const reach = (axis) => Math.max(...map.topics.map(({ circle }) => Math.abs(circle[axis] - 0.5) + circle[2]));
     this.extent = [2 * reach(0), 2 * reach(1)];
     if (!keepView) this.reset();
-    this.select(null);
   }
 
   reset() {
@@ -105,10 +108,13 @@ export class Plot {
 
   move(event) {
     if (!this.map) return;
-    if (!event.buttons) return this.on.hover(this.hitTest(event).page, event.offsetX, event.offsetY);
-    this.dragged += Math.hypot(event.movementX, event.movementY);
+    if (!this.pointers.has(event.pointerId)) return this.on.hover(this.hitTest(event).page, event.offsetX, event.offsetY);
+    const before = grip(this.pointers);
+    const after = grip(this.pointers.set(event.pointerId, [event.offsetX, event.offsetY]));
+    this.dragged += Math.hypot(after.x - before.x, after.y - before.y);
     this.on.hover(-1);
-    this.pan(-event.movementX, -event.movementY);
+    this.pan(before.x - after.x, before.y - after.y);
+    if (before.span && after.span) this.zoomBy(after.span / before.span, after.x, after.y);
   }
 
   // A click selects a topic, and a click in the selected topic opens a page.
@@ -157,13 +163,14 @@ export class Plot {
     const write = (lines, x, y, font, alpha) => paintLabel(context, lines, x, y, labelBoxes, { font, foreground, background, alpha });
     for (const topic of [selected, ...visible.filter(isHighlighted), ...visible].filter(Boolean)) {
       const radius = topic.circle[2] * scale;
-      const lines = radius > 70 ? [labelOf(topic)] : labelTerms(topic).slice(0, radius > 30 ? 2 : 1);
+      const isWide = radius > 70 && textWidth(context, labelOf(topic), LABEL_FONT) < canvas.clientWidth;
+      const lines = isWide ? [labelOf(topic)] : labelTerms(topic).slice(0, radius > 30 ? 2 : 1);
       const [x, y] = this.toScreen(topic.circle);
       write(lines, x, radius > 70 ? y - radius : y, LABEL_FONT, isHighlighted(topic) ? 1 : 0.45);
     }
     for (const page of spacing > MIN_TITLE_SPACING ? visible.flatMap((topic) => this.members[topic.number - 1]) : []) {
       const [x, y] = this.toScreen(map.positions[page], scale);
-      if (this.inView(x, y, 0)) write([(map.titles[page] || map.urls[page]).slice(0, 30)], x, y + 13, TITLE_FONT, 0.8);
+      if (this.inView(x, y, 0)) write([shortened(map.titles[page] || map.urls[page])], x, y + 13, TITLE_FONT, 0.8);
     }
   }
 
@@ -212,10 +219,21 @@ export class Plot {
   }
 }
 
-// Writes lines of text around a point, unless they would cover earlier ones.
-function paintLabel(context, lines, x, y, labelBoxes, { font, foreground, background, alpha }) {
-  Object.assign(context, { font, textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 3.5 });
-  const [width, height] = [Math.max(0, ...lines.map((line) => context.measureText(line).width)) + 5, 13 * lines.length + 2];
+// The point midway between the pressed pointers, and the distance between the first two.
+function grip(pointers) {
+  const [[x1, y1], [x2, y2] = [x1, y1]] = pointers.values();
+  return { x: (x1 + x2) / 2, y: (y1 + y2) / 2, span: Math.hypot(x2 - x1, y2 - y1) };
+}
+
+const shortened = (title) => (title.length > MAX_TITLE_LENGTH ? `${title.slice(0, MAX_TITLE_LENGTH - 1)}…` : title);
+const textWidth = (context, text, font) => Object.assign(context, { font }).measureText(text).width + 8;
+
+// Writes lines of text as near to a point as they fit on the canvas, unless they would cover earlier ones.
+function paintLabel(context, lines, nearX, nearY, labelBoxes, { font, foreground, background, alpha }) {
+  Object.assign(context, { textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 3.5 });
+  const [width, height] = [Math.max(0, ...lines.map((line) => textWidth(context, line, font))), 13 * lines.length + 2];
+  const inside = (position, size, room) => Math.min(Math.max(position, size / 2), room - size / 2);
+  const [x, y] = [inside(nearX, width, context.canvas.clientWidth), inside(nearY, height, context.canvas.clientHeight)];
   if (labelBoxes.some((box) => 2 * Math.abs(box.x - x) < box.width + width && 2 * Math.abs(box.y - y) < box.height + height)) return;
   labelBoxes.push({ x, y, width, height });
   Object.assign(context, { strokeStyle: background, fillStyle: foreground, globalAlpha: alpha });

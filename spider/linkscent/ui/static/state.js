@@ -56,3 +56,7 @@ export function whenChanged(load) {
   }
   return Object.assign(show, { expire: () => (loaded = null) });
 }
+
+// A list of URLs is one parameter, with spaces between them.
+export const listOf = (parameter = "") => parameter.split(" ").filter(Boolean);
+export const toggled = (parameter, url, isListed) => [...listOf(parameter).filter((other) => other !== url), ...(isListed ? [url] : [])].join(" ");
