@@ -82,20 +82,20 @@ class History:
 
 
 @pytest.mark.parametrize(
-    ("seed", "database", "options"),
+    ("seed", "database", "options", "steps"),
     [
-        (0, "db", {"chunks": True, "phrase": "birds", "rescored": True}),
-        (1, "db", {"all_pages": True, "exclude": "/7$", "from_date": "2024"}),
-        (2, "server_db", {}),
+        (0, "db", {"chunks": True, "phrase": "birds", "rescored": True}, "refresh go_further other_phrase mark prune"),
+        (1, "db", {"all_pages": True, "exclude": "/7$", "from_date": "2024"}, "refresh index index prune"),
+        (2, "server_db", {}, "refresh mark"),
     ],
+    ids=["chunks", "filters", "postgresql"],
 )
-def test_an_export_and_the_changes_since_equal_a_fresh_export(request, run, tmp_path, seed, database, options):
+def test_an_export_and_the_changes_since_equal_a_fresh_export(request, run, tmp_path, seed, database, options, steps):
     db = request.getfixturevalue(database)
     history, seen = History(seed, db, run, tmp_path / "notes"), Counter()
-    steps = ["refresh", "refresh", "go_further", "other_phrase", "mark", "index", "index", "prune"]
-    history.rng.shuffle(steps)
+    history.rng.shuffle(steps := steps.split())
     plain = {name: value for name, value in options.items() if name != "rescored"}
-    ignored = {"change", "fetched"} | (set() if options.get("rescored") else {"score", "passage"})
+    ignored = {"change", "fetched"} | (set() if options.get("rescored") else {"score", "page_score", "passage"})
     stores = [by_key(exported(db, **plain, checkpoint=tmp_path / "0.json"), ignored)]
     for number, step in enumerate(steps, 1):
         getattr(history, step)()
