@@ -196,7 +196,9 @@ def test_a_failed_export_leaves_the_checkpoint_as_it_was(db, earlier, tmp_path):
 def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
     asyncio.run(api.export(db, "changes.jsonl", **earlier, since="mark.json"))
     write_notes(tmp_path, {"cut.json": (tmp_path / "mark.json").read_text()[:-9], "other.jsonl": '{"url": "a"}'})
-    write_notes(tmp_path, {"newer.json": '{"linkscent_checkpoint": 2}', "pages.csv": "url,title\na,b"})
+    write_notes(
+        tmp_path, {"newer.json": '{"linkscent_checkpoint": 2}', "pages.csv": "url,title\na,b", "none.jsonl": ""}
+    )
     before = {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
     for options, message in [
         ({"since": "2024-05-31"}, "A time alone doesn't tell"),
@@ -205,6 +207,7 @@ def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
         ({"since": "cut.json"}, "damaged"),
         ({"since": "pages.csv"}, "of another kind"),
         ({"since": "other.jsonl"}, "of another kind"),
+        ({"since": "none.jsonl"}, "is empty"),
         ({"since": "newer.json"}, "newer linkscent"),
         ({"since": "changes.jsonl"}, "lists only changes"),
         ({"since": "mark.json", "chunks": True}, "Leave out --chunks"),

@@ -136,6 +136,8 @@ def _hashes_of_export(path: Path, lines: Iterable[str], columns: Columns) -> Che
             raise ValueError
         _check_key(path, key_of(row), columns)
         checkpoint[row[key_of(columns)]] = hashes_of({name: row.get(name) for name in columns})
+    if not checkpoint:  # it may be a list of no changes, or what a failed export left, and no removal would be found
+        raise SettingsError(f"{path} is empty. For a first export, leave out --since.")
     return checkpoint
 
 
