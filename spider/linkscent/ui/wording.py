@@ -22,7 +22,7 @@ LABELS = {
     "chunks": "A row a passage",
 }
 _SERVE_OPTIONS = ("db", "mock", "config")
-_SETTINGS = {name.replace("_", "-") for name in CrawlSettings.model_fields}
+_SETTINGS = {name.replace("_", "-") for name in CrawlSettings.model_fields} - {"like"}  # search has that option too
 _INVALID_FIELD = re.compile(r"^([a-z-]+)(?:\.\d+)?(?=: )")  # as `Validated.check` names it
 # Quotations are the user's own words, and a command in backticks is for a terminal.
 _QUOTATION_OR_OPTION = re.compile(
