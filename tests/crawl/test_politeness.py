@@ -83,6 +83,13 @@ def test_only_a_seeds_own_host_may_be_private(run, serve):
     assert sorted(inside.paths) == ["/", "/moved"]
 
 
+def test_a_dead_seed_is_named_even_if_the_budget_ends_before_it_is_given_up(run, serve):
+    live, dead = serve(fan(4)), serve({}, "127.0.0.2")
+    dead.close()
+    _, ended = run(seeds=[dead.url, live.url], max_pages=3, encoder=False)
+    assert (ended.requests, ended.problems) == (3, {f"{dead.url}/": "connection refused"})
+
+
 def test_an_unreachable_site_is_named_and_costs_no_budget(run, db, serve, impatient):
     server = serve({})
     server.close()

@@ -375,4 +375,7 @@ class Crawler:
         *before, end = chain
         if end in before:
             return "it redirects in a circle"
-        return f"leads to {end.request.url}: {end.note}" if before and end.note and not end.relevance else end.note
+        note, backoff, origin = end.note, self._politeness.backoff, origin_of(end.request.url)
+        if not note and end.state is not State.DONE and backoff.failures(origin):
+            note = backoff.cause(origin)  # the run ended before its host was given up
+        return f"leads to {end.request.url}: {note}" if before and note and not end.relevance else note
