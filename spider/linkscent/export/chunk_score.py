@@ -1,35 +1,34 @@
-"""How far a passage is on a crawl's topic, by its own words and the terms that the crawl stored for its topic."""
+"""How far a passage is on a crawl's topic, by its own words and the terms that the crawl stored for that topic."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import expit
 
 from linkscent.corpus.models import bundled_model
-from linkscent.text.tokens import matcher, term_counts
+from linkscent.text.tokens import matcher, terms
 
-WEIGHTS = np.array([-3.0, 8, 2])
+# From benchmarks/chunks.py. Where the weighted matches sum to 1, on-topic and off-topic passages are equally common.
+TEXT_WEIGHT, HEADING_WEIGHT = 11.2, 6.6
 
 
 class ChunkScorer:
     """`cues` has the weight of each of the topic's terms."""
 
     def __init__(self, cues: Mapping[str, float]) -> None:
-        self._cues, self._key_of = cues, matcher(cues) or str
-        self._length = math.hypot(*cues.values())
+        self._vocabulary, self._key_of = bundled_model().vocabulary, matcher(cues) or str
+        # Squared, or hundreds of loosely related terms would outweigh those of the phrase.
+        length = math.hypot(*(weight**2 for weight in cues.values())) or 1
+        self._cues = {term: weight**2 / length for term, weight in cues.items()}
 
-    def score(self, text: str, headings: str) -> float:
-        return float(expit(WEIGHTS @ self.features(text, headings)))
+    def score(self, text: str, heading: str) -> float:
+        """0 without any of the topic's terms, and 0.5 where the weighted matches sum to 1."""
+        return 1 - math.exp2(-TEXT_WEIGHT * self.match(text) - HEADING_WEIGHT * self.match(heading))
 
-    def features(self, text: str, headings: str) -> list[float]:
-        return [1, self._match(text), self._match(headings)]
-
-    def _match(self, text: str) -> float:
-        counts = Counter[str]()
-        for term, count in term_counts(text).items():
-            counts[self._key_of(term)] += count
-        weights = bundled_model().vocabulary.weights(counts)
+    def match(self, text: str) -> float:
+        """The root of the tf-idf cosine with the cues, so that a first mention counts the most."""
+        counts = Counter(map(self._key_of, terms(text)))
+        weights = self._vocabulary.weights(counts)
         product = weights @ [self._cues.get(key, 0) for key in counts]
-        return math.sqrt(product / max(float(np.linalg.norm(weights)) * self._length, 1e-9))
+        return math.sqrt(product / max(float(np.linalg.norm(weights)), 1e-9))

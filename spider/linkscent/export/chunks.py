@@ -23,7 +23,7 @@ MAX_HEADING_CHARACTERS = 200  # in a path, which every chunk below the heading r
 class Chunk:
     """A passage of a page.
 
-    Its `url`, `title`, `date`, `author`, `language`, `description`, `fetched` and `content_hash` are its `Page`'s.
+    Its `url`, `title`, `date`, `author`, `language`, `description` and `fetched` are those of its `Page`.
 
     Attributes:
         id: 32 hexadecimal digits, which stay the same for as long as the page has this `text`.
@@ -48,7 +48,6 @@ class Chunk:
     language: str | None
     description: str | None
     fetched: str | None
-    content_hash: str
     markdown: str
 
     def __repr__(self) -> str:
@@ -78,8 +77,9 @@ async def read_chunks(
 
 async def chunk_pages(pages: AsyncIterator[Page], size: int, cues: Mapping[str, float]) -> AsyncGenerator[Chunk]:
     """A page that was indexed and not crawled has no score, and nor have its chunks."""
+    scorer = ChunkScorer(cues) if cues else None
     async for page in pages:
-        for chunk in chunks_of(page, size=size, cues=None if page.score is None else cues):
+        for chunk in _chunks(page, size, None if page.score is None else scorer):
             yield chunk
 
 
@@ -89,29 +89,35 @@ def chunks_of(page: Page, *, size: int = CHUNK_SIZE, cues: Mapping[str, float] |
     `cues` has the weight of each stemmed term of a topic. Without it, the chunks have no score.
     """
     check_size(size)
-    scorer, details = ChunkScorer(cues) if cues else None, {name: getattr(page, name) for name in DETAIL_COLUMNS}
-    chunks: list[Chunk] = []
-    repeats = Counter[str]()
-    for headings, section in _sections(pieces_of(page.markdown or escaped(page.text), size)):
-        for run in cut_section(section, size):
-            if not (text := "".join(piece.text for piece in run).rstrip().lstrip("\n")):
-                continue  # it has only images
-            repeats[text] += 1
-            chunks.append(
-                Chunk(
-                    id=text_hash(f"{page.url}\n{repeats[text]}\n{text}")[:ID_DIGITS],
-                    url=page.url,
-                    title=page.title,
-                    position=len(chunks),
-                    headings=headings,
-                    score=scorer.score(text, "\n".join(headings or [page.title])) if scorer else None,
-                    page_score=page.score,
-                    text=text,
-                    markdown=run[0].opening + "".join(piece.markdown for piece in run).rstrip() + run[-1].closing,
-                    **details,
-                )
-            )
+    return _chunks(page, size, ChunkScorer(cues) if cues else None)
+
+
+def _chunks(page: Page, size: int, scorer: ChunkScorer | None) -> list[Chunk]:
+    details = {name: getattr(page, name) for name in ("url", "title", *DETAIL_COLUMNS)}
+    chunks, repeats = [], Counter[str]()
+    for position, (headings, text, markdown) in enumerate(_passages(page.markdown or escaped(page.text), size)):
+        repeats[text] += 1
+        heading = headings[-1] if headings else page.title[:MAX_HEADING_CHARACTERS]
+        chunk = Chunk(
+            id=text_hash(f"{page.url}\n{repeats[text]}\n{text}")[:ID_DIGITS],
+            position=position,
+            headings=headings,
+            score=scorer.score(text, heading) if scorer else None,
+            page_score=page.score,
+            text=text,
+            markdown=markdown,
+            **details,
+        )
+        chunks.append(chunk)
     return chunks
+
+
+def _passages(markdown: str, size: int) -> Iterator[tuple[tuple[str, ...], str, str]]:
+    """The headings, text and Markdown of each."""
+    for headings, section in _sections(pieces_of(markdown, size)):
+        for run in cut_section(section, size):
+            if text := "".join(piece.text for piece in run).rstrip().lstrip("\n"):  # or else it has only images
+                yield headings, text, run[0].opening + "".join(it.markdown for it in run).rstrip() + run[-1].closing
 
 
 def check_size(size: int) -> None:

@@ -1,5 +1,6 @@
 """Chooses where a section is cut: where its topic changes, and at the best places that keep to a size."""
 
+import re
 import zlib
 from collections import deque
 from collections.abc import Sequence
@@ -20,7 +21,10 @@ COSTS = {
     Boundary.CHARACTER: 20,
 }
 TOPIC_CHANGE = -1.5  # in place of those, so that such a cut is made even where all would fit
-AFTER_COLON, SHORT_CHUNK, BESIDE_HEADING = 4, 8, 1000
+AFTER_LEAD_IN, SHORT_CHUNK, BESIDE_HEADING = 4, 8, 1000
+LABEL_CHARACTERS = 80
+
+_ENDED = re.compile(r"(?:[.!?\u3002\uff01\uff1f]\W{0,4}|```|\|)$")  # a sentence, a block of code or a table
 
 
 def cut_section(pieces: Sequence[Piece], size: int) -> list[Sequence[Piece]]:
@@ -74,7 +78,17 @@ def _cut_costs(pieces: Sequence[Piece], topic_changes: set[int]) -> list[float]:
         cost = TOPIC_CHANGE if at in topic_changes else COSTS[piece.boundary]
         # Among places that are alike, the text decides. So an edit moves only the cuts that are near it.
         cost += zlib.crc32(piece.text.encode(errors="replace")) / 2**32
-        cost += AFTER_COLON * before.text.rstrip().endswith((":", "\uff1a"))
+        cost += AFTER_LEAD_IN * _leads_in(before, piece)
         costs.append(cost + BESIDE_HEADING * bool(before.level or piece.level))
         before = piece if piece.text.strip() else before
     return [*costs, 0]
+
+
+def _leads_in(before: Piece, piece: Piece) -> bool:
+    """With a colon, as a label such as "Note" or a defined term, or as a sentence that a PDF's page broke in two."""
+    text = before.text.rstrip()
+    if text.endswith((":", "\uff1a")):
+        return True
+    if piece.boundary > Boundary.ITEM or _ENDED.search(before.markdown.rstrip()[-5:]):
+        return False
+    return len(text) <= LABEL_CHARACTERS or piece.markdown[:1].islower()

@@ -148,6 +148,8 @@ def format_for(out: object, given: str | None) -> str:
 
 def _check_output(out: IO[Any] | str | Path, format: ExportFormat) -> None:
     if isinstance(out, str | Path):
+        if format.is_compressed and Path(out).suffix.lower() in OPENERS:
+            raise SettingsError(f"{format.title} is compressed already. Name the file {Path(out).stem}.")
         return
     if format.output == "folder":
         raise SettingsError(f"{format.title} is written as a file a page, so it needs a folder.")

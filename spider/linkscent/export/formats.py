@@ -33,6 +33,7 @@ class ExportFormat(NamedTuple):
     gzips_itself: bool = False
     needs_text: bool = True  # or only the stored responses
     has_rows: bool = False  # whether it writes `rows`, and so rows of any kind
+    is_compressed: bool = False  # inside the file, whose readers would not expect more
     extra: str = ""  # the optional dependencies that it needs
 
 
@@ -41,7 +42,12 @@ FORMATS = {
     "jsonl": ExportFormat("JSONL", "text", "linkscent.export.writers:write_jsonl", has_rows=True),
     "csv": ExportFormat("CSV", "text", "linkscent.export.writers:write_csv", has_rows=True),
     "parquet": ExportFormat(
-        "Parquet", "binary", "linkscent.export.parquet:write_parquet", has_rows=True, extra="parquet"
+        "Parquet",
+        "binary",
+        "linkscent.export.parquet:write_parquet",
+        has_rows=True,
+        is_compressed=True,
+        extra="parquet",
     ),
     "markdown": ExportFormat("Markdown", "folder", "linkscent.export.writers:write_markdown"),
     "warc": ExportFormat("WARC", "binary", "linkscent.export.writers:write_warc", gzips_itself=True, needs_text=False),

@@ -22,7 +22,7 @@ _MARKER = re.compile(r" *(?:[-+*]|\d+[.)]) ?")
 _TABLE = re.compile(r"(\| .*)\n\|(?: --- \|)+(?=\n|$)")
 _CELL_EDGE = re.compile(r"\\.|(\||<br>)")
 _INLINE = re.compile(
-    rf"""(?=[$\\`&*!\[\]]) (?: {TEX.pattern}
+    rf"""(?=[$\\`&*!\[\]]) (?: {TEX.pattern} (?!(?<=\])[(:])  # there, the brackets are escaped text
       | (?P<ticks>`++) (?P<code>.+?) (?<!`) (?P=ticks) (?!`)
       | \\ (?P<escaped>[!-/:-@\[-`{{-~])
       | & (?P<entity>lt|\#40|\#58) ;
@@ -33,7 +33,7 @@ _INLINE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ENTITIES = {"lt": "<", "#40": "(", "#58": ":"}
-_SYNTAX = re.compile(r"[\\`*_~\[\]<&$]")
+_SYNTAX = re.compile(r"[\\`*_~\]<&$]")  # an escaped opening bracket would start a formula
 _MASK = "\0"  # stands for each character of a span, other than its first
 
 
@@ -93,7 +93,9 @@ class _Divider:
             is_item = [it.kind == "list_item_open" for it in (blocks[max(at - 1, 0)], block, *blocks[at + 1 : at + 2])]
             fits = len(block.markdown) <= self._size - min(self._above, self._size // 2)
             if block.kind in ("paragraph_open", "heading_open"):
-                self._add(_prose(block.markdown, self._size // 2, quote if at else marker or quote, quote), block.level)
+                hashes = found[0] if block.level and (found := re.match(" *#+ ?", block.markdown)) else ""
+                prefix = (quote if at else marker or quote) + hashes.lstrip()
+                self._add(_prose(block.markdown[len(hashes) :], self._size // 2, prefix, quote), block.level)
             elif fits and not block.has_heading:
                 gap = "\n" if is_item[1:] == [True, True] else "\n\n"
                 boundary = Boundary.ITEM if at and all(is_item[:2]) else Boundary.BLOCK
@@ -186,7 +188,7 @@ def _code(block: _Block, longest: int) -> list[Piece]:
 
 def _prose(markdown: str, longest: int, prefix: str = "", opening: str = "") -> list[Piece]:
     """A piece for each sentence. A link, a formula or a span of code stays whole, or else loses its markup."""
-    longest -= len(prefix or opening)
+    longest -= max(len(prefix), len(opening))
     spans = _spans(markdown)
     if too_long := [it._replace(text=_escaped(it.text)) for it in spans if it.end - it.start > longest // 4 * 3]:
         markdown = _replaced(markdown, too_long)
@@ -194,12 +196,11 @@ def _prose(markdown: str, longest: int, prefix: str = "", opening: str = "") -> 
     masked = _replaced(markdown, [it._replace(text="X".ljust(it.end - it.start, _MASK)) for it in spans])
     starts = sorted({0, *sentence_starts(masked)[1:], *(it.end() for it in re.finditer("  \n", masked))})
     pieces, done = [], 0
-    hashes = found.end() if (found := re.match("#+ ", markdown)) else 0
     for start, end, boundary in _cut(masked, starts, Boundary.SENTENCE, longest):
         first = done
         while done < len(spans) and spans[done].start < end:
             done += 1
-        text = _replaced(markdown, spans[first:done], max(start, hashes), end).replace("  \n", "\n")
+        text = _replaced(markdown, spans[first:done], start, end).replace("  \n", "\n")
         pieces.append(
             Piece(markdown[start:end] if start else prefix + markdown[:end], text, boundary, opening * bool(start))
         )

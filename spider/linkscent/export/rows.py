@@ -16,7 +16,6 @@ DETAIL_COLUMNS: Columns = {
     "language": "text",
     "description": "text",
     "fetched": "time",
-    "content_hash": "text",
 }
 PAGE_COLUMNS: Columns = {
     "url": "text",
@@ -25,8 +24,10 @@ PAGE_COLUMNS: Columns = {
     "passage": "text",
     "text": "text",
     **DETAIL_COLUMNS,
+    "content_hash": "text",
     "markdown": "text",
 }
+# Without the page's content_hash, since an edit anywhere on the page would then change the row of every chunk.
 CHUNK_COLUMNS: Columns = {
     "id": "text",
     "url": "text",

@@ -64,12 +64,13 @@ class _Declared:
 def read_details(page: RawPage, text: str, stored: datetime) -> dict[str, str | None]:
     """The values of GIVEN_FIELDS. `text` is the page's main text, and `stored` is when it was fetched or indexed."""
     sources = _Sources(page, text, stored.date())
+    fetched = _moment(next(sources.given["fetched"], "")) or stored
     return {
         "date": next(map(date.isoformat, sources.dates()), None),
         "author": next(sources.authors(), None),
         "language": sources.language,
         "description": next(sources.declared["description"], None),
-        "fetched": f"{_moment(next(sources.given['fetched'], '')) or stored:%Y-%m-%dT%H:%M:%SZ}",
+        "fetched": f"{fetched.year:04}-{fetched:%m-%dT%H:%M:%SZ}",
     }
 
 
