@@ -191,7 +191,7 @@ def test_each_chunk_is_a_row_with_its_own_score(run, db, tmp_path):
     run("birds of prey", transport=site({"/": MIXED}), encoder=False)
     (page,), found = rows("export", "--db", db), rows("export", "--db", db, "--chunks")
     birds, lunch, owl = found
-    assert birds["score"] > owl["score"] > 0.5 > lunch["score"]
+    assert birds["score"] > 0.9 > owl["score"] > 0.3 > lunch["score"]  # the owl has only related words
     assert lunch["headings"] == ["Birds of prey", "=Lunch"]
     details = {name: page[name] for name in ("url", "title", "date", "author", "language", "description", "fetched")}
     assert (details | {"page_score": page["score"]}).items() <= lunch.items()
