@@ -55,6 +55,7 @@ class History:
     def refresh(self):
         edited, gone, copy, original, turned = self.rng.sample(sorted(self.pages), 5)
         self.pages[edited] += f"<p>An owl was seen on {self.rng.randrange(99)} nights."
+        self.pages[edited] += '<meta name="author" content="Ann Lee">'  # which changes its other chunks' rows too
         self.pages[copy], self.pages[turned] = self.pages[original], article(self.rng, self.rng.choice([*SUBJECTS]))
         del self.pages[gone]
         self.pages[f"/{self.rng.randrange(14)}"] = article(self.rng, "birds")

@@ -9,8 +9,8 @@ import numpy as np
 from linkscent.corpus.models import bundled_model
 from linkscent.text.tokens import matcher, terms
 
-# From benchmarks/chunks.py. Where the weighted matches sum to 1, on-topic and off-topic passages are equally common.
-TEXT_WEIGHT, HEADING_WEIGHT = 11.2, 6.6
+# From benchmarks/chunks.py. Where the weighted matches sum to 1, on-topic and off-topic passages are found alike.
+TEXT_WEIGHT, HEADING_WEIGHT = 10.4, 6.9
 
 
 class ChunkScorer:
