@@ -59,7 +59,7 @@ class Piece(NamedTuple):
     level: int = 0  # of the heading that it is part of
 
 
-class _Block(NamedTuple):
+class _MarkdownBlock(NamedTuple):
     kind: str  # markdown-it's name for its first token
     markdown: str
     text: str
@@ -103,7 +103,7 @@ class _Divider:
             else:
                 self._divide(block)
 
-    def _divide(self, block: _Block) -> None:
+    def _divide(self, block: _MarkdownBlock) -> None:
         if block.kind == "fence":
             self._add(_code(block, self._size // 2))
         elif block.kind == "table":
@@ -121,7 +121,7 @@ class _Divider:
         self._above = self._above + sum(len(piece.markdown) for piece in pieces) if level else 0
 
 
-def _blocks(markdown: str) -> Iterator[_Block]:
+def _blocks(markdown: str) -> Iterator[_MarkdownBlock]:
     """The outermost blocks, with each item of a list as one."""
     lines, tokens = markdown.split("\n"), _BLOCKS.parse(markdown)
     firsts = [
@@ -141,7 +141,7 @@ def _blocks(markdown: str) -> Iterator[_Block]:
         kind = "table" if _TABLE.match(source) else token.type
         text = _paragraph_text(source) if kind == "table" else "\n\n".join(filter(None, texts))
         level = int(token.tag[1]) if kind == "heading_open" else 0
-        yield _Block(kind, source, text, level, any(it.type == "heading_open" for it in inside))
+        yield _MarkdownBlock(kind, source, text, level, any(it.type == "heading_open" for it in inside))
 
 
 def _paragraph_text(markdown: str) -> str:
@@ -170,7 +170,7 @@ def _rows(table: str, longest: int) -> list[Piece]:
     return _as_block(pieces)
 
 
-def _code(block: _Block, longest: int) -> list[Piece]:
+def _code(block: _MarkdownBlock, longest: int) -> list[Piece]:
     """Each chunk's part of the code is fenced, or a viewer would take it for markup."""
     first_line = block.markdown.partition("\n")[0].strip()
     opening, closing = f"{first_line}\n", "\n" + first_line[: len(first_line) - len(first_line.lstrip("`~"))]
