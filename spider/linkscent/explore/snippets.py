@@ -1,13 +1,15 @@
 """The passage of a page that a search result shows, and where the query is in it."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from linkscent.explore.query_syntax import QueryPhrase
 from linkscent.text.control_characters import one_line
 from linkscent.text.passages import PASSAGE_CHARACTERS, Passages, sentence_starts
-from linkscent.text.tokens import MARKS, UNSPACED, stems, terms, unaccented
+from linkscent.text.tokens import CACHED_WORDS, MARKS, UNSPACED, stems, terms, unaccented
 
 OCCURRENCES_COMPARED = 10  # of each phrase
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
@@ -63,13 +65,19 @@ def _stem_spans(text: str) -> Iterator[tuple[str, int, int]]:
         if _UNSPACED_RUN.match(word[0]):
             yield from ((pair, at, at + len(pair)) for at, pair in enumerate(stems(word[0]), word.start()))
         else:
-            yield from ((stem, *word.span()) for stem in stems(unaccented(word[0])))
+            for stem in _word_stems(word[0]):
+                yield stem, word.start(), word.end()
+
+
+@lru_cache(CACHED_WORDS)
+def _word_stems(word: str) -> tuple[str, ...]:
+    return tuple(stems(unaccented(word)))
 
 
 def _phrase_spans(phrase: Sequence[str], text: str) -> Iterator[Span]:
-    last: list[tuple[str, int]] = []
+    last: deque[tuple[str, int]] = deque(maxlen=len(phrase))
     for stem, start, end in _stem_spans(text):
-        last = [*last, (stem, start)][-len(phrase) :]
+        last.append((stem, start))
         if stem == phrase[-1] and [it for it, _ in last] == list(phrase):
             yield last[0][1], end
 

@@ -57,6 +57,6 @@ export function whenChanged(load) {
   return Object.assign(show, { expire: () => (loaded = null) });
 }
 
-// A list of URLs is one parameter, with spaces between them.
-export const listOf = (parameter = "") => parameter.split(" ").filter(Boolean);
-export const toggled = (parameter, url, isListed) => [...listOf(parameter).filter((other) => other !== url), ...(isListed ? [url] : [])].join(" ");
+// A list of URLs is one parameter, with a line for each.
+export const listOf = (parameter = "") => parameter.split("\n").filter(Boolean);
+export const toggled = (parameter, url, isListed) => [...listOf(parameter).filter((other) => other !== url), ...(isListed ? [url] : [])].join("\n");
