@@ -130,6 +130,11 @@ def test_code_and_tables_are_divided_only_if_they_exceed_the_size(block):
     assert len(headed[0].text) > len("Heading") + 40
 
 
+def test_a_row_that_is_too_long_is_a_paragraph_of_its_own():
+    first, *_ = cut(f"| a | b |\n| --- | --- |\n| c | d |\n| {prose(BIRDS, 9)} | e |", 300)
+    assert "</table>\n<p>" in VIEWER.render(first.markdown)
+
+
 def test_a_long_paragraph_is_cut_between_sentences_and_leaves_no_crumb():
     for paragraph in (prose(BIRDS, 30), "鳥は空を飛ぶ。" * 300):
         for size in (300, len(paragraph) - 1):

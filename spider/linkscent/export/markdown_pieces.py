@@ -111,8 +111,7 @@ class _Divider:
         elif block.kind == "blockquote_open":
             self.add_blocks(re.sub("(?m)^ *> ?", "", block.markdown), quote="> ")
         elif marker := block.kind == "list_item_open" and _MARKER.match(block.markdown):
-            if self.pieces and not (last := self.pieces[-1]).markdown.endswith("\n\n"):
-                self.pieces[-1] = last._replace(markdown=f"{last.markdown}\n")
+            _end_with_blank_line(self.pieces)
             inside = re.sub(f"\n {{1,{marker.end()}}}", "\n", block.markdown[marker.end() :])
             self.add_blocks(inside, marker[0].lstrip())
 
@@ -161,9 +160,10 @@ def _without_cell_edges(row: str) -> str:
 def _rows(table: str, longest: int) -> list[Piece]:
     """The header stays with its rule. A row that is too long becomes a paragraph."""
     header, rule, *others = table.split("\n")
-    pieces = []
+    pieces: list[Piece] = []
     for row, markdown in [(header, f"{header}\n{rule}"), *zip(others, others, strict=True)]:
         if len(markdown) > longest:
+            _end_with_blank_line(pieces)  # or a viewer would take it for a row, and drop its surplus cells
             pieces += _prose(_without_cell_edges(row).strip(), longest)
         else:
             pieces.append(Piece(f"{markdown}\n", f"{_row_text(row)}\n\n".lstrip(), Boundary.LINE))
@@ -214,6 +214,11 @@ def _as_block(pieces: list[Piece]) -> list[Piece]:
         gap = "\n\n" if any(piece.text.strip() for piece in pieces) else ""
         pieces[-1] = last._replace(markdown=f"{last.markdown.rstrip()}\n\n", text=last.text.rstrip() + gap)
     return pieces
+
+
+def _end_with_blank_line(pieces: list[Piece]) -> None:
+    if pieces and not pieces[-1].markdown.endswith("\n\n"):
+        pieces[-1] = pieces[-1]._replace(markdown=f"{pieces[-1].markdown}\n")
 
 
 def _cut(text: str, starts: list[int], boundary: Boundary, longest: int) -> Iterator[tuple[int, int, Boundary]]:
