@@ -112,7 +112,7 @@ def path_and_dialog(tab):
 
 
 def download(tab, format, chunks=False):
-    tab.get_by_label("Format").select_option(format)
+    tab.get_by_role("combobox", name="Format").select_option(format)
     if chunks:
         tab.get_by_label("A row a passage").check()
     with tab.expect_download() as saved:
@@ -121,7 +121,7 @@ def download(tab, format, chunks=False):
 
 
 def downloads(tab):
-    assert [it.get_attribute("value") for it in tab.get_by_label("Format").locator("option").all()] == list(FORMATS)
+    assert [it.get_attribute("value") for it in tab.locator("#download-form option").all()] == list(FORMATS)
     name, path = download(tab, "jsonl", chunks=True)
     rows = list(map(json.loads, path.read_text().splitlines()))
     assert name == "owls-and-hawks-chunks.jsonl"
