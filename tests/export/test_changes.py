@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 from collections import Counter
+from datetime import UTC, datetime
 from random import Random
 
 import pyarrow.parquet as pq
@@ -98,8 +99,10 @@ def test_an_export_and_the_changes_since_equal_a_fresh_export(request, run, tmp_
     plain = {name: value for name, value in options.items() if name != "rescored"}
     ignored = {"change", "fetched"} | (set() if options.get("rescored") else {"score", "page_score", "passage"})
     stores = [by_key(exported(db, **plain, checkpoint=tmp_path / "0.json"), ignored)]
+    times = [datetime.now(UTC)]
     for number, step in enumerate(steps, 1):
         getattr(history, step)()
+        times.append(datetime.now(UTC))
         since = history.rng.choice([number - 1, number - 1, history.rng.randrange(number)])
         rows = exported(db, **options, since=tmp_path / f"{since}.json", checkpoint=tmp_path / f"{number}.json")
         store = dict(stores[since])
@@ -111,6 +114,16 @@ def test_an_export_and_the_changes_since_equal_a_fresh_export(request, run, tmp_
             seen[row["change"]] += 1
         assert store == by_key(exported(db, **plain), ignored), steps[:number]
         stores.append(store)
+        follower, coarse = dict(stores[since]), ignored | {"score", "page_score", "passage"}
+        by_time = exported(db, **plain, since=times[since])
+        for row in by_time:
+            if row["change"] == "removed":
+                follower = {key: fields for key, fields in follower.items() if fields["url"] != row["url"]}
+            else:
+                follower |= by_key([row], ignored)
+        assert by_key(follower.values(), coarse) == by_key(store.values(), coarse), steps[:number]
+        if "exclude" not in options:
+            assert listed(by_time).keys() == listed(row for row in rows if row["change"] != "rescored").keys()
     assert {"added", "changed", "removed"} <= seen.keys()
 
 
@@ -119,6 +132,8 @@ def test_a_refetch_a_new_menu_or_a_new_score_is_no_change(run, db, tmp_path):
     pages["/"] = html("Home", BREAD, pages)
     run(transport=site(pages), encoder=False)
     assert len(exported(db, checkpoint=(mark := tmp_path / "mark.json"))) == 4
+    assert list(listed(exported(db, since="2 days ago")).values()) == ["added"] * 4
+    time = invoke("export", "--db", db, "--since", "2020-01-01").stderr.split("Next time, add: --since ")[1].strip()
     pages["/0"] += "<nav><a href=/>Home</a></nav>"
     pages["/1"] = pages["/1"].replace("Page", "Owls")
     run(transport=site(pages), encoder=False, refresh=True)
@@ -130,7 +145,11 @@ def test_a_refetch_a_new_menu_or_a_new_score_is_no_change(run, db, tmp_path):
         "/3": "removed",
     }
     assert exported(db, since=later) == []
+    assert exported(db, since=time) == exported(db, since=mark)
     assert listed(exported(db, since=later, rescored=True))["/2"] == "rescored"  # it wasn't written the first time
+    time = datetime.now()  # without a zone
+    asyncio.run(api.undo_feedback(db))
+    assert listed(exported(db, since=time)) == {"/3": "added"}
 
 
 @pytest.fixture
@@ -182,6 +201,11 @@ def test_changes_need_no_write_to_the_database(db, earlier):
     assert [listed(exported(db, **earlier, since=name)) for name in ("a.json", "b.json")] == [{"/2": "removed"}] * 2
 
 
+def test_a_time_is_refused_while_changes_are_not_logged(db, earlier):
+    with pytest.raises(api.StoreError, match="aren't logged yet"):
+        exported(db, **earlier, since="2024-05-31")
+
+
 def test_a_failed_export_leaves_the_checkpoint_as_it_was(db, earlier, tmp_path):
     class FullDisk(io.StringIO):
         def flush(self):
@@ -202,7 +226,9 @@ def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
     )
     before = {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
     for options, message in [
-        ({"since": "2024-05-31"}, "A time alone doesn't tell"),
+        ({"since": "2024-05-32"}, "or a time such as"),
+        ({"since": "2999-01-01"}, "in the future"),
+        ({"since": "2024-05-31", "checkpoint": "a.json"}, "a file, not a time"),
         ({"since": "missing.json"}, "There is no file missing.json"),
         ({"since": "."}, "Can't read"),
         ({"since": "cut.json"}, "damaged"),

@@ -74,7 +74,8 @@ def test_the_actions_work_on_postgresql(served, server_db):
         parquet = post(client, "download", format="parquet", all_pages=True).content
         assert pq.read_table(io.BytesIO(parquet)).num_rows == 7
         assert post(client, "download", format="warc").content.startswith(b"WARC/")
-        assert zipfile.is_zipfile(io.BytesIO(post(client, "download", format="markdown").content))
+        with zipfile.ZipFile(io.BytesIO(post(client, "download", format="markdown").content)) as archive:
+            assert {name.rpartition(".")[2] for name in archive.namelist()} == {"md"}
         refused = client.post("api/download", json={"format": "warc", "chunks": True})
         assert (refused.status_code, "--" in refused.text) == (400, False)
 

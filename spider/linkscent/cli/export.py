@@ -54,8 +54,8 @@ def export(
         Path | None, _changes(metavar="FILE", help="Save the state of this export, for a later --since.")
     ] = None,
     since: Annotated[
-        Path | None,
-        _changes(metavar="FILE", help="Only what was added, changed or removed since this checkpoint or JSONL export."),
+        str | None,
+        _changes(metavar="TIME|FILE", help="Only the changes since a date or time, a checkpoint or a JSONL export."),
     ] = None,
     rescored: Annotated[bool, _changes("--rescored", help="Count a new score or passage as a change too.")] = False,
 ) -> None:
@@ -113,8 +113,8 @@ def export(
         echo(note)
     noun = "chunk" if chunks or chunk_size is not None else "page"
     if since or is_update:
-        changes = ", ".join(f"{number:,} {change}" for change, number in count.changes.items() if number)
-        echo(f"{noun.title()}s {f'since {since}' if since else f'in {out}'}: {changes or 'no change'}.")
+        changes = _described(count.changes, removes_by_page=bool(count.next_since) and noun == "chunk")
+        echo(f"{noun.title()}s {f'since {since}' if since else f'in {out}'}: {changes}.")
     elif not count:
         _echo_why_empty(all_pages, min_score, gone, any((include, exclude, language, from_date, to_date)))
     elif out:
@@ -124,8 +124,14 @@ def export(
         echo(f"Left out {count_of(count.unknown, 'page')} whose {' or '.join(asked)} is unknown.")
     advice = "is out of date, and was kept since you have edited or made it. To update it, move it away"
     echo_warnings([f"{Path(out or '', name)} {advice}." for name in count.kept])
-    if checkpoint:
-        echo(f"Next time, add: --since {shlex.quote(str(checkpoint))}")
+    if next_since := checkpoint or count.next_since:
+        echo(f"Next time, add: --since {shlex.quote(str(next_since))}")
+
+
+def _described(changes: dict[str, int], removes_by_page: bool) -> str:
+    if removes_by_page and changes["removed"]:
+        return f"those of {count_of(changes['removed'], 'page')} removed, and {changes['added']:,} added"
+    return ", ".join(f"{number:,} {change}" for change, number in changes.items() if number) or "no change"
 
 
 def _echo_why_empty(all_pages: bool, min_score: float | None, gone: bool, is_filtered: bool) -> None:

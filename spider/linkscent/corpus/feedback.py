@@ -56,7 +56,17 @@ async def _replace(store: Store, remarks: Sequence[Remark]) -> list[Remark]:
     # Only now, so that an interruption loses nothing, and of two that are given at once the later stays.
     stored = await store.feedback.all()
     await store.feedback.remove(remark.number for remark in stored if remark.number < numbers.get(_subject(remark), 0))
+    await _log_results(store, added)
     return added
+
+
+async def _log_results(store: Store, remarks: Sequence[Remark]) -> None:
+    """After these were added or removed. A mark for a search query changes no crawl's results."""
+    from linkscent.corpus.result_log import log_results  # which needs this module's `Judgements`
+
+    is_paired, judgements = any(remark.kind in PAIRED for remark in remarks), Judgements(remarks)
+    if any(is_paired or judgements.on_collection(crawl.phrase) for crawl in await store.crawls.all()):
+        await log_results(store)
 
 
 def _subject(remark: Remark) -> tuple[object, ...]:
@@ -76,6 +86,7 @@ async def unmark(db: Db, page: str, *, query: str = "") -> list[Remark]:
         if partners and not remarks:
             raise SettingsError(f"It belongs together with {partners[-1].url}, and has that page's mark. Undo either.")
         await store.feedback.remove(remark.number for remark in remarks)
+        await _log_results(store, remarks)
     return remarks
 
 
@@ -111,7 +122,8 @@ async def undo_feedback(db: Db, numbers: Iterable[int] | None = None) -> list[Re
         if missing := [number for number in numbers if number not in remarks]:
             raise SettingsError(f"There is no feedback number {missing[0]}. `linkscent feedback list` shows them.")
         await store.feedback.remove(numbers)
-    return [remarks[number] for number in numbers]
+        await _log_results(store, removed := [remarks[number] for number in numbers])
+    return removed
 
 
 async def crawl_phrase(store: Store, typed: str | None = None) -> str:

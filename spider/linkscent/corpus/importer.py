@@ -9,6 +9,7 @@ from linkscent.core.errors import SettingsError, SourceError, UnreadablePageErro
 from linkscent.core.records import OnProgress, RawPage
 from linkscent.core.urls import file_url, path_of, url_of_absolute
 from linkscent.corpus.renames import MissingFiles, PublishedUrls, moved_path, renamed_folders
+from linkscent.corpus.result_log import log_results
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import SourceReader, summary
 from linkscent.parse.warc import Revisit, payload_digests
@@ -84,6 +85,7 @@ async def load_sources(
     if not loader.stored:
         await store.models.clear()
     await missing_files.save()
+    await log_results(store)
     return report
 
 

@@ -106,6 +106,7 @@ class Selection(NamedTuple):
     find_passage: Callable[[str], str]
     threshold: float
     cues: Mapping[str, float]  # the weight of each of the topic's terms
+    candidates: Sequence[str] = ()  # the URLs before duplicates were left out
 
 
 async def select(
@@ -133,10 +134,11 @@ async def select(
         ranking = await (store.scores.gone_ranking(crawl) if gone else store.scores.ranking(crawl, least, verdicts))
     if allows_url:  # first, so that no page is left out as the duplicate of one that isn't wanted
         ranking = [page for page in ranking if allows_url(page.url)]
+    candidates = [page.url for page in ranking]
     if not all_pages:
         ranking = await _distinct(store, _one_for_each_canonical(ranking), signatures or Signatures())
     cues = scoring.get("cues", {})
-    return Selection(ranking, gone, Passages(cues).best, threshold, cues)
+    return Selection(ranking, gone, Passages(cues).best, threshold, cues, candidates)
 
 
 def threshold_of(scoring: Mapping[str, Any] | None) -> float:

@@ -15,6 +15,7 @@ from linkscent.core.records import OnProgress, Page, RawPage, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, without_trackers
 from linkscent.corpus.feedback import Judgements
+from linkscent.corpus.results import Signatures
 from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.budget import Budget, StopRules
 from linkscent.crawl.cookie_redirects import CookieRedirects
@@ -83,7 +84,8 @@ class Crawler:
         self._settings = plan.settings.model_copy(update={"refresh": False}) if status.under_way else plan.settings
         self._notify: Callable[[str], None] = (lambda _: None) if status.under_way else status.notes.append
         self._language, self._chose_for_foreign = LanguageVote(plan.settings.phrase), False
-        self._scope, self._results = Scope(plan.settings), ResultCounter(store, status)
+        self._signatures = Signatures()
+        self._scope, self._results = Scope(plan.settings), ResultCounter(store, status, self._signatures)
         self._budget = Budget(plan.settings.max_pages, plan.settings.max_per_host)
         self._politeness = Politeness(store.origins, plan.settings.delay)
         downloader = Downloader(resources.fetcher, self._politeness, store.origins, store.transaction)
@@ -101,7 +103,7 @@ class Crawler:
                 yield page
 
     def _recorded(self) -> AbstractAsyncContextManager[None]:
-        return recorded_run(self._store, self._id, self._status)
+        return recorded_run(self._store, self._id, self._status, self._signatures)
 
     async def _run(self) -> AsyncGenerator[Page]:
         store, settings = self._store, self._settings

@@ -252,7 +252,7 @@ class DistributedCrawler(Crawler):
                 yield page
 
     def _recorded(self) -> AbstractAsyncContextManager[None]:
-        return recorded_run(self._store, self._id, self._status, self._is_joining)
+        return recorded_run(self._store, self._id, self._status, self._signatures, self._is_joining)
 
     async def _recover(self) -> None:
         if not self._is_joining:  # otherwise what is unfinished is the others'

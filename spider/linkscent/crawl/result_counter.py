@@ -16,8 +16,8 @@ COUNTING_SHARE = 0.05  # of the time, at most, so the cost grows no faster than 
 class ResultCounter:
     """Within `async with`, it counts again and again in the background."""
 
-    def __init__(self, store: Store, status: Status) -> None:
-        self._store, self._status, self._signatures = store, status, Signatures()
+    def __init__(self, store: Store, status: Status, signatures: Signatures) -> None:
+        self._store, self._status, self._signatures = store, status, signatures
 
     async def count(self) -> dict[str, float]:
         """Returns the score of each result. Call it outside a transaction, so that no worker waits long for it."""

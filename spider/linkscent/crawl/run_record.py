@@ -1,4 +1,4 @@
-"""Records that a run has begun, and how it ended, for `status`."""
+"""Records that a run has begun, and how it ended, for `status`, and the results that it left."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -6,6 +6,8 @@ from typing import Any
 
 from linkscent.core.errors import LinkscentError, SettingsError, StoreError
 from linkscent.core.records import RunState
+from linkscent.corpus.result_log import log_results
+from linkscent.corpus.results import Signatures
 from linkscent.crawl.status import Status
 from linkscent.store import Store
 
@@ -13,13 +15,16 @@ MAX_PROBLEMS_KEPT = 100
 
 
 @asynccontextmanager
-async def recorded_run(store: Store, crawl: int, status: Status, is_joining: bool = False) -> AsyncIterator[None]:
+async def recorded_run(
+    store: Store, crawl: int, status: Status, signatures: Signatures, is_joining: bool = False
+) -> AsyncIterator[None]:
     """A worker that joins others records only its end, and not even that if they turn it away."""
 
     async def end(state: RunState, **ending: Any) -> None:
         if status.under_way or not is_joining:
             async with store.transaction():
                 await store.crawls.end_run(crawl, state, ending)
+            await log_results(store, signatures)
 
     if not is_joining:
         async with store.transaction():

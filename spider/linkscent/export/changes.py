@@ -1,7 +1,7 @@
 """Compares an export's rows with those of an earlier one, of which a checkpoint keeps the hashes.
 
-The rows themselves are compared, and no times, because a row depends on more than its page: on scores, marks,
-duplicates, what its site repeats and the export's options. So nothing has to be recorded in the database.
+This is exact, whereas a time tells only which pages there were: a row also depends on scores, on what its site repeats
+and on the export's options.
 """
 
 import hashlib
@@ -77,9 +77,17 @@ class Comparison:
         self.checkpoint: Checkpoint = {}  # of what a reader has once it has applied the rows
         self.counts = dict.fromkeys(Change, 0)
 
-    async def rows(self, fresh: AsyncIterator[Row]) -> AsyncGenerator[Row]:
-        """The removed ones come last."""
-        earlier = self._earlier or {}
+    async def rows(self, fresh: AsyncIterator[Row], outdated: Iterable[str] = ()) -> AsyncGenerator[Row]:
+        """The removed ones come last. `outdated` has the URLs of pages whose earlier rows are unknown.
+
+        All the chunks of such a page are removed first, by one row without an id.
+        """
+        earlier = dict(self._earlier or {})
+        for url in outdated:
+            if self._key == "url":
+                earlier[url] = RowHashes(url, "", "")
+            else:
+                yield self._removal(None, url)
         async for row in fresh:
             if not self._keeps_hashes:  # a plain export's memory doesn't grow with its rows
                 self.counts[Change.ADDED] += 1
@@ -93,8 +101,11 @@ class Comparison:
                 yield row if self._earlier is None else {"change": change.value, **row}
         for key, old in earlier.items():
             if key not in self.checkpoint:
-                self.counts[Change.REMOVED] += 1
-                yield dict.fromkeys(self.columns) | {"change": Change.REMOVED.value, self._key: key, "url": old.url}
+                yield self._removal(key, old.url)
+
+    def _removal(self, key: str | None, url: str) -> Row:
+        self.counts[Change.REMOVED] += 1
+        return dict.fromkeys(self.columns) | {"change": Change.REMOVED.value, self._key: key, "url": url}
 
 
 def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:
@@ -114,8 +125,7 @@ def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:
                 return {name: RowHashes(*hashes) for name, hashes in saved["rows"].items()}
             return _hashes_of_export(path, chain(head.split("\n"), file), columns)
     except FileNotFoundError:
-        if re.match(r"\d{4}-\d|\d+ ?[a-z]*$", str(path)):
-            advice += ". A time alone doesn't tell which pages you have. For days of publication, use --from-date"
+        advice += ", or a time such as 2024-05-31, 2024-05-31T09:30:00Z or '2 days ago'"
         raise SettingsError(f"There is no file {path}. {advice}.") from None
     except OSError as error:
         raise SettingsError(f"Can't read {path}: {error.strerror or error}.") from None

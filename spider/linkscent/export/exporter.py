@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext
+from datetime import date
 from os.path import realpath
 from pathlib import Path
 from typing import IO, Any
@@ -12,13 +13,14 @@ from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import whole_file
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.phrases import find_crawl
-from linkscent.corpus.results import results, select
+from linkscent.corpus.results import Signatures, results, select
 from linkscent.export.changes import Comparison, read_checkpoint, saving_checkpoint
 from linkscent.export.chunks import check_size, chunk_pages
 from linkscent.export.filters import Day, PageFilter, Texts
 from linkscent.export.folder import ExportFolder, export_folder, origin_of_export
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, check_has_rows, writer_of
 from linkscent.export.rows import CHUNK_COLUMNS, CHUNK_SIZE, PAGE_COLUMNS, row_of
+from linkscent.export.since import pages_since, time_of
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
 
@@ -30,11 +32,13 @@ class Exported(int):
         changes: How many were "added", "changed", "rescored" and "removed", with `since` or in a folder.
         kept: The names of the files in a folder that are out of date, but were left because you edited or made them.
         unknown: How many pages a filter left out because their language or date is unknown.
+        next_since: If `since` was a time, the time to give in the next export. Otherwise None.
     """
 
     changes: dict[str, int]
     kept: list[str]
     unknown: int
+    next_since: str | None
 
 
 async def export(
@@ -54,7 +58,7 @@ async def export(
     links: bool = True,
     chunks: bool = False,
     chunk_size: int | None = None,
-    since: str | Path | None = None,
+    since: str | Path | date | None = None,
     checkpoint: str | Path | None = None,
     rescored: bool = False,
     progress: OnProgress = silent,
@@ -75,6 +79,9 @@ async def export(
     `checkpoint` names a file in which to save the state of this export. Given that file as `since`, a later export
     writes only the rows that were added, changed or removed, with a first field `change`. With `rescored`, a new score
     or passage counts as a change too, there and in a folder.
+
+    `since` may also be a time: a datetime, a date, or text such as "2024-05-31T09:30:00Z". Without a zone it is local.
+    A changed page's chunks are then all removed, by one row that has its `url` and no `id`, and added again.
     """
     chosen = FORMATS[format_for(out, format)]
     write = writer_of(chosen)
@@ -85,8 +92,10 @@ async def export(
     columns = CHUNK_COLUMNS if size else PAGE_COLUMNS
     _check_output(out, chosen)
     _check_comparison(out, chosen, since, checkpoint, rescored)
+    if (time := time_of(since)) and (gone or rescored or min_score is not None or checkpoint is not None):
+        raise SettingsError("With --gone, --min-score, --rescored or --checkpoint, --since takes a file, not a time.")
     wanted = PageFilter(include, exclude, language, from_date, to_date)
-    earlier = None if since is None else read_checkpoint(Path(since), columns)
+    earlier = None if since is None else {} if time else read_checkpoint(Path(str(since)), columns)
     comparison = Comparison(earlier, columns, rescored, keeps_hashes=checkpoint is not None)
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
     async with Store(db) as store, store.transaction(), AsyncExitStack() as stack:
@@ -96,12 +105,18 @@ async def export(
         async def redirects() -> list[tuple[str, str]]:
             return [] if gone else await store.frontier.redirects()
 
-        selection = await select(store, all_pages, min_score, gone, phrase=phrase, allows_url=wanted.allows_url)
+        signatures, outdated, next_since = Signatures(), list[str](), None
+        selection = await select(store, all_pages, min_score, gone, signatures, phrase, wanted.allows_url)
+        if time:
+            selection, outdated, next_since = await pages_since(
+                store, time, selection, signatures, phrase, all_pages, wanted.allows_url
+            )
+        del signatures  # they are large
         quick = not (chosen.needs_text or wanted.needs_details)
         read = results(store, selection, links=links, quick=quick, progress=progress)
         pages = wanted.by_details(await stack.enter_async_context(aclosing(read)))
         records = chunk_pages(pages, size, selection.cues) if size else pages
-        rows = comparison.rows(row_of(record, columns) async for record in records)
+        rows = comparison.rows((row_of(record, columns) async for record in records), outdated)
         if checkpoint is not None:  # before the output is opened, so that it is saved only once that is whole
             stack.enter_context(saving_checkpoint(Path(checkpoint), columns, comparison.checkpoint))
         output: IO[Any] | ExportFolder
@@ -118,6 +133,7 @@ async def export(
     tally = output if isinstance(output, ExportFolder) else comparison
     exported.changes = {change.value: count for change, count in tally.counts.items()}
     exported.kept, exported.unknown = output.kept if isinstance(output, ExportFolder) else [], wanted.unknown
+    exported.next_since = next_since
     return exported
 
 
@@ -158,7 +174,7 @@ def _check_output(out: IO[Any] | str | Path, format: ExportFormat) -> None:
 
 
 def _check_comparison(
-    out: object, format: ExportFormat, since: str | Path | None, checkpoint: str | Path | None, rescored: bool
+    out: object, format: ExportFormat, since: object, checkpoint: str | Path | None, rescored: bool
 ) -> None:
     if since is not None or checkpoint is not None:
         if format.output == "folder":
@@ -171,7 +187,7 @@ def _check_comparison(
     if isinstance(out, str | Path):
         if realpath(out) == realpath(checkpoint):
             raise SettingsError("--out and --checkpoint name the same file. Change one of them.")
-    elif since is not None and realpath(since) == realpath(checkpoint):
+    elif isinstance(since, str | Path) and realpath(since) == realpath(checkpoint):
         raise SettingsError(
             f"If the reader of these changes failed, they would be lost, since {since} would have moved on. "
             "Give --checkpoint another name, or keep the changes in a file with --out."

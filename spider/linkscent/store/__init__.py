@@ -17,6 +17,7 @@ from linkscent.store.models import Models
 from linkscent.store.outages import Outages
 from linkscent.store.pages import CrawledPages, GonePages, Pages
 from linkscent.store.ranker_state import RankerState
+from linkscent.store.result_log import ResultLog
 from linkscent.store.scores import CrawlScores
 from linkscent.store.sqlite import Sqlite
 
@@ -40,6 +41,7 @@ class Store:
         self.models = Models(database)
         self.feedback = Remarks(database)
         self.rejections = Rejections(database)
+        self.result_log = ResultLog(database)
         # The crawl
         self.crawls = Crawls(database)
         self.frontier = Frontier(database)

@@ -9,7 +9,7 @@ from linkscent.core.records import OnProgress
 from linkscent.store import schema
 from linkscent.store.database import Database
 
-ROWS_AT_ONCE = {"pages": 20, "gone_pages": 20, "parse_queue": 20, "model_files": 1}  # these may be large
+ROWS_AT_ONCE = {"pages": 20, "gone_pages": 20, "parse_queue": 20, "model_files": 1, "result_log": 1}  # large rows
 USUAL_ROWS = 1000
 # The saved collection goes with the word index, which isn't copied.
 _WANTED = {"model_files": "WHERE model != 'collection'"}

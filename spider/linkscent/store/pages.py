@@ -56,6 +56,13 @@ def digest(page: RawPage) -> str:
     return hashlib.sha256(described + page.body).hexdigest()[:32]
 
 
+def _content_digest(document: Document) -> str:
+    """Unlike `digest`, it stays the same if only a menu, a script or the markup changes."""
+    links = [link[:3] for link in document.links if link.start is not None]
+    content = json.dumps([document.title, document.text, document.headings, links])
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
 def stored_headers(stored: str) -> Headers:
     return tuple(map(tuple, json.loads(stored)))
 
@@ -94,11 +101,11 @@ class Pages(_PageCopies):
             outline["hrefs"] = hrefs
         page = await self._database.value(
             """INSERT INTO pages
-            (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+            (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical,
+            content_digest) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
             *(raw.url, source, raw.file, digest(raw), time.time(), raw.content_type, document.title),
             *(json.dumps(outline), document.text, isal_zlib.compress(raw.body, 1)),
-            *(json.dumps(raw.headers), document.directives.canonical),
+            *(json.dumps(raw.headers), document.directives.canonical, _content_digest(document)),
         )
         links = [(page, position, *link[:4]) for position, link in enumerate(document.links)]
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
@@ -113,6 +120,9 @@ class Pages(_PageCopies):
     async def provenance(self) -> dict[str, Provenance]:
         rows = await self._database.rows("SELECT url, source, file, digest FROM pages")
         return {url: Provenance(*rest) for url, *rest in rows}
+
+    async def content_digests(self) -> dict[str, str]:
+        return dict(await self._database.rows("SELECT url, coalesce(content_digest, digest) FROM pages"))
 
     async def folders(self) -> list[str]:
         """Those that pages were indexed from."""

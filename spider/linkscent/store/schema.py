@@ -226,6 +226,13 @@ _FORMAT_4 = (
         url TEXT PRIMARY KEY,
         note TEXT NOT NULL
     )""",
+    "ALTER TABLE pages ADD content_digest TEXT",  # NULL for a page that format 3 stored
+    """CREATE TABLE result_log (
+        number INTEGER PRIMARY KEY,
+        logged_at TEXT NOT NULL,      -- ISO 8601 in UTC; empty in an entry that stands for an unknown past
+        differences TEXT NOT NULL     -- JSON
+    )""",
+    "INSERT INTO result_log SELECT 1, '', '{}' WHERE EXISTS (SELECT 1 FROM pages UNION ALL SELECT 1 FROM requests)",
 )
 
 # The statements that lead to each format. The first makes the oldest that was released.

@@ -13,6 +13,7 @@ from starlette.responses import FileResponse
 from linkscent import api
 from linkscent.core.settings import Validated
 from linkscent.export.exporter import format_for
+from linkscent.export.folder import STATE
 from linkscent.export.formats import FORMATS
 from linkscent.ui.actions import Action, Text
 from linkscent.ui.workspace import Workspace
@@ -46,6 +47,7 @@ async def download(workspace: Workspace, form: DownloadForm) -> object:
         if not count:
             raise api.StoreError("There is nothing to download." + " --all takes every page." * (not form.all_pages))
         if FORMATS[name].output == "folder":
+            shutil.rmtree(out / STATE)  # only an update in place needs it
             out, name = Path(shutil.make_archive(str(out), "zip", out)), "zip"
         words = [*(re.findall(r"\w+", (form.phrase or "")[:60]) or ["pages"]), *["chunks"] * form.chunks]
         headers = {"X-Count": str(count), "X-Name": quote(f"{'-'.join(words)}.{name}")}
