@@ -6,7 +6,9 @@ from them. The database holds a crawl that ran out of budget, indexed pages, fee
 """
 
 import asyncio
+import io
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -71,6 +73,9 @@ def test_its_crawl_goes_on_in_scope_without_asking_for_a_page_twice(old_db, expe
     assert sorted(web.requests) == sorted(everything - set(expected["requested"]))
     assert (status.pages, status.requests) == (len(everything), len(expected["requested"]) + len(web.requests))
     assert "no record of its budget, delay" in " ".join(status.notes)
+    with pytest.raises(api.StoreError, match=r"logs its changes only from \d") as refusal:
+        asyncio.run(api.export(old_db, io.StringIO(), since="2020-01-01"))
+    assert rows("export", "--db", old_db, "--since", re.findall(r"\S+Z", str(refusal.value))[-1]) == []
 
 
 def test_its_scores_outlast_another_phrase(old_db, expected):

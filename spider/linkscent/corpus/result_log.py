@@ -1,5 +1,7 @@
 """Logs what the results are whenever a writer has changed them, so that `export` can compare with an earlier time."""
 
+from functools import lru_cache
+
 from linkscent.corpus.results import Signatures, select
 from linkscent.store import Store
 from linkscent.store.result_log import Lists, LoggedLists
@@ -12,12 +14,18 @@ LATEST = "latest"  # under this name and key, the id of the crawl that ran last
 
 async def log_results(store: Store, signatures: Signatures | None = None) -> None:
     """It parses nothing. If another process logs in the meantime, it looks again."""
-    signatures = signatures or Signatures()
+    signatures = signatures or _signatures(str(store.location))
     while True:
         logged = await store.result_log.at()
         differences = await unlogged(store, logged, signatures)
         if not differences or await store.result_log.add(differences, logged):
             return
+
+
+@lru_cache(1)
+def _signatures(_location: str) -> Signatures:
+    """So that of many marks in one process, only the first reads every result's text."""
+    return Signatures()
 
 
 async def unlogged(store: Store, logged: LoggedLists, signatures: Signatures) -> Lists:
