@@ -93,7 +93,8 @@ def test_output_may_differ_only_in_the_rounding_of_scores(printed, agrees):
 
 def test_the_options_in_the_prose_exist():
     assert options_in(MANUAL)
-    assert options_in(MANUAL) - set().union(*COMMANDS.values()) == set()
+    without_benchmarks = re.sub(r"(?m)^python benchmarks/.*", "", MANUAL)  # which have options of their own
+    assert options_in(without_benchmarks) - set().union(*COMMANDS.values()) == set()
 
 
 def test_the_example_commands_exist_and_take_their_options():
