@@ -32,7 +32,7 @@ MODES = [Mode(True), Mode(False), Mode(True, by_example=True), Mode(False, by_ex
 ROUNDS = dict(zip(MODES, (4, 3, 2, 1), strict=True))  # a crawl by example starts from the weights for a phrase
 MOMENTS = (4, 12, 35)  # the numbers of pages at which a crawl's scores are learned from, besides its end
 THRESHOLDS = np.arange(0.25, 0.51, 0.05).round(2)
-_FIRST_PAGE = {"bias": -3, "page_words": 2, "opening_words": 1, "url_words": 1, "closeness": 2, "meaning": 5}
+_FIRST_PAGE = {"bias": -3, "page_words": 2, "opening_words": 1, "url_words": 1, "closeness": 2, "margin": 5}
 _FIRST_LINKS = {"anchor_coverage": 2, "meaning": 8, "prefix_match": 8, "source_reward": 2, "block_reward": 2}
 # The first round's crawls need only be good enough to meet pages on the topic.
 FIRST_TABLES = {

@@ -49,16 +49,17 @@ class Similarity:
         return self._mean(self._support)
 
     @cached_property
-    def _among_best(self) -> float:
-        return float(self._support @ self.to_best / (self._support.sum() + 0.05) + 0.01)
+    def cohesion(self) -> float:
+        """Of the best pages to each other."""
+        return float(self._support @ self.to_best / (self._support.sum() + 0.05))
 
     def relative(self) -> Floats:
         """To the best pages, as a share of theirs to each other."""
-        return np.asarray(np.minimum(self.to_best / self._among_best, 1.5))
+        return np.asarray(np.minimum(self.to_best / (self.cohesion + 0.01), 1.5))
 
     def contrast(self) -> Floats:
         """How much more each page is like the best pages than like the poor ones, on the same scale."""
-        return np.clip((self.to_best - self._mean(1 - self._probabilities)) / self._among_best, -1.5, 1.5)
+        return np.clip((self.to_best - self._mean(1 - self._probabilities)) / (self.cohesion + 0.01), -1.5, 1.5)
 
     def vote(self) -> Floats:
         """How far the pages like each one are above the mean, in standard deviations."""
@@ -115,11 +116,13 @@ _TEXT, _LINKS, _CRAWL = "its words, beside the other pages'", "links to and from
 JOINT_FEATURES = [
     JointFeature("words_of_good_pages", "words", _TEXT, lambda x: x.terms.vote()),
     JointFeature("rare_words", "words", _TEXT, _rare_words),
-    JointFeature("meaning", "encoder", OWN, lambda x: x.pages["meaning"]),
+    JointFeature("margin", "encoder", OWN, lambda x: x.pages["margin"]),
     JointFeature("meaning_of_good_pages", "encoder", _TEXT, lambda x: x.vectors.vote()),
     JointFeature("harvest", "", _CRAWL, lambda x: x.probabilities.mean()),
     # Where even the best pages match the phrase poorly, it is the phrase that describes them poorly.
     JointFeature("poor_best_pages", "", _CRAWL, lambda x: -x.best_probability),
+    # The best pages of a topic resemble each other, and those that match by chance don't.
+    JointFeature("best_pages_agree", "encoder", _CRAWL, lambda x: x.vectors.cohesion),
     JointFeature("closeness", "pretrained", OWN, lambda x: x.pages["closeness"]),
     JointFeature("factors_of_best_pages", "pretrained", _TEXT, lambda x: x.factors.contrast()),
     JointFeature("outlinks_of_best_pages", "neighbours", _LINKS, lambda x: x.outlinks.relative() * x.best_probability),

@@ -25,7 +25,7 @@ ANCHOR_TERMS, CONTEXT_TERMS = 10, 30
 LINKS_AT_ONCE = 2000  # whose full points are in memory
 MAX_ENCODED_LINKS = 400  # a page; the likeliest by their words are chosen
 NEAREST_TITLES = 3
-UNRELATED_COSINE = 0.1  # of two texts' vectors. It stands in for an anchor that wasn't encoded.
+UNRELATED_COSINE, UNRELATED_MARGIN = 0.1, -0.25  # of two texts' vectors. They stand in for an unencoded anchor's.
 VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them
 _DIGIT = re.compile(r"\d")
 _URL_FILLER = frozenset({"index", "wiki"})
@@ -40,6 +40,7 @@ class SourcePage(NamedTuple):
 class _Encodings(NamedTuple):
     vectors: NDArray[np.int8]
     anchor_cosines: Floats  # with the phrase
+    anchor_margins: Floats  # over the alternatives to it
     heading_cosines: Floats
 
 
@@ -146,18 +147,18 @@ class LinkBatch:
         """Of the likeliest links of each page: the anchor, and the heading above it."""
         count, query = len(self.links), self.query
         vectors = np.zeros((count, query.dimensions), np.int8)
-        anchor_cosines, heading_cosines = np.zeros((2, count), np.float32)
+        anchor_cosines, anchor_margins, heading_cosines = np.zeros((3, count), np.float32)
         if not self._encoder:
-            return _Encodings(vectors, anchor_cosines, heading_cosines)
+            return _Encodings(vectors, anchor_cosines, anchor_margins, heading_cosines)
         order = np.lexsort((-self.word_scores - self["in_content"] / 30, self._owners))
         rows = order[np.arange(count) - np.searchsorted(self._owners, self._owners) < MAX_ENCODED_LINKS]
         headings = [_heading(self.documents[row], self.sections[row]) for row in rows]
         of_anchors, of_headings = np.split(query.encode([_anchor_text(self.links[row]) for row in rows] + headings), 2)
         vectors[rows] = np.clip(np.round(of_anchors * VECTOR_SCALE), -127, 127)
-        anchor_cosines[:] = UNRELATED_COSINE
-        anchor_cosines[rows] = query.cosines(of_anchors)
+        anchor_cosines[:], anchor_margins[:] = UNRELATED_COSINE, UNRELATED_MARGIN
+        anchor_cosines[rows], anchor_margins[rows] = query.cosines(of_anchors), query.margins(of_anchors)
         heading_cosines[rows] = np.where(list(map(bool, headings)), query.cosines(of_headings), 0)
-        return _Encodings(vectors, anchor_cosines, heading_cosines)
+        return _Encodings(vectors, anchor_cosines, anchor_margins, heading_cosines)
 
     @cached_property
     def title_similarity(self) -> NDArray[Any]:

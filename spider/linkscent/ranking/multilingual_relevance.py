@@ -28,7 +28,7 @@ class MultilingualRelevance(PhraseRelevance):
     def log_odds(self, pages: PageFeatures, crawled: PageFeatures) -> Floats:
         """Nearness that all pages share, as when the phrase names the whole site's subject, doesn't count."""
         shared = float(np.quantile(crawled["meaning"], FARTHEST_SHARE)) if len(crawled) else 0
-        [weight] = self._query.weights.of(Mode(with_encoder=True), "page", ["meaning"])
+        [weight] = self._query.weights.of(Mode(with_encoder=True), "page", ["margin"])
         return super().log_odds(pages, crawled) - float(weight) * max(shared - UNRELATED_MULTILINGUAL_COSINE, 0)
 
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:

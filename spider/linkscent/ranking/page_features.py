@@ -26,7 +26,7 @@ from linkscent.text import minhash
 from linkscent.text.tfidf import tfidf
 from linkscent.text.tokens import STOP_WORDS, term_counts, terms, words
 
-OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "meaning")
+OWN_FEATURES = ("page_words", "opening_words", "url_words", "closeness", "margin")
 MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
@@ -42,6 +42,7 @@ def _text_columns(query: Query) -> list[tuple[Any, ...]]:
     """Those that a long page may take from its best chapter."""
     return [
         *((name, "<f4") for name in OWN_FEATURES),
+        ("meaning", "<f4"),  # its cosine with the phrase
         ("excluded", "<f4"),  # how far it is about something that the phrase excludes, from 0 to 1
         ("keywords", "<f2", (len(query.keywords.idfs),)),  # how well it covers each, from 0 to 1
         ("point", "<f4", (query.model.factors,)),
@@ -172,6 +173,7 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
         if query.encoder:
             page["vector"] = unit_length(query.encode(texts, alone=True).sum(axis=0))
             page["meaning"] = query.cosines(page["vector"][None])[0]
+            page["margin"] = query.margins(page["vector"][None])[0]
     return pages
 
 

@@ -14,6 +14,7 @@ from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
 from linkscent.ranking.phrase import read_phrase, without_foreign_stop_words
 from linkscent.ranking.weights import Weights, bundled_weights
+from linkscent.ranking.zero_shot import AlternativeLabels
 from linkscent.text.encoder import Encoder
 from linkscent.text.tfidf import Vocabulary
 from linkscent.text.tokens import any_form_of, matcher, term_of, terms, words
@@ -110,6 +111,15 @@ class Query:
         """Halfway between the cosine with the whole phrase and that with its nearest part."""
         cosines = vectors @ self.vectors.T
         return np.asarray((cosines[:, 0] + cosines.max(axis=1)) / 2, np.float32)
+
+    def margins(self, vectors: Floats) -> Floats:
+        """How much nearer each vector is to the phrase than to what else it might be about."""
+        cosines = self.cosines(vectors)
+        return cosines - self._alternatives.best_cosines(vectors) if self._alternatives else cosines
+
+    @cached_property
+    def _alternatives(self) -> AlternativeLabels | None:
+        return AlternativeLabels(self.encoder, self.vectors) if self.encoder and self.vectors.any() else None
 
     def closeness(self, points: Floats) -> Floats:
         """To the nearest of the target points."""

@@ -1,0 +1,44 @@
+"""Zero-shot classification: whether a text is nearer to the phrase than to any other broad label.
+
+A page on garlic is far from "food", but it is farther from every other subject. Its cosine alone doesn't show that.
+"""
+
+import tomllib
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from linkscent.core.arrays import Floats
+from linkscent.core.data_paths import bundled
+from linkscent.text.encoder import Encoder
+
+SYNONYM_COSINE = 0.52  # a label that is this near to the phrase is no alternative to it
+TEMPERATURE = 0.03  # of the soft maximum over the labels
+KIND_LEAD, KIND_SCALE = 0.1, 0.07  # in cosines. Short subjects are nearer to any phrase than kinds are.
+
+
+@cache
+def bundled_labels() -> tuple[list[str], list[str]]:
+    """Subjects, and kinds of page."""
+    labels = tomllib.loads((bundled("models") / "ranker" / "labels.toml").read_text("utf-8"))
+    return labels["subjects"], labels["kinds"]
+
+
+class AlternativeLabels:
+    """A phrase competes with the subjects as far as it is like one, and otherwise with the kinds of page."""
+
+    def __init__(self, encoder: Encoder, phrase_vectors: Floats) -> None:
+        encoder = encoder.with_empty_cache()  # or the vectors would depend on what else has been encoded
+        labels = [encoder.encode(names) for names in bundled_labels()]
+        subjects, kinds = cosines = [(vectors @ phrase_vectors.T).max(axis=1) for vectors in labels]
+        self._labels = [vectors[near < SYNONYM_COSINE] for vectors, near in zip(labels, cosines, strict=True)]
+        as_kind = float(expit((kinds.max() - subjects.max() + KIND_LEAD) / KIND_SCALE))
+        self._shares = 1 - as_kind, as_kind
+
+    def best_cosines(self, vectors: Floats) -> Floats:
+        """Each vector's cosine with the labels that are nearest to it."""
+        best = np.zeros(len(vectors), np.float32)
+        for share, labels in zip(self._shares, self._labels, strict=True):
+            best += share * TEMPERATURE * np.log1p(np.exp(vectors @ labels.T / TEMPERATURE).sum(axis=1))
+        return best
