@@ -116,4 +116,5 @@ def _choice(web: TrainingWeb, left: np.ndarray, ranker: Ranker, links: np.ndarra
     hub = (1 - np.exp(-good / RICH_HUB)) * np.sqrt(good / np.maximum(np.diff(onward.indptr), 1))
     unseen = 1 - np.exp(-(onward @ (left & (links["pages"] == 0))) / RICH_HUB)
     values = (left[sample] + LIST_VALUE * hub + GATEWAY_VALUE * unseen).astype(np.float32)
-    return Choice(ranker.feature_matrix(links[sample]).copy(), values, stands_for, uniformity(ranker.history))
+    features = ranker.feature_matrix(links[sample]).copy()
+    return Choice(features, values, stands_for, uniformity(ranker.query, ranker.history))

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from linkscent.ranking.joint_features import uniformity
+from linkscent.ranking.joint_features import JOINT_FEATURES, uniformity
 from linkscent.ranking.link_graph import LinkGraph
 from linkscent.ranking.page_shape import is_listing
 from linkscent.ranking.weights import Mode, Weights
@@ -31,13 +31,13 @@ HERE = Path(__file__).parent
 MODES = [Mode(True), Mode(False), Mode(True, by_example=True), Mode(False, by_example=True)]
 ROUNDS = dict(zip(MODES, (4, 3, 2, 1), strict=True))  # a crawl by example starts from the weights for a phrase
 MOMENTS = (4, 12, 35)  # the numbers of pages at which a crawl's scores are learned from, besides its end
-THRESHOLDS = np.arange(0.25, 0.51, 0.05).round(2)
+THRESHOLDS = np.arange(0.2, 0.51, 0.05).round(2)
 _FIRST_PAGE = {"bias": -3, "page_words": 2, "opening_words": 1, "url_words": 1, "closeness": 2, "margin": 5}
 _FIRST_LINKS = {"anchor_coverage": 2, "meaning": 8, "prefix_match": 8, "source_reward": 2, "block_reward": 2}
 # The first round's crawls need only be good enough to meet pages on the topic.
 FIRST_TABLES = {
     "page": {name: [weight] * 2 for name, weight in _FIRST_PAGE.items()},
-    "score": {},
+    "score": {name: [0, 0] for name in ("bias", "own_discount", *(it.name for it in JOINT_FEATURES))},
     "links": {name: [weight, weight, 1] for name, weight in _FIRST_LINKS.items()}
     | {name: [*row, 0] for name, row in RULES.items()},
 }
@@ -69,12 +69,12 @@ class Webs:
     def scored_sets(self, records: Sequence[Record], mode: Mode, weights: Weights) -> list[ScoredSet]:
         sets, opened = [], cache(self.open)
         for it in records:
-            relevance = make_ranker(opened(it.web), it.task, mode, weights, it.examples).relevance
+            ranker = make_ranker(opened(it.web), it.task, mode, weights, it.examples)
             for size in [*(size for size in MOMENTS if size < 0.7 * len(it.pages)), len(it.pages)]:
                 pages, is_last = it.pages[:size], size == len(it.pages)
                 counts = ~is_listing(pages["link_share"]) * (1 if is_last else 0.5)
-                own, features = relevance.features(pages, LinkGraph(pages))
-                sets.append(ScoredSet(it.web, own, features, uniformity(pages), it.hits[:size], counts))
+                own, features = ranker.relevance.features(pages, LinkGraph(pages))
+                sets.append(ScoredSet(it.web, own, features, uniformity(ranker.query, pages), it.hits[:size], counts))
         return sets
 
     def fit(self, records: Sequence[Record], mode: Mode, weights: Weights, without: Collection[str] = ()) -> Weights:

@@ -22,13 +22,16 @@ VARIED, ALIKE = 0.4, 0.7  # the mean closeness of two pages' points
 FEW_PAGES = 6  # with so many others, they count half
 
 
-def uniformity(pages: PageFeatures) -> float:
-    """From 0 if the topic model tells the pages well apart, as in an encyclopedia, to 1, as in one program's manual."""
+def uniformity(query: Query, pages: PageFeatures) -> float:
+    """From 0 if their subjects tell the wanted pages from the others, as in an encyclopedia, to 1 if they don't.
+
+    They don't where all pages are alike, as in one program's manual, or where the phrase names a kind of page.
+    """
     roots = np.sqrt(pages["point"])
     placed = np.count_nonzero(roots.any(axis=1))
     pairs = np.square(roots.sum(axis=0)).sum() - np.square(roots).sum()
     usual = (pairs + 2 * ALIKE) / (placed * (placed - 1) + 2)
-    return float(np.clip((usual - VARIED) / (ALIKE - VARIED), 0, 1))
+    return float(np.clip((usual - VARIED) / (ALIKE - VARIED), query.kind_share, 1))
 
 
 class Similarity:
@@ -126,8 +129,6 @@ JOINT_FEATURES = [
     JointFeature("closeness", "pretrained", OWN, lambda x: x.pages["closeness"]),
     JointFeature("factors_of_best_pages", "pretrained", _TEXT, lambda x: x.factors.contrast()),
     JointFeature("outlinks_of_best_pages", "neighbours", _LINKS, lambda x: x.outlinks.relative() * x.best_probability),
-    # Where nearly all pages link as the best ones do, the crawl is inside a section on the topic.
-    JointFeature("one_section", "neighbours", _CRAWL, lambda x: x.outlinks.relative().mean()),
     JointFeature("linked_with_best_pages", "neighbours", _LINKS, lambda x: x.inlinks.to_best),
     JointFeature("listed_with_best_pages", "neighbours", _LINKS, lambda x: x.lists.relative()),
     JointFeature("linked_from_good_pages", "neighbours", _LINKS, _listed),

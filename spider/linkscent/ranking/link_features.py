@@ -42,7 +42,7 @@ SOURCES = {
 HEAD = np.dtype([("pages", "<f4"), ("point", PACKED, KEPT_FACTORS)])
 MAX_REPEATS = 8
 CHANCE_COSINE = 0.25  # unrelated texts reach cosines up to this
-MARGIN_SCALE = 0.12
+TELLING_MARGIN, MARGIN_SCALE = 0.13, 0.12
 _TERMS = ANCHOR_TERMS + CONTEXT_TERMS
 
 
@@ -194,7 +194,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("vector", None, Pool.BEST_LINK, lambda x: x.encodings.vectors, lambda query: ("i1", (query.dimensions,))),
     Stored("meaning", "encoder", Pool.MEAN, lambda x: x.encodings.anchor_cosines),
     Stored("margin", "encoder", Pool.MEAN, lambda x: x.encodings.anchor_margins),
-    Derived("wins_margin", "encoder", lambda x: np.tanh(x["margin"] / MARGIN_SCALE)),
+    Derived("clear_margin", "encoder", lambda x: np.tanh((x["margin"] - TELLING_MARGIN) / MARGIN_SCALE)),
     Stored("heading_meaning", "encoder", Pool.MAX, lambda x: x.encodings.heading_cosines),
     Stored("match", None, Pool.FIRST, lambda x: x["meaning"] if x.is_encoded else x.word_scores),
     Derived("clear_meaning", "encoder", lambda x: x.clear_meaning),

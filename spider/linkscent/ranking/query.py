@@ -115,7 +115,12 @@ class Query:
     def margins(self, vectors: Floats) -> Floats:
         """How much nearer each vector is to the phrase than to what else it might be about."""
         cosines = self.cosines(vectors)
-        return cosines - self._alternatives.best_cosines(vectors) if self._alternatives else cosines
+        return cosines - self._alternatives.competition(vectors) if self._alternatives else cosines
+
+    @property
+    def kind_share(self) -> float:
+        """From 0 if the phrase names a subject, to 1 if it names a kind of page."""
+        return self._alternatives.kind_share if self._alternatives else 0
 
     @cached_property
     def _alternatives(self) -> AlternativeLabels | None:

@@ -143,7 +143,7 @@ class Ranker:
         self._fold_in()
         self._values.fit(history, self._local_points, graph)
         self._values.measure_harvest(history, self.groups, self.page_count)
-        self.prior = self._used * weights.of(self.mode, "links", self._names, uniformity(history))
+        self.prior = self._used * weights.of(self.mode, "links", self._names, uniformity(self.query, history))
         spreads = self._used * weights.spreads(self.mode, self._names) * ("trust" not in self._without)
         self.weights = online_weights(self.prior, spreads, history, self.groups)
         self._updated_at = self.page_count

@@ -99,7 +99,7 @@ class JointRelevance(RelevanceModel):
     def score(self, pages: PageFeatures, graph: LinkGraph) -> Scores:
         query, (own, features) = self._query, self.features(pages, graph)
         mode = Mode(encoder_applies(query, pages), bool(query.titles))
-        weights = query.weights.of(mode, "score", list(features), uniformity(pages))
+        weights = query.weights.of(mode, "score", list(features), uniformity(query, pages))
         parts = {name: own * (name == OWN) for name in (OWN, *PART_OF.values())}
         for (name, values), weight in zip(features.items(), weights, strict=True):
             parts[PART_OF.get(name, OWN)] += weight * values

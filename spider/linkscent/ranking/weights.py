@@ -38,9 +38,9 @@ class Weights:
     tables: Mapping[str, Mapping[Stage, Mapping[str, Sequence[float]]]]
 
     def of(self, mode: Mode, stage: Stage, names: Sequence[str], uniformity: float = 0) -> Floats:
-        """`uniformity` is from 0, where pages vary, to 1. Training starts from an empty table, which gives all 0."""
+        """`uniformity` is from 0, where pages vary, to 1."""
         table = self.tables[str(mode)][stage]
-        if table and stage != "links" and (missing := [name for name in names if name not in table]):
+        if stage != "links" and (missing := [name for name in names if name not in table]):
             raise ModelError(f"The ranker's weights lack {', '.join(missing)} in [{mode}.{stage}]. Train them again.")
         rows = np.array([table.get(name, UNLISTED)[:2] for name in names])
         return np.asarray(rows @ [1 - uniformity, uniformity], np.float32)

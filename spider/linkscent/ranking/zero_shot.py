@@ -14,6 +14,7 @@ from linkscent.core.data_paths import bundled
 from linkscent.text.encoder import Encoder
 
 SYNONYM_COSINE = 0.52  # a label that is this near to the phrase is no alternative to it
+WEIGHT = 0.6  # below 1, or a page that is far from everything would do well
 TEMPERATURE = 0.03  # of the soft maximum over the labels
 KIND_LEAD, KIND_SCALE = 0.1, 0.07  # in cosines. Short subjects are nearer to any phrase than kinds are.
 
@@ -33,12 +34,11 @@ class AlternativeLabels:
         labels = [encoder.encode(names) for names in bundled_labels()]
         subjects, kinds = cosines = [(vectors @ phrase_vectors.T).max(axis=1) for vectors in labels]
         self._labels = [vectors[near < SYNONYM_COSINE] for vectors, near in zip(labels, cosines, strict=True)]
-        as_kind = float(expit((kinds.max() - subjects.max() + KIND_LEAD) / KIND_SCALE))
-        self._shares = 1 - as_kind, as_kind
+        self.kind_share = float(expit((kinds.max() - subjects.max() + KIND_LEAD) / KIND_SCALE))
 
-    def best_cosines(self, vectors: Floats) -> Floats:
-        """Each vector's cosine with the labels that are nearest to it."""
+    def competition(self, vectors: Floats) -> Floats:
+        """What to take off each vector's cosine with the phrase, for the labels that are nearest to it."""
         best = np.zeros(len(vectors), np.float32)
-        for share, labels in zip(self._shares, self._labels, strict=True):
+        for share, labels in zip((1 - self.kind_share, self.kind_share), self._labels, strict=True):
             best += share * TEMPERATURE * np.log1p(np.exp(vectors @ labels.T / TEMPERATURE).sum(axis=1))
-        return best
+        return WEIGHT * best
