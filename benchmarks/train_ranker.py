@@ -131,7 +131,8 @@ def by_web(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 def train(webs: Webs) -> tuple[Weights, dict[Mode, list[list[Record]]]]:
     """Also returns each mode's records, round by round."""
-    weights, rounds = Weights(0.5, {str(Mode(False)): FIRST_TABLES}), {}  # which judge any page that isn't in English
+    # Every mode needs tables from the start, since pages that aren't in English are judged without the encoder.
+    weights, rounds = Weights(0.5, dict.fromkeys(map(str, MODES), FIRST_TABLES)), {}
     for mode in MODES:
         first = (
             {**weights.tables[str(Mode(mode.with_encoder))], "score": FIRST_TABLES["score"]}
