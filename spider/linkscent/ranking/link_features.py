@@ -196,7 +196,7 @@ LINK_FEATURES: list[Stored | Derived] = [
     Stored("margin", "encoder", Pool.MEAN, lambda x: x.encodings.anchor_margins),
     Derived("clear_margin", "encoder", lambda x: np.tanh((x["margin"] - TELLING_MARGIN) / MARGIN_SCALE)),
     Stored("heading_meaning", "encoder", Pool.MAX, lambda x: x.encodings.heading_cosines),
-    Stored("match", None, Pool.FIRST, lambda x: x["meaning"] if x.is_encoded else x.word_scores),
+    Stored("match", None, Pool.FIRST, lambda x: x["meaning"] if x.matches_by_meaning else x.word_scores),
     Derived("clear_meaning", "encoder", lambda x: x.clear_meaning),
     Derived("meaning_without_a_list", "encoder", lambda x: x.values.low_list_harvest * x.clear_meaning),
     Derived("like_good_pages", "encoder", lambda x: x.vectors @ x.values.page_direction),

@@ -72,7 +72,7 @@ class LinkBatch:
         self.query, self._sources, self._pages = query, sources, pages
         self._encoder = query.encoder if encode else None
         # Whether "match" is by meaning. It is stored, so it would outlast the multilingual encoder's use.
-        self.is_encoded = self._encoder is not None and not self._encoder.is_multilingual
+        self.matches_by_meaning = self._encoder is not None and not self._encoder.is_multilingual
         self._owners = np.repeat(np.arange(len(sources)), [len(source.links) for source in sources])
         self.links = [link for source in sources for link in source.links]
         self.urls = [link.url for link in self.links]
