@@ -15,7 +15,7 @@ from linkscent.core.urls import url_words, without_trackers
 from linkscent.model.factor_model import LinkTerms, fold_in_links, link_terms
 from linkscent.model.factor_space import pack
 from linkscent.ranking.query import Query
-from linkscent.text.tokens import terms, words
+from linkscent.text.tokens import STOP_WORDS, terms, words
 
 # Structured arrays with a row for each link or page. `link_dtype` and `page_dtype` list their columns.
 LinkFeatures: TypeAlias = NDArray[Any]
@@ -28,6 +28,8 @@ NEAREST_TITLES = 3
 UNRELATED_COSINE, UNRELATED_MARGIN = 0.1, -0.1  # of two texts' vectors. They stand in for an unencoded anchor's.
 VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them
 _DIGIT = re.compile(r"\d")
+LEAD_CHARACTERS = 120
+_VAGUE = STOP_WORDS | {"click", "continue", "link", "read", "reading"}
 _URL_FILLER = frozenset({"index", "wiki"})
 
 
@@ -153,7 +155,8 @@ class LinkBatch:
         order = np.lexsort((-self.word_scores - self["in_content"] / 30, self._owners))
         rows = order[np.arange(count) - np.searchsorted(self._owners, self._owners) < MAX_ENCODED_LINKS]
         headings = [_heading(self.documents[row], self.sections[row]) for row in rows]
-        of_anchors, of_headings = np.split(query.encode([_anchor_text(self.links[row]) for row in rows] + headings), 2)
+        anchors = [_anchor_text(self.documents[row], self.links[row]) for row in rows]
+        of_anchors, of_headings = np.split(query.encode(anchors + headings), 2)
         vectors[rows] = np.clip(np.round(of_anchors * VECTOR_SCALE), -127, 127)
         anchor_cosines[:], anchor_margins[:] = UNRELATED_COSINE, UNRELATED_MARGIN
         anchor_cosines[rows], anchor_margins[rows] = query.cosines(of_anchors), query.margins(of_anchors)
@@ -185,9 +188,12 @@ def _heading(document: Document, section: int) -> str:
     return "" if section < 0 else (document.headings[section - 1].text if section else document.title)[:80]
 
 
-def _anchor_text(link: Link) -> str:
-    """The anchor and the end of the URL. It doesn't depend on the page, so that its vector can be cached."""
+def _anchor_text(document: Document, link: Link) -> str:
+    """The anchor and the end of the URL, whose vector can be cached. If they say nothing, the text before the link."""
     anchor, parts = link.anchor[:100].lower(), link.url.split("/")
     ending = url_words(link.url, "/".join([*parts[: max(3, len(parts) - 3)], ""]))
     extra = [word for word in words(ending) if word not in anchor and word not in _URL_FILLER]
-    return " ".join([anchor, *extra]).strip()
+    text = " ".join([anchor, *extra]).strip()
+    if link.start and all(word in _VAGUE or word.isdigit() for word in words(text)):
+        return " ".join(words(document.text[max(link.start - LEAD_CHARACTERS, 0) : link.start])[1:]) or text
+    return text
