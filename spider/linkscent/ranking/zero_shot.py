@@ -4,7 +4,6 @@ A page on garlic is far from "food", but it is farther from every other subject.
 """
 
 import tomllib
-from functools import cache
 
 import numpy as np
 from scipy.special import expit
@@ -18,20 +17,23 @@ WEIGHT = 0.6  # below 1, or a page that is far from everything would do well
 TEMPERATURE = 0.03  # of the soft maximum over the labels
 KIND_LEAD, KIND_SCALE = 0.1, 0.07  # in cosines. Short subjects are nearer to any phrase than kinds are.
 
+_vectors_by_encoder: dict[int, list[Floats]] = {}
 
-@cache
-def bundled_labels() -> tuple[list[str], list[str]]:
-    """Subjects, and kinds of page."""
-    labels = tomllib.loads((bundled("models") / "ranker" / "labels.toml").read_text("utf-8"))
-    return labels["subjects"], labels["kinds"]
+
+def _label_vectors(encoder: Encoder) -> list[Floats]:
+    """Of the subjects, and of the kinds of page."""
+    if encoder.fingerprint not in _vectors_by_encoder:
+        labels = tomllib.loads((bundled("models") / "ranker" / "labels.toml").read_text("utf-8"))
+        fresh = encoder.with_empty_cache()  # or the vectors would depend on what else has been encoded
+        _vectors_by_encoder[encoder.fingerprint] = [fresh.encode(labels[name]) for name in ("subjects", "kinds")]
+    return _vectors_by_encoder[encoder.fingerprint]
 
 
 class AlternativeLabels:
     """A phrase competes with the subjects as far as it is like one, and otherwise with the kinds of page."""
 
     def __init__(self, encoder: Encoder, phrase_vectors: Floats) -> None:
-        encoder = encoder.with_empty_cache()  # or the vectors would depend on what else has been encoded
-        labels = [encoder.encode(names) for names in bundled_labels()]
+        labels = _label_vectors(encoder)
         subjects, kinds = cosines = [(vectors @ phrase_vectors.T).max(axis=1) for vectors in labels]
         self._labels = [vectors[near < SYNONYM_COSINE] for vectors, near in zip(labels, cosines, strict=True)]
         self.kind_share = float(expit((kinds.max() - subjects.max() + KIND_LEAD) / KIND_SCALE))
