@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
-from linkscent.model.em import Factors, JointEM, fold_in, starting_factors
+from linkscent.model.em import Factors, JointEM, fold_in, fold_in_with_numpy, starting_factors
 
 
 def unit(matrix, axis):
@@ -113,12 +113,15 @@ def test_stops_once_the_objective_settles():
     assert 15 < len(list(em.steps(5000, tolerance=1e-4))) < 500
 
 
-def test_fold_in_is_em_with_the_terms_fixed_and_empty_text_has_no_point():
+@pytest.mark.parametrize("fold", [fold_in, fold_in_with_numpy])
+def test_fold_in_is_em_with_the_terms_fixed_and_empty_text_has_no_point(fold, monkeypatch):
+    monkeypatch.setattr("linkscent.model.em.BATCH_TERMS", 40)
     content, _, start = problem(5)
     content[0] = 0
     points = np.ones((len(content), 5))
     for _ in range(7):
         points = unit(expected(content, start.terms, points).sum(axis=1), 1)
-    found = fold_in(csr_array(content), start.terms, 7)
+    found = fold(csr_array(content), start.terms, 7)
     assert_close([found], [points])
     assert not found[0].any()
+    assert not fold(csr_array(content) * 0, start.terms, 7).any()

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse, scaled_rows, unit_rows
 from linkscent.linker.mentions import PhraseFinder
-from linkscent.model.em import fold_in
+from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
 from linkscent.text.passages import sentence_starts
 from linkscent.text.tfidf import tfidf
@@ -70,7 +70,7 @@ class AnalysedText:
         self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts).toarray()[0]
 
         content = grouping @ model.vocabulary.matrix(by_sentence)
-        self.points = fold_in(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
+        self.points = fold_in_with_numpy(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
         self.point = unit_rows(content.sum(axis=1) @ self.points)
 
     def paragraph_at(self, offsets: Ints) -> Ints:

@@ -22,6 +22,7 @@ BACKGROUND = 0.3  # the share of each factor that starts as the whole corpus
 MAX_THREADS = 8  # each one holds its own (pages, factors) sums
 NON_ZEROS_PER_THREAD = 20_000
 CHECK_EVERY = 5  # the objective costs a logarithm a non-zero, so it isn't measured every time
+BATCH_TERMS = 1024  # their rows of P(t|z) stay in the processor's cache
 
 Mapper = Callable[..., Iterator[Any]]
 
@@ -202,3 +203,31 @@ def fold_in(content: Sparse, terms: Floats, iterations: int) -> Floats:
     starts, columns = content.indptr.astype(np.int32), content.indices.astype(np.int32)
     fold_rows(starts, columns, content.data.astype(np.float32), terms, points, iterations)
     return points
+
+
+def fold_in_with_numpy(content: Sparse, terms: Floats, iterations: int) -> Floats:
+    """As `fold_in`, and a few times as slow, but it spares a short command the half second of loading numba."""
+    points = np.zeros((content.shape[0], terms.shape[1]), np.float32)
+    lengths = np.diff(content.indptr)
+    for texts in _batches_by_length(lengths):
+        # Each text is padded to the longest, with its own last term and no weight.
+        places, last = np.arange(lengths[texts[0]]), lengths[texts, None] - 1
+        cells = content.indptr[texts, None] + np.minimum(places, last)
+        rows = terms[content.indices[cells]]  # (texts, places, factors)
+        weights = (content.data[cells] * (places <= last)).astype(np.float32)[:, None]
+        point = np.ones((len(texts), 1, terms.shape[1]), np.float32)
+        for _ in range(iterations):
+            point *= (weights / (point @ rows.mT)) @ rows
+            point /= point.sum(axis=2, keepdims=True) + FLOOR
+            np.maximum(point, FLOOR, out=point)
+        points[texts] = point[:, 0] * weights.any(axis=2)
+    return points
+
+
+def _batches_by_length(lengths: Ints) -> Iterator[Indices]:
+    """The texts that have terms, the longest first."""
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    while len(order):
+        size = max(BATCH_TERMS // lengths[order[0]], 1)
+        yield order[:size]
+        order = order[size:]

@@ -11,7 +11,7 @@ import numpy as np
 from linkscent.core.arrays import Floats, largest, unit_rows
 from linkscent.core.records import Document, Link
 from linkscent.core.urls import url_words
-from linkscent.model.em import fold_in
+from linkscent.model.em import fold_in, fold_in_with_numpy
 from linkscent.model.factor_space import Sample
 from linkscent.model.kernels import FLOOR
 from linkscent.text.tfidf import Vocabulary
@@ -111,7 +111,7 @@ def link_terms(document: Document, link: Link) -> LinkTerms:
 
 
 def fold_in_page(model: Model, page_terms: list[str]) -> Floats:
-    point: Floats = model.fold_in([page_terms], PAGE_ITERATIONS)[0]
+    point: Floats = fold_in_with_numpy(model.vocabulary.matrix([page_terms]), model.terms, PAGE_ITERATIONS)[0]
     return point
 
 
