@@ -1,19 +1,25 @@
 """`index`: loads pages, fits their model and learns their links, all in one transaction."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from linkscent.core.database_url import Db
+from linkscent.core.errors import ModelError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import FitSettings, fit_settings
 from linkscent.corpus.checkouts import files_by_source, moved_with_database, save_location
 from linkscent.corpus.importer import IndexReport, load_sources
+from linkscent.corpus.models import PAGES_FILE, few_changes, list_pages
 from linkscent.corpus.page_names import check_has_pages
 from linkscent.corpus.trainer import fit_model
 from linkscent.linker.linker import current_linker
 from linkscent.linker.model import MIN_LINKS
 from linkscent.model import storage
+from linkscent.model.factor_model import Model
 from linkscent.parse.sources import Sources, as_paths, source_paths
 from linkscent.store import Store
+
+_SETTINGS_FILE = "settings.json"
 
 
 async def index(
@@ -22,6 +28,7 @@ async def index(
     *,
     base_url: str | None = None,
     forget: Sources = (),
+    fresh: bool = False,
     config: str | Path | None = None,
     progress: OnProgress = silent,
     factors: int | None = None,
@@ -38,6 +45,9 @@ async def index(
     `base_url` is where a folder is published. The pages that came from the sources in `forget` are removed.
     `progress` is called with a stage's name, its steps done, and their total or None. On any error the database
     stays as it was.
+
+    The model and the linker's weights are kept until a tenth of the pages have changed since they were fitted.
+    With `fresh` or `forget` they are fitted again at once, and so is the model if its settings differ.
 
     The other keywords set the fit, and override the `[fit]` table of `config`, a TOML file or a preset's name:
     `factors` is the number of topics, `alpha` the weight of content against links, `temper` the tempering of EM,
@@ -60,10 +70,24 @@ async def index(
         if dropped and not await store.pages.urls():
             return report
         await save_location(store)
-        model = await fit_model(store, settings, progress)
-        await store.models.save("factors", storage.to_files(model))
+        if fresh or dropped:  # nothing that was learned from forgotten pages may stay
+            await store.models.save("factors", {})
+            await store.models.save("linker", {})
+        model, report.kept_model = await _current_model(store, settings, progress)
         linker, learned = await current_linker(store, progress)
         if learned:
             await store.models.save("linker", learned)
     report.model, report.learned_links = model.facts, bool(linker.link_model.links >= MIN_LINKS)
     return report
+
+
+async def _current_model(store: Store, settings: FitSettings, progress: OnProgress) -> tuple[Model, bool]:
+    """Fit and save the model, unless the saved one has these settings and nearly these pages. Says if it was kept."""
+    saved, pages = await store.models.load("factors"), list_pages(await store.pages.content_digests())
+    options = settings.model_dump_json(exclude={"threads"}).encode()
+    if saved.get(_SETTINGS_FILE) == options and few_changes(saved.get(PAGES_FILE, b""), pages):
+        with suppress(ModelError):  # a damaged one is replaced
+            return storage.from_files(saved, str(store.location)), True
+    model = await fit_model(store, settings, progress)
+    await store.models.save("factors", storage.to_files(model) | {PAGES_FILE: pages, _SETTINGS_FILE: options})
+    return model, False

@@ -30,6 +30,7 @@ def index(
     forget: Annotated[
         list[Path] | None, Option(metavar="SOURCE", help="Remove the pages that came from it. Repeat for more.")
     ] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Learn everything again, however little has changed.")] = False,
     config: Config = None,
     factors: Factors = None,
     alpha: Alpha = None,
@@ -56,11 +57,14 @@ def index(
     _echo_counts(report)
     if not report.model:
         return
-    _echo_model(report)
-    if report.learned_links:
-        echo("Learned from these links which words carry one.")
+    if report.kept_model:
+        echo("Kept the model, since under a tenth of the pages have changed since its fit. --fresh fits it again.")
     else:
+        _echo_model(report)
+    if not report.learned_links:
         echo("Too few links to learn from, so `link` will go by names and meaning, with its bundled weights.")
+    elif not report.kept_model:
+        echo("Learned from these links which words carry one.")
     _echo_omissions(report)
     echo(f"Link a document: {command('link', 'FILE', '--db', db)}")
 

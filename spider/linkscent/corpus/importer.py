@@ -30,6 +30,7 @@ class IndexReport:
     passed_over: dict[str, int] = field(default_factory=dict)  # files and records that are no pages, by kind
     renamed: dict[Path, Path] = field(default_factory=dict)  # the new name of each folder that was taken for renamed
     model: Mapping[str, object] = field(default_factory=dict)  # the facts on its card
+    kept_model: bool = False  # whether so little had changed that it wasn't fitted again
     learned_links: bool = False  # whether there were enough links to learn from; otherwise a prior stands in
 
 

@@ -1,6 +1,8 @@
 """Loads a model, and caches those derived from a database's pages under a key that shows when they are stale."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,8 @@ from linkscent.store import Store
 from linkscent.store.models import ModelName
 
 KEY_FILE = "basis.json"
+PAGES_FILE = "pages.txt"  # the pages that a model was fitted to, as from `list_pages`
+REFIT_SHARE = 0.1  # a fit is kept until this share of those pages has been added, changed or removed
 
 
 async def load_model(path: Db | None = None) -> Model:
@@ -75,6 +79,18 @@ async def load_if_fresh(store: Store, name: ModelName, key: CacheKey) -> storage
 def with_key(files: storage.Files, key: CacheKey) -> dict[str, bytes]:
     """Return the files to save, with their key among them."""
     return {**files, KEY_FILE: json.dumps(key).encode()}
+
+
+def list_pages(digests: Mapping[str, str]) -> bytes:
+    """Return a line for each page, which changes with its URL and with its digest."""
+    lines = (hashlib.sha256(ascii(page).encode()).hexdigest()[:16] for page in digests.items())
+    return "\n".join(sorted(lines)).encode()
+
+
+def few_changes(fitted: bytes, current: bytes) -> bool:
+    """Whether a fit to one list of pages will do for another. It always counts from the fit, so changes add up."""
+    old, new = set(fitted.split()), set(current.split())
+    return max(len(old - new), len(new - old)) < REFIT_SHARE * len(old)
 
 
 async def save_if_free(db: Db, name: ModelName, files: storage.Files) -> None:

@@ -5,7 +5,7 @@ nothing. A link is known by its words and by the names of its two files, which s
 """
 
 import hashlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -46,16 +46,27 @@ async def save_links(db: Db, draft: Draft, links: Iterable[Suggestion], *, wiki_
         await remember_added(db, added_keys(draft, links))
 
 
-async def authored_documents(store: Store, lookup: PageLookup) -> AsyncIterator[Document]:
-    """The pages with only the links that their authors made."""
+async def authored_documents(
+    store: Store, lookup: PageLookup, urls: Sequence[str] | None = None
+) -> AsyncIterator[Document]:
+    """The pages, or those at these URLs, with only the links that their authors made."""
     added = await _stored_keys(store)
-    async for document in lookup.documents(store):
+    async for document in lookup.documents(store, urls):
         if added and (file := lookup.files[lookup.pages[document.url]]):
             found = ((link, lookup.page_at(link.url)) for link in document.links)
             own = (it for it, page in found if page is None or _key(file, it.anchor, lookup.urls[page]) not in added)
             yield replace(document, links=tuple(own))
         else:
             yield document
+
+
+async def authored_digests(store: Store, lookup: PageLookup) -> dict[str, str]:
+    """A digest of each page, by its URL, that stays the same when the linker adds links to the page."""
+    digests = await store.pages.content_digests()
+    async for document in authored_documents(store, lookup, [lookup.urls[page] for page in lookup.paths]):
+        content = document.title, document.text, [(link.anchor, link.href or link.url) for link in document.links]
+        digests[document.url] = hashlib.sha256(ascii(content).encode()).hexdigest()
+    return digests
 
 
 async def _stored_keys(store: Store) -> set[str]:

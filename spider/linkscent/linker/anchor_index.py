@@ -160,16 +160,21 @@ class _Cells:
 
 
 async def build_index(
-    documents: Callable[[], AsyncIterator[Document]], lookup: PageLookup, model: Model, progress: OnProgress
+    documents: Callable[[], AsyncIterator[Document]],
+    lookup: PageLookup,
+    model: Model,
+    progress: OnProgress,
+    *,
+    with_sample: bool = True,
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
-    """Reads the documents of `lookup.urls` twice. Also returns a sample of those that have links."""
+    """Reads the documents of `lookup.urls` twice. Can also return a sample of those that have links."""
     builder, count = _IndexBuilder(model, lookup), len(lookup.urls)
     async for document in documents():
         builder.add(page := lookup.pages[document.url], document)
         progress("Collecting anchors", page + 1, count)
     (phrases, senses, sense_links), (pages, citations) = builder.phrase_tables(), builder.page_tables()
     finder, space = PhraseFinder(phrases.keys), WordSpace(pages.terms, pages.idf)
-    sample, training, mentioned, linked = builder.sample(), [], _Cells(), _Cells()
+    sample, training, mentioned, linked = builder.sample() if with_sample else set(), [], _Cells(), _Cells()
     async for document in documents():
         page, text, prose = lookup.pages[document.url], _without_code(document), prose_mask(document)
         anchors = list(_anchors_of(document, prose, lookup))

@@ -20,8 +20,19 @@ from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
-from linkscent.corpus.models import current_key, load_if_fresh, load_model, save_if_free, with_key
-from linkscent.linker.added_links import authored_documents
+from linkscent.corpus.models import (
+    PAGES_FILE,
+    CacheKey,
+    current_key,
+    few_changes,
+    list_pages,
+    load_if_fresh,
+    load_model,
+    save_if_free,
+    saved_key,
+    with_key,
+)
+from linkscent.linker.added_links import authored_digests, authored_documents
 from linkscent.linker.anchor_index import ANY_FORM, build_index, usage_column
 from linkscent.linker.anchors import edge_odds, find_spans
 from linkscent.linker.candidates import argmax_by_group
@@ -29,6 +40,7 @@ from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.model import (
     CACHE_VERSION,
+    MANY_LINKS,
     Candidates,
     LinkModel,
     as_matrix,
@@ -293,7 +305,7 @@ def _rejection(draft: Draft, link: Suggestion, everywhere: bool) -> Rejection:
 async def load_linker(db: Db, progress: OnProgress = silent, *, site: str | None = None) -> Linker:
     """Return the linker for a database that `index` or `crawl` filled.
 
-    If the pages have changed, it is first trained on them again, which is reported to `progress`.
+    If the pages have changed, it is first brought up to date, as by `index`, which is reported to `progress`.
     `site` is the kind of site that the pages belong to, such as "hugo". By default it is recognised.
     """
     async with Store(db) as store, store.transaction():
@@ -306,7 +318,7 @@ async def load_linker(db: Db, progress: OnProgress = silent, *, site: str | None
 async def current_linker(
     store: Store, progress: OnProgress, site: str | None = None
 ) -> tuple[Linker, dict[str, bytes]]:
-    """The linker, and if it had to be trained, the files to save."""
+    """The linker, and if it had to be brought up to date, the files to save."""
     urls = await store.pages.urls()
     if not urls:
         raise EmptyStoreError(store.location)
@@ -319,11 +331,25 @@ async def current_linker(
     if trained := from_files(await load_if_fresh(store, "linker", key)):
         corpus, link_model = Corpus(trained[0], locations), trained[1]
     else:
-        index, training = await build_index(lambda: authored_documents(store, lookup), lookup, model, progress)
+        # Names and counts always follow the pages. Only the weights, which take the longest, may be kept.
+        pages = list_pages(await authored_digests(store, lookup))
+        kept = await _reusable_weights(store, key, pages)
+        documents = partial(authored_documents, store, lookup)
+        index, training = await build_index(documents, lookup, model, progress, with_sample=not kept)
         corpus = Corpus(index, locations)
-        link_model = train(corpus, training, progress)
-        files = with_key(to_files(index, link_model), key)
+        link_model, pages = kept or (train(corpus, training, progress), pages)
+        files = with_key({**to_files(index, link_model), PAGES_FILE: pages}, key)
     return Linker(model, corpus, link_model, lookup, await store.rejections.all()), files
+
+
+async def _reusable_weights(store: Store, key: CacheKey, pages: bytes) -> tuple[LinkModel, bytes] | None:
+    """The saved weights and the pages that they were learned from, if few of those have changed."""
+    saved, fitted = await saved_key(store, "linker", key.version), await store.models.file("linker", PAGES_FILE)
+    if not saved or saved.inputs != key.inputs or not few_changes(fitted, pages):
+        return None
+    trained = from_files(await store.models.load("linker"))
+    # With few links, each one counts, and learning is quick.
+    return (trained[1], fitted) if trained and trained[1].links >= MANY_LINKS else None
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:

@@ -46,6 +46,7 @@ class PageLookup:
         uses = Counter(map(_note_name, urls))
         self._by_name = {_note_name(url): page for page, url in enumerate(urls) if uses[_note_name(url)] == 1}
         self.page_at = lru_cache(maxsize=2**18)(self._page_at)
+        self.page_named = lru_cache(maxsize=2**16)(self._page_named)
         self.site_of = cache(SiteFinder(list(self.paths.values()), list(map(path_of, folders)), site).site_of)
         self._pages_of = cache(lambda site: _SitePages(site, self.members.get(site, {})))
 
@@ -113,7 +114,7 @@ class PageLookup:
         """Whether a tool makes a page of this file, and so decides where its links lead and what its ids are."""
         return path.suffix.lower() in MARKDOWN_SUFFIXES or self.site_of(path).is_generated
 
-    def page_named(self, href: str, source: Path) -> int | None:
+    def _page_named(self, href: str, source: Path) -> int | None:
         """The page that a file means by this address, where only its site can tell. Else ask `page_at`."""
         path = unquote(re.split("[#?]", href, maxsplit=1)[0])
         if not path or re.match(r"[a-zA-Z][\w+.-]*:|//", href):
