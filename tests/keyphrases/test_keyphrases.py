@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from helpers import html, invoke, store_pages
 from linkscent.api import Draft, Keyphrases, load_keyphrases, segment
-from linkscent.keyphrases.miner import mine
+from linkscent.keyphrases.miner import TokenizedCorpus, mine
 from linkscent.model import noisy_or
 from linkscent.model.noisy_or import NoisyOr
 
@@ -31,7 +31,7 @@ def texts(each=10):
 
 
 def test_whole_phrases_are_mined_first_and_their_parts_not_at_all():
-    spellings = [phrase.spelling for phrase in mine(texts(), ())[0]]
+    spellings = [phrase.spelling for phrase in mine(TokenizedCorpus(texts()), ())[0]]
     assert set(spellings[:4]) == set(SUBJECTS)
     assert not {"Grand", "Canyon", "support vector", "vector machine", "Lords"} & set(spellings)
 

@@ -37,6 +37,7 @@ EMPTY_TERMS = frozenset(map(term_of, FILLERS | VAGUE_WORDS))
 _BEFORE_NOUNS = frozenset({"a", "an", "the", "my", "your", "his", "her", "its", "our", "their", "of", "in", "about"})
 _APOSTROPHE = "['\N{RIGHT SINGLE QUOTATION MARK}]"
 _CONTRACTION = re.compile(rf"\b[a-z]{{1,6}}n{_APOSTROPHE}t\b|(?<=\w){_APOSTROPHE}(?:d|m|ll|re|ve)\b", re.IGNORECASE)
+_CONTRACTION_END = re.compile(rf"{_APOSTROPHE}(?i:[tdmlrv])")
 _TEX_COMMAND = re.compile(r"(?<!\S)[^\s\\]*+\\++[A-Za-z]\S*")  # with the rest of its formula, up to a space
 _NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s)?")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -54,7 +55,12 @@ Key = tuple[str, ...]  # the terms of each word of a phrase
 
 def plain_words(text: str) -> str:
     """The text with a comma in place of each formula and contraction, whose pieces would pass for words."""
-    return _CONTRACTION.sub(" , ", _TEX_COMMAND.sub(" , ", TEX.sub(" , ", text)))
+    # These patterns are tried at every character, so they are kept from text that can't match.
+    if "\\" in text or "$" in text:
+        text = TEX.sub(" , ", text)
+    if "\\" in text:
+        text = _TEX_COMMAND.sub(" , ", text)
+    return "\n".join(_CONTRACTION.sub(" , ", it) if _CONTRACTION_END.search(it) else it for it in text.split("\n"))
 
 
 def is_label(phrase: str) -> bool:

@@ -4,11 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import convolve1d
-from scipy.special import expit
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Indices, largest
 from linkscent.keyphrases.labels import is_label
@@ -54,12 +53,13 @@ class MinedPhrase(NamedTuple):
     quality: float
 
 
-def mine(texts: Sequence[str], names: Collection[str]) -> tuple[list[MinedPhrase], list[str]]:
+def mine(corpus: "TokenizedCorpus", names: Collection[str]) -> tuple[list[MinedPhrase], list[str]]:
     """Return the phrases, the best first, and the terms that the texts use in sentences.
 
     Each phrase is counted again once the text is cut into phrases, and dropped if then rare.
     """
-    corpus = _TokenizedCorpus(texts)
+    from scipy.special import expit  # it loads slowly, and only learning needs it
+
     keys, spellings, features = corpus.candidates()
     named = {" ".join(map(stem_of, tokenize(name).texts)) for name in names}
     bonuses = [NAME_BONUS if key in named else 0 for key in keys]
@@ -67,8 +67,8 @@ def mine(texts: Sequence[str], names: Collection[str]) -> tuple[list[MinedPhrase
     limit = min(MAX_PHRASES, max(MIN_PHRASES, len(corpus.tokens) // TOKENS_PER_PHRASE))
     best = largest(quality * (quality >= MIN_QUALITY), 2 * limit)
     matcher, pages = PhraseMatcher({keys[at]: at for at in best}), Counter[int]()
-    for found in corpus.stems_of_texts:
-        pages.update(set(matcher.mentions(found)))
+    for first, stop in corpus.ranges:
+        pages.update(set(matcher.mentions(corpus.stems(first, stop))))
     kept = [at for at in best if pages[at] >= corpus.min_pages][:limit]
     return [MinedPhrase(keys[at], spellings[at], float(quality[at])) for at in kept], corpus.prose_terms()
 
@@ -87,48 +87,64 @@ class PhraseMatcher:
 
     def __init__(self, numbers: Mapping[str, int]) -> None:
         """`numbers` has the number of each phrase's key."""
-        self._numbers = numbers
-        self._longest: dict[str, int] = {}
-        for first, *rest in map(str.split, numbers):
-            self._longest[first] = max(self._longest.get(first, 0), 1 + len(rest))
+        self._root = _Trie()
+        for key, number in numbers.items():
+            reduce(lambda node, stem: node.setdefault(stem, _Trie()), key.split(), self._root).number = number
 
     def mentions(self, text_stems: Sequence[str]) -> list[int]:
-        mentioned, at = [], 0
-        while at < len(text_stems):
-            length = min(self._longest.get(text_stems[at], 0), len(text_stems) - at)
-            while length and (key := " ".join(text_stems[at : at + length])) not in self._numbers:
-                length -= 1
-            if length:
-                mentioned.append(self._numbers[key])
-            at += length or 1
+        mentioned, free, size = [], 0, len(text_stems)
+        for at, node in enumerate(map(self._root.get, text_stems)):
+            if node is None or at < free:
+                continue
+            longest, end = None, at
+            while node is not None:
+                end += 1
+                if node.number is not None:
+                    longest, free = node.number, end
+                node = node.get(text_stems[end]) if end < size else None
+            if longest is not None:
+                mentioned.append(longest)
         return mentioned
 
 
-class _TokenizedCorpus:
-    """All the texts as one array of token numbers, with a break between them."""
+class _Trie(dict[str, "_Trie"]):
+    number: int | None = None  # of the phrase that ends here
+
+
+class TokenizedCorpus:
+    """All the texts as one array of stem numbers, with a break before and after each."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.min_pages = 1 if len(texts) < 4 else 2 if len(texts) < 500 else 4
-        self.stems_of_texts: list[list[str]] = []
-        self._texts, numbers = texts, {BREAK: 0}
-        tokens, spans, text_numbers = [np.zeros(1, np.intp)], [np.zeros((1, 2), np.intp)], [np.zeros(1, np.intp)]
-        marks = [np.full(1, BLANK_LINE)]
-        for number, text in enumerate(texts):
+        self._text = "".join(f"{text}\n\n" for text in texts)
+        # Each distinct token is stemmed once, so they are first numbered as they are written.
+        written = defaultdict[str, int](count().__next__)
+        tokens, spans, offset = [np.array([written["\n\n"]])], [np.zeros((2, 1), np.intp)], 0
+        for text in texts:
             found = tokenize(f"{text}\n\n")
-            marks.append(np.array([_MARKS.get(token, 0) for token in found.texts], np.int8))
-            text_stems = list(map(stem_of, found.texts))
-            self.stems_of_texts.append(text_stems)
-            tokens.append(np.array([numbers.setdefault(stem, len(numbers)) for stem in text_stems], np.intp))
-            spans.append(np.column_stack([found.starts, found.ends]))
-            text_numbers.append(np.full(len(text_stems), number))
-        self.tokens, self._spans = np.concatenate(tokens), np.concatenate(spans)
-        self._text_numbers = np.concatenate(text_numbers)
-        self._stems = list(numbers)
+            tokens.append(np.fromiter(map(written.__getitem__, found.texts), np.intp))
+            spans.append(np.array([found.starts, found.ends]) + offset)
+            offset += len(text) + 2
+        sizes = np.array(list(map(len, tokens)))
+        # Where each text's own tokens start and stop.
+        self.ranges = [(first, stop - 1) for first, stop in pairwise(sizes.cumsum().tolist())]
+        self._text_numbers = np.repeat(np.arange(-1, len(texts)), sizes)
+        self._starts, self._ends = np.hstack(spans)
+        numbers, as_written = {BREAK: 0}, np.concatenate(tokens)
+        self.tokens = np.array([numbers.setdefault(stem_of(token), len(numbers)) for token in written])[as_written]
+        marks = np.array([_MARKS.get(token, 0) for token in written], np.int8)[as_written]
+        self._stems = np.array(list(numbers), object)
         is_filler = np.array([it in STOP_WORDS or it in LITTLE_WORDS or it.isdigit() or not it for it in self._stems])
         self._filler = is_filler[self.tokens]
         self._verbal = np.isin(self.tokens, [numbers.get(word, -1) for word in STOP_WORDS - _WITHIN_NAMES])
         self._article = np.isin(self.tokens, [numbers.get(word, -1) for word in _BEFORE_NOUNS])
-        self._in_sentence = self._sentence_flags(np.concatenate(marks))
+        self._in_sentence = self._sentence_flags(marks)
+
+    def stems(self, first: int, stop: int) -> list[str]:
+        return list(self._stems[self.tokens[first:stop]].tolist())
+
+    def text(self, first: int, stop: int) -> str:
+        return self._text[self._starts[first] : self._ends[stop - 1]]
 
     def _sentence_flags(self, marks: Indices) -> Flags:
         """Whether each token is in a sentence, and not in a table, a heading or a list of titles.
@@ -136,8 +152,10 @@ class _TokenizedCorpus:
         A sentence reaches a full stop before a blank line, and has function words and few numbers. A test that most of
         the corpus fails doesn't suit its language or style, and is left out.
         """
+        from scipy.ndimage import convolve1d  # it loads slowly, and only learning needs it
+
         places = np.flatnonzero(marks)
-        following = places[np.minimum(np.searchsorted(places, np.arange(len(marks))), len(places) - 1)]
+        following = np.repeat(places, np.diff(places, prepend=-1))  # the last token is a mark
         is_function = np.array([it in STOP_WORDS or it in LITTLE_WORDS for it in self._stems])[self.tokens]
         is_number = np.array([it.isdigit() for it in self._stems])[self.tokens]
         functions, numbers = (
@@ -177,55 +195,66 @@ class _TokenizedCorpus:
         rows = [np.zeros((0, len(WEIGHTS)), np.float32)]
         for length, (starts, groups) in enumerate(ngrams[:MAX_WORDS], 1):
             whole = ~self._filler[starts] & ~self._filler[starts + length - 1]
-            order = np.argsort(groups[whole], kind="stable")
-            starts, groups = starts[whole][order], np.unique(groups[whole][order], return_inverse=True)[1]
+            starts, groups = starts[whole], _run_numbers(groups[whole])
             if len(starts):
-                occurrences = np.split(starts, np.flatnonzero(np.diff(groups)) + 1)
-                spelled = [self._spellings(own, length) for own in occurrences]
-                usable = self._is_prose(starts, groups, length, MIN_SENTENCES) & [_can_name(it) for it, _ in spelled]
+                in_prose = self._is_prose(starts, groups, length, MIN_SENTENCES)[groups]
+                starts, groups = starts[in_prose], _run_numbers(groups[in_prose])
+            if len(starts):
+                spelled = self._spellings(starts, groups, length)
+                usable = np.array([_can_name(spelling) for spelling, _ in spelled])
                 rows.append(self._features(starts, groups, length, frequencies, spelled)[usable])
-                for at in np.flatnonzero(usable):
-                    first = occurrences[at][0]
-                    keys.append(" ".join(self._stems[token] for token in self.tokens[first : first + length]))
-                    spellings.append(spelled[at][0])
+                firsts = starts[_run_starts(groups)][usable]
+                keys += map(" ".join, self._stems[self.tokens[firsts[:, None] + np.arange(length)]].tolist())
+                spellings += [spelled[at][0] for at in np.flatnonzero(usable)]
         return keys, spellings, np.vstack(rows)
 
     def _frequent_ngrams(self) -> Iterator[tuple[Indices, Indices]]:
-        """For each length, where frequent phrases start, and which each is. A frequent one's beginning is frequent."""
+        """For each length, where frequent phrases start, and which each is. A frequent one's beginning is frequent.
+
+        They are in order of phrase and then of place, which the other methods rely on.
+        """
         starts, groups = np.arange(len(self.tokens) - 1), np.zeros(len(self.tokens) - 1, np.intp)
         for length in range(1, MAX_WORDS + 2):
             last = self.tokens[starts + length - 1]
             starts, groups = starts[last > 0], (groups * len(self._stems) + last)[last > 0]
-            groups = np.unique(groups, return_inverse=True)[1]
-            frequent = (self._page_counts(starts, groups) >= self.min_pages) & (np.bincount(groups) >= 2)
-            starts, groups = starts[frequent[groups]], groups[frequent[groups]]
+            order = np.argsort(groups, kind="stable")
+            starts, groups = starts[order], _run_numbers(groups[order])
+            pages = np.bincount(groups[self._firsts_in_texts(starts, groups)])
+            frequent = ((pages >= self.min_pages) & (np.bincount(groups) >= 2))[groups]
+            starts, groups = starts[frequent], groups[frequent]
             yield starts, groups
 
-    def _page_counts(self, starts: Indices, groups: Indices) -> Indices:
-        return np.bincount(np.unique(groups * len(self._texts) + self._text_numbers[starts]) // len(self._texts))
+    def _firsts_in_texts(self, starts: Indices, groups: Indices) -> Indices:
+        """Which of the occurrences are the first of their phrase in their text."""
+        return _run_starts(groups * len(self.ranges) + self._text_numbers[starts])
 
-    def _spellings(self, starts: Indices, length: int) -> tuple[str, float]:
-        """The usual spelling, and the share of capitalised ones. The starts of sentences are avoided."""
-        inside = starts[self.tokens[starts - 1] > 0]
-        sample = inside if len(inside) else starts
-        found: defaultdict[str, int] = defaultdict(int)
-        for at in sample[:: 1 + len(sample) // SAMPLED_SPELLINGS].tolist():
-            text = self._texts[self._text_numbers[at]][self._spans[at, 0] : self._spans[at + length - 1, 1]]
-            found[" ".join(text.split())] += 1
-        capitals = sum(count for text, count in found.items() if text[0].isupper() and text.split()[-1][0].isupper())
-        return max(found, key=found.__getitem__), capitals / sum(found.values()) if len(inside) else 0
+    def _spellings(self, starts: Indices, groups: Indices, length: int) -> list[tuple[str, float]]:
+        """Each phrase's usual spelling, and the share of capitalised ones. The starts of sentences are avoided."""
+        inside = self.tokens[starts - 1] > 0
+        is_ever_inside = np.bincount(groups, inside) > 0
+        allowed = inside | ~is_ever_inside[groups]
+        starts, groups = starts[allowed], groups[allowed]
+        steps = 1 + np.bincount(groups) // SAMPLED_SPELLINGS
+        sampled = (np.arange(len(groups)) - _run_starts(groups)[groups]) % steps[groups] == 0
+        firsts, lasts = self._starts[starts[sampled]], self._ends[starts[sampled] + length - 1]
+        spelled = []
+        for group, (first, stop) in enumerate(pairwise([*_run_starts(groups[sampled]).tolist(), len(firsts)])):
+            spans = zip(firsts[first:stop].tolist(), lasts[first:stop].tolist(), strict=True)
+            found = Counter([" ".join(self._text[start:end].split()) for start, end in spans])
+            capitals = sum(uses for text, uses in found.items() if text[0].isupper() and text.split()[-1][0].isupper())
+            spelled.append((max(found, key=found.__getitem__), capitals / (stop - first) * is_ever_inside[group]))
+        return spelled
 
     def _features(
         self, starts: Indices, groups: Indices, length: int, frequencies: Floats, spelled: Sequence[tuple[str, float]]
     ) -> Floats:
-        counts, pages = np.bincount(groups), self._page_counts(starts, groups)
-        firsts = starts[np.unique(groups, return_index=True)[1]]
+        in_texts = self._firsts_in_texts(starts, groups)
+        counts, pages, firsts = np.bincount(groups), np.bincount(groups[in_texts]), starts[_run_starts(groups)]
 
         def share(flags: Flags) -> Doubles:
             return np.bincount(groups, flags) / counts
 
-        pairs, times = np.unique(groups * len(self._texts) + self._text_numbers[starts], return_counts=True)
-        longer = np.zeros(len(counts))
+        longer = np.zeros(len(counts), np.float32)
         np.maximum.at(longer, groups, frequencies[length + 1, starts] * ~self._filler[starts + length])
         np.maximum.at(longer, groups, frequencies[length + 1, starts - 1] * ~self._filler[starts - 1])
         # Normalised pointwise mutual information, at the split where the parts best explain the whole.
@@ -236,8 +265,8 @@ class _TokenizedCorpus:
         columns = {
             "bias": 1,
             "pages": np.log(np.minimum(pages, 30)),
-            "commonness": np.sqrt(pages / (len(self._texts) + 30)),
-            "burstiness": np.bincount(pairs // len(self._texts), times > 1) / (pages + 1),
+            "commonness": np.sqrt(pages / (len(self.ranges) + 30)),
+            "burstiness": np.bincount(groups[in_texts], np.diff(in_texts, append=len(starts)) > 1) / (pages + 1),
             "one_word": length == 1,
             "concordance": concordance,
             "inner_stop_word": np.any(inner, axis=0),
@@ -251,3 +280,13 @@ class _TokenizedCorpus:
             "verb_ending": [bool(_VERB_ENDING.search(spelling)) for spelling, _ in spelled],
         }
         return np.column_stack([np.broadcast_to(columns[name], len(counts)) for name in WEIGHTS]).astype(np.float32)
+
+
+def _run_starts(values: Indices) -> Indices:
+    """Where each run of equal values starts. None is negative."""
+    return np.flatnonzero(np.diff(values, prepend=-1))
+
+
+def _run_numbers(values: Indices) -> Indices:
+    """Number the runs of equal values from 0. None is negative."""
+    return np.cumsum(np.diff(values, prepend=-1) != 0) - 1

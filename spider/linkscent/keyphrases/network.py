@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple, Self
 
@@ -18,7 +19,7 @@ from linkscent.core.errors import EmptyStoreError
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.models import current_key, load_if_fresh, save_if_free, with_key
 from linkscent.keyphrases.labels import is_label, plain_words
-from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, mine, stem_of
+from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, TokenizedCorpus, mine, stem_of
 from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
@@ -71,14 +72,14 @@ class Keyphrases:
         Phrases among `names`, such as the corpus's titles and anchors, are favoured.
         """
         progress("Mining phrases", 0, 1)
-        texts = list(map(plain_words, texts))
-        phrases, prose_terms = mine(texts, names)
+        corpus = TokenizedCorpus(list(map(plain_words, texts)))
+        phrases, prose_terms = mine(corpus, names)
         numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
         matcher, mentioned, present = PhraseMatcher(numbers), CountMatrix(numbers), CountMatrix()
-        for text in texts:
-            for passage, stems in _passages(text):
-                mentioned.add({phrases[number].key: 1 for number in matcher.mentions(stems)})
-                present.add(dict.fromkeys(_content_terms(passage), 1))
+        for text_range in corpus.ranges:
+            for passage in _passages(*text_range):
+                mentioned.add({phrases[number].key: 1 for number in matcher.mentions(corpus.stems(*passage))})
+                present.add(dict.fromkeys(_content_terms(corpus.text(*passage)), 1))
         progress("Mining phrases", 1, 1)
         causes, effects = mentioned.matrix().sorted_indices(), present.matrix().sorted_indices()
         kept = np.flatnonzero(document_frequencies(effects) >= 2)
@@ -148,7 +149,11 @@ class Keyphrases:
         """Return each keyphrase's probability, how much of the text it explains, and the ones that are mentioned."""
         probabilities, explained = np.zeros((2, len(self.phrases)), np.float32)
         text = plain_words(text[:MAX_CHARACTERS])
-        passages = [(passage, self._matcher.mentions(stems)) for passage, stems in _passages(text)]
+        tokens, starts, ends = tokenize(text)
+        passages = [
+            (text[starts[first] : ends[stop - 1]], self._matcher.mentions(list(map(stem_of, tokens[first:stop]))))
+            for first, stop in _passages(0, len(tokens))
+        ]
         sample = passages[:: 1 + len(passages) // MAX_PASSAGES]
         for passage, mentions in sample:
             observed = np.unique(np.array(mentions, np.int32))
@@ -228,13 +233,10 @@ async def sample_texts(store: Store) -> tuple[list[str], set[str], set[str]]:
     return texts, names, {term for term, uses in in_code.items() if uses > MAX_CODE_RATIO * in_prose.get(term, 0)}
 
 
-def _passages(text: str) -> Iterator[tuple[str, list[str]]]:
-    """Cut a text into stretches of about equal length, each with its stems."""
-    tokens, starts, ends = tokenize(text)
-    count = max(1, round(len(tokens) / PASSAGE_TOKENS)) if tokens else 0
-    for number in range(count):
-        first, stop = len(tokens) * number // count, len(tokens) * (number + 1) // count
-        yield text[starts[first] : ends[stop - 1]], list(map(stem_of, tokens[first:stop]))
+def _passages(first: int, stop: int) -> Iterable[tuple[int, int]]:
+    """Cut a range of tokens into stretches of about equal length."""
+    count = max(1, round((stop - first) / PASSAGE_TOKENS))
+    return pairwise(first + (stop - first) * number // count for number in range(count + 1)) if stop > first else ()
 
 
 def _content_terms(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse, largest
+from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse
 from linkscent.model.kernels import compiled
 
 MAX_EFFECTS, MAX_PARENTS = 120, 8
@@ -65,13 +65,16 @@ class NoisyOr:
         seen = csr_array(hstack([causes, effects]))
         count, cases = causes.shape[1], max(seen.shape[0], 1)
         frequencies = np.bincount(seen.indices, minlength=seen.shape[1]) + 0.5
-        cooccurrences = csr_array(causes.T @ seen)
+        cooccurrences = csr_array(causes.T) @ seen
+        cooccurrences.data *= cooccurrences.data >= MIN_COOCCURRENCES  # which rules out most pairs
+        cooccurrences.eliminate_zeros()
+        cooccurrences.sort_indices()
         parents, children = np.repeat(np.arange(count), np.diff(cooccurrences.indptr)), cooccurrences.indices
         probabilities, base = cooccurrences.data / (frequencies[parents] + PRIOR_CASES), frequencies[children] / cases
         rank = np.argsort(np.argsort(-frequencies[:count], kind="stable"))
         downward = (children >= count) | (rank[parents] < rank[np.minimum(children, count - 1)])
         lift = cooccurrences.data / frequencies[parents] / base
-        eligible = downward & (lift >= MIN_LIFT) & (cooccurrences.data >= MIN_COOCCURRENCES)
+        eligible = downward & (lift >= MIN_LIFT)
         scores = cooccurrences.data * np.log(lift) * eligible
         to_effects = _best_in_groups(scores * (children >= count), parents, MAX_EFFECTS)
         kept = np.concatenate([to_effects, _best_in_groups(scores * (children < count), children, MAX_PARENTS)])
@@ -113,68 +116,121 @@ class NoisyOr:
         """(2, causes): each one's total weight on causes and on effects."""
         return np.array([self.links[: self.causes].sum(axis=0), self.links[self.causes :].sum(axis=0)], np.float32)
 
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """The links and leaks, in the one set of types that the kernels are compiled for."""
+        links = self.links
+        return links.indptr.astype(np.int32), links.indices.astype(np.int32), links.data, self.leaks
+
     def _sample(self, observed: Ints, present: Ints, effort: tuple[int, int], rng: np.random.Generator) -> Subnetwork:
         candidates, sweeps = effort
         size = len(present) / self.usual_size
         costs = self._totals[0] + np.float32(size) * self._totals[1]
-        case = prune(self.links, self.leaks, costs, observed, present + self.causes, size, candidates)
+        seen = np.concatenate([observed, present + self.causes], dtype=np.int32)
+        best = _likeliest_causes(*self._arrays, costs, seen, len(observed), size, candidates)
+        nodes, causes = (
+            np.concatenate([observed, best, seen[len(observed) :]], dtype=np.int32),
+            len(observed) + len(best),
+        )
+        leaks, indptr, parents, children, weights, links = _links_among(*self._arrays, self.causes, nodes, causes, size)
+        on, inputs, means = np.arange(len(nodes)) >= causes, leaks.copy(), np.zeros((2, causes), np.float32)
         burn_in = sweeps // 5 + 1
-        draws = rng.random((burn_in + sweeps, case.causes))
-        _gibbs_sample(case, costs[case.nodes[: case.causes]], len(observed), draws, burn_in)
-        return case
-
-
-def prune(
-    network: Sparse, leaks: Floats, costs: Floats, observed: Ints, present: Ints, size: float, limit: int
-) -> Subnetwork:
-    """Keep the causes with the best odds if each alone explained the case. `costs` are their total weights."""
-    seen = np.concatenate([observed, present])
-    links, children = _links_into(network, seen)
-    exposures = np.where(children < len(observed), 1, size)
-    alone = exposures * leaks[seen[children]]
-    gains = np.log(np.expm1(alone + exposures * network.data[links]) / np.expm1(alone))
-    linked, link_causes = np.unique(network.indices[links], return_inverse=True)
-    odds = np.bincount(link_causes, gains) + np.log(leaks[linked]) - costs[linked]
-    best = largest((odds - odds.min(initial=0) + 1) * ~np.isin(linked, observed), limit)
-    nodes = np.concatenate([observed, linked[best], present]).astype(np.int32)
-    causes = len(observed) + len(best)
-
-    place = np.full(network.shape[1], -1, np.int32)
-    place[nodes[:causes]] = np.arange(causes)
-    links, children = _links_into(network, nodes)
-    parents = place[network.indices[links]]
-    kept = np.flatnonzero(parents >= 0)
-    kept = kept[np.argsort(parents[kept], kind="stable")]
-    is_effect = np.arange(len(nodes)) >= causes
-    scales = np.where(is_effect, size, 1.0).astype(float)
-    parents, children, links = parents[kept], children[kept], links[kept]
-    own_leaks, weights = scales * leaks[nodes].astype(float), scales[children] * network.data[links].astype(float)
-    probabilities, explained = np.zeros((2, causes), np.float32)
-    on, inputs = is_effect, own_leaks.copy()
-    return Subnetwork(
-        nodes, causes, size, own_leaks, parents, children, weights, links, on, inputs, probabilities, explained
-    )
-
-
-def _links_into(network: Sparse, nodes: Ints) -> tuple[Ints, Ints]:
-    """Each link's place in the network, and its child's among the nodes."""
-    starts = network.indptr[nodes]
-    counts = network.indptr[nodes + 1] - starts
-    children = np.repeat(np.arange(len(nodes), dtype=np.int32), counts)
-    return (np.arange(len(children)) + (starts - counts.cumsum() + counts)[children]).astype(np.int32), children
-
-
-def _gibbs_sample(case: Subnetwork, costs: Floats, observed: int, draws: Doubles, burn_in: int) -> None:
-    """Gibbs sampling, in place, with (sweeps, causes) uniform `draws`. The first `observed` causes stay on."""
-    indptr = np.searchsorted(case.parents, np.arange(case.causes + 1)).astype(np.int32)
-    _sweep(case, indptr, costs, observed, draws, burn_in)
-    case.probabilities[:] /= np.float32(len(draws) - burn_in)
-    case.explained[:] /= np.float32(len(draws) - burn_in)
+        draws = rng.random((burn_in + sweeps, causes))
+        _gibbs_sample(
+            indptr, children, weights, costs[nodes[:causes]], len(observed), draws, burn_in, on, inputs, means
+        )
+        means /= np.float32(sweeps)
+        return Subnetwork(nodes, causes, size, leaks, parents, children, weights, links, on, inputs, means[0], means[1])
 
 
 @compiled(fastmath=False)
-def _sweep(case: Subnetwork, indptr: Ints, costs: Floats, observed: int, draws: Doubles, burn_in: int) -> None:
-    children, weights, on, inputs = case.children, case.weights, case.on, case.inputs
+def _likeliest_causes(
+    indptr: Ints,
+    parents: Ints,
+    weights: Floats,
+    leaks: Floats,
+    costs: Floats,
+    seen: Ints,
+    observed: int,
+    size: float,
+    limit: int,
+) -> Ints:
+    """The unobserved causes with the best odds if each alone explained the case, the best first.
+
+    `seen` has the `observed` causes and then the effects that are present. `costs` are the causes' total weights.
+    """
+    # Likelihood ratios are multiplied until they near overflow, which spares a logarithm for each link.
+    odds, ratios, linked = np.zeros(len(costs)), np.ones(len(costs)), np.zeros(len(costs), np.bool_)
+    for place, node in enumerate(seen):
+        exposure = 1.0 if place < observed else size
+        leak = exposure * leaks[node]
+        scale = 1 / math.expm1(leak)
+        for link in range(indptr[node], indptr[node + 1]):
+            cause = parents[link]
+            ratios[cause] *= (math.exp(leak + exposure * weights[link]) - 1) * scale
+            linked[cause] = True
+            if ratios[cause] > 1e200:
+                odds[cause], ratios[cause] = odds[cause] + math.log(ratios[cause]), 1
+    for cause in seen[:observed]:
+        linked[cause] = False
+    best, found = np.zeros(limit + 1, np.int32), 0
+    for cause in range(len(costs)):
+        if linked[cause]:  # an insertion sort that drops the last
+            odds[cause] += math.log(ratios[cause] * leaks[cause]) - costs[cause]
+            place = found
+            while place and odds[best[place - 1]] < odds[cause]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place], found = cause, min(found + 1, limit)
+    return best[:found]
+
+
+@compiled(fastmath=False)
+def _links_among(
+    indptr: Ints, parents: Ints, weights: Floats, leaks: Floats, all_causes: int, nodes: Ints, causes: int, size: float
+) -> tuple[Doubles, Ints, Ints, Ints, Doubles, Ints]:
+    """A `Subnetwork`'s leaks, where each cause's links start, and their parents, children, weights and places."""
+    places, starts = np.full(all_causes, -1, np.int32), np.zeros(causes + 1, np.int32)
+    for place in range(causes):
+        places[nodes[place]] = place
+    for node in nodes:
+        for link in range(indptr[node], indptr[node + 1]):
+            if places[parents[link]] >= 0:
+                starts[places[parents[link]] + 1] += 1
+    for place in range(causes):
+        starts[place + 1] += starts[place]
+    filled, count = np.zeros(causes, np.int32), starts[-1]
+    own_parents, children, links = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int32)
+    own_leaks, own_weights = np.zeros(len(nodes)), np.zeros(count)
+    for child, node in enumerate(nodes):
+        scale = 1.0 if child < causes else size
+        own_leaks[child] = scale * leaks[node]
+        for link in range(indptr[node], indptr[node + 1]):
+            parent = places[parents[link]]
+            if parent >= 0:
+                at = starts[parent] + filled[parent]
+                own_parents[at], children[at], own_weights[at], links[at] = parent, child, scale * weights[link], link
+                filled[parent] += 1
+    return own_leaks, starts, own_parents, children, own_weights, links
+
+
+@compiled(fastmath=False)
+def _gibbs_sample(
+    indptr: Ints,
+    children: Ints,
+    weights: Doubles,
+    costs: Floats,
+    observed: int,
+    draws: Doubles,
+    burn_in: int,
+    on: Flags,
+    inputs: Doubles,
+    sums: Floats,
+) -> None:
+    """Sample `on` and `inputs` in place, with (sweeps, causes) uniform `draws`. The first `observed` causes stay on.
+
+    Each sweep after the `burn_in` adds to `sums`, (2, causes), the probabilities and the effects explained.
+    """
     for sweep in range(draws.shape[0]):
         for cause in range(draws.shape[1]):
             # Its cost counts every child as off. Those that are on are put right here.
@@ -190,8 +246,8 @@ def _sweep(case: Subnetwork, indptr: Ints, costs: Floats, observed: int, draws: 
                 for at in range(indptr[cause], indptr[cause + 1]):
                     inputs[children[at]] += weights[at] if on[cause] else -weights[at]
             if sweep >= burn_in:
-                case.probabilities[cause] += probability
-                case.explained[cause] += share
+                sums[0, cause] += probability
+                sums[1, cause] += share
 
 
 def _row(matrix: Sparse, row: int) -> Ints:
