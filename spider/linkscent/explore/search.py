@@ -15,8 +15,8 @@ from linkscent.corpus.trainer import fit_factors
 from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
 from linkscent.explore.search_index import CorpusMatrices
 from linkscent.explore.snippets import Snippets
+from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
-from linkscent.model.kernels import FLOOR
 from linkscent.store.full_text import WordIndex
 from linkscent.text.tfidf import Vocabulary, inverse_document_frequency
 from linkscent.text.tokens import stems, term_of, terms, unaccented
@@ -55,7 +55,7 @@ class AnswerMap:
     def pseudo_answer(self, question: list[str]) -> tuple[Sparse, float]:
         """The (1, terms) weights of the answer to expect, and how familiar the question is, from 0 to 1."""
         words = self.vocabulary.matrix([question])
-        point = query_point(words, self.question_terms)
+        point = fold_in_with_numpy(words, self.question_terms, SHORT_TEXT_ITERATIONS)[0]
         expected = self.answer_terms @ point
         kept = np.zeros_like(expected)
         best = largest(expected, ANSWER_TERMS)
@@ -157,21 +157,10 @@ def query_scores(matrices: CorpusMatrices, method: str, words: Sparse, bm25: Flo
     elif method == "lsi":
         scores = matrices.latent @ unit_length(words @ matrices.axes)[0]
     elif method == "joint":
-        scores = matrices.roots @ np.sqrt(query_point(words, matrices.terms))
+        scores = matrices.roots @ np.sqrt(fold_in_with_numpy(words, matrices.terms, SHORT_TEXT_ITERATIONS)[0])
     else:
         scores = bm25
     return np.where(scores > 1e-5, scores, np.float32(0))
-
-
-def query_point(words: Sparse, probabilities: Floats) -> Floats:
-    """`fold_in` for one query, without its kernel, which takes longer to load than all the rest of a search."""
-    rows, point = probabilities[words.indices], np.ones(probabilities.shape[1], np.float32)
-    for _ in range(SHORT_TEXT_ITERATIONS):
-        counts = (words.data / (rows @ point)) @ rows * point
-        if not counts.any():
-            return counts
-        point = np.maximum(counts / counts.sum(), FLOOR)
-    return point
 
 
 def word_cosines(matrices: CorpusMatrices, words: Sparse) -> Floats:
@@ -234,12 +223,13 @@ def rocchio(
 
 async def bm25_scores(matrices: CorpusMatrices, index: WordIndex, query: SearchQuery, limit: int = 0) -> Floats:
     """Where plain words match many more pages than are to be listed, only the best by tf-idf are scored."""
-    cosines = word_cosines(matrices, matrices.vocabulary.matrix([matrices.query_terms(query)]))
-    among = None
-    if not query.condition and np.count_nonzero(cosines) > (enough := max(SCORED_PAGES, limit)):
-        among = largest(cosines, enough)
-        for term in set(query.terms) - matrices.vocabulary.index.keys():
-            among += await index.pages_with([term])
+    among, enough = None, max(SCORED_PAGES, limit)
+    if not query.condition and len(matrices) > enough:
+        cosines = word_cosines(matrices, matrices.vocabulary.matrix([matrices.query_terms(query)]))
+        if np.count_nonzero(cosines) > enough:
+            among = largest(cosines, enough)
+            for term in set(query.terms) - matrices.vocabulary.index.keys():
+                among += await index.pages_with([term])
     found = await index.bm25((phrase.stems for phrase in query.phrases), among)
     scores = np.zeros(len(matrices), np.float32)
     scores[np.fromiter(found, np.intp)] = np.fromiter(found.values(), np.float32)

@@ -156,7 +156,7 @@ class CorpusMatrices:
         """By the term that their word has without its accents."""
         accented: dict[str, list[str]] = {}
         for term, word in zip(self.vocabulary.terms, self.vocabulary.spellings, strict=True):
-            if (plain := unaccented(word)) != word:
+            if not word.isascii() and (plain := unaccented(word)) != word:
                 accented.setdefault(term_of(plain), []).append(term)
         return accented
 
@@ -187,7 +187,8 @@ class CorpusMatrices:
             values |= load_arrays(files[name])
         terms, spellings = values["vocabulary"]
         values["vocabulary"] = Vocabulary(terms, spellings, values.pop("idf"))
-        values["terms"] = np.maximum(values["terms"].toarray(), FLOOR)
+        values["terms"] = values["terms"].toarray()
+        np.maximum(values["terms"], FLOOR, out=values["terms"])
         values["points"] = values["points"].toarray()
         return cls(**values)
 

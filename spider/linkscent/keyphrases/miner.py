@@ -289,4 +289,4 @@ def _run_starts(values: Indices) -> Indices:
 
 def _run_numbers(values: Indices) -> Indices:
     """Number the runs of equal values from 0. None is negative."""
-    return np.cumsum(np.diff(values, prepend=-1) != 0) - 1
+    return np.asarray(np.cumsum(np.diff(values, prepend=-1) != 0) - 1)
