@@ -194,6 +194,10 @@ def _anchor_text(document: Document, link: Link) -> str:
     ending = url_words(link.url, "/".join([*parts[: max(3, len(parts) - 3)], ""]))
     extra = [word for word in words(ending) if word not in anchor and word not in _URL_FILLER]
     text = " ".join([anchor, *extra]).strip()
-    if link.start and all(word in _VAGUE or word.isdigit() for word in words(text)):
-        return " ".join(words(document.text[max(link.start - LEAD_CHARACTERS, 0) : link.start])[1:]) or text
-    return text
+    if link.start is None or _telling_words(anchor) or any(len(word) > 1 for word in map(_telling_words, extra)):
+        return text
+    return _telling_words(document.text[max(link.start - LEAD_CHARACTERS, 0) : link.start]) or anchor
+
+
+def _telling_words(text: str) -> str:
+    return " ".join(word for word in words(text) if word not in _VAGUE and not word.isdigit())
