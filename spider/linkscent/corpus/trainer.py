@@ -44,7 +44,7 @@ class Citations:
 
     def __init__(self, urls: Sequence[str]) -> None:
         self.urls = urls
-        self.pages = UrlLookup({url: number for number, url in enumerate(urls)})
+        self._pages = UrlLookup({url: number for number, url in enumerate(urls)})
         self._columns_by_url: dict[str, int] = {}
         self._outside: list[str] = []
         self._columns = array("i")
@@ -55,9 +55,12 @@ class Citations:
         self._columns.extend(sorted(cited - {len(self._ends) - 1}))
         self._ends.append(len(self._columns))
 
+    def page_at(self, url: str) -> int | None:
+        return column if (column := self._column(url)) < len(self.urls) else None
+
     def _column(self, url: str) -> int:
         if url not in self._columns_by_url:
-            page = self.pages.get(url)
+            page = self._pages.get(url)
             self._columns_by_url[url] = len(self.urls) + len(self._outside) if page is None else page
             if page is None:
                 self._outside.append(url)
@@ -183,7 +186,7 @@ async def _with_flow(
     link_points: list[Sparse] = []
     async for document in store.pages.documents([citations.urls[page] for page in chosen]):
         page = chosen[len(link_points)]
-        targets = ((link, citations.pages.get(link.url)) for link in document.links if link.start is not None)
+        targets = ((link, citations.page_at(link.url)) for link in document.links if link.start is not None)
         inside = [(link, target) for link, target in targets if target is not None and target != page]
         inside = [inside[at] for at in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
         sources = truncate(fold_in_links(model, [link_terms(document, link) for link, _ in inside], points[page]))

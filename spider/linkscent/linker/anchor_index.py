@@ -4,12 +4,12 @@ A phrase is a title, heading or anchor. Its senses are the pages that it may nam
 kept apart, so that it can be left out when that page is the one being linked.
 """
 
-import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,15 @@ from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
 from linkscent.core.records import Document, OnProgress
-from linkscent.linker.mentions import FORMS, PhraseFinder, form_of, phrase_key
+from linkscent.linker.mentions import FORMS, NumberedTokens, PhraseFinder, form_of, phrase_key
 from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
-from linkscent.linker.passages import AnalysedText, WordSpace, row_numbers
+from linkscent.linker.passages import AnalysedText, Lexicons, WordSpace, row_numbers
 from linkscent.linker.sites.page_lookup import PageLookup
-from linkscent.model.factor_model import Model, fold_in_page, page_text
+from linkscent.model.em import fold_in_with_numpy
+from linkscent.model.factor_model import PAGE_ITERATIONS, Model
+from linkscent.text.lexicon import TokenLexicon, WordLexicon, code_points
 from linkscent.text.tfidf import CountMatrix, document_frequencies
-from linkscent.text.tokens import term_counts, terms, tokenize
+from linkscent.text.tokens import terms
 
 MAX_SENSES = 8
 MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples" that names no topic
@@ -151,9 +153,9 @@ class _Cells:
         self._rows, self._columns, self._values = array("i"), array("i"), array("f")
 
     def add(self, row: int, columns: list[int], value: float = 1) -> None:
-        self._rows.extend([row] * len(columns))
-        self._columns.extend(columns)
-        self._values.extend([value] * len(columns))
+        self._rows.extend(array("i", [row]) * len(columns))
+        self._columns.fromlist(columns)
+        self._values.extend(array("f", [value]) * len(columns))
 
     def matrix(self, rows: int, columns: int) -> Sparse:
         return csr_array((np.array(self._values), (np.array(self._rows), np.array(self._columns))), (rows, columns))
@@ -168,7 +170,8 @@ async def build_index(
     with_sample: bool = True,
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
     """Reads the documents of `lookup.urls` twice. Can also return a sample of those that have links."""
-    builder, count = _IndexBuilder(model, lookup), len(lookup.urls)
+    lexicons = Lexicons(TokenLexicon(), WordLexicon(terms))
+    builder, count = _IndexBuilder(model, lookup, lexicons.terms), len(lookup.urls)
     async for document in documents():
         builder.add(page := lookup.pages[document.url], document)
         progress("Collecting anchors", page + 1, count)
@@ -180,16 +183,17 @@ async def build_index(
         anchors = list(_anchors_of(document, prose, lookup))
         if page in sample:
             is_body = _mask(text, [(head.start, head.start + len(head.text)) for head in document.headings])
-            training.append(TrainingPage(page, AnalysedText(text, ~is_body, finder, space, model), anchors))
-        found = (
-            training[-1].passages.mentions if page in sample else finder.find(text, tokenize(text, identifiers=True))
-        )
+            training.append(TrainingPage(page, AnalysedText(text, ~is_body, finder, space, model, lexicons), anchors))
+            found = training[-1].passages.mentions
+        else:
+            found = finder.find(NumberedTokens.of(text, lexicons.tokens))
         # Words inside a longer link could not have been a link of their own.
-        found = found.where((prose & ~_link_mask(document))[found.starts])
+        free = (prose & ~_link_mask(document))[found.starts]
         used = [(at, form_of(it.text)) for it in anchors if it.in_prose and (at := finder.number(it.key)) is not None]
-        as_anchors = _usage_columns(*np.array(used, np.int32).reshape(-1, 2).T)
-        linked.add(page, as_anchors.tolist())
-        mentioned.add(page, np.union1d(as_anchors, _usage_columns(found.phrases, found.forms)).tolist())
+        anchor_phrases, anchor_forms = np.array(used, np.int32).reshape(-1, 2).T
+        linked.add(page, _usage_columns(anchor_phrases, anchor_forms))
+        all_phrases = np.append(anchor_phrases, found.phrases[free])
+        mentioned.add(page, _usage_columns(all_phrases, np.append(anchor_forms, found.forms[free])))
         progress("Counting mentions", page + 1, count)
     shape = count, len(phrases.keys) * (FORMS + 1)
     usage = UsageTable(mentioned.matrix(*shape), linked.matrix(*shape), sense_links, builder.links.matrix(count, count))
@@ -200,16 +204,17 @@ def usage_column(phrases: Ints, forms: Ints | int) -> Ints:
     return np.asarray(phrases * (FORMS + 1) + forms, np.int32)
 
 
-def _usage_columns(phrases: Ints, forms: Ints) -> Ints:
-    return np.union1d(usage_column(phrases, forms), usage_column(phrases, ANY_FORM))
+def _usage_columns(phrases: Ints, forms: Ints) -> list[int]:
+    columns = np.sort(np.append(usage_column(phrases, forms), usage_column(phrases, ANY_FORM)))
+    return list(columns[np.diff(columns, prepend=-1) > 0].tolist())
 
 
 class _IndexBuilder:
     """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
 
-    def __init__(self, model: Model, lookup: PageLookup) -> None:
+    def __init__(self, model: Model, lookup: PageLookup, lexicon: WordLexicon) -> None:
         self.links = _Cells()
-        self._model, self._lookup = model, lookup
+        self._model, self._lookup, self._lexicon = model, lookup, lexicon
         self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
         self._titles: list[str] = []
         self._headings: dict[tuple[int, str], str] = {}
@@ -223,15 +228,29 @@ class _IndexBuilder:
     def add(self, page: int, document: Document) -> None:
         self._titles.append(document.title)
         self._headings |= {(page, heading.fragment): heading.text for heading in document.headings if heading.fragment}
-        self._points.append(fold_in_page(self._model, terms(page_text(document))))
         names = list(names_of(document))
         titles = list(dict.fromkeys(name.text for name in names if name.role == Role.TITLE))
         for name in [*names, *(part for title in titles for part in title_parts(title))]:
             self._add_name(page, name)
         lead = " ".join([document.text[:LEAD_CHARACTERS], *(heading.text for heading in document.headings)])
         title = " ".join(dict.fromkeys(" ".join(titles).lower().split()))
-        self._page_rows.append(self._add_texts(f"{title}\n{document.text}", title, lead))
-        self._add_links(page, document)
+        self._page_rows.append(self._rows)
+        cited = self._add_links(page, document)
+        numbers, edges = self._lexicon.read_all([title, document.text, lead, *cited])
+        columns = self._lexicon.values(self._counts.column, numbers)
+        for start, end in [(0, edges[2]), (0, edges[1]), *pairwise(edges[2:].tolist())]:
+            self._counts.add_columns(columns[start:end])
+        self._rows += 3 + len(cited)
+        self._points.append(self._point(document.title, numbers[edges[1] : edges[2]]))
+
+    def _point(self, title: str, numbers: Ints) -> Floats:
+        """`numbers` are those of the text's terms."""
+        vocabulary = self._model.vocabulary
+        of_title = np.array(list(map(vocabulary.column, terms(title))), np.int32)
+        columns = np.append(of_title, self._lexicon.values(vocabulary.column, numbers))
+        content = vocabulary.matrix_of(columns, np.array([0, len(columns)], np.int32))
+        point: Floats = fold_in_with_numpy(content, self._model.terms, PAGE_ITERATIONS)[0]
+        return point
 
     def _add_name(self, page: int, name: Name) -> None:
         is_title = name.role == Role.TITLE and any(not term.isdigit() for term in terms(name.text))
@@ -241,8 +260,9 @@ class _IndexBuilder:
                 sense.name_form, sense.name_section = form_of(name.text), name.fragment
             sense.roles |= name.role
 
-    def _add_links(self, page: int, document: Document) -> None:
-        prose, targets = prose_mask(document), set()
+    def _add_links(self, page: int, document: Document) -> list[str]:
+        """Returns the anchor and the context of each citation that is kept. Their rows follow the page's own."""
+        prose, targets, texts = prose_mask(document), set(), list[str]()
         cited: dict[int, Anchor] = {}
         for anchor in _anchors_of(document, prose, self._lookup):
             if (target := anchor.page) is None:
@@ -261,15 +281,9 @@ class _IndexBuilder:
             if len(self._citations[target]) < MAX_CITATIONS:
                 before = document.text[max(anchor.start - CONTEXT_CHARACTERS, 0) : anchor.start].rpartition("\n")[2]
                 rest = document.text[anchor.start : anchor.start + len(anchor.text) + CONTEXT_CHARACTERS]
-                context = before + rest.partition("\n")[0]
-                self._citations[target].append((page, self._add_texts(anchor.text, context)))
-
-    def _add_texts(self, *texts: str) -> int:
-        """Returns the first one's row."""
-        for text in texts:
-            self._counts.add(term_counts(text))
-        self._rows += len(texts)
-        return self._rows - len(texts)
+                self._citations[target].append((page, self._rows + 3 + len(texts)))
+                texts += anchor.text, before + rest.partition("\n")[0]
+        return texts
 
     def sample(self) -> set[int]:
         """Pages whose prose has links, as many as are worth the time to learn from."""
@@ -344,10 +358,11 @@ def prose_mask(document: Document) -> Flags:
     """For each character, whether it is running text: not code, a heading, or an entry in a list of links."""
     headings = [(heading.start, heading.start + len(heading.text)) for heading in document.headings]
     prose = ~_mask(document.text, [*document.code, *headings])
-    linked_before = np.concatenate([[0], np.cumsum(_link_mask(document))])
-    for block in re.finditer(r"[^\n]+", document.text):
-        if linked_before[block.end()] - linked_before[block.start()] > MAX_LINK_DENSITY * len(block[0]):
-            prose[block.start() : block.end()] = False
+    is_break = code_points(f"{document.text}\n") == ord("\n")
+    ends = np.flatnonzero(is_break)  # of the blocks
+    linked = np.diff(np.searchsorted(np.flatnonzero(_link_mask(document) & ~is_break), ends), prepend=0)
+    sizes = np.diff(ends, prepend=-1)  # each with its line break
+    prose &= np.repeat(linked <= MAX_LINK_DENSITY * (sizes - 1), sizes) | is_break
     return prose
 
 

@@ -3,12 +3,12 @@
 import re
 import threading
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
 from functools import cache, lru_cache
 
+import numpy as np
 import Stemmer
 
+from linkscent.core.arrays import Ints
 from linkscent.text.tokens import CACHED_WORDS, STOP_WORDS
 
 SAMPLED_WORDS = 2000
@@ -39,20 +39,27 @@ _COMMON_WORDS = {
     "turkish": "ve bir bu için ile çok da de olarak daha",
 }
 _WORDS_OF = {"english": STOP_WORDS} | {name: frozenset(words.split()) for name, words in _COMMON_WORDS.items()}
+_LANGUAGES = [*_WORDS_OF, *_BY_SCRIPT.values()]
+_BITS_OF_WORD = {
+    word: sum(1 << bit for bit, common in enumerate(_WORDS_OF.values()) if word in common)
+    for word in frozenset().union(*_WORDS_OF.values())
+}
 _KOREAN_PARTICLES = re.compile(r"(?<=..)(?:들?(?:에서|에게|으로|부터|까지|[이가은는을를의에와과도로만])[는도의]?|들)$")
 _lock = threading.Lock()
 
 
-def language_of(words: Sequence[str]) -> str:
-    """The language of a text's lower-case words: "english" unless its script or its commonest words say otherwise."""
-    scores = Counter({"english": 1})
-    counts = Counter(words[:SAMPLED_WORDS])
-    for language, common in _WORDS_OF.items():
-        scores[language] += sum(counts[word] for word in common & counts.keys())
-    for word, count in counts.items():
-        if not word.isascii() and (of_script := _BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0])):
-            scores[of_script] += count
-    return max(scores, key=lambda language: scores[language] - 0.5 * (language == "english"))
+def language_bits(word: str) -> int:
+    """A bit for each language that a lower-case word speaks for, by its script or as one of the commonest words."""
+    bits = _BITS_OF_WORD.get(word, 0)
+    if not word.isascii() and (of_script := _BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0])):
+        bits |= 1 << _LANGUAGES.index(of_script)
+    return bits
+
+
+def language_of(bits: Ints) -> str:
+    """The language of a text, from the `language_bits` of its words: "english" unless they say otherwise."""
+    kinds, counts = np.unique(bits, return_counts=True)
+    return _LANGUAGES[np.argmax(counts @ (kinds[:, None] >> np.arange(len(_LANGUAGES)) & 1))]
 
 
 @lru_cache(maxsize=CACHED_WORDS)

@@ -2,20 +2,21 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse, scaled_rows, unit_rows
-from linkscent.linker.mentions import PhraseFinder
+from linkscent.linker.mentions import NumberedTokens, PhraseFinder
 from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
+from linkscent.text.lexicon import TokenLexicon, WordLexicon, count_matrix
 from linkscent.text.passages import sentence_starts
 from linkscent.text.tfidf import tfidf
-from linkscent.text.tokens import CACHED_WORDS, terms, tokenize
+from linkscent.text.tokens import terms
 
 TOKEN_BUCKETS = 2**14
 # Added to the squared length of a passage's vector, so that a passage of two words isn't a perfect match.
@@ -30,15 +31,12 @@ class WordSpace:
         self.idf = np.append(idf, idf.max(initial=1))
         self._columns = {term: column for column, term in enumerate(known)}
 
-    def columns(self, some_terms: Iterable[str]) -> Ints:
-        other = len(self._columns)
-        return np.array([self._columns.get(term, other) for term in some_terms], np.int32)
+    def column(self, term: str) -> int:
+        return self._columns.get(term, len(self._columns))
 
     def counts(self, texts: Sequence[Sequence[str]]) -> Sparse:
-        columns, ends = self.columns(term for text in texts for term in text), np.cumsum([0, *map(len, texts)])
-        counts: Sparse = csr_array((np.ones(len(columns), np.float32), columns, ends), (len(texts), len(self.idf)))
-        counts.sum_duplicates()
-        return counts
+        columns = np.array([self.column(term) for text in texts for term in text], np.int32)
+        return count_matrix(columns, np.cumsum([0, *map(len, texts)], dtype=np.int32), len(self.idf))
 
     def vectors(self, counts: Sparse, damping: float = DAMPING) -> Sparse:
         """The tf-idf of each row of counts, at nearly unit length."""
@@ -47,29 +45,45 @@ class WordSpace:
         return scaled_rows(csr_array((weights, counts.indices, counts.indptr), counts.shape), 1 / lengths)
 
 
+class Lexicons(NamedTuple):
+    """The texts of a corpus share these, so that each word is analysed once."""
+
+    tokens: TokenLexicon
+    terms: WordLexicon
+
+
 class AnalysedText:
-    def __init__(self, text: str, is_body: Flags, finder: PhraseFinder, space: WordSpace, model: Model) -> None:
+    def __init__(
+        self,
+        text: str,
+        is_body: Flags,
+        finder: PhraseFinder,
+        space: WordSpace,
+        model: Model,
+        lexicons: Lexicons | None = None,
+    ) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked."""
         self.text = text
-        tokens = tokenize(text, identifiers=True)
-        mentions = finder.find(text, tokens)
+        lexicons = lexicons or Lexicons(TokenLexicon(cache_bits=1), WordLexicon(terms, cache_bits=1))
+        tokens = NumberedTokens.of(text, lexicons.tokens)
+        mentions = finder.find(tokens)
         self.mentions = mentions.where(is_body[mentions.starts])
-        self.token_starts, self.token_ends = np.array(tokens.starts, np.int32), np.array(tokens.ends, np.int32)
+        self.token_starts, self.token_ends = tokens.starts, tokens.ends
         # The last stands for what is before the text and after it.
-        self.buckets = np.array([*map(_bucket, tokens.texts), _bucket(PARAGRAPH_BREAK)], np.int32)
+        self.buckets = np.append(lexicons.tokens.values(_bucket, tokens.numbers), np.int32(_bucket(PARAGRAPH_BREAK)))
 
         self.sentences = np.array([*(sentence_starts(text) or [0]), len(text)], np.int32)  # their edges
         self.paragraphs = np.array([0, *(gap.end() for gap in re.finditer(r"\n\n\s*", text)), len(text)], np.int32)
         self.is_body = is_body[self.sentences[:-1]]  # of each sentence
-        by_sentence = [terms(text[start:end]) for start, end in pairwise(self.sentences.tolist())]
+        numbers, edges = lexicons.terms.read_all([text[start:end] for start, end in pairwise(self.sentences.tolist())])
         self.paragraph_of = self.paragraph_at(self.sentences[:-1])  # for each sentence
-        counts = space.counts(by_sentence)
+        counts = count_matrix(lexicons.terms.values(space.column, numbers), edges, len(space.idf))
         grouping = membership(self.paragraph_of, len(self.paragraphs) - 1)
         self.sentence_words = scaled_rows(space.vectors(counts), self.is_body)
         self.paragraph_words = space.vectors(grouping @ counts)
         self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts).toarray()[0]
 
-        content = grouping @ model.vocabulary.matrix(by_sentence)
+        content = grouping @ model.vocabulary.matrix_of(lexicons.terms.values(model.vocabulary.column, numbers), edges)
         self.points = fold_in_with_numpy(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
         self.point = unit_rows(content.sum(axis=1) @ self.points)
 
@@ -99,6 +113,5 @@ def row_numbers(matrix: Sparse) -> Ints:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-@lru_cache(maxsize=CACHED_WORDS)
 def _bucket(token: str) -> int:
     return zlib.crc32(token.lower().replace("\u2019", "'").encode(errors="replace")) % TOKEN_BUCKETS

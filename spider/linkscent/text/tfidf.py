@@ -1,7 +1,6 @@
 """Count matrices, their tf-idf weighting, and the vocabulary of a model."""
 
 from array import array
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Indices, Ints, Sparse, largest
+from linkscent.text.lexicon import WordLexicon, count_matrix, distinct
 from linkscent.text.tokens import term_of, words
 
 MAX_TERMS = 50_000
@@ -60,6 +60,16 @@ class CountMatrix:
         self._counts.extend(counts.values())
         self._ends.append(len(self._columns))
 
+    def add_columns(self, columns: Ints) -> None:
+        """Add a row that counts these columns, which `column` gave."""
+        columns, counts = distinct(columns)
+        self._columns.frombytes(columns.tobytes())
+        self._counts.frombytes(counts.astype(np.float32).tobytes())
+        self._ends.append(len(self._columns))
+
+    def column(self, name: str) -> int:
+        return self._column_of.setdefault(name, len(self._column_of))
+
     def matrix(self) -> Sparse:
         """Return the rows added. It shares their memory, so no more can be added while it is in use."""
         counts, columns = np.frombuffer(self._counts, np.float32), np.frombuffer(self._columns, np.int32)
@@ -103,11 +113,15 @@ class Vocabulary:
             all_terms += text
             ends.append(len(all_terms))
         columns = np.fromiter(map(self.index.get, all_terms, repeat(-1)), np.int32, len(all_terms))
-        known = columns >= 0
-        indptr = np.append(0, np.cumsum(known))[ends]
-        ones = np.ones(indptr[-1], np.float32)
-        matrix = csr_array((ones, columns[known], indptr), shape=(len(ends) - 1, len(self)))
-        matrix.sum_duplicates()
+        return self.matrix_of(columns, np.array(ends, np.int32))
+
+    def column(self, term: str) -> int:
+        """Return -1 for an unknown term."""
+        return self.index.get(term, -1)
+
+    def matrix_of(self, columns: Ints, edges: Ints) -> Sparse:
+        """Return the same from the columns of all the texts' terms, and the (texts + 1,) edges between the texts."""
+        matrix = count_matrix(columns, edges, len(self))
         matrix.data = tfidf(matrix.data, self.idf[matrix.indices])
         return matrix
 
@@ -117,12 +131,18 @@ class TermCounter:
 
     def __init__(self) -> None:
         self._counts = CountMatrix()
-        self._pages_with_word: Counter[str] = Counter()
+        self._words = WordLexicon(words)
+        self._pages_with_word = array("i")
 
     def add(self, text: str) -> None:
-        text_words = words(text)
-        self._pages_with_word.update(set(text_words))
-        self._counts.add(Counter(filter(None, map(term_of, text_words))))
+        numbers = self._words.read(text)
+        self._pages_with_word.extend(repeat(0, len(self._words.names) - len(self._pages_with_word)))
+        np.frombuffer(self._pages_with_word, np.int32)[numbers] += 1  # once, however often a number comes
+        columns = self._words.values(self._column, numbers)
+        self._counts.add_columns(columns[columns >= 0])
+
+    def _column(self, word: str) -> int:
+        return self._counts.column(term) if (term := term_of(word)) else -1
 
     def finish(self) -> tuple[Vocabulary, Sparse]:
         """Return the vocabulary, and the (texts, terms) tf-idf of the texts added."""
@@ -134,7 +154,13 @@ class TermCounter:
         idf = inverse_document_frequency(frequencies[kept], counts.shape[0])
         matrix = counts[:, kept]
         matrix.data = tfidf(matrix.data, idf[matrix.indices])
-        # Of a term's words, the commonest and then the shortest comes last, and so wins.
-        by_rising_use = sorted(self._pages_with_word.items(), key=lambda item: (item[1], -len(item[0]), item[0]))
-        spellings = {term_of(word): word for word, _ in by_rising_use}
-        return Vocabulary(terms, [spellings[term] for term in terms], idf), matrix
+        return Vocabulary(terms, self._spellings(kept), idf), matrix
+
+    def _spellings(self, kept: list[int]) -> list[str]:
+        """Of each of these terms' words, the commonest and then the shortest."""
+        names, pages = self._words.names, self._pages_with_word
+        columns = self._words.values(self._column, np.arange(len(names), dtype=np.int32))
+        numbers = np.flatnonzero(np.isin(columns, kept)).tolist()
+        numbers.sort(key=lambda number: (pages[number], -len(names[number]), names[number]))
+        best = dict(zip(columns[numbers].tolist(), numbers, strict=True))  # the last one wins
+        return [names[best[column]] for column in kept]
