@@ -74,7 +74,7 @@ def main() -> None:
     """Run the command line. The exit code is 2 for a mistake in the options, and 1 for any other error."""
     # Our matrices are small, and idle BLAS threads spin. Fitting has threads of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # imports and pages make many objects and few cycles
+    gc.set_threshold(250_000)  # imports and pages make many objects and few cycles
     atexit.register(gc.freeze)  # nothing need be collected on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")

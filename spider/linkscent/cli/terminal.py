@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -126,20 +126,30 @@ def count_of(number: object, noun: str) -> str:
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
     """Yield a progress callback. Each stage gets a bar on a terminal, or one line if stderr is redirected."""
+    stages = set[str]()
+
+    def announce(stage: str, *_: int | None) -> None:
+        if stage not in stages:
+            stages.add(stage)
+            echo(f"{stage}...")
+
+    with _bars() if console().is_terminal else nullcontext(announce) as update:
+        yield update
+
+
+@contextmanager
+def _bars() -> Iterator[OnProgress]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     stages: dict[str, TaskID] = {}
-    shown = console().is_terminal
-    with Progress(*columns, console=console(), transient=True, disable=not shown, redirect_stdout=False) as bars:
+    with Progress(*columns, console=console(), transient=True, redirect_stdout=False) as bars:
 
         def update(stage: str, done: int, total: int | None) -> None:
             if stage not in stages:
                 for earlier in bars.tasks:
                     bars.update(earlier.id, total=earlier.completed)
                 stages[stage] = bars.add_task(stage)
-                if not shown:
-                    echo(f"{stage}...")
             bars.update(stages[stage], completed=done)
             bars.tasks[stages[stage]].total = total
 

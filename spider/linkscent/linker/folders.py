@@ -13,7 +13,6 @@ from linkscent.core.outputs import scratch_folder
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.checkouts import checkouts_at, files_by_source, moved_with_database, save_location, with_parents
 from linkscent.corpus.importer import IndexReport, has_changes, load_sources
-from linkscent.export.exporter import copy_database
 from linkscent.model.storage import MANIFEST
 from linkscent.parse.sources import Sources, as_paths
 from linkscent.store import Store
@@ -119,6 +118,8 @@ async def _apply(refresh: Refresh, save: bool, scratch: ExitStack, progress: OnP
             refresh.problem = f"The changed pages are used, but not stored. {error}"
     original, refresh.db = refresh.db, scratch.enter_context(scratch_folder()) / "pages.db"
     if not refresh.is_new:
+        from linkscent.export.exporter import copy_database  # it loads every writer, and is rarely needed
+
         await copy_database(original, refresh.db)
     return await _load(refresh, progress)
 

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from linkscent.core.arrays import Sparse
 from linkscent.core.errors import ModelError, SettingsError
 from linkscent.core.outputs import is_vacant, whole_folder
 from linkscent.model.factor_model import Model
@@ -142,7 +144,9 @@ def from_files(files: Files, where: str) -> Model:
 
 def _assemble(files: Files, facts: dict[str, object]) -> Model:
     names = json.loads(files[NAMES])
-    arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in load_arrays(files[ARRAYS]).items()}
+    stored = load_arrays(files[ARRAYS])
+    links = _sparse_halves(stored.pop("sample_links"))
+    arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in stored.items()}
     terms, factors, pages = len(names["terms"]), len(arrays["flow"]), len(arrays["sample_pages"])
     owners = arrays["sample_owners"]
     shapes = {
@@ -155,7 +159,8 @@ def _assemble(files: Files, facts: dict[str, object]) -> Model:
     }
     # The compiled loops don't check bounds, so nothing out of shape may reach them.
     for name, shape in shapes.items():
-        if arrays[name].shape != shape or not 0 <= arrays[name].min(initial=0) <= arrays[name].max(initial=0) < np.inf:
+        array, values = (links, links.data) if name == "sample_links" else (arrays[name], arrays[name])
+        if array.shape != shape or not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
             raise ValueError(f"the array '{name}' doesn't fit the rest")
     if len(arrays["idf"]) != terms or not terms * factors or not ((owners >= 0) & (owners < pages)).all():
         raise ValueError("its parts don't fit each other")
@@ -165,9 +170,16 @@ def _assemble(files: Files, facts: dict[str, object]) -> Model:
         names["targets"],
         arrays["targets"],
         arrays["flow"],
-        Sample(arrays["sample_pages"], csr_array(arrays["sample_links"]), owners.astype(np.int32)),
+        Sample(arrays["sample_pages"], links, owners.astype(np.int32)),
         facts,
     )
+
+
+def _sparse_halves(dense: NDArray[np.float16]) -> Sparse:
+    """Converts only the values that aren't zero, since numpy is slow at half precision."""
+    dense = dense.astype(np.float16, copy=False)
+    cells = np.flatnonzero(dense.view(np.uint16) != 0).astype(np.int32)
+    return csr_array((dense.take(cells).astype(np.float32), np.divmod(cells, dense.shape[1])), dense.shape)
 
 
 def read_folder(folder: Path) -> Files:

@@ -18,6 +18,7 @@ from linkscent.text.control_characters import one_line
 _END = r"(?:\r\n?+|\n)"
 _REST = r"[^\r\n]*+"
 _USUAL_KEYS = "title|authors?|date|summary|description|tags|category|slug|status|template|draft"
+_SHALLOW_CHARACTERS = 1000
 _FRONT_MATTER = re.compile(
     rf"""[\s\ufeff]*+(?:
       (?P<fence>---|\+\+\+|;;;)(?:yaml|toml|json|js)?[ \t]*+{_END}
@@ -77,7 +78,9 @@ def _fields(source: str, fence: str | None) -> object:
 
     try:
         if fence == "---":
-            return yaml.load(source, yaml.BaseLoader) or {}  # BaseLoader builds only strings, lists and dicts
+            # Both build only strings, lists and dicts. The quick one would overflow the stack on deep nesting.
+            is_quick = yaml.__with_libyaml__ and len(source) < _SHALLOW_CHARACTERS
+            return yaml.load(source, yaml.CBaseLoader if is_quick else yaml.BaseLoader) or {}
         return tomllib.loads(source) if fence == "+++" else json.loads(source)
     except (yaml.YAMLError, ValueError, RecursionError):
         return _loose_fields(source) if fence else None  # as when a title holds a colon

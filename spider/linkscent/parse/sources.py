@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from w3lib.encoding import read_bom
-from warcio.exceptions import ArchiveLoadFailed
 
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import GIVEN_FIELDS, HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
@@ -126,7 +125,7 @@ def _as_source_error(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise SourceError(f"Can't read {error.filename or path}: {error.strerror or error}.") from error
-    except (EOFError, lzma.LZMAError, zlib.error, ArchiveLoadFailed) as error:
+    except (EOFError, lzma.LZMAError, zlib.error) as error:
         raise SourceError(f"{path} is damaged or cut short.") from error
 
 

@@ -15,8 +15,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import brotli  # type: ignore[import-untyped]
-from warcio.archiveiterator import WARCIterator
-from warcio.statusandheaders import StatusAndHeadersParser
 
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import KEPT_HEADERS, MAX_PAGE_BYTES, TOO_LARGE, Headers, RawPage, media_kind
@@ -36,7 +34,6 @@ _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,16})[ \t]*(?:;[^\n]{0,1000}
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")  # as the MIME Sniffing standard has it
 _ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|/css|script|font|wasm")
 _BOOKKEEPING = ("warcinfo", "request", "metadata")
-_HTTP = StatusAndHeadersParser([], verify=False)
 
 
 class _NoPageError(Exception):
@@ -169,14 +166,21 @@ class WarcReader:
 
 
 def _records(stream: IO[bytes]) -> Iterator[_WarcRecord]:
-    # warcio takes a file that is cut short for one that has ended, so the end is checked here.
-    for record in WARCIterator(stream, no_record_parse=True):
-        block = record.raw_stream.read(MAX_BLOCK_BYTES + 1)
-        while record.raw_stream.read(2**20):
-            pass
-        if record.rec_headers.get_header("Content-Length", "") == "" or record.raw_stream.limit:
-            raise EOFError
-        yield _WarcRecord(record.rec_headers, block)
+    """Raises EOFError if the archive is damaged or cut short."""
+    from warcio.archiveiterator import WARCIterator  # it loads slowly, and most sources are no archives
+    from warcio.exceptions import ArchiveLoadFailed
+
+    try:
+        # warcio takes a file that is cut short for one that has ended, so the end is checked here.
+        for record in WARCIterator(stream, no_record_parse=True):
+            block = record.raw_stream.read(MAX_BLOCK_BYTES + 1)
+            while record.raw_stream.read(2**20):
+                pass
+            if record.rec_headers.get_header("Content-Length", "") == "" or record.raw_stream.limit:
+                raise EOFError
+            yield _WarcRecord(record.rec_headers, block)
+    except ArchiveLoadFailed as error:
+        raise EOFError from error
     stream.read(1)
 
 
@@ -208,9 +212,12 @@ def _page(record: _WarcRecord) -> RawPage:
 
 
 def _response(record: _WarcRecord) -> tuple[Any, bytes]:
-    http = _HTTP.parse(block := io.BytesIO(record.block))
+    from warcio.statusandheaders import StatusAndHeadersParser
+
+    parser = StatusAndHeadersParser([], verify=False)
+    http = parser.parse(block := io.BytesIO(record.block))
     while http.get_statuscode() in ("100", "102", "103") and block.tell() < len(record.block):  # before the answer
-        http = _HTTP.parse(block)
+        http = parser.parse(block)
     return http, block.read()
 
 

@@ -4,10 +4,11 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 
@@ -15,6 +16,7 @@ from linkscent.core.records import MAX_PAGE_BYTES
 from linkscent.parse.document import decode_text
 from linkscent.parse.metadata import FrontMatter, front_matter
 
+T = TypeVar("T")
 Fields = Mapping[str, object]
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 HEAD_BYTES = 2**18  # the front matter is looked for in this much of a file
@@ -52,17 +54,24 @@ def read_settings(path: Path) -> dict[str, object]:
     return settings if isinstance(settings, dict) else {}
 
 
+def cached_until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Keep what is read from a file for as long as the file has the same size and time of change."""
+    read_version = lru_cache(maxsize=2**16)(lambda path, *_: read(path))
+
+    @wraps(read)
+    def read_current(path: Path) -> T:
+        try:
+            stat = path.stat()
+        except (OSError, ValueError):
+            return read_version(path)
+        return read_version(path, stat.st_mtime_ns, stat.st_size)
+
+    return read_current
+
+
+@cached_until_changed
 def read_front_matter(path: Path) -> FrontMatter:
     """As the file has it now, since a page can become a draft after it was indexed."""
-    try:
-        stat = path.stat()
-    except (OSError, ValueError):
-        return FrontMatter()
-    return _front_matter(path, stat.st_mtime_ns, stat.st_size)
-
-
-@lru_cache(maxsize=2**16)
-def _front_matter(path: Path, *version: int) -> FrontMatter:
     return front_matter(read_text(path, HEAD_BYTES))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from linkscent.core.errors import SettingsError
 from linkscent.linker import sites
-from linkscent.linker.sites.files import MARKDOWN_SUFFIXES, read_text
+from linkscent.linker.sites.files import MARKDOWN_SUFFIXES, cached_until_changed, read_text
 from linkscent.linker.sites.plain import PlainSite
 from linkscent.parse.markdown import WIKI_LINK
 from linkscent.parse.template_links import TEMPLATE_ADDRESS
@@ -59,8 +59,9 @@ class SiteFinder:
             inside = (file for file in self._files if file.is_relative_to(folder))
             files = [file for file in inside if not any(site.contains(file) for site in self._marked(file.parent))]
             notes = {file.stem.casefold() for file in files}
-            owners = (_owner(address, notes) for _, address in written_addresses(files))
-            votes = Counter(filter(None, owners))
+            votes = Counter[type[PlainSite] | None]()
+            for address, uses in Counter(address for _, address in written_addresses(files)).items():
+                votes[_owner(address, notes)] += uses
             kind = max(reversed(sites.SITES), key=votes.__getitem__)
         content = next((it for it in (folder, *folder.parents[:2]) if it.name in _CONTENT_FOLDERS), None)
         return kind(content.parent if content and kind.is_generated else folder)
@@ -83,4 +84,10 @@ def _common_folder(files: Iterable[Path]) -> set[Path]:
 def written_addresses(files: Sequence[Path]) -> Iterator[tuple[Path, str]]:
     """Where the links in an even sample of the files lead, as that is written. A wiki link keeps its brackets."""
     for file in files[:: len(files) // SAMPLED_FILES + 1]:
-        yield from ((file, "".join(found)) for found in _ADDRESS.findall(_CODE.sub("", read_text(file))))
+        yield from ((file, address) for address in _addresses_in(file))
+
+
+@cached_until_changed
+def _addresses_in(file: Path) -> list[str]:
+    lines = (line for line in _CODE.sub("", read_text(file)).split("\n") if "]" in line)
+    return ["".join(found) for found in _ADDRESS.findall("\n".join(lines))]
