@@ -7,8 +7,10 @@ import shutil
 import numpy as np
 import pytest
 
-from linkscent import api
+from linkscent import api, silent
+from linkscent.linker.anchor_index import build_index
 from linkscent.linker.model import flatten
+from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.model.storage import dump_arrays
 from linkscent.store import Store
 
@@ -25,9 +27,17 @@ def index(folder, **options):
     return report, "Learning to link" in stages
 
 
-def edit(folder, name):
-    with (folder / "notes" / f"{name}.md").open("a") as file:
-        file.write("\nIt nests on cliffs.\n")
+def equal_to_a_new_index(folder):
+    """Checks the database's linker, and returns it."""
+
+    async def build():
+        async with Store(folder / "x.db") as store:
+            lookup = await PageLookup.load(store)
+            return await build_index(lambda: lookup.documents(store), lookup, linker.model, silent)
+
+    linker = asyncio.run(api.load_linker(folder / "x.db"))
+    assert dump_arrays(flatten(linker.index)) == dump_arrays(flatten(asyncio.run(build())[0]))
+    return linker
 
 
 @pytest.fixture(scope="module")
@@ -48,44 +58,41 @@ def folder(original):
     return shutil.copytree(original[1], original[0])
 
 
-def test_names_and_counts_are_those_of_a_fresh_index_and_need_no_kernel(folder, monkeypatch):
+def test_a_new_or_renamed_note_is_linked_at_once_without_learning_or_a_kernel(folder, monkeypatch):
+    monkeypatch.setattr("linkscent.model.kernels._load", None)  # numba would take longer to load than all the rest
     before = asyncio.run(api.load_linker(folder / "x.db"))
     (folder / "notes" / "Red kite.md").rename(folder / "notes" / "Royal kite.md")
     (folder / "notes" / "Marsh harrier.md").write_text("It hunts over reeds, like the [[Grey heron]].")
-    with monkeypatch.context() as patch:
-        patch.setattr("linkscent.model.kernels._load", None)  # numba would take longer to load than all the rest
-        report, learned = index(folder)
-        updated = asyncio.run(api.load_linker(folder / "x.db"))
-        links = updated.suggest(api.Draft("It is seen beside the Royal kite and the Marsh harrier."), threshold=0.1)
+    report, learned = index(folder)
     assert (report.added, report.removed, report.kept_model, learned) == (2, 1, True, False)
+    linker = equal_to_a_new_index(folder)
+    links = linker.suggest(api.Draft("It is seen beside the Royal kite and the Marsh harrier."), threshold=0.1)
     assert [link.title for link in links] == ["Royal kite", "Marsh harrier"]
-    assert np.array_equal(updated.link_model.cited.names.weights, before.link_model.cited.names.weights)
-
-    report, learned = index(folder, fresh=True)
-    assert (report.kept_model, learned) == (False, True)
-    fresh = asyncio.run(api.load_linker(folder / "x.db"))
-    assert dump_arrays(flatten(updated.index)) == dump_arrays(flatten(fresh.index))
+    assert np.array_equal(linker.link_model.cited.names.weights, before.link_model.cited.names.weights)
 
 
 def test_changes_add_up_to_a_new_fit(folder):
     found = []
-    for name in [*NAMES[:2], NAMES[0], *NAMES[2:4]]:
-        edit(folder, name)
+    for name in [*NAMES[:2], *NAMES[1:3]]:
+        with (folder / "notes" / f"{name}.md").open("a") as file:
+            file.write(f"\nIt nests on cliffs, above the {NAMES[-1 - len(found)]}.\n")
         report, learned = index(folder)
         found.append((report.kept_model, learned))
-    kept, fitted = (True, False), (False, True)
-    assert found == [kept, kept, kept, fitted, kept]
+        if len(found) == 3:
+            equal_to_a_new_index(folder)
+    assert found == [(True, False)] * 3 + [(False, True)]
 
 
-def test_other_settings_damage_and_forgetting_bring_a_new_fit(folder):
+def test_asking_forgetting_other_settings_and_damage_bring_a_new_fit(folder):
     async def damage():
         async with Store(folder / "x.db", write=True) as store:
             await store.models.save("factors", await store.models.load("factors") | {"arrays.npz": b""})
 
     (extra := folder / "extra.md").write_text("A secret.")
     assert asyncio.run(api.index(extra, folder / "x.db", threads=1)).kept_model
-    report, learned = index(folder, forget=extra)
-    assert (report.kept_model, learned) == (False, True)
+    for options in ({"forget": extra}, {"fresh": True}):
+        report, learned = index(folder, **options)
+        assert (report.kept_model, learned) == (False, True)
     assert index(folder, factors=3)[0].model["factors"] == 3
     asyncio.run(damage())
     assert not index(folder, factors=3)[0].kept_model

@@ -82,9 +82,9 @@ def with_key(files: storage.Files, key: CacheKey) -> dict[str, bytes]:
 
 
 def list_pages(digests: Mapping[str, str]) -> bytes:
-    """Return a line for each page, which changes with its URL and with its digest."""
+    """Return a line for each page, in order, which changes with its URL and with its digest."""
     lines = (hashlib.sha256(ascii(page).encode()).hexdigest()[:16] for page in digests.items())
-    return "\n".join(sorted(lines)).encode()
+    return "\n".join(lines).encode()
 
 
 def few_changes(fitted: bytes, current: bytes) -> bool:

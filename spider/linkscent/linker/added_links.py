@@ -61,10 +61,12 @@ async def authored_documents(
 
 
 async def authored_digests(store: Store, lookup: PageLookup) -> dict[str, str]:
-    """A digest of each page, by its URL, that stays the same when the linker adds links to the page."""
-    digests = await store.pages.content_digests()
+    """A digest for each of `lookup.urls`, which stays the same when the linker adds links to the page."""
+    stored = await store.pages.provenance()
+    digests = {url: stored[url].digest for url in lookup.urls}
     async for document in authored_documents(store, lookup, [lookup.urls[page] for page in lookup.paths]):
-        content = document.title, document.text, [(link.anchor, link.href or link.url) for link in document.links]
+        links = [(link.href or link.url, link.fragment, link.anchor, link.start) for link in document.links]
+        content = document.title, document.aliases, document.text, document.headings, document.code, links
         digests[document.url] = hashlib.sha256(ascii(content).encode()).hexdigest()
     return digests
 

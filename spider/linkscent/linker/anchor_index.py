@@ -110,6 +110,21 @@ class AnchorIndex:
         return np.diff(self.usage.links.indptr) > 0
 
 
+@dataclass(frozen=True)
+class EarlierIndex:
+    """An index of nearly the same pages."""
+
+    index: AnchorIndex
+    rows: dict[int, int]  # where it has each page that hasn't changed
+
+    def point(self, page: int) -> Floats | None:
+        return self.index.pages.points[self.rows[page]] if page in self.rows else None
+
+    def columns(self, usage: Sparse, page: int) -> list[int]:
+        row = self.rows[page]
+        return list(usage.indices[usage.indptr[row] : usage.indptr[row + 1]].tolist())
+
+
 class Anchor(NamedTuple):
     key: str
     text: str
@@ -166,20 +181,29 @@ async def build_index(
     lookup: PageLookup,
     model: Model,
     progress: OnProgress,
-    *,
-    with_sample: bool = True,
+    earlier: EarlierIndex | None = None,
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
-    """Reads the documents of `lookup.urls` twice. Can also return a sample of those that have links."""
+    """Reads the documents of `lookup.urls` twice. Also returns a sample of those that have links, to learn from.
+
+    With `earlier`, it copies from that what can't have changed, and takes no sample.
+    """
     lexicons = Lexicons(TokenLexicon(), WordLexicon(terms))
     builder, count = _IndexBuilder(model, lookup, lexicons.terms), len(lookup.urls)
     async for document in documents():
-        builder.add(page := lookup.pages[document.url], document)
+        builder.add(page := lookup.pages[document.url], document, earlier.point(page) if earlier else None)
         progress("Collecting anchors", page + 1, count)
     (phrases, senses, sense_links), (pages, citations) = builder.phrase_tables(), builder.page_tables()
     finder, space = PhraseFinder(phrases.keys), WordSpace(pages.terms, pages.idf)
-    sample, training, mentioned, linked = builder.sample() if with_sample else set(), [], _Cells(), _Cells()
+    sample, training, mentioned, linked = set() if earlier else builder.sample(), [], _Cells(), _Cells()
+    same_phrases = earlier is not None and earlier.index.phrases.keys == phrases.keys
     async for document in documents():
-        page, text, prose = lookup.pages[document.url], _without_code(document), prose_mask(document)
+        page = lookup.pages[document.url]
+        progress("Counting mentions", page + 1, count)
+        if earlier and same_phrases and page in earlier.rows:
+            mentioned.add(page, earlier.columns(earlier.index.usage.mentioned, page))
+            linked.add(page, earlier.columns(earlier.index.usage.linked, page))
+            continue
+        text, prose = _without_code(document), prose_mask(document)
         anchors = list(_anchors_of(document, prose, lookup))
         if page in sample:
             is_body = _mask(text, [(head.start, head.start + len(head.text)) for head in document.headings])
@@ -194,7 +218,6 @@ async def build_index(
         linked.add(page, _usage_columns(anchor_phrases, anchor_forms))
         all_phrases = np.append(anchor_phrases, found.phrases[free])
         mentioned.add(page, _usage_columns(all_phrases, np.append(anchor_forms, found.forms[free])))
-        progress("Counting mentions", page + 1, count)
     shape = count, len(phrases.keys) * (FORMS + 1)
     usage = UsageTable(mentioned.matrix(*shape), linked.matrix(*shape), sense_links, builder.links.matrix(count, count))
     return AnchorIndex(phrases, senses, usage, pages, citations), training
@@ -225,7 +248,8 @@ class _IndexBuilder:
         self._citations: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # source and row, by target
         self._lengths: dict[int, int] = {}  # of the pages that can be learned from
 
-    def add(self, page: int, document: Document) -> None:
+    def add(self, page: int, document: Document, point: Floats | None) -> None:
+        """`point` is the page's, if that is known."""
         self._titles.append(document.title)
         self._headings |= {(page, heading.fragment): heading.text for heading in document.headings if heading.fragment}
         names = list(names_of(document))
@@ -241,7 +265,7 @@ class _IndexBuilder:
         for start, end in [(0, edges[2]), (0, edges[1]), *pairwise(edges[2:].tolist())]:
             self._counts.add_columns(columns[start:end])
         self._rows += 3 + len(cited)
-        self._points.append(self._point(document.title, numbers[edges[1] : edges[2]]))
+        self._points.append(self._point(document.title, numbers[edges[1] : edges[2]]) if point is None else point)
 
     def _point(self, title: str, numbers: Ints) -> Floats:
         """`numbers` are those of the text's terms."""

@@ -21,39 +21,30 @@ from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
 from linkscent.corpus.models import (
-    PAGES_FILE,
-    CacheKey,
     current_key,
-    few_changes,
-    list_pages,
     load_if_fresh,
     load_model,
     save_if_free,
-    saved_key,
-    with_key,
 )
-from linkscent.linker.added_links import authored_digests, authored_documents
-from linkscent.linker.anchor_index import ANY_FORM, build_index, usage_column
+from linkscent.linker.anchor_index import ANY_FORM, usage_column
 from linkscent.linker.anchors import edge_odds, find_spans
 from linkscent.linker.candidates import argmax_by_group
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.model import (
     CACHE_VERSION,
-    MANY_LINKS,
     Candidates,
     LinkModel,
     as_matrix,
     find_candidates,
     from_files,
-    to_files,
-    train,
 )
 from linkscent.linker.passages import AnalysedText, part_at
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.publication import Publication, PublicationFilter
 from linkscent.linker.source import Corpus, Source
+from linkscent.linker.updates import update
 from linkscent.model.factor_model import Model
 from linkscent.model.segmenter import segment_text
 from linkscent.store import Store
@@ -326,30 +317,12 @@ async def current_linker(
     model = await load_model()
     lookup = await PageLookup.load(store, urls, site)
     key = await current_key(store, CACHE_VERSION, model.fingerprint + lookup.fingerprint)
-    files = {}
-    locations = [file or url for file, url in zip(lookup.files, urls, strict=True)]
+    files: dict[str, bytes] = {}
     if trained := from_files(await load_if_fresh(store, "linker", key)):
-        corpus, link_model = Corpus(trained[0], locations), trained[1]
+        corpus, link_model = Corpus(trained[0], lookup.locations), trained[1]
     else:
-        # Names and counts always follow the pages. Only the weights, which take the longest, may be kept.
-        pages = list_pages(await authored_digests(store, lookup))
-        kept = await _reusable_weights(store, key, pages)
-        documents = partial(authored_documents, store, lookup)
-        index, training = await build_index(documents, lookup, model, progress, with_sample=not kept)
-        corpus = Corpus(index, locations)
-        link_model, pages = kept or (train(corpus, training, progress), pages)
-        files = with_key({**to_files(index, link_model), PAGES_FILE: pages}, key)
+        corpus, link_model, files = await update(store, lookup, model, key, progress)
     return Linker(model, corpus, link_model, lookup, await store.rejections.all()), files
-
-
-async def _reusable_weights(store: Store, key: CacheKey, pages: bytes) -> tuple[LinkModel, bytes] | None:
-    """The saved weights and the pages that they were learned from, if few of those have changed."""
-    saved, fitted = await saved_key(store, "linker", key.version), await store.models.file("linker", PAGES_FILE)
-    if not saved or saved.inputs != key.inputs or not few_changes(fitted, pages):
-        return None
-    trained = from_files(await store.models.load("linker"))
-    # With few links, each one counts, and learning is quick.
-    return (trained[1], fitted) if trained and trained[1].links >= MANY_LINKS else None
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:

@@ -36,6 +36,7 @@ class PageLookup:
         self.pages = pages = {url: page for page, url in enumerate(urls)}  # by exact URL
         files = {url: other for other, url in other_urls.items() if other.startswith("file:")}
         self.files = [url if url.startswith("file:") else files.get(url, "") for url in urls]  # "" for a web page
+        self.locations = [file or url for file, url in zip(self.files, urls, strict=True)]
         self.paths = {page: path_of(file) for page, file in enumerate(self.files) if file}
         for other, url in other_urls.items():
             for _ in range(MAX_REDIRECTS):
@@ -195,6 +196,8 @@ class _SitePages:
             found = self._by_ending.get(name, [])
             if not found:
                 return self._by_alias.get(name)
+        if len(found) == 1:
+            return found[0]
         folders = set() if path.startswith("/") else set(source.parents)
 
         def nearness(page: int) -> tuple[bool, int, int]:

@@ -1,0 +1,52 @@
+"""Brings what the linker has learned up to date with a database's pages, and redoes only what the changes call for.
+
+The anchor index always equals one built from nothing. The weights, which take the longest, are kept for a while.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+from linkscent.core.records import OnProgress
+from linkscent.corpus.models import PAGES_FILE, CacheKey, few_changes, list_pages, saved_key, with_key
+from linkscent.linker.added_links import authored_digests, authored_documents
+from linkscent.linker.anchor_index import EarlierIndex, build_index
+from linkscent.linker.model import MANY_LINKS, LinkModel, from_files, to_files, train
+from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.linker.source import Corpus
+from linkscent.model.factor_model import Model
+from linkscent.store import Store
+
+_ROWS_FILE = "rows.txt"  # the index's pages, in order, where PAGES_FILE has those that the weights were learned from
+
+
+class _Reusable(NamedTuple):
+    earlier: EarlierIndex
+    link_model: LinkModel
+    learned_from: bytes
+
+
+async def update(
+    store: Store, lookup: PageLookup, model: Model, key: CacheKey, progress: OnProgress
+) -> tuple[Corpus, LinkModel, dict[str, bytes]]:
+    """The corpus and its weights, and the files to save, which have `key` among them."""
+    pages = list_pages(await authored_digests(store, lookup))
+    kept = await _reusable(store, key, pages)
+    documents = partial(authored_documents, store, lookup)
+    index, training = await build_index(documents, lookup, model, progress, kept.earlier if kept else None)
+    corpus = Corpus(index, lookup.locations)
+    link_model = kept.link_model if kept else train(corpus, training, progress)
+    lists = {_ROWS_FILE: pages, PAGES_FILE: kept.learned_from if kept else pages}
+    return corpus, link_model, with_key({**to_files(index, link_model), **lists}, key)
+
+
+async def _reusable(store: Store, key: CacheKey, pages: bytes) -> _Reusable | None:
+    """What is saved, if few of the pages have changed since its weights were learned."""
+    saved, learned_from = await saved_key(store, "linker", key.version), await store.models.file("linker", PAGES_FILE)
+    if not saved or saved.inputs != key.inputs or not few_changes(learned_from, pages):
+        return None
+    trained = from_files(files := await store.models.load("linker"))
+    if not trained or trained[1].links < MANY_LINKS:  # with few links, each one counts, and learning is quick
+        return None
+    old_rows = {line: row for row, line in enumerate(files.get(_ROWS_FILE, b"").split())}
+    rows = {page: old_rows[line] for page, line in enumerate(pages.split()) if line in old_rows}
+    return _Reusable(EarlierIndex(trained[0], rows), trained[1], learned_from)
