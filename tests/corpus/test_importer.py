@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import json
 import shutil
 
 import numpy as np
@@ -331,3 +332,20 @@ def test_a_copy_that_was_indexed_beside_a_folder_succeeds_it_only_on_request(db,
     assert load(db, copy).removed == 0
     assert load(db, copy, forget=[notes]).removed == 3
     assert_whole(db, copy, None)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 64])
+def test_the_last_row_for_a_url_wins_however_the_rows_are_batched(db, tmp_path, monkeypatch, batch):
+    monkeypatch.setattr("linkscent.corpus.importer.MAX_BATCH", batch)
+    rows = tmp_path / "rows.jsonl"
+
+    async def load(*pages):
+        lines = (json.dumps({"url": f"{BASE}/{name}", "title": title, "text": title}) for name, title in pages)
+        rows.write_text("\n".join(lines))
+        async with Store(db, write=True) as store, store.transaction():
+            return await load_sources(store, [rows], None, silent), await store.pages.titles()
+
+    asyncio.run(load(("a", "Owls")))
+    report, found = asyncio.run(load(("a", "Hawks"), ("a", "Owls"), ("b", "\0"), ("c", "Steam"), ("c", "Rails")))
+    assert found == {f"{BASE}/a": "Owls", f"{BASE}/c": "Rails"}
+    assert (report.repeated, report.skipped) == (2, {f"{BASE}/b": "it is binary, not text"})

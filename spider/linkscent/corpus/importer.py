@@ -1,20 +1,26 @@
 """Loads sources into a store, and removes the pages that they no longer have."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
-from linkscent.core.records import OnProgress, RawPage
+from linkscent.core.records import MAX_PAGE_BYTES, Document, OnProgress, RawPage
 from linkscent.core.urls import file_url, path_of, url_of_absolute
 from linkscent.corpus.renames import MissingFiles, PublishedUrls, moved_path, renamed_folders
 from linkscent.corpus.result_log import log_results
+from linkscent.parse.document import parse
 from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import SourceReader, summary
 from linkscent.parse.warc import Revisit, payload_digests
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
+
+MAX_BATCH, MAX_BATCH_BYTES = 64, 500_000  # of the pages that are parsed while those before them are stored
 
 
 @dataclass
@@ -68,10 +74,17 @@ async def load_sources(
         back = await missing_files.returning(loader.stored, {*names.values()})
         urls = PublishedUrls(loader.stored, back) if base_url is None else PublishedUrls({}, {})
         with_pages = set()
-        async for path, page in _pages(store, reader, paths):
-            with_pages.add(path)
-            await loader.add(urls.apply(page), names[path])
+
+        async def add(found: _SourcePage, parsed: _Parsed | None = None) -> None:
+            with_pages.add(found.path)
+            await loader.add(found, parsed)
             progress("Reading pages", len(loader.seen), None)
+
+        pages = (_SourcePage.of(urls.apply(page), path, names[path]) for path, page in reader.read_all(paths))
+        async for found, parsed in loader.parse_ahead(pages):
+            await add(found, parsed)
+        async for path, page in _revisits(store, reader):
+            await add(_SourcePage.of(urls.apply(page), path, names[path]))
     report.passed_over = dict(reader.passed_over)
     # An empty folder may be a drive that isn't mounted. An archive may rightly add nothing to the others.
     for path in (path for path in paths if path not in with_pages):
@@ -105,10 +118,8 @@ def _no_pages(path: Path, passed_over: Mapping[str, int], had_pages: bool) -> So
     return SourceError(f"There are no HTML, Markdown, text or PDF pages in {path}.{others}{advice}")
 
 
-async def _pages(store: Store, reader: SourceReader, paths: Sequence[Path]) -> AsyncIterator[tuple[Path, RawPage]]:
-    """The sources' pages, and then the revisits whose payload only the database has."""
-    for found in reader.read_all(paths):
-        yield found
+async def _revisits(store: Store, reader: SourceReader) -> AsyncIterator[tuple[Path, RawPage]]:
+    """The revisits whose payload only the database has, once all the sources have been read."""
     by_digest: dict[str, list[Revisit]] = defaultdict(list)
     for revisit in reader.revisits.values():
         # The digest of a compressed payload can't be checked, since pages are stored decoded.
@@ -130,6 +141,31 @@ def _source_name(path: Path) -> str:
     return file_url(path.resolve())
 
 
+_Parsed = Document | UnreadablePageError
+
+
+class _SourcePage(NamedTuple):
+    raw: RawPage
+    path: Path  # of its source
+    provenance: Provenance
+
+    @classmethod
+    def of(cls, raw: RawPage, path: Path, source: str) -> "_SourcePage":
+        return cls(raw, path, Provenance(source, raw.file, digest(raw)))
+
+
+def _batches(pages: Iterable[_SourcePage]) -> Iterator[list[_SourcePage]]:
+    batch, size = [], 0
+    for page in pages:
+        batch.append(page)
+        size += len(page.raw.body)
+        if len(batch) == MAX_BATCH or size >= MAX_BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 class _PageLoader:
     def __init__(
         self, store: Store, parser: SandboxedParser, stored: dict[str, Provenance], missing_files: "MissingFiles"
@@ -140,9 +176,31 @@ class _PageLoader:
         self.url_of: dict[str, str] = {}  # for each file that has just been read
         self._store, self._parser, self._absences = store, parser, missing_files
 
-    async def add(self, page: RawPage, source: str) -> None:
+    async def parse_ahead(self, pages: Iterable[_SourcePage]) -> AsyncIterator[tuple[_SourcePage, _Parsed | None]]:
+        """Each page in order, parsed if it looks new. The sandbox works on one batch while the last is stored."""
+        loop = asyncio.get_running_loop()
+        parsing: asyncio.Future[list[tuple[_SourcePage, _Parsed | None]]] | None = None
+        for batch in _batches(pages):
+            ready = await parsing if parsing else []
+            parsing = loop.run_in_executor(None, self._parse_batch, batch, list(map(self._looks_new, batch)))
+            for found in ready:
+                yield found
+        for found in await parsing if parsing else []:
+            yield found
+
+    def _parse_batch(self, batch: list[_SourcePage], wanted: list[bool]) -> list[tuple[_SourcePage, _Parsed | None]]:
+        jobs = [(parse, page.raw) for page in compress(batch, wanted)]
+        results = iter(self._parser.run_all(jobs) if jobs else ())
+        return [(page, next(results) if is_wanted else None) for page, is_wanted in zip(batch, wanted, strict=True)]
+
+    def _looks_new(self, page: _SourcePage) -> bool:
+        """A page before it at the same URL may yet change the answer."""
+        old = self.stored.get(page.raw.url)
+        return old != page.provenance and not (old and old.source is None) and len(page.raw.body) <= MAX_PAGE_BYTES
+
+    async def add(self, found: _SourcePage, parsed: _Parsed | None) -> None:
+        page, new = found.raw, found.provenance
         old = self.stored.get(page.url)
-        new = Provenance(source, page.file, digest(page))
         if old and old.source is None:
             self.report.skipped[page.url] = "the crawled copy is kept"
             return
@@ -152,9 +210,11 @@ class _PageLoader:
             self.url_of[page.file] = page.url
         if old != new:
             try:
-                if wall := (document := self._parser.parse(page)).directives.wall:
+                if isinstance(document := parsed or self._parser.parse(page), UnreadablePageError):
+                    raise document
+                if wall := document.directives.wall:
                     raise UnreadablePageError(f"it is {wall}")
-                await self._store.pages.put(page, document, source)
+                await self._store.pages.put(page, document, new.source)
             except UnreadablePageError as error:
                 self.report.skipped[page.url] = f"{error}; its earlier text is kept" if old else str(error)
                 return
