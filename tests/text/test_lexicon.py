@@ -19,14 +19,14 @@ def random_texts(count):
     return ["".join(rng.choices(PIECES, k=rng.randrange(40))) for _ in range(count)]
 
 
-@pytest.fixture(params=[(1, 2**22), (10, 2**22), (10, 50)], ids=["evicting", "roomy", "often emptied"])
-def bits(request, monkeypatch):
-    monkeypatch.setattr(lexicon, "MAX_CACHED", request.param[1])
-    return request.param[0]
+@pytest.fixture(params=[{}, {"MAX_SLOT_BITS": 2}, {"MAX_CACHED": 50}], ids=["roomy", "evicting", "often emptied"])
+def cache(request, monkeypatch):
+    for name, value in request.param.items():
+        monkeypatch.setattr(lexicon, name, value)
 
 
-def test_numbered_tokens_are_the_tokenisers(bits):
-    found = TokenLexicon(bits)
+def test_numbered_tokens_are_the_tokenisers(cache):
+    found = TokenLexicon()
     for text in random_texts(200):
         numbers, starts, ends = found.read(text)
         tokens = [found.names[number] for number in numbers], starts.tolist(), ends.tolist()
@@ -34,8 +34,8 @@ def test_numbered_tokens_are_the_tokenisers(bits):
 
 
 @pytest.mark.parametrize("split", [words, terms])
-def test_numbered_words_are_the_tokenisers_in_the_order_they_first_come(bits, split):
-    found, texts = WordLexicon(split, bits), random_texts(200)
+def test_numbered_words_are_the_tokenisers_in_the_order_they_first_come(cache, split):
+    found, texts = WordLexicon(split), random_texts(200)
     for first in range(0, len(texts), 4):
         numbers, edges = found.read_all(some := texts[first : first + 4])
         assert [[found.names[it] for it in part] for part in np.split(numbers, edges[1:-1])] == list(map(split, some))

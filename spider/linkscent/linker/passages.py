@@ -64,7 +64,7 @@ class AnalysedText:
     ) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked."""
         self.text = text
-        lexicons = lexicons or Lexicons(TokenLexicon(cache_bits=1), WordLexicon(terms, cache_bits=1))
+        lexicons = lexicons or Lexicons(TokenLexicon(), WordLexicon(terms))
         tokens = NumberedTokens.of(text, lexicons.tokens)
         mentions = finder.find(tokens)
         self.mentions = mentions.where(is_body[mentions.starts])

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from linkscent.core.arrays import Indices, Ints, Sparse
 from linkscent.text.tokens import tokenize
 
-CACHE_BITS = 20
+MAX_SLOT_BITS = 21
 MAX_CACHED = 2**22  # words or tokens. Text without spaces seldom repeats a chunk, and would fill the memory.
 
 # The kinds of character, by code. The last stands for all beyond ASCII. A chunk is a run of one kind, or one _ALONE.
@@ -43,10 +43,10 @@ def distinct(numbers: Ints) -> tuple[Ints, Indices]:
 class _ChunkCache:
     """A direct-mapped cache. `analyse` takes new chunks, and gives how many rows each has, and all those rows."""
 
-    def __init__(self, kinds: NDArray[np.uint8], analyse: Callable[[list[str]], tuple[Ints, Ints]], bits: int) -> None:
-        self._kinds, self._analyse, self._shift = kinds, analyse, np.uint64(64 - bits)
-        self._hashes = np.zeros(2**bits, np.uint64)
-        self._places = np.zeros((2**bits, 2), np.int32)  # each chunk's first row, and its number of rows
+    def __init__(self, kinds: NDArray[np.uint8], analyse: Callable[[list[str]], tuple[Ints, Ints]]) -> None:
+        self._kinds, self._analyse = kinds, analyse
+        self._bits, self._hashes = 1, np.zeros(2, np.uint64)
+        self._places = np.zeros((2, 2), np.int32)  # each chunk's first row, and its number of rows
         self._rows, self._used = analyse([])[1], 0
         self._base = secrets.randbits(64) | 1  # unknown, so that no page can be written to collide with a word
         self._powers: NDArray[np.uint64] = np.zeros(0, np.uint64)
@@ -55,13 +55,15 @@ class _ChunkCache:
         """The rows of the text's chunks, in order, and the offset of each row's chunk."""
         if self._used > MAX_CACHED:
             self._hashes[:] = self._used = 0
+        if (bits := min((4 * self._used).bit_length(), MAX_SLOT_BITS)) > self._bits:
+            self._grow(bits)
         codes = code_points(f" {text} ")
         kinds = self._kinds.take(codes, mode="clip")
         edges = np.flatnonzero((kinds[1:] != kinds[:-1]) | (kinds[1:] == _ALONE))
         chunks = np.flatnonzero(kinds[1:].take(edges))
         starts, ends = edges[chunks], edges[chunks + 1]
         hashes = self._hash(codes, starts, ends)
-        slots = (hashes >> self._shift).astype(np.intp)
+        slots = self._slots(hashes)
         places = self._places.take(slots, axis=0)
         if len(missed := np.flatnonzero(self._hashes[slots] != hashes)):
             _, firsts, repeats = np.unique(hashes[missed], return_index=True, return_inverse=True)
@@ -73,6 +75,15 @@ class _ChunkCache:
         owners = np.repeat(np.arange(len(sizes)), sizes)
         rows = np.arange(len(owners)) + (firsts + sizes - np.cumsum(sizes))[owners]
         return self._rows.take(rows, axis=0), starts[owners].astype(np.int32)
+
+    def _slots(self, hashes: NDArray[np.uint64]) -> Indices:
+        return (hashes >> np.uint64(64 - self._bits)).astype(np.intp)
+
+    def _grow(self, bits: int) -> None:
+        hashes, places = self._hashes[self._hashes > 0], self._places[self._hashes > 0]
+        self._bits, self._hashes, self._places = bits, np.zeros(2**bits, np.uint64), np.zeros((2**bits, 2), np.int32)
+        slots = self._slots(hashes)
+        self._hashes[slots], self._places[slots] = hashes, places
 
     def _hash(self, codes: NDArray[np.uint32], starts: Indices, ends: Indices) -> NDArray[np.uint64]:
         """A polynomial hash of each chunk: a difference of running sums, scaled as if the chunk began the text."""
@@ -118,12 +129,12 @@ class Lexicon:
 
 
 class WordLexicon(Lexicon):
-    """`split` is `words` or `terms`. Few `cache_bits` suit a lexicon that reads only one text."""
+    """`split` is `words` or `terms`."""
 
-    def __init__(self, split: Callable[[str], list[str]], cache_bits: int = CACHE_BITS) -> None:
+    def __init__(self, split: Callable[[str], list[str]]) -> None:
         super().__init__()
         self._split = split
-        self._cache = _ChunkCache(_WORD_KINDS, self._analyse, cache_bits)
+        self._cache = _ChunkCache(_WORD_KINDS, self._analyse)
 
     def read(self, text: str) -> Ints:
         """The numbers of `split(text)`."""
@@ -140,9 +151,9 @@ class WordLexicon(Lexicon):
 
 
 class TokenLexicon(Lexicon):
-    def __init__(self, cache_bits: int = CACHE_BITS) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._cache = _ChunkCache(_TOKEN_KINDS, self._analyse, cache_bits)
+        self._cache = _ChunkCache(_TOKEN_KINDS, self._analyse)
 
     def read(self, text: str) -> tuple[Ints, Ints, Ints]:
         """The numbers, starts and ends of `tokenize(text, identifiers=True)`."""
