@@ -53,13 +53,14 @@ def nginx(folder: Path, scratch: Path) -> Iterator[str]:
             server.terminate()
 
 
-def measure(command: list[str], log: Path) -> tuple[int, float]:
-    """The pages served, and the CPU seconds spent."""
+def measure(command: list[str], log: Path) -> tuple[int, float, float]:
+    """The pages served, the CPU seconds spent, and the seconds that passed."""
     log.write_text("")
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before, began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic()
     with tempfile.TemporaryDirectory() as empty:
         subprocess.run(command, cwd=empty, check=True, capture_output=True)
-    return log.read_text().count('.html HTTP/1.1" 200'), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    spent, passed = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, time.monotonic() - began
+    return log.read_text().count('.html HTTP/1.1" 200'), spent, passed
 
 
 def main() -> None:
@@ -82,11 +83,12 @@ def main() -> None:
         log = Path(scratch, "access.log")
         rounds = [{name: measure(command, log) for name, command in commands.items()} for _ in range(args.rounds)]
     for name in commands:
-        pages, seconds = (median(each[name][kind] for each in rounds) for kind in (0, 1))
-        rates = [{key: count / spent for key, (count, spent) in each.items()} for each in rounds]
+        pages, seconds, wall = (median(each[name][kind] for each in rounds) for kind in (0, 1, 2))
+        rates = [{key: count / spent for key, (count, spent, _) in each.items()} for each in rounds]
         ratios = sorted(rate[name] / rate["Scrapy"] for rate in rates)
         spread = f"{median(ratios):.2f} x Scrapy ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        print(f"{name:24} {pages:,.0f} pages {seconds:6.1f} CPU s {pages / seconds:6.1f} a CPU-second   {spread}")
+        times = f"{seconds:6.1f} CPU s {wall:6.1f} s wall"
+        print(f"{name:24} {pages:,.0f} pages {times} {pages / seconds:6.1f} a CPU-second   {spread}")
 
 
 if __name__ == "__main__":
