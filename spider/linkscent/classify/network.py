@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import expit
 
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse
@@ -42,6 +41,8 @@ class LogisticNetwork:
         biases = np.hstack([network.biases for network in networks])
         if not len(networks[0].outer):
             return cls.linear(weights, biases)
+        from scipy.linalg import block_diag  # it loads slowly, and only training needs it
+
         outer_weights = block_diag(*(network.outer[:-1] for network in networks))
         outer = np.vstack([outer_weights, np.hstack([network.outer[-1] for network in networks])])
         return cls(weights, biases, outer.astype(np.float32))

@@ -16,11 +16,13 @@ MAX_HEADING_CHARACTERS = 80
 
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 # Markup that the common services put on their checks, and not on the pages that they protect.
-_CHALLENGE_MARKUP = re.compile(
-    r"_cf_chl_opt|cf-browser-verification|challenge-platform/[\w/]{0,20}orchestrate|anubis_challenge|/cmd/anubis/static/js/"
-    r"|captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial)|px-captcha|_incapsula_resource\?[sc]wudnsai|gokuprops"
-    r"|/sgcaptcha/|ddos-guard/js-challenge|sucuri_cloudproxy_js|bm-verify=|/errors/validatecaptcha"
-)
+_SERVICES = r"""_cf_chl_opt cf-browser-verification challenge-platform/[\w/]{0,20}orchestrate anubis_challenge
+/cmd/anubis/static/js/ captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial) px-captcha
+_incapsula_resource\?[sc]wudnsai gokuprops /sgcaptcha/ ddos-guard/js-challenge sucuri_cloudproxy_js bm-verify=
+/errors/validatecaptcha"""
+_CHALLENGE_MARKUP = list(map(re.compile, _SERVICES.split()))  # apart, they are searched for faster than as one
+# Unless it is a refusal, a wall that nothing names as one is known by a sign that has one of these.
+_IN_SIGNS = ("<script", "<form", "noindex", "captcha", "cf-turnstile", "location.reload(")
 _CAPTCHA = re.compile(r"<(?:div|form|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
 _CHALLENGE_SCRIPT = re.compile(r"<script\b[^<>]{0,300}(?:captcha|challenge|puzzle|turnstile)|location\.reload\(")
 _NOINDEX = re.compile(r"<meta\b[^<>]{0,100}noindex")
@@ -87,9 +89,10 @@ def may_be_wall(body: bytes) -> bool:
 def wall_in(html: str, url: str, is_refusal: bool = False) -> str:
     """BOT_CHECK, CONSENT_WALL or "". `is_refusal` says that the status already shows this to be no page."""
     page = _Markup(html)
-    if len(page.text) > MAX_WALL_CHARACTERS:
+    markup = [found for pattern in _CHALLENGE_MARKUP for found in pattern.findall(page.html)]
+    if not (is_refusal or markup or _has_any_sign(page, url)) or len(page.text) > MAX_WALL_CHARACTERS:
         return ""
-    if any(found[0] not in page.text for found in _CHALLENGE_MARKUP.finditer(page.html)):
+    if any(found not in page.text for found in markup):
         return BOT_CHECK
     if not is_refusal and _ARTICLE.search(page.html):
         return ""
@@ -104,8 +107,14 @@ class _Markup:
     def __init__(self, html: str) -> None:
         self.html = re.sub(r"&#\d{9,}", " ", html.lower())  # `unescape` fails on a huge number
         self.shown = _HIDDEN.sub(" ", self.html)
-        self.blocks = list(filter(None, map(_plain, _TAG.split(_INLINE_TAG.sub("", self.shown)))))
-        self.text = " ".join(self.blocks)
+
+    @cached_property
+    def blocks(self) -> list[str]:
+        return list(filter(None, map(_plain, _TAG.split(_INLINE_TAG.sub("", self.shown)))))
+
+    @cached_property
+    def text(self) -> str:
+        return " ".join(self.blocks)
 
     @cached_property
     def title(self) -> list[str]:
@@ -125,6 +134,13 @@ def _heading(html: str, tag: str) -> list[str]:
     inner = html.partition(f"<{tag}")[2][:2000].partition(">")[2].partition(f"</{tag}")[0]
     parts = re.split(r" [|\u2013\u2014·-] ", _plain(_TAG.sub(" ", inner)))
     return [part.strip(".…!?: ") for part in parts if 0 < len(part) <= MAX_HEADING_CHARACTERS]
+
+
+def _has_any_sign(page: _Markup, url: str) -> bool:
+    """Without one, neither test below can pass, and the page's text needn't be read."""
+    if any(sign in page.html for sign in _IN_SIGNS) or _CONSENT_URL.search(url):
+        return True
+    return any(map(_CONSENT_TITLE.fullmatch, [*page.title, *page.h1]))
 
 
 def _is_bot_check(page: _Markup, is_refusal: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 
 BUCKETS = 2**20  # bucket 0 stands for nothing
 PREFIXES = 8
@@ -19,6 +20,7 @@ def term_bucket(term: str) -> int:
     return 0 if term.isdigit() else bucket(term)
 
 
+@lru_cache(2**12)  # a site's pages link to the same ones again and again
 def url_hash(url: str) -> int:
     """The same for the spellings under which links most often name a page."""
     return zlib.crc32(_FOLDER_PAGE.sub("", url.partition("://")[2]).encode(errors="replace")) or 1

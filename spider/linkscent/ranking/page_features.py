@@ -111,7 +111,8 @@ def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFe
         page["cited"][: len(cited)] = list(map(hashes.url_hash, cited))
         page["content_links"] = min(len(in_content), PAGE_LINKS)
     for at, document in enumerate(documents):
-        _use_best_chapter(query, document, pages[at : at + 1])
+        if pages["keywords"][at].any() or len(page_text(document)) > READ_CHARACTERS:  # else no chapter has a keyword
+            _use_best_chapter(query, document, pages[at : at + 1])
     return pages
 
 
