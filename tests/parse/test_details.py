@@ -139,6 +139,12 @@ def test_enough_text_overrules_the_declared_language(text, declared, expected):
     assert language_of(text, declared) == expected
 
 
+def test_shorter_paragraphs_together_outvote_the_longest():
+    assert language_of("\n\n".join([GERMAN * 2, GERMAN]), "") == "de"
+    assert language_of("\n\n".join([(BIRDS * 9)[:200], GERMAN, GERMAN]), "") == "de"
+    assert language_of("\n\n".join([(BIRDS * 9)[:300], GERMAN, GERMAN]), "") == "en"
+
+
 def test_a_header_gives_the_language_of_plain_text():
     assert details("Hei", content_type=PLAIN, headers=(("content-language", "fi"),))["language"] == "fi"
 
