@@ -21,7 +21,7 @@ _SERVICES = r"""_cf_chl_opt cf-browser-verification challenge-platform/[\w/]{0,2
 _incapsula_resource\?[sc]wudnsai gokuprops /sgcaptcha/ ddos-guard/js-challenge sucuri_cloudproxy_js bm-verify=
 /errors/validatecaptcha"""
 _CHALLENGE_MARKUP = list(map(re.compile, _SERVICES.split()))  # apart, they are searched for faster than as one
-# Unless it is a refusal, a wall that nothing names as one is known by a sign that has one of these.
+# Every sign of a wall in its markup, such as a script that reloads or a form for consent, has one of these.
 _IN_SIGNS = ("<script", "<form", "noindex", "captcha", "cf-turnstile", "location.reload(")
 _CAPTCHA = re.compile(r"<(?:div|form|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
 _CHALLENGE_SCRIPT = re.compile(r"<script\b[^<>]{0,300}(?:captcha|challenge|puzzle|turnstile)|location\.reload\(")
