@@ -81,7 +81,8 @@ class AnalysedText:
         grouping = membership(self.paragraph_of, len(self.paragraphs) - 1)
         self.sentence_words = scaled_rows(space.vectors(counts), self.is_body)
         self.paragraph_words = space.vectors(grouping @ counts)
-        self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts).toarray()[0]
+        self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts)  # (1, terms + 1)
+        self.words.sort_indices()
 
         content = grouping @ model.vocabulary.matrix_of(lexicons.terms.values(model.vocabulary.column, numbers), edges)
         self.points = fold_in_with_numpy(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from linkscent.core.arrays import Flags, Floats, Ints, Sparse, largest, scaled_rows, unit_rows
+from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest, scaled_rows, unit_rows
 from linkscent.linker.candidates import ranges
 from linkscent.linker.passages import membership, row_numbers
 from linkscent.linker.source import Source
@@ -45,7 +45,7 @@ class Targets:
 def find_targets(source: Source, named: Ints, allowed: Callable[[Ints], Flags]) -> Targets | None:
     """The pages that are `named`, and the best of those that share the text's words or are cited in such words."""
     corpus, index, text = source.corpus, source.index, source.text
-    words, citations = csr_array(text.words[None]), index.citations
+    words, citations = text.words, index.citations
     similarity = (words @ corpus.by_word).toarray()[0]
     similarity[list(source.copies)] = 0
     nearest = np.array(largest(similarity, NEIGHBOURS), np.int32)
@@ -103,7 +103,7 @@ def _match(source: Source, fields: dict[str, Sparse]) -> tuple[Columns, Ints, Fl
     text, count = source.text, fields["words"].shape[0]
     stacked = vstack(list(fields.values()), "csr")
     # The product of a sentence's 0s and 1s with a title's squares is the share of the title that it has.
-    present = np.flatnonzero(text.words)
+    present = text.words.indices
     by_word, titles = stacked[:, present].T.tocsr(), fields["title"][:, present].power(2).T.tocsr()
     best = np.zeros((2, len(fields) * count), np.float32)
     covered, fits = np.zeros(count, np.float32), np.zeros((count, PLACES), np.float32)
@@ -117,15 +117,24 @@ def _match(source: Source, fields: dict[str, Sparse]) -> tuple[Columns, Ints, Fl
         best[1], covered = np.maximum(best[1], cosines.max(axis=0)), np.maximum(covered, shares.max(axis=0))
         fits = np.hstack([fits, cosines.reshape(-1, len(fields), count).mean(axis=1).T])
         places = np.hstack([places, np.broadcast_to(first + np.arange(len(shares), dtype=np.int32), shares.T.shape)])
-        order = np.argsort(-fits, axis=1, kind="stable")[:, :PLACES]
+        order = _best_columns(fits)
         fits, places = np.take_along_axis(fits, order, 1), np.take_along_axis(places, order, 1)
-    units = {"paragraph": best[0], "sentence": best[1], "text": stacked @ text.words}
+    units = {"paragraph": best[0], "sentence": best[1], "text": text.words.data @ by_word}
     columns = {
         f"{unit} {field}": np.sqrt(values)
         for unit, all_values in units.items()
         for field, values in zip(fields, all_values.reshape(-1, count), strict=True)
     }
     return columns | {"share of title": covered}, places, fits
+
+
+def _best_columns(values: Floats) -> Indices:
+    """(rows, PLACES): where each row's largest values are, largest first, and the earlier of equal ones."""
+    left, best = values.copy(), []
+    for _ in range(PLACES):
+        best.append(left.argmax(axis=1))
+        left[np.arange(len(left)), best[-1]] = -np.inf
+    return np.column_stack(best)
 
 
 def _relative(columns: Columns) -> Columns:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse
 from linkscent.linker.anchor_index import IN_PROSE, AnchorIndex, heaviest
@@ -43,7 +42,7 @@ class Corpus:
 
     def copies_of(self, text: AnalysedText) -> Indices:
         """The pages with nearly the same words. A page's vector has only its heaviest, so the text's is cut alike."""
-        words = heaviest(csr_array(text.words[None]))
+        words = heaviest(text.words)
         lengths = self._lengths * np.linalg.norm(words.data)
         return np.flatnonzero((words @ self.by_word).toarray()[0] > SAME_TEXT * lengths)
 
