@@ -85,19 +85,14 @@ class NoisyOr:
     def improve(self, causes: Sparse, effects: Sparse, iterations: int) -> Iterator["NoisyOr"]:
         """Yield the network after each round of EM. A link's probability is its expected firings over its trials."""
         network, cases, rng = self, causes.shape[0], np.random.default_rng(0)
+        seen, observed = csr_array(hstack([causes, effects])).sorted_indices(), np.diff(causes.indptr)
+        limit, sweeps = TRAINING_EFFORT
         for _ in range(iterations):
             fired, leaked = np.zeros(self.links.nnz), np.zeros(len(self.leaks))
             trials = np.zeros((2, self.causes))  # of the links to causes, and of those to effects
-            for number in range(cases):
-                observed, present = _row(causes, number), _row(effects, number)
-                case = network._sample(observed, present, TRAINING_EFFORT, rng)
-                live = case.nodes[: case.causes][case.on[: case.causes]]
-                trials[0, live] += 1
-                trials[1, live] += case.size
-                # Given that a node is on, each parent that is on has fired with its probability over the node's.
-                both = case.on[case.parents] & case.on[case.children]
-                fired[case.links[both]] += np.expm1(-case.weights[both]) / np.expm1(-case.inputs[case.children[both]])
-                leaked[case.nodes] += case.on * np.expm1(-case.leaks) / np.expm1(-case.inputs)
+            for number, candidates in enumerate(network._candidates(seen.indptr, seen.indices, observed, limit)):
+                case = network._sample(_row(seen, number), int(observed[number]), candidates, sweeps, rng)
+                _count_firings(case, trials, fired, leaked)
             children = np.repeat(np.arange(len(self.leaks)), np.diff(self.links.indptr))
             probabilities = fired / (trials[(children >= self.causes).astype(int), self.links.indices] + PRIOR_CASES)
             links = self.links.copy()
@@ -108,7 +103,9 @@ class NoisyOr:
 
     def infer(self, observed: Ints, present: Ints) -> tuple[Ints, Floats, Floats]:
         """Return the causes that survive pruning, the probability of each, and how many effects it would explain."""
-        case = self._sample(observed, present, EFFORT, np.random.default_rng(0))
+        seen, (limit, sweeps) = np.concatenate([observed, present + self.causes]), EFFORT
+        [candidates] = self._candidates(np.array([0, len(seen)]), seen, np.array([len(observed)]), limit)
+        case = self._sample(seen, len(observed), candidates, sweeps, np.random.default_rng(0))
         return case.nodes[: case.causes], case.probabilities, case.explained
 
     @cached_property
@@ -122,67 +119,78 @@ class NoisyOr:
         links = self.links
         return links.indptr.astype(np.int32), links.indices.astype(np.int32), links.data, self.leaks
 
-    def _sample(self, observed: Ints, present: Ints, effort: tuple[int, int], rng: np.random.Generator) -> Subnetwork:
-        candidates, sweeps = effort
-        size = len(present) / self.usual_size
-        costs = self._totals[0] + np.float32(size) * self._totals[1]
-        seen = np.concatenate([observed, present + self.causes], dtype=np.int32)
-        best = _likeliest_causes(*self._arrays, costs, seen, len(observed), size, candidates)
-        nodes, causes = (
-            np.concatenate([observed, best, seen[len(observed) :]], dtype=np.int32),
-            len(observed) + len(best),
-        )
+    def _candidates(self, edges: Ints, seen: Ints, observed: Ints, limit: int) -> Ints:
+        """Return (cases, limit): the unobserved causes with the best odds if each alone explained the case, and then -1.
+
+        `edges` divides `seen` into cases. Each has its `observed` causes, and then the effects that are present.
+        """
+        sizes = (np.diff(edges) - observed) / self.usual_size
+        cases = (np.asarray(it, np.int32) for it in (edges, seen, observed, np.argsort(sizes, kind="stable")))
+        best = np.full((len(sizes), limit + 1), -1, np.int32)
+        _choose_causes(*self._arrays, np.log(self.leaks[: self.causes]), self._totals, *cases, sizes, best)
+        return best[:, :limit]
+
+    def _sample(self, seen: Ints, observed: int, candidates: Ints, sweeps: int, rng: np.random.Generator) -> Subnetwork:
+        size, candidates = (len(seen) - observed) / self.usual_size, candidates[candidates >= 0]
+        nodes = np.concatenate([seen[:observed], candidates, seen[observed:]], dtype=np.int32)
+        causes = observed + len(candidates)
+        on_causes, on_effects = self._totals.take(nodes[:causes], axis=1)
+        costs = on_causes + np.float32(size) * on_effects
         leaks, indptr, parents, children, weights, links = _links_among(*self._arrays, self.causes, nodes, causes, size)
         on, inputs, means = np.arange(len(nodes)) >= causes, leaks.copy(), np.zeros((2, causes), np.float32)
         burn_in = sweeps // 5 + 1
         draws = rng.random((burn_in + sweeps, causes))
-        _gibbs_sample(
-            indptr, children, weights, costs[nodes[:causes]], len(observed), draws, burn_in, on, inputs, means
-        )
+        _gibbs_sample(indptr, children, weights, costs, observed, draws, burn_in, on, inputs, means)
         means /= np.float32(sweeps)
         return Subnetwork(nodes, causes, size, leaks, parents, children, weights, links, on, inputs, means[0], means[1])
 
 
 @compiled(fastmath=False)
-def _likeliest_causes(
+def _choose_causes(
     indptr: Ints,
     parents: Ints,
     weights: Floats,
     leaks: Floats,
-    costs: Floats,
+    priors: Floats,
+    totals: Floats,
+    edges: Ints,
     seen: Ints,
-    observed: int,
-    size: float,
-    limit: int,
-) -> Ints:
-    """The unobserved causes with the best odds if each alone explained the case, the best first.
+    observed: Ints,
+    order: Ints,
+    sizes: Doubles,
+    best: Ints,
+) -> None:
+    """Fill in each case's row of `best`, whose last column is scratch. `priors` are log odds.
 
-    `seen` has the `observed` causes and then the effects that are present. `costs` are the causes' total weights.
+    A link's gain in odds depends only on the case's size. So the cases come in `order` of size, and gains are reused.
     """
-    # Likelihood ratios are multiplied until they near overflow, which spares a logarithm for each link.
-    odds, ratios, linked = np.zeros(len(costs)), np.ones(len(costs)), np.zeros(len(costs), np.bool_)
-    for place, node in enumerate(seen):
-        exposure = 1.0 if place < observed else size
-        leak = exposure * leaks[node]
-        scale = 1 / math.expm1(leak)
-        for link in range(indptr[node], indptr[node + 1]):
-            cause = parents[link]
-            ratios[cause] *= (math.exp(leak + exposure * weights[link]) - 1) * scale
-            linked[cause] = True
-            if ratios[cause] > 1e200:
-                odds[cause], ratios[cause] = odds[cause] + math.log(ratios[cause]), 1
-    for cause in seen[:observed]:
-        linked[cause] = False
-    best, found = np.zeros(limit + 1, np.int32), 0
-    for cause in range(len(costs)):
-        if linked[cause]:  # an insertion sort that drops the last
-            odds[cause] += math.log(ratios[cause] * leaks[cause]) - costs[cause]
-            place = found
-            while place and odds[best[place - 1]] < odds[cause]:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place], found = cause, min(found + 1, limit)
-    return best[:found]
+    gains, exposures = np.empty(len(weights)), np.full(len(leaks), -1.0)
+    for case in order:
+        odds, chosen, found = np.zeros(len(priors)), best[case], 0
+        for at in range(edges[case], edges[case + 1]):
+            node = seen[at]
+            exposure = 1.0 if node < len(priors) else sizes[case]
+            if exposures[node] != exposure:
+                exposures[node], leak = exposure, exposure * leaks[node]
+                alone = math.expm1(leak)
+                for link in range(indptr[node], indptr[node + 1]):
+                    gains[link] = math.log(math.expm1(leak + exposure * weights[link]) / alone)
+            for link in range(indptr[node], indptr[node + 1]):
+                odds[parents[link]] += gains[link]
+        for at in range(edges[case], edges[case] + observed[case]):
+            odds[seen[at]] = 0
+        size, least = np.float32(sizes[case]), -np.inf
+        for cause in range(len(priors)):
+            is_linked = odds[cause] > 0
+            odds[cause] = odds[cause] + priors[cause] - (totals[0, cause] + size * totals[1, cause])
+            if odds[cause] > least and is_linked:  # an insertion sort that drops the last
+                place = found
+                while place and odds[chosen[place - 1]] < odds[cause]:
+                    chosen[place] = chosen[place - 1]
+                    place -= 1
+                chosen[place], found = cause, min(found + 1, len(chosen) - 1)
+                if found == len(chosen) - 1:
+                    least = odds[chosen[found - 1]]
 
 
 @compiled(fastmath=False)
@@ -248,6 +256,21 @@ def _gibbs_sample(
             if sweep >= burn_in:
                 sums[0, cause] += probability
                 sums[1, cause] += share
+
+
+@compiled(fastmath=False)
+def _count_firings(case: Subnetwork, trials: Doubles, fired: Doubles, leaked: Doubles) -> None:
+    """Add a sample to the counts of EM."""
+    for place, node in enumerate(case.nodes):
+        if case.on[place]:
+            leaked[node] += math.expm1(-case.leaks[place]) / math.expm1(-case.inputs[place])
+            if place < case.causes:
+                trials[0, node] += 1
+                trials[1, node] += case.size
+    # Given that a node is on, each parent that is on has fired with its probability over the node's.
+    for at, child in enumerate(case.children):
+        if case.on[case.parents[at]] and case.on[child]:
+            fired[case.links[at]] += math.expm1(-case.weights[at]) / math.expm1(-case.inputs[child])
 
 
 def _row(matrix: Sparse, row: int) -> Ints:
