@@ -12,7 +12,6 @@ from linkscent.core.records import PAIRED, VERDICTS, FeedbackKind, Remark
 from linkscent.corpus.page_names import PageNames
 from linkscent.corpus.phrases import find_crawl
 from linkscent.parse.sources import without_surrogates
-from linkscent.parse.tables import MAX_PAIRS, read_pairs
 from linkscent.store import Store
 from linkscent.text.control_characters import one_line
 from linkscent.text.tokens import stems, terms, unaccented
@@ -95,6 +94,8 @@ async def learn_answers(db: Db, source: str | Path) -> tuple[Remark, int]:
 
     `source` is a CSV or TSV table with the columns "question" and "answer", or an FAQ as a file or a folder.
     """
+    from linkscent.parse.tables import MAX_PAIRS, read_pairs  # it loads the parsers, which a search doesn't need
+
     async with Store(db) as store:
         pairs = read_pairs(Path(source))
         if (usable := sum(all(map(terms, pair)) for pair in pairs)) < MIN_PAIRS:

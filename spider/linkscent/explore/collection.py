@@ -12,7 +12,6 @@ from linkscent.core.records import FeedbackKind, OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames
-from linkscent.corpus.reader import read_all
 from linkscent.explore.clusters import Cluster, assign_clusters, default_count, describe_clusters
 from linkscent.explore.query_syntax import parse_query
 from linkscent.explore.search import AnswerMap, Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
@@ -52,6 +51,8 @@ class Collection:
 
     async def read(self, page: str) -> PageText:
         """Return the `url` and `text` of the page with this URL, file or title, and whether it is marked `good`."""
+        from linkscent.corpus.reader import read_all  # it loads the parsers, which a search doesn't need
+
         async with Store(self._db) as store:
             url = (await PageNames.of(store)).url(page)
             verdicts = Judgements(await store.feedback.all()).verdicts(await crawl_phrase(store))

@@ -32,6 +32,7 @@ from linkscent.model.lsi import latent_axes
 from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
 from linkscent.store import Store
 from linkscent.store.full_text import WordIndex
+from linkscent.text.lexicon import WordLexicon
 from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
 from linkscent.text.tokens import UNSPACED, stems, term_of, unaccented
 
@@ -299,9 +300,14 @@ async def _build(source: Store, index: Store, progress: OnProgress) -> None:
     async with index.transaction():
         await index.models.save("collection", {})
         await index.words.clear()
+    lexicon = WordLexicon(lambda text: stems(unaccented(text)))
     for first in range(0, len(matrices), PAGES_AT_ONCE):
         rows = [
-            (matrices.number_of[document.url], _searchable(document.title), _searchable(document.text))
+            (
+                matrices.number_of[document.url],
+                _searchable(document.title, lexicon),
+                _searchable(document.text, lexicon),
+            )
             async for document in source.pages.documents(matrices.urls[first : first + PAGES_AT_ONCE])
         ]
         async with index.transaction():
@@ -311,9 +317,10 @@ async def _build(source: Store, index: Store, progress: OnProgress) -> None:
         await index.models.save("collection", with_key(matrices.to_files(), key))
 
 
-def _searchable(text: str) -> list[str]:
+def _searchable(text: str, lexicon: WordLexicon) -> list[str]:
     """Where words are pairs of characters, a query of one character must be found too."""
-    return stems(unaccented(text)) + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
+    found = list(map(lexicon.names.__getitem__, lexicon.read(text).tolist()))
+    return found + ([] if text.isascii() else sorted(set(_UNSPACED_CHARACTER.findall(text))))
 
 
 def _is_usable(key: CacheKey | None, wanted: CacheKey, tolerated: float) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Ints, largest
+from linkscent.core.arrays import Floats, Ints, Sparse, largest
 from linkscent.core.data_paths import bundled
 from linkscent.core.database_url import Db
 from linkscent.core.errors import EmptyStoreError
@@ -23,13 +23,14 @@ from linkscent.keyphrases.miner import MinedPhrase, PhraseMatcher, TokenizedCorp
 from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
+from linkscent.text.lexicon import WordLexicon, count_matrix
 from linkscent.text.tfidf import CountMatrix, document_frequencies
 from linkscent.text.tokens import term_counts, terms, tokenize
 
 FORMAT = 1
 NAMES, ARRAYS = "keyphrases.json", "keyphrases.npz"
 ITERATIONS = 2
-PASSAGE_TOKENS = 150
+PASSAGE_TOKENS, PASSAGES_AT_ONCE = 150, 100
 MAX_PASSAGES, MAX_CHARACTERS = 60, 500_000  # of one text; the passages are spread over it
 MIN_PROBABILITY = 0.2
 MIN_NAME_SCORE = 0.25  # of the best, so that a narrow topic has one name and not two strays besides
@@ -74,21 +75,16 @@ class Keyphrases:
         progress("Mining phrases", 0, 1)
         corpus = TokenizedCorpus(list(map(plain_words, texts)))
         phrases, prose_terms = mine(corpus, names)
-        numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
-        matcher, mentioned, present = PhraseMatcher(numbers), CountMatrix(numbers), CountMatrix()
-        for text_range in corpus.ranges:
-            for passage in _passages(*text_range):
-                mentioned.add({phrases[number].key: 1 for number in matcher.mentions(corpus.stems(*passage))})
-                present.add(dict.fromkeys(_content_terms(corpus.text(*passage)), 1))
+        passages = [passage for text_range in corpus.ranges for passage in _passages(*text_range)]
+        causes = _mention_matrix(phrases, (corpus.stems(*passage) for passage in passages))
+        all_terms, effects = _term_matrix([corpus.text(*passage) for passage in passages])
         progress("Mining phrases", 1, 1)
-        causes, effects = mentioned.matrix().sorted_indices(), present.matrix().sorted_indices()
         kept = np.flatnonzero(document_frequencies(effects) >= 2)
         effects = effects[:, kept]
         network = NoisyOr.start(causes, effects)
         for done, improved in enumerate(network.improve(causes, effects, iterations), 1):
             progress("Learning keyphrases", done, iterations)
             network = improved
-        all_terms = present.names
         return cls(phrases, [all_terms[column] for column in kept], network, frozenset(prose_terms))
 
     def best(self, limit: int | None = None) -> list[Keyphrase]:
@@ -237,6 +233,25 @@ def _passages(first: int, stop: int) -> Iterable[tuple[int, int]]:
     """Cut a range of tokens into stretches of about equal length."""
     count = max(1, round((stop - first) / PASSAGE_TOKENS))
     return pairwise(first + (stop - first) * number // count for number in range(count + 1)) if stop > first else ()
+
+
+def _mention_matrix(phrases: Sequence[MinedPhrase], passages: Iterable[Sequence[str]]) -> Sparse:
+    """(passages, phrases) of ones, from each passage's stems."""
+    numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
+    matcher, mentioned = PhraseMatcher(numbers), CountMatrix(numbers)
+    for stems in passages:
+        mentioned.add({phrases[number].key: 1 for number in matcher.mentions(stems)})
+    return mentioned.matrix().sorted_indices()
+
+
+def _term_matrix(passages: Sequence[str]) -> tuple[list[str], Sparse]:
+    """The terms of some passages, and (passages, terms) of ones."""
+    lexicon, columns, edges = WordLexicon(_content_terms), [np.zeros(0, np.int32)], [0]
+    for first in range(0, len(passages), PASSAGES_AT_ONCE):
+        numbers, own_edges = lexicon.read_all(passages[first : first + PASSAGES_AT_ONCE])
+        columns.append(numbers)
+        edges += (edges[-1] + own_edges[1:]).tolist()
+    return lexicon.names, count_matrix(np.concatenate(columns), np.array(edges), len(lexicon.names)).sign()
 
 
 def _content_terms(text: str) -> list[str]:

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse
@@ -24,6 +25,8 @@ PRIOR_CASES = 4
 MIN_LEAK = 0.3  # as a share of how often a node is seen
 # How many causes besides the observed ones survive pruning, and how many times they are sampled:
 TRAINING_EFFORT, EFFORT = (20, 3), (120, 40)
+
+Unsigned = NDArray[np.uint32]
 
 
 class Subnetwork(NamedTuple):
@@ -114,15 +117,15 @@ class NoisyOr:
         return np.array([self.links[: self.causes].sum(axis=0), self.links[self.causes :].sum(axis=0)], np.float32)
 
     @cached_property
-    def _arrays(self) -> tuple[Ints, Ints, Floats, Floats]:
-        """The links and leaks, in the one set of types that the kernels are compiled for."""
-        links = self.links
-        return links.indptr.astype(np.int32), links.indices.astype(np.int32), links.data, self.leaks
+    def _arrays(self) -> tuple[Unsigned, Unsigned, Floats, Floats]:
+        """The links and leaks for the kernels, in which an unsigned index needs no test of its sign."""
+        return self.links.indptr.astype(np.uint32), self.links.indices.astype(np.uint32), self.links.data, self.leaks
 
     def _candidates(self, edges: Ints, seen: Ints, observed: Ints, limit: int) -> Ints:
-        """Return (cases, limit): the unobserved causes with the best odds if each alone explained the case, and then -1.
+        """Return (cases, limit): the unobserved causes with the best odds if each alone explained the case.
 
         `edges` divides `seen` into cases. Each has its `observed` causes, and then the effects that are present.
+        A row with too few causes ends in -1.
         """
         sizes = (np.diff(edges) - observed) / self.usual_size
         cases = (np.asarray(it, np.int32) for it in (edges, seen, observed, np.argsort(sizes, kind="stable")))
@@ -147,8 +150,8 @@ class NoisyOr:
 
 @compiled(fastmath=False)
 def _choose_causes(
-    indptr: Ints,
-    parents: Ints,
+    indptr: Unsigned,
+    parents: Unsigned,
     weights: Floats,
     leaks: Floats,
     priors: Floats,
@@ -195,30 +198,41 @@ def _choose_causes(
 
 @compiled(fastmath=False)
 def _links_among(
-    indptr: Ints, parents: Ints, weights: Floats, leaks: Floats, all_causes: int, nodes: Ints, causes: int, size: float
+    indptr: Unsigned,
+    parents: Unsigned,
+    weights: Floats,
+    leaks: Floats,
+    all_causes: int,
+    nodes: Ints,
+    causes: int,
+    size: float,
 ) -> tuple[Doubles, Ints, Ints, Ints, Doubles, Ints]:
     """A `Subnetwork`'s leaks, where each cause's links start, and their parents, children, weights and places."""
     places, starts = np.full(all_causes, -1, np.int32), np.zeros(causes + 1, np.int32)
-    for place in range(causes):
-        places[nodes[place]] = place
-    for node in nodes:
+    own_leaks, most = np.zeros(len(nodes)), 0
+    for place, node in enumerate(nodes):
+        own_leaks[place] = (1.0 if place < causes else size) * leaks[node]
+        most += np.int64(indptr[node + 1] - indptr[node])
+        if place < causes:
+            places[node] = place
+    found, owners, count = np.empty(most, np.int32), np.empty(most, np.int32), 0
+    for child, node in enumerate(nodes):
         for link in range(indptr[node], indptr[node + 1]):
-            if places[parents[link]] >= 0:
-                starts[places[parents[link]] + 1] += 1
+            found[count], owners[count] = link, child  # overwritten unless it counts, which is faster than a branch
+            count += places[parents[link]] >= 0
+    # A counting sort by parent.
+    for at in range(count):
+        starts[places[parents[found[at]]] + 1] += 1
     for place in range(causes):
         starts[place + 1] += starts[place]
-    filled, count = np.zeros(causes, np.int32), starts[-1]
-    own_parents, children, links = np.zeros(count, np.int32), np.zeros(count, np.int32), np.zeros(count, np.int32)
-    own_leaks, own_weights = np.zeros(len(nodes)), np.zeros(count)
-    for child, node in enumerate(nodes):
-        scale = 1.0 if child < causes else size
-        own_leaks[child] = scale * leaks[node]
-        for link in range(indptr[node], indptr[node + 1]):
-            parent = places[parents[link]]
-            if parent >= 0:
-                at = starts[parent] + filled[parent]
-                own_parents[at], children[at], own_weights[at], links[at] = parent, child, scale * weights[link], link
-                filled[parent] += 1
+    own_parents, children, links = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
+    own_weights, filled = np.empty(count), np.zeros(causes, np.int32)
+    for at in range(count):
+        link, child, parent = found[at], owners[at], places[parents[found[at]]]
+        slot = starts[parent] + filled[parent]
+        own_parents[slot], children[slot], links[slot] = parent, child, link
+        own_weights[slot] = (1.0 if child < causes else size) * weights[link]
+        filled[parent] += 1
     return own_leaks, starts, own_parents, children, own_weights, links
 
 
