@@ -10,7 +10,7 @@ from helpers import BIRDS, BREAD, TRAINS, fan, indexed, query, site, stored, wri
 from linkscent import api
 from linkscent.core.records import silent
 from linkscent.corpus.importer import load_sources
-from linkscent.corpus.trainer import default_factors
+from linkscent.model.em import default_factors
 from linkscent.model.factor_space import closeness
 from linkscent.store import Store
 from linkscent.store.feedback import Rejection

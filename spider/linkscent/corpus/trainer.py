@@ -1,7 +1,6 @@
 """Fits the joint model to the words and links of a store's pages, and `train`, which writes it to a folder."""
 
 import asyncio
-import math
 from array import array
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -23,7 +22,7 @@ from linkscent.core.urls import UrlLookup
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.model import storage
 from linkscent.model.dask_em import ShardedEM, cluster
-from linkscent.model.em import BaseEM, Factors, JointEM, starting_factors
+from linkscent.model.em import BaseEM, Factors, JointEM, default_factors, starting_factors
 from linkscent.model.factor_model import Model, fold_in_links, link_terms, page_text
 from linkscent.model.factor_space import Sample, reference_flow, truncate
 from linkscent.model.kernels import FLOOR
@@ -32,7 +31,6 @@ from linkscent.store import Store
 from linkscent.text.tfidf import TermCounter, Vocabulary
 
 MAX_TARGETS = 100_000
-MAX_DEFAULT_FACTORS = 256
 SAMPLE_PAGES = 3000
 SAMPLE_LINKS_PER_PAGE = 50
 TOLERANCE = 1e-4
@@ -115,10 +113,6 @@ async def train(
     storage.write_folder(storage.to_files(model), Path(out))
     report.model = model.facts
     return report
-
-
-def default_factors(pages: int) -> int:
-    return max(1, min(round(2.5 * math.sqrt(pages)), (pages + 1) // 2, MAX_DEFAULT_FACTORS))
 
 
 async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, client: Any = None) -> Model:

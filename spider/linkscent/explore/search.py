@@ -11,7 +11,6 @@ from linkscent.core.arrays import Flags, Floats, Sparse, largest, unit_length, u
 from linkscent.core.records import short_repr
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.feedback import Judgements
-from linkscent.corpus.trainer import fit_factors
 from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
 from linkscent.explore.search_index import CorpusMatrices
 from linkscent.explore.snippets import Snippets
@@ -44,6 +43,8 @@ class AnswerMap:
 
     @classmethod
     async def fit(cls, pairs: Sequence[tuple[str, str]], answer_vocabulary: Vocabulary) -> Self:
+        from linkscent.corpus.trainer import fit_factors  # it loads the parsers, which a search doesn't need
+
         questions = [terms(unaccented(question)) for question, _ in pairs]
         known, uses = np.unique([term for question in questions for term in set(question)], return_counts=True)
         vocabulary = Vocabulary(known.tolist(), known.tolist(), inverse_document_frequency(uses, len(pairs)))

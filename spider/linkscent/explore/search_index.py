@@ -25,8 +25,8 @@ from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, with_key
-from linkscent.corpus.trainer import count_corpus, default_factors, fit_factors
 from linkscent.explore.query_syntax import SearchQuery
+from linkscent.model.em import default_factors
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
 from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
@@ -81,6 +81,11 @@ class CorpusMatrices:
 
     @classmethod
     async def fit(cls, store: Store, settings: FitSettings, progress: OnProgress) -> Self:
+        from linkscent.corpus.trainer import (  # it loads the parsers, which a search doesn't need
+            count_corpus,
+            fit_factors,
+        )
+
         urls, title_of = await store.pages.urls(), await store.pages.titles()
         vocabulary, content, citations = await count_corpus(store, urls, progress)
         cited, links = citations.finish(inlinks=False)
@@ -106,6 +111,8 @@ class CorpusMatrices:
 
     async def refit(self, rows: Indices, factors: int, seed: int) -> Decomposition:
         """Fit the joint model again, to these pages alone."""
+        from linkscent.corpus.trainer import fit_factors
+
         settings = FitSettings(factors=factors, random_seed=seed)
         fitted = await fit_factors(self.content[rows], link_evidence(self.links)[rows], settings)
         return Decomposition(fitted.pages, fitted.terms)

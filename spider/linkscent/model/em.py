@@ -1,5 +1,6 @@
 """EM for the joint model of content and links, and where it starts. docs/internals/model.md has the equations."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, unit_row
 from linkscent.model.kernels import FLOOR, aligned_zeros, expected_counts, fold_rows, scale_columns
 from linkscent.model.kmeans import spherical_kmeans
 
+MAX_DEFAULT_FACTORS = 256
 SAMPLE_PAGES = 10_000
 KEPT_TERMS = 100  # a page's heaviest terms are enough to cluster it
 BACKGROUND = 0.3  # the share of each factor that starts as the whole corpus
@@ -32,6 +34,10 @@ class Factors:
     terms: Floats  # P(t|z), (terms, factors)
     targets: Floats  # P(c|z), (targets, factors)
     pages: Floats  # P(z|d), (pages, factors)
+
+
+def default_factors(pages: int) -> int:
+    return max(1, min(round(2.5 * math.sqrt(pages)), (pages + 1) // 2, MAX_DEFAULT_FACTORS))
 
 
 def starting_factors(content: Sparse, links: Sparse, factors: int, seed: int) -> Factors:
