@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import re
 from random import Random
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 
 from helpers import html, invoke, store_pages
 from linkscent.api import Draft, Keyphrases, load_keyphrases, segment
-from linkscent.keyphrases.miner import TokenizedCorpus, mine
+from linkscent.keyphrases.miner import PhraseMatcher, TokenizedCorpus, mine
 from linkscent.model import noisy_or
 from linkscent.model.noisy_or import NoisyOr
 
@@ -34,6 +35,15 @@ def test_whole_phrases_are_mined_first_and_their_parts_not_at_all():
     spellings = [phrase.spelling for phrase in mine(TokenizedCorpus(texts()), ())[0]]
     assert set(spellings[:4]) == set(SUBJECTS)
     assert not {"Grand", "Canyon", "support vector", "vector machine", "Lords"} & set(spellings)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_matcher_takes_the_longest_phrase_at_each_place(seed):
+    rng = Random(seed)
+    numbers = {" ".join(rng.choices("abc", k=rng.randint(1, 4))): number for number in range(8)}
+    stems = rng.choices(["a", "b", "c", ""], k=200)
+    longest_first = re.compile("|".join(sorted(numbers, key=len, reverse=True)))
+    assert PhraseMatcher(numbers).mentions(stems) == [numbers[it] for it in longest_first.findall(" ".join(stems))]
 
 
 def test_a_keyphrase_is_inferred_without_being_mentioned():
@@ -80,6 +90,21 @@ def test_gibbs_sampling_agrees_with_enumeration(seed, monkeypatch):
         total, exact = total + chance, exact + chance * causes
     chosen, chances, _ = NoisyOr(csr_array(weights), leaks, 2).infer(np.array([1]), present)
     np.testing.assert_allclose(chances[np.argsort(chosen)], exact / total, atol=0.01)
+
+
+def test_each_case_of_a_batch_keeps_the_causes_with_the_best_odds():
+    rng = np.random.default_rng(0)
+    weights = np.tril(rng.uniform(0.05, 0.5, (30, 10)) * (rng.random((30, 10)) < 0.2), -1).astype(np.float32)
+    leaks, seen = rng.uniform(0.01, 0.2, 30).astype(np.float32), rng.random((40, 30)) < 0.15
+    cases = csr_array(seen)
+    network = NoisyOr(csr_array(weights), leaks, 3)
+    found = network._candidates(cases.indptr, cases.indices, seen[:, :10].sum(axis=1), 4)
+    for on, chosen in zip(seen, found, strict=True):
+        scales = np.repeat([1, on[10:].sum() / 3], [10, 20])[:, None]
+        alone, added = (scales * leaks[:, None])[on], (scales * weights)[on]
+        odds = np.log(np.expm1(alone + added) / np.expm1(alone)).sum(axis=0) + np.log(leaks[:10])
+        order = np.argsort((scales * weights).sum(axis=0) - odds)
+        assert list(chosen[chosen >= 0]) == [it for it in order if added[:, it].any() and not on[it]][:4]
 
 
 def test_em_finds_which_cause_fires_an_effect():

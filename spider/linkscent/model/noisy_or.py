@@ -128,9 +128,10 @@ class NoisyOr:
         A row with too few causes ends in -1.
         """
         sizes = (np.diff(edges) - observed) / self.usual_size
-        cases = (np.asarray(it, np.int32) for it in (edges, seen, observed, np.argsort(sizes, kind="stable")))
+        edges, seen, observed, order = (it.astype(np.int32) for it in (edges, seen, observed, np.argsort(sizes)))
         best = np.full((len(sizes), limit + 1), -1, np.int32)
-        _choose_causes(*self._arrays, np.log(self.leaks[: self.causes]), self._totals, *cases, sizes, best)
+        priors = np.log(self.leaks[: self.causes])
+        _choose_causes(*self._arrays, priors, self._totals, edges, seen, observed, order, sizes, best)
         return best[:, :limit]
 
     def _sample(self, seen: Ints, observed: int, candidates: Ints, sweeps: int, rng: np.random.Generator) -> Subnetwork:
@@ -212,7 +213,7 @@ def _links_among(
     own_leaks, most = np.zeros(len(nodes)), 0
     for place, node in enumerate(nodes):
         own_leaks[place] = (1.0 if place < causes else size) * leaks[node]
-        most += np.int64(indptr[node + 1] - indptr[node])
+        most += int(indptr[node + 1] - indptr[node])
         if place < causes:
             places[node] = place
     found, owners, count = np.empty(most, np.int32), np.empty(most, np.int32), 0
