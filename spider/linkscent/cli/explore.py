@@ -2,6 +2,8 @@
 
 import textwrap
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
@@ -182,8 +184,10 @@ def _branches(cluster: "Cluster", lead: str = "", under: str = "") -> Iterator[s
 def _ask(db: Location, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -> T:
     from linkscent.explore.collection import Collection
 
-    with progress_bar() as progress:
-        collection = Collection(db, progress)
+    with ExitStack() as stack:
+        # Most answers come at once, and need not wait for the bar's library to load.
+        bar = cache(lambda: stack.enter_context(progress_bar()))
+        collection = Collection(db, lambda stage, done, total: bar()(stage, done, total))
         answer = run(question(collection))
     if collection.pages_left_out:
         echo(f"A crawl is running, so this leaves out its latest {count_of(collection.pages_left_out, 'page')}.", "dim")

@@ -24,12 +24,12 @@ from linkscent.core.database_url import Location
 from linkscent.core.errors import EmptyStoreError, StoreError, TakenStoreError
 from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
-from linkscent.corpus.models import KEY_FILE, CacheKey, current_key, saved_key, with_key
+from linkscent.corpus.models import CacheKey, current_key, saved_key, with_key
 from linkscent.explore.query_syntax import SearchQuery
 from linkscent.model.em import default_factors
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
-from linkscent.model.storage import MANIFEST, Files, dump_arrays, load_arrays
+from linkscent.model.storage import MANIFEST, dump_arrays, load_arrays
 from linkscent.store import Store
 from linkscent.store.full_text import WordIndex
 from linkscent.text.lexicon import WordLexicon
@@ -189,10 +189,11 @@ class CorpusMatrices:
         return {f"{name}.npz": dump_arrays({name: value}, compress=False) for name, value in values.items()}
 
     @classmethod
-    def from_files(cls, files: Files) -> Self:
+    async def load(cls, store: Store) -> Self:
+        """One file at a time, so that the files and their arrays are not all in memory together."""
         values: dict[str, Any] = {}
-        for name in files.keys() - {KEY_FILE}:
-            values |= load_arrays(files[name])
+        for name in ("idf", *(field.name for field in fields(cls))):
+            values |= load_arrays(await store.models.file("collection", f"{name}.npz"))
         terms, spellings = values["vocabulary"]
         values["vocabulary"] = Vocabulary(terms, spellings, values.pop("idf"))
         values["terms"] = values["terms"].toarray()
@@ -244,7 +245,7 @@ class SearchIndex:
             if not (key := await _saved_key(index)):
                 raise StoreError(f"Another linkscent has just begun to index {self._db}. Try again.")
             if not self._loaded or self._loaded[0] != key:
-                self._loaded = key, CorpusMatrices.from_files(await index.models.load("collection"))
+                self._loaded = key, await CorpusMatrices.load(index)
             self.pages_left_out = max((await store.pages.edition())[0] - key.pages, 0)
             yield IndexSnapshot(store, index.words, self._loaded[1])
 
