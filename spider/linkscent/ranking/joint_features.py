@@ -31,7 +31,8 @@ def uniformity(query: Query, pages: PageFeatures) -> float:
     placed = np.count_nonzero(roots.any(axis=1))
     pairs = np.square(roots.sum(axis=0)).sum() - np.square(roots).sum()
     usual = (pairs + 2 * ALIKE) / (placed * (placed - 1) + 2)
-    return float(np.clip((usual - VARIED) / (ALIKE - VARIED), query.kind_share, 1))
+    least = 0 if query.titles else query.kind_share  # examples show a kind, as a phrase can't
+    return float(np.clip((usual - VARIED) / (ALIKE - VARIED), least, 1))
 
 
 class Similarity:
