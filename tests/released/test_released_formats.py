@@ -17,6 +17,7 @@ import pytest
 from helpers import finish, invoke, query, rows, site
 from linkscent import api
 from linkscent.corpus.results import quick_pages
+from linkscent.linker.mentions import phrase_key
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name.partition(".")[0])
@@ -63,6 +64,12 @@ def test_a_database_gives_what_it_gave(old_db, expected):
     assert [page.text for page in stored] == [page["text"] for page in expected["pages"]]
     assert asyncio.run(api.load_model(old_db)).factors == 3
     assert "Forgot 1 rejection" in invoke("link", "--forget", "--db", old_db).stderr
+
+
+def test_a_rejected_anchor_with_a_lone_accent_still_matches(released):
+    query(released / "crawl.db", "UPDATE rejections SET anchor = 'moore  \u0301 s law'")
+    [rejection] = asyncio.run(api.load_linker(released / "crawl.db")).rejections
+    assert rejection.anchor == phrase_key("Moore\u00b4s law")
 
 
 def test_its_crawl_goes_on_in_scope_without_asking_for_a_page_twice(old_db, expected):

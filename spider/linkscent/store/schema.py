@@ -226,6 +226,7 @@ _FORMAT_4 = (
         url TEXT PRIMARY KEY,
         note TEXT NOT NULL
     )""",
+    "UPDATE rejections SET anchor = replace(anchor, '  ', ' ')",  # format 3 had two spaces before a lone accent
     "ALTER TABLE pages ADD content_digest TEXT",  # NULL for a page that format 3 stored
     """CREATE TABLE result_log (
         number INTEGER PRIMARY KEY,
