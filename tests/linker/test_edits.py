@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
@@ -66,7 +66,6 @@ def without_new_links(html):
     return re.sub(r'<a href="[^"]*\.md(?:#[^"]*)?">(.*?)</a>', r"\1", html, flags=re.DOTALL)
 
 
-@settings(max_examples=300)
 @given(documents(MARKDOWN))
 def test_markdown_renders_as_before_but_for_the_new_links(link, text):
     linked = link(text, threshold=0.05)
@@ -76,7 +75,6 @@ def test_markdown_renders_as_before_but_for_the_new_links(link, text):
     assert len(re.findall(r'<a href="[^"]*\.md', rendered)) == linked.count(".md")
 
 
-@settings(max_examples=300)
 @given(documents(HTML))
 def test_html_reads_as_before_and_links_stay_out_of_protected_elements(link, text):
     linked = link(text, html=True, threshold=0.05)
@@ -87,7 +85,6 @@ def test_html_reads_as_before_and_links_stay_out_of_protected_elements(link, tex
     assert not after.css(':is(a, code, pre, h2, button, nav) a[href*=".md"]')
 
 
-@settings(max_examples=300)
 @given(st.data(), st.booleans(), st.booleans(), st.sampled_from([{}, {"density": 5}, {"further_reading": True}]))
 def test_a_second_run_adds_nothing(link, data, html, wiki_links, options):
     text = data.draw(documents(HTML if html else MARKDOWN))

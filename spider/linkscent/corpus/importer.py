@@ -75,16 +75,16 @@ async def load_sources(
         urls = PublishedUrls(loader.stored, back) if base_url is None else PublishedUrls({}, {})
         with_pages = set()
 
-        async def add(found: _SourcePage, parsed: _Parsed | None = None) -> None:
+        async def add(found: _IncomingPage, parsed: _Parsed | None = None) -> None:
             with_pages.add(found.path)
             await loader.add(found, parsed)
             progress("Reading pages", len(loader.seen), None)
 
-        pages = (_SourcePage.of(urls.apply(page), path, names[path]) for path, page in reader.read_all(paths))
+        pages = (_IncomingPage.of(urls.apply(page), path, names[path]) for path, page in reader.read_all(paths))
         async for found, parsed in loader.parse_ahead(pages):
             await add(found, parsed)
         async for path, page in _revisits(store, reader):
-            await add(_SourcePage.of(urls.apply(page), path, names[path]))
+            await add(_IncomingPage.of(urls.apply(page), path, names[path]))
     report.passed_over = dict(reader.passed_over)
     # An empty folder may be a drive that isn't mounted. An archive may rightly add nothing to the others.
     for path in (path for path in paths if path not in with_pages):
@@ -144,17 +144,17 @@ def _source_name(path: Path) -> str:
 _Parsed = Document | UnreadablePageError
 
 
-class _SourcePage(NamedTuple):
+class _IncomingPage(NamedTuple):
     raw: RawPage
     path: Path  # of its source
     provenance: Provenance
 
     @classmethod
-    def of(cls, raw: RawPage, path: Path, source: str) -> "_SourcePage":
+    def of(cls, raw: RawPage, path: Path, source: str) -> "_IncomingPage":
         return cls(raw, path, Provenance(source, raw.file, digest(raw)))
 
 
-def _batches(pages: Iterable[_SourcePage]) -> Iterator[list[_SourcePage]]:
+def _batches(pages: Iterable[_IncomingPage]) -> Iterator[list[_IncomingPage]]:
     batch, size = [], 0
     for page in pages:
         batch.append(page)
@@ -176,10 +176,10 @@ class _PageLoader:
         self.url_of: dict[str, str] = {}  # for each file that has just been read
         self._store, self._parser, self._absences = store, parser, missing_files
 
-    async def parse_ahead(self, pages: Iterable[_SourcePage]) -> AsyncIterator[tuple[_SourcePage, _Parsed | None]]:
+    async def parse_ahead(self, pages: Iterable[_IncomingPage]) -> AsyncIterator[tuple[_IncomingPage, _Parsed | None]]:
         """Each page in order, parsed if it looks new. The sandbox works on one batch while the last is stored."""
         loop = asyncio.get_running_loop()
-        parsing: asyncio.Future[list[tuple[_SourcePage, _Parsed | None]]] | None = None
+        parsing: asyncio.Future[list[tuple[_IncomingPage, _Parsed | None]]] | None = None
         for batch in _batches(pages):
             ready = await parsing if parsing else []
             parsing = loop.run_in_executor(None, self._parse_batch, batch, list(map(self._looks_new, batch)))
@@ -188,17 +188,19 @@ class _PageLoader:
         for found in await parsing if parsing else []:
             yield found
 
-    def _parse_batch(self, batch: list[_SourcePage], wanted: list[bool]) -> list[tuple[_SourcePage, _Parsed | None]]:
+    def _parse_batch(
+        self, batch: list[_IncomingPage], wanted: list[bool]
+    ) -> list[tuple[_IncomingPage, _Parsed | None]]:
         jobs = [(parse, page.raw) for page in compress(batch, wanted)]
         results = iter(self._parser.run_all(jobs) if jobs else ())
         return [(page, next(results) if is_wanted else None) for page, is_wanted in zip(batch, wanted, strict=True)]
 
-    def _looks_new(self, page: _SourcePage) -> bool:
+    def _looks_new(self, page: _IncomingPage) -> bool:
         """A page before it at the same URL may yet change the answer."""
         old = self.stored.get(page.raw.url)
         return old != page.provenance and not (old and old.source is None) and len(page.raw.body) <= MAX_PAGE_BYTES
 
-    async def add(self, found: _SourcePage, parsed: _Parsed | None) -> None:
+    async def add(self, found: _IncomingPage, parsed: _Parsed | None) -> None:
         page, new = found.raw, found.provenance
         old = self.stored.get(page.url)
         if old and old.source is None:
