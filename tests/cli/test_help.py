@@ -37,3 +37,15 @@ def test_help_does_not_import_the_heavy_libraries(words, allowed):
     assert done.stdout.startswith("Usage: linkscent")
     assert "typer" in imported
     assert imported & {"numpy", "pydantic", "httpx2", "asyncio", "rich"} <= allowed
+
+
+def test_a_command_loads_a_part_of_numpy_that_scipy_only_touches_when_it_is_used():
+    program = """
+import sys
+from linkscent.cli.startup import import_numpy
+import_numpy()
+import numpy, scipy.sparse
+print([name for name in sys.modules if name.startswith(("numpy.f2py.", "numpy.testing."))])
+numpy.testing.assert_equal(scipy.sparse.eye_array(2).nnz, 2)
+"""
+    assert subprocess.run([command()[0], "-c", program], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -3,8 +3,6 @@
 The API is imported inside the commands, so that --help doesn't wait for numpy.
 """
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -29,6 +27,7 @@ from linkscent.cli import (
     status,
 )
 from linkscent.cli.options import Command, group
+from linkscent.cli.startup import tune_process
 from linkscent.cli.terminal import echo
 from linkscent.core.errors import LinkscentError, SettingsError
 
@@ -72,10 +71,7 @@ def _options(
 
 def main() -> None:
     """Run the command line. The exit code is 2 for a mistake in the options, and 1 for any other error."""
-    # Our matrices are small, and idle BLAS threads spin. Fitting has threads of its own.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(250_000)  # imports and pages make many objects and few cycles
-    atexit.register(gc.freeze)  # nothing need be collected on the way out
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     try:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 from typer.core import TyperCommand, TyperGroup
 
+from linkscent.cli.startup import import_numpy
 from linkscent.core.database_url import Location, locate_database
 from linkscent.core.errors import SettingsError
 
@@ -89,6 +90,10 @@ class Command(TyperCommand):
     Typer makes sections only through rich. That takes 1.8 times the CPU time for `linkscent --help`, and it reads the
     "[default: ...]" in an option's help as markup and drops it.
     """
+
+    def invoke(self, ctx: Any) -> Any:
+        import_numpy()  # only now, so that --help doesn't wait for it
+        return super().invoke(ctx)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(it.metavar or "" for it in self.params if it.param_type_name == "argument"), "[OPTIONS]"]

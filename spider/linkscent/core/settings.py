@@ -293,8 +293,8 @@ class ClusterSettings(_Division):
 
 
 class _File(Validated):
-    crawl: CrawlSettings = CrawlSettings()
-    fit: FitSettings = FitSettings()
+    crawl: CrawlSettings = Field(default_factory=CrawlSettings)  # an instance would build its schema on import
+    fit: FitSettings = Field(default_factory=FitSettings)
 
 
 def crawl_settings(
