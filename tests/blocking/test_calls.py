@@ -1,5 +1,6 @@
 import inspect
 import pydoc
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 import linkscent
-from helpers import BIRDS, TRAINS, html, site, varied, write_notes
+from helpers import BIRDS, TRAINS, html, invoke, site, varied, write_notes
 from linkscent import api
 from linkscent.blocking.results import Results
 from linkscent.core.records import quick_page
@@ -72,6 +73,15 @@ def test_each_phrase_gives_its_own_pages_again_with_no_request(db, capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert printed.err.endswith("Stopped because no link is left to follow. Requests: 3. Pages: 3. On topic: 1.\n")
+
+
+def test_the_first_few_problems_are_printed_and_the_rest_counted(db, capsys):
+    dead = [f"{SEED}dead{number}" for number in range(7)]
+    pages = linkscent.crawl("birds", [SEED, *dead], db=db, transport=site({"/": varied(BIRDS, 1)}), encoder=False)
+    assert list(pages.status.first_problems) == dead[:5]
+    for printed in (capsys.readouterr().err, invoke("status", "--db", db).stdout):
+        assert re.findall(r"(\S+): .*404", printed) == dead[:5]
+        assert "...and 2 more." in printed
 
 
 def test_index_search_and_link(db, tmp_path):

@@ -26,7 +26,6 @@ from linkscent.ranking.phrase import read_phrase
 
 DEFAULT_PAGES = 30
 PASSAGE_CHARACTERS, PASSAGES_PER_PAGE = 1200, 3
-MAX_PROBLEMS_SHOWN = 5
 _PRIVATE = re.compile(r"[\da-f.:]+(?:%\w+)? is not a public address; --allow-private permits it")
 
 Seed = Annotated[str, Field(max_length=MAX_URL_LENGTH)]
@@ -105,7 +104,7 @@ def _progress(status: Status) -> Progress:
 
 def _problems(status: Status) -> Iterator[Row]:
     """Without the address that a private name has, or the advice on JavaScript, which may hold the browser's path."""
-    for where, problem in list(status.problems.items())[:MAX_PROBLEMS_SHOWN]:
+    for where, problem in status.first_problems.items():
         cause = "".join(problem.partition(WITHOUT_SCRIPT)[:2])
         yield {"url": where, "problem": _PRIVATE.sub("the address is private, and the user hasn't allowed that", cause)}
 

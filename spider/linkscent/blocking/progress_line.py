@@ -4,11 +4,10 @@ import sys
 from time import monotonic
 
 from linkscent.core.database_url import without_passwords
-from linkscent.crawl.status import Status
+from linkscent.crawl.status import Status, problem_lines
 from linkscent.text.control_characters import one_line
 
 LOG_EVERY_SECONDS = 10
-MAX_PROBLEMS_SHOWN = 5
 
 
 class ProgressLine:
@@ -39,8 +38,8 @@ class ProgressLine:
         self._latest = ""
         self.draw()
         if (status := self.status) and status.stop:
-            for where, problem in list(status.problems.items())[:MAX_PROBLEMS_SHOWN]:
-                self._say(f"{where}: {problem}.")
+            for line in problem_lines(status.problems):
+                self._say(line)
             counts = f"Requests: {status.requests:,}. Pages: {status.pages:,}. On topic: {status.on_topic:,}."
             self._say(f"Stopped because {status.stop}. {counts}")
         elif status and status.under_way:

@@ -25,7 +25,6 @@ from linkscent.core.database_url import Location
 if TYPE_CHECKING:
     from linkscent.crawl.status import Status
 
-MAX_PROBLEMS_SHOWN = 5
 INTERRUPTED = 130
 
 
@@ -132,9 +131,9 @@ def _tally(status: "Status") -> str:
 
 
 def _conclude(status: "Status", db: Location, best_url: str | None, resume: str, has_secrets: bool) -> None:
-    from linkscent.crawl.status import Stop, higher_limits
+    from linkscent.crawl.status import Stop, higher_limits, problem_lines
 
-    echo_warnings([f"{where}: {problem}." for where, problem in status.problems.items()], MAX_PROBLEMS_SHOWN)
+    echo_warnings(problem_lines(status.problems))
     if status.unchanged or status.changed or status.dropped:
         echo(f"Refreshed: {status.unchanged:,} unchanged, {status.changed:,} changed, {status.dropped:,} gone.")
     if status.dropped:

@@ -10,8 +10,6 @@ from linkscent.cli.terminal import command, count_of, echo, print_lines, print_r
 if TYPE_CHECKING:
     from linkscent.crawl.history import CrawlSummary
 
-MAX_PROBLEMS_SHOWN = 3
-
 
 def status(
     db: Db = DEFAULT_DB, format: Annotated[Format, format_option("each crawl and source")] = Format.TEXT
@@ -42,6 +40,8 @@ def status(
 
 
 def _lines(crawl: "CrawlSummary", has_others: bool) -> Iterator[str]:
+    from linkscent.crawl.status import problem_lines
+
     remarks = [f"last active {_ago(crawl.last_active)}"] if crawl.last_active and crawl.state != "running" else []
     remarks += ["the default for export and why"] if crawl.is_latest and has_others else []
     yield f'"{crawl.phrase}"' + (f"  ({'; '.join(remarks)})" if remarks else "")
@@ -51,10 +51,7 @@ def _lines(crawl: "CrawlSummary", has_others: bool) -> Iterator[str]:
     found = "" if crawl.on_topic is None else f": {count_of(crawl.pages, 'page')} scored, {crawl.on_topic:,} on topic"
     yield f"  {crawl.reason}"
     yield f"  {requests}{found}."
-    problems = list(crawl.problems.items())
-    yield from (f"  {where}: {problem}." for where, problem in problems[:MAX_PROBLEMS_SHOWN])
-    if len(problems) > MAX_PROBLEMS_SHOWN:
-        yield f"  ...and {len(problems) - MAX_PROBLEMS_SHOWN:,} more."
+    yield from (f"  {line}" for line in problem_lines(crawl.problems))
     if crawl.forecast:
         yield f"  {crawl.forecast}"
     rows = [("Out of date", crawl.outdated), ("Settings", crawl.options)]

@@ -34,7 +34,6 @@ from linkscent.ranking.policies import PolicyFunction
 from linkscent.ranking.relevance import RelevanceFunction
 from linkscent.store import Store
 
-MAX_PROBLEMS_SHOWN = 5
 RECONNECT_SECONDS = 300
 
 
@@ -221,7 +220,7 @@ async def _browser(settings: CrawlSettings, stack: AsyncExitStack) -> LazyBrowse
 
 
 def _no_pages(status: Status) -> str:
-    causes = [f"{where}: {problem}" for where, problem in status.problems.items()][:MAX_PROBLEMS_SHOWN]
+    causes = [f"{where}: {problem}" for where, problem in status.first_problems.items()]
     if status.stop is Stop.BUDGET:
         causes.append(f"The budget is spent; raise --max-pages above {status.requests} to go on")
     if status.dropped:

@@ -1,10 +1,14 @@
 """How a crawl stands, and why it stopped."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import islice
 
 from linkscent.core.records import ON_TOPIC
 from linkscent.crawl.forecast import Forecast
+
+MAX_PROBLEMS_SHOWN = 5
 
 
 class Stop(StrEnum):
@@ -51,6 +55,18 @@ class Status:
     notes: list[str] = field(default_factory=list)
     failing: dict[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def first_problems(self) -> dict[str, str]:
+        """As many of the `problems` as suit a message."""
+        return dict(islice(self.problems.items(), MAX_PROBLEMS_SHOWN))
+
+
+def problem_lines(problems: Mapping[str, str]) -> list[str]:
+    """A sentence for each of the first few, and one that counts the rest."""
+    lines = [f"{where}: {problem}." for where, problem in islice(problems.items(), MAX_PROBLEMS_SHOWN)]
+    rest = len(problems) - len(lines)
+    return [*lines, f"...and {rest:,} more."] if rest else lines
 
 
 def higher_limits(stop: Stop | None, requests: int, max_pages: int, on_topic: int) -> list[str]:

@@ -13,13 +13,11 @@ from linkscent.core.urls import origin_of
 from linkscent.crawl.history import read_crawls
 from linkscent.crawl.report import read_overview
 from linkscent.crawl.saved_settings import read_saved_settings
-from linkscent.crawl.status import Stop
+from linkscent.crawl.status import Stop, problem_lines
 from linkscent.store import Store
 from linkscent.ui.actions import Action, Json, Text, attributes
 from linkscent.ui.wording import for_the_page
 from linkscent.ui.workspace import Workspace
-
-MAX_PROBLEMS_SHOWN = 8
 
 
 class CrawlForm(Validated):
@@ -126,8 +124,7 @@ def _problem_lines(problems: Mapping[str, str], overview: api.Overview) -> list[
     """Each is about a URL or an origin. Those on the sites that the user named come first."""
     named = {origin_of(url) for name in ("seeds", "sitemaps") for url in overview.options.get(name, ())}
     places = sorted(problems, key=lambda where: origin_of(f"{where}/") not in named)
-    lines = [f"{where}: {problems[where]}." for where in places[:MAX_PROBLEMS_SHOWN]]
-    return lines + ["There were more problems than these."] * (len(places) > MAX_PROBLEMS_SHOWN)
+    return problem_lines({where: problems[where] for where in places})
 
 
 async def _encoder_folder(workspace: Workspace) -> object:
