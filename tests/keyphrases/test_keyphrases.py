@@ -98,13 +98,21 @@ def test_each_case_of_a_batch_keeps_the_causes_with_the_best_odds():
     leaks, seen = rng.uniform(0.01, 0.2, 30).astype(np.float32), rng.random((40, 30)) < 0.15
     cases = csr_array(seen)
     network = NoisyOr(csr_array(weights), leaks, 3)
-    found = network._candidates(cases.indptr, cases.indices, seen[:, :10].sum(axis=1), 4)
-    for on, chosen in zip(seen, found, strict=True):
+    found = network._with_candidates(cases.indices, cases.indptr, seen[:, :10].sum(axis=1), 4)
+    for on, nodes, causes in zip(seen, np.split(found.nodes, found.edges[1:-1]), found.causes, strict=True):
+        chosen = nodes[on[:10].sum() : causes]
+        assert [it for it in nodes if it not in chosen] == list(np.flatnonzero(on))
         scales = np.repeat([1, on[10:].sum() / 3], [10, 20])[:, None]
         alone, added = (scales * leaks[:, None])[on], (scales * weights)[on]
         odds = np.log(np.expm1(alone + added) / np.expm1(alone)).sum(axis=0) + np.log(leaks[:10])
         order = np.argsort((scales * weights).sum(axis=0) - odds)
-        assert list(chosen[chosen >= 0]) == [it for it in order if added[:, it].any() and not on[it]][:4]
+        assert list(chosen) == [it for it in order if added[:, it].any() and not on[it]][:4]
+
+
+def test_cases_that_are_sampled_together_do_not_affect_each_other(monkeypatch):
+    together = Keyphrases.learn(texts()).to_files()
+    monkeypatch.setattr(noisy_or, "CASES_AT_ONCE", 1)
+    assert Keyphrases.learn(texts()).to_files() == together
 
 
 def test_em_finds_which_cause_fires_an_effect():

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from random import Random
 from typing import NamedTuple, Self
 
@@ -24,7 +24,7 @@ from linkscent.model.noisy_or import NoisyOr
 from linkscent.model.storage import dump_arrays, load_arrays, load_json, reporting_damage
 from linkscent.store import Store
 from linkscent.text.lexicon import WordLexicon, count_matrix
-from linkscent.text.tfidf import CountMatrix, document_frequencies
+from linkscent.text.tfidf import document_frequencies
 from linkscent.text.tokens import term_counts, terms, tokenize
 
 FORMAT = 1
@@ -237,11 +237,10 @@ def _passages(first: int, stop: int) -> Iterable[tuple[int, int]]:
 
 def _mention_matrix(phrases: Sequence[MinedPhrase], passages: Iterable[Sequence[str]]) -> Sparse:
     """(passages, phrases) of ones, from each passage's stems."""
-    numbers = {phrase.key: number for number, phrase in enumerate(phrases)}
-    matcher, mentioned = PhraseMatcher(numbers), CountMatrix(numbers)
-    for stems in passages:
-        mentioned.add({phrases[number].key: 1 for number in matcher.mentions(stems)})
-    return mentioned.matrix().sorted_indices()
+    matcher = PhraseMatcher({phrase.key: number for number, phrase in enumerate(phrases)})
+    mentions = list(map(matcher.mentions, passages))
+    edges = np.cumsum([0, *map(len, mentions)], dtype=np.int32)
+    return count_matrix(np.fromiter(chain.from_iterable(mentions), np.int32), edges, len(phrases)).sign()
 
 
 def _term_matrix(passages: Sequence[str]) -> tuple[list[str], Sparse]:

@@ -25,27 +25,40 @@ PRIOR_CASES = 4
 MIN_LEAK = 0.3  # as a share of how often a node is seen
 # How many causes besides the observed ones survive pruning, and how many times they are sampled:
 TRAINING_EFFORT, EFFORT = (20, 3), (120, 40)
+CASES_AT_ONCE = 128
 
 Unsigned = NDArray[np.uint32]
 
 
-class Subnetwork(NamedTuple):
-    """The part of a network that bears on one case. Causes that aren't in it are off."""
+class Cases(NamedTuple):
+    """What is known of some cases, or has been chosen for them."""
 
-    nodes: Ints  # the observed causes, the candidates, then the effects that are present
-    causes: int
-    size: float  # against the usual case. The effects' leaks and weights are scaled by it.
+    nodes: Ints  # of each case in turn: its observed causes, any candidates, then the effects that are present
+    edges: Ints  # (cases + 1,): they divide the nodes
+    observed: Ints  # (cases,): how many causes are observed
+    causes: Ints  # and how many there are with the candidates
+    sizes: Doubles  # against the usual case. The effects' leaks and weights are scaled by it.
+
+    def between(self, first: int, stop: int) -> "Cases":
+        edges, rows = self.edges[first : stop + 1], slice(first, stop)
+        nodes = self.nodes[edges[0] : edges[-1]]
+        return Cases(nodes, edges - edges[0], self.observed[rows], self.causes[rows], self.sizes[rows])
+
+
+class Sample(NamedTuple):
+    """The parts of a network that bear on some cases, side by side. A node goes by its place in `Cases.nodes`."""
+
+    is_cause: Flags
     leaks: Doubles
-    # The links among the nodes, in order of parent. Nodes go by their places here, and links by theirs in the network.
-    parents: Ints
+    on: Flags  # in the last sweep
+    inputs: Doubles  # each node's leak, plus the weights of its parents that are on
+    probabilities: Floats  # the means over the sweeps
+    explained: Floats
+    # The links among each case's nodes, in order of parent, with their places in the whole network.
+    starts: Ints
     children: Ints
     weights: Doubles
     links: Ints
-    # What sampling fills in: the last sample, then the means for each cause.
-    on: Flags
-    inputs: Doubles  # each node's leak, plus the weights of its parents that are on
-    probabilities: Floats
-    explained: Floats
 
 
 @dataclass(frozen=True)
@@ -87,29 +100,30 @@ class NoisyOr:
 
     def improve(self, causes: Sparse, effects: Sparse, iterations: int) -> Iterator["NoisyOr"]:
         """Yield the network after each round of EM. A link's probability is its expected firings over its trials."""
-        network, cases, rng = self, causes.shape[0], np.random.default_rng(0)
+        network, count, rng = self, causes.shape[0], np.random.default_rng(0)
         seen, observed = csr_array(hstack([causes, effects])).sorted_indices(), np.diff(causes.indptr)
         limit, sweeps = TRAINING_EFFORT
         for _ in range(iterations):
             fired, leaked = np.zeros(self.links.nnz), np.zeros(len(self.leaks))
             trials = np.zeros((2, self.causes))  # of the links to causes, and of those to effects
-            for number, candidates in enumerate(network._candidates(seen.indptr, seen.indices, observed, limit)):
-                case = network._sample(_row(seen, number), int(observed[number]), candidates, sweeps, rng)
-                _count_firings(case, trials, fired, leaked)
+            cases = network._with_candidates(seen.indices, seen.indptr, observed, limit)
+            for first in range(0, count, CASES_AT_ONCE):
+                batch = cases.between(first, first + CASES_AT_ONCE)
+                _count_firings(batch, network._sample(batch, sweeps, rng), trials, fired, leaked)
             children = np.repeat(np.arange(len(self.leaks)), np.diff(self.links.indptr))
             probabilities = fired / (trials[(children >= self.causes).astype(int), self.links.indices] + PRIOR_CASES)
             links = self.links.copy()
             links.data = _weights(probabilities)
-            leaks = np.maximum(leaked / max(cases, 1), self.leaks).astype(np.float32)
+            leaks = np.maximum(leaked / max(count, 1), self.leaks).astype(np.float32)
             network = replace(self, links=links, leaks=leaks)
             yield network
 
     def infer(self, observed: Ints, present: Ints) -> tuple[Ints, Floats, Floats]:
         """Return the causes that survive pruning, the probability of each, and how many effects it would explain."""
         seen, (limit, sweeps) = np.concatenate([observed, present + self.causes]), EFFORT
-        [candidates] = self._candidates(np.array([0, len(seen)]), seen, np.array([len(observed)]), limit)
-        case = self._sample(seen, len(observed), candidates, sweeps, np.random.default_rng(0))
-        return case.nodes[: case.causes], case.probabilities, case.explained
+        case = self._with_candidates(seen, np.array([0, len(seen)]), np.array([len(observed)]), limit)
+        sample, [causes] = self._sample(case, sweeps, np.random.default_rng(0)), case.causes
+        return case.nodes[:causes], sample.probabilities[:causes], sample.explained[:causes]
 
     @cached_property
     def _totals(self) -> Floats:
@@ -117,36 +131,58 @@ class NoisyOr:
         return np.array([self.links[: self.causes].sum(axis=0), self.links[self.causes :].sum(axis=0)], np.float32)
 
     @cached_property
-    def _arrays(self) -> tuple[Unsigned, Unsigned, Floats, Floats]:
-        """The links and leaks for the kernels, in which an unsigned index needs no test of its sign."""
-        return self.links.indptr.astype(np.uint32), self.links.indices.astype(np.uint32), self.links.data, self.leaks
+    def _by_child(self) -> tuple[Unsigned, Unsigned]:
+        """Where each node's links start, and their parents. A kernel need not test an unsigned index's sign."""
+        return self.links.indptr.astype(np.uint32), self.links.indices.astype(np.uint32)
 
-    def _candidates(self, edges: Ints, seen: Ints, observed: Ints, limit: int) -> Ints:
-        """Return (cases, limit): the unobserved causes with the best odds if each alone explained the case.
+    @cached_property
+    def _by_parent(self) -> tuple[Unsigned, Unsigned, Unsigned]:
+        """Where each cause's links start, their children, and their places in `links`."""
+        places = np.arange(self.links.nnz, dtype=np.uint32)
+        columns = csr_array((places, self.links.indices, self.links.indptr), self.links.shape).tocsc()
+        return columns.indptr.astype(np.uint32), columns.indices.astype(np.uint32), columns.data.view(np.uint32)
+
+    def _with_candidates(self, seen: Ints, edges: Ints, observed: Ints, limit: int) -> Cases:
+        """Add to each case up to `limit` unobserved causes: those with the best odds if each alone explained it.
 
         `edges` divides `seen` into cases. Each has its `observed` causes, and then the effects that are present.
-        A row with too few causes ends in -1.
         """
         sizes = (np.diff(edges) - observed) / self.usual_size
         edges, seen, observed, order = (it.astype(np.int32) for it in (edges, seen, observed, np.argsort(sizes)))
         best = np.full((len(sizes), limit + 1), -1, np.int32)
-        priors = np.log(self.leaks[: self.causes])
-        _choose_causes(*self._arrays, priors, self._totals, edges, seen, observed, order, sizes, best)
-        return best[:, :limit]
+        network = *self._by_child, self.links.data, self.leaks, np.log(self.leaks[: self.causes]), self._totals
+        scratch = np.empty(self.links.nnz), np.full(len(self.leaks), -1.0), np.empty(self.causes)
+        _choose_causes(*network, edges, seen, observed, order, sizes, *scratch, best)
+        is_chosen = best[:, :limit] >= 0
+        added = is_chosen.sum(axis=1, dtype=np.int32)
+        nodes = np.insert(seen, np.repeat(edges[:-1] + observed, added), best[:, :limit][is_chosen])
+        edges[1:] += np.cumsum(added, dtype=np.int32)
+        return Cases(nodes, edges, observed, observed + added, sizes)
 
-    def _sample(self, seen: Ints, observed: int, candidates: Ints, sweeps: int, rng: np.random.Generator) -> Subnetwork:
-        size, candidates = (len(seen) - observed) / self.usual_size, candidates[candidates >= 0]
-        nodes = np.concatenate([seen[:observed], candidates, seen[observed:]], dtype=np.int32)
-        causes = observed + len(candidates)
-        on_causes, on_effects = self._totals.take(nodes[:causes], axis=1)
-        costs = on_causes + np.float32(size) * on_effects
-        leaks, indptr, parents, children, weights, links = _links_among(*self._arrays, self.causes, nodes, causes, size)
-        on, inputs, means = np.arange(len(nodes)) >= causes, leaks.copy(), np.zeros((2, causes), np.float32)
+    def _sample(self, cases: Cases, sweeps: int, rng: np.random.Generator) -> Sample:
+        nodes, edges, observed, causes, _ = cases
+        is_cause, sizes = nodes < self.causes, np.repeat(cases.sizes, np.diff(edges))
+        exposures, costs = np.where(is_cause, 1, sizes), np.zeros(len(nodes), np.float32)
+        on_causes, on_effects = self._totals[:, nodes[is_cause]]
+        costs[is_cause] = on_causes + sizes[is_cause].astype(np.float32) * on_effects
+        starts, children, links = self._links_among(cases, nodes[is_cause])
+        leaks: Doubles = np.multiply(exposures, self.leaks[nodes])
+        weights: Doubles = np.multiply(exposures[children], self.links.data[links])
+        on, inputs, means = ~is_cause, leaks.copy(), np.zeros((2, len(nodes)), np.float32)
         burn_in = sweeps // 5 + 1
-        draws = rng.random((burn_in + sweeps, causes))
-        _gibbs_sample(indptr, children, weights, costs, observed, draws, burn_in, on, inputs, means)
+        draws = rng.random((burn_in + sweeps) * int(causes.sum()))
+        network, state = (starts, children, weights, np.expm1(weights), costs), (on, inputs, np.expm1(inputs))
+        _gibbs_sample(*network, edges, observed, causes, draws, burn_in, sweeps, *state, means)
         means /= np.float32(sweeps)
-        return Subnetwork(nodes, causes, size, leaks, parents, children, weights, links, on, inputs, means[0], means[1])
+        return Sample(is_cause, leaks, on, inputs, means[0], means[1], starts, children, weights, links)
+
+    def _links_among(self, cases: Cases, causes: Ints) -> tuple[Ints, Ints, Ints]:
+        """The `starts`, `children` and `links` of a `Sample`. `causes` are those among the cases' nodes."""
+        indptr = self._by_parent[0]
+        starts, places = np.zeros(len(cases.nodes) + 1, np.int32), np.full(len(self.leaks), -1, np.int32)
+        children, links = np.empty((2, int((indptr[causes + 1] - indptr[causes]).sum())), np.int32)
+        _find_links(*self._by_parent, cases.nodes, cases.edges, cases.causes, places, starts, children, links)
+        return starts, children[: starts[-1]], links[: starts[-1]]
 
 
 @compiled(fastmath=False)
@@ -162,15 +198,18 @@ def _choose_causes(
     observed: Ints,
     order: Ints,
     sizes: Doubles,
+    gains: Doubles,
+    exposures: Doubles,
+    odds: Doubles,
     best: Ints,
 ) -> None:
-    """Fill in each case's row of `best`, whose last column is scratch. `priors` are log odds.
+    """Fill in each case's row of `best`. `priors` are log odds.
 
+    The last column is scratch, as are `gains`, `exposures` and `odds`: a kernel that makes no array compiles sooner.
     A link's gain in odds depends only on the case's size. So the cases come in `order` of size, and gains are reused.
     """
-    gains, exposures = np.empty(len(weights)), np.full(len(leaks), -1.0)
     for case in order:
-        odds, chosen, found = np.zeros(len(priors)), best[case], 0
+        odds[:], chosen, found = 0.0, best[case], 0
         for at in range(edges[case], edges[case + 1]):
             node = seen[at]
             exposure = 1.0 if node < len(priors) else sizes[case]
@@ -198,98 +237,91 @@ def _choose_causes(
 
 
 @compiled(fastmath=False)
-def _links_among(
+def _find_links(
     indptr: Unsigned,
-    parents: Unsigned,
-    weights: Floats,
-    leaks: Floats,
-    all_causes: int,
+    all_children: Unsigned,
+    all_links: Unsigned,
     nodes: Ints,
-    causes: int,
-    size: float,
-) -> tuple[Doubles, Ints, Ints, Ints, Doubles, Ints]:
-    """A `Subnetwork`'s leaks, where each cause's links start, and their parents, children, weights and places."""
-    places, starts = np.full(all_causes, -1, np.int32), np.zeros(causes + 1, np.int32)
-    own_leaks, most = np.zeros(len(nodes)), 0
-    for place, node in enumerate(nodes):
-        own_leaks[place] = (1.0 if place < causes else size) * leaks[node]
-        most += int(indptr[node + 1] - indptr[node])
-        if place < causes:
-            places[node] = place
-    found, owners, count = np.empty(most, np.int32), np.empty(most, np.int32), 0
-    for child, node in enumerate(nodes):
-        for link in range(indptr[node], indptr[node + 1]):
-            found[count], owners[count] = link, child  # overwritten unless it counts, which is faster than a branch
-            count += places[parents[link]] >= 0
-    # A counting sort by parent.
-    for at in range(count):
-        starts[places[parents[found[at]]] + 1] += 1
-    for place in range(causes):
-        starts[place + 1] += starts[place]
-    own_parents, children, links = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
-    own_weights, filled = np.empty(count), np.zeros(causes, np.int32)
-    for at in range(count):
-        link, child, parent = found[at], owners[at], places[parents[found[at]]]
-        slot = starts[parent] + filled[parent]
-        own_parents[slot], children[slot], links[slot] = parent, child, link
-        own_weights[slot] = (1.0 if child < causes else size) * weights[link]
-        filled[parent] += 1
-    return own_leaks, starts, own_parents, children, own_weights, links
+    edges: Ints,
+    causes: Ints,
+    places: Ints,
+    starts: Ints,
+    children: Ints,
+    links: Ints,
+) -> None:
+    """Fill in the last three. `places` is scratch, with -1 for each node of the network."""
+    count = 0
+    for case in range(len(causes)):
+        first, stop = edges[case], edges[case + 1]
+        for place in range(first, stop):
+            places[nodes[place]] = place
+        for place in range(first, stop):
+            if place < first + causes[case]:
+                for at in range(indptr[nodes[place]], indptr[nodes[place] + 1]):
+                    # Overwritten unless the child is of this case, which is faster than a branch.
+                    children[count], links[count] = places[all_children[at]], all_links[at]
+                    count += children[count] >= first
+            starts[place + 1] = count
 
 
 @compiled(fastmath=False)
 def _gibbs_sample(
-    indptr: Ints,
+    starts: Ints,
     children: Ints,
     weights: Doubles,
+    link_odds: Doubles,
     costs: Floats,
-    observed: int,
+    edges: Ints,
+    observed: Ints,
+    causes: Ints,
     draws: Doubles,
     burn_in: int,
+    sweeps: int,
     on: Flags,
     inputs: Doubles,
+    odds: Doubles,
     sums: Floats,
 ) -> None:
-    """Sample `on` and `inputs` in place, with (sweeps, causes) uniform `draws`. The first `observed` causes stay on.
+    """Sample `on`, `inputs` and `odds` in place, with a uniform draw for each step. Observed causes stay on.
 
-    Each sweep after the `burn_in` adds to `sums`, (2, causes), the probabilities and the effects explained.
+    `odds` and `link_odds` are exp(x) - 1 of `inputs` and `weights`, which leaves the inner loop no exponential to take.
+    Each sweep after the `burn_in` adds to `sums`, (2, nodes), the probabilities and the effects explained.
     """
-    for sweep in range(draws.shape[0]):
-        for cause in range(draws.shape[1]):
-            # Its cost counts every child as off. Those that are on are put right here.
-            odds, share = math.log(math.expm1(inputs[cause])) - costs[cause], 0.0
-            for at in range(indptr[cause], indptr[cause + 1]):
-                if on[children[at]]:
-                    others = max(inputs[children[at]] - weights[at] * on[cause], 1e-9)
-                    odds += 0 if cause < observed else math.log(math.expm1(others + weights[at]) / math.expm1(others))
-                    share += weights[at] / (others + weights[at])
-            probability = 1.0 if cause < observed else 1 / (1 + math.exp(-odds))
-            if (draws[sweep, cause] < probability) != on[cause]:
-                on[cause] = not on[cause]
-                for at in range(indptr[cause], indptr[cause + 1]):
-                    inputs[children[at]] += weights[at] if on[cause] else -weights[at]
-            if sweep >= burn_in:
-                sums[0, cause] += probability
-                sums[1, cause] += share
+    step = 0
+    for case in range(len(causes)):
+        for sweep in range(burn_in + sweeps):
+            for cause in range(edges[case], edges[case] + causes[case]):
+                # Its cost counts every child as off. Those that are on are put right here.
+                ratio, share = odds[cause], 0.0
+                for at in range(starts[cause], starts[cause + 1]):
+                    child, own = children[at], link_odds[at]
+                    if on[child]:
+                        others = (odds[child] - own) / (1 + own) if on[cause] else odds[child]
+                        ratio *= 1 + own + own / (others if others > 1e-9 else 1e-9)
+                        share += weights[at] / (inputs[child] + (0.0 if on[cause] else weights[at]))
+                is_observed = cause < edges[case] + observed[case]
+                probability = 1.0 if is_observed else 1 / (1 + math.exp(costs[cause] - math.log(ratio)))
+                if (draws[step] < probability) != on[cause]:
+                    on[cause] = not on[cause]
+                    for at in range(starts[cause], starts[cause + 1]):
+                        inputs[children[at]] += weights[at] if on[cause] else -weights[at]
+                        odds[children[at]] = math.expm1(inputs[children[at]])
+                step += 1
+                if sweep >= burn_in:
+                    sums[0, cause] += probability
+                    sums[1, cause] += share
 
 
-@compiled(fastmath=False)
-def _count_firings(case: Subnetwork, trials: Doubles, fired: Doubles, leaked: Doubles) -> None:
+def _count_firings(cases: Cases, sample: Sample, trials: Doubles, fired: Doubles, leaked: Doubles) -> None:
     """Add a sample to the counts of EM."""
-    for place, node in enumerate(case.nodes):
-        if case.on[place]:
-            leaked[node] += math.expm1(-case.leaks[place]) / math.expm1(-case.inputs[place])
-            if place < case.causes:
-                trials[0, node] += 1
-                trials[1, node] += case.size
+    on, chances = sample.on, np.expm1(-sample.inputs)
+    np.add.at(leaked, cases.nodes[on], np.expm1(-sample.leaks[on]) / chances[on])
+    tried = on & sample.is_cause
+    np.add.at(trials[0], cases.nodes[tried], 1.0)
+    np.add.at(trials[1], cases.nodes[tried], np.repeat(cases.sizes, np.diff(cases.edges))[tried])
     # Given that a node is on, each parent that is on has fired with its probability over the node's.
-    for at, child in enumerate(case.children):
-        if case.on[case.parents[at]] and case.on[child]:
-            fired[case.links[at]] += math.expm1(-case.weights[at]) / math.expm1(-case.inputs[child])
-
-
-def _row(matrix: Sparse, row: int) -> Ints:
-    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+    both = np.flatnonzero(np.repeat(on, np.diff(sample.starts)) & on[sample.children])
+    np.add.at(fired, sample.links[both], np.expm1(-sample.weights[both]) / chances[sample.children[both]])
 
 
 def _best_in_groups(scores: Any, groups: Any, count: int) -> Any:
