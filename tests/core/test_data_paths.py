@@ -16,8 +16,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it sets file mo
 PROGRAM = """import unprivileged
 unprivileged.drop_privileges()
 import numba
+from linkscent.core import compilation
 from linkscent.model import kernels
-print(kernels._load(kernels.fold_rows.__wrapped__, True).stats.cache_path, repr(numba.config.CACHE_DIR))"""
+print(compilation._load(kernels.fold_rows.__wrapped__, True).stats.cache_path, repr(numba.config.CACHE_DIR))"""
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def folder(original):
 
 
 def test_a_new_or_renamed_note_is_linked_at_once_without_learning_or_a_kernel(folder, monkeypatch):
-    monkeypatch.setattr("linkscent.model.kernels._load", None)  # numba would take longer to load than all the rest
+    monkeypatch.setattr("linkscent.core.compilation._load", None)  # numba would take longer to load than all the rest
     before = asyncio.run(api.load_linker(folder / "x.db"))
     (folder / "notes" / "Red kite.md").rename(folder / "notes" / "Royal kite.md")
     (folder / "notes" / "Marsh harrier.md").write_text("It hunts over reeds, like the [[Grey heron]].")

@@ -19,9 +19,17 @@ def random_texts(count):
     return ["".join(rng.choices(PIECES, k=rng.randrange(40))) for _ in range(count)]
 
 
-@pytest.fixture(params=[{}, {"MAX_SLOT_BITS": 2}, {"MAX_CACHED": 50}], ids=["roomy", "evicting", "often emptied"])
+CACHES = {
+    "roomy": {},
+    "full": {"SLOT_BITS": 2},
+    "often emptied": {"MAX_CACHED": 50, "SLOT_BITS": 10},
+    "unused at first": {"PLAIN_CHARACTERS": 3000},
+}
+
+
+@pytest.fixture(params=CACHES)
 def cache(request, monkeypatch):
-    for name, value in request.param.items():
+    for name, value in ({"PLAIN_CHARACTERS": 0} | CACHES[request.param]).items():
         monkeypatch.setattr(lexicon, name, value)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkscent.core.arrays import Doubles, Floats, Ints
-from linkscent.model.kernels import compiled
+from linkscent.core.compilation import compiled
 
 MAX_SENTENCES = 80  # in a segment; this keeps the search linear
 PRIOR_WORDS = 400.0  # a segment starts as if it had seen this many, spread evenly

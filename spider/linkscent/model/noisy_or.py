@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
 from linkscent.core.arrays import Doubles, Flags, Floats, Ints, Sparse
-from linkscent.model.kernels import compiled
+from linkscent.core.compilation import compiled
 
 MAX_EFFECTS, MAX_PARENTS = 120, 8
 MIN_LIFT, MIN_COOCCURRENCES = 2.5, 2

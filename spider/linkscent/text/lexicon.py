@@ -1,7 +1,7 @@
 """Texts as arrays of integers: the numbers of their words, terms or tokens. For work on a whole corpus.
 
-The tokeniser takes a step of Python for every word. Here array operations cut a text into chunks that no word or token
-crosses, and look them up by their hashes. So the tokeniser sees only the chunks that are new.
+The tokeniser takes a step of Python for every word. Here a compiled loop cuts a text into chunks that no word or token
+crosses, and looks them up by their hashes. So the tokeniser sees only the chunks that are new.
 """
 
 import secrets
@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Indices, Ints, Sparse
+from linkscent.core.compilation import compiled
 from linkscent.text.tokens import tokenize
 
-MAX_SLOT_BITS = 21
+PLAIN_CHARACTERS = 1_000_000  # the tokeniser reads so many in less time than it takes to load numba
+SLOT_BITS = 21
 MAX_CACHED = 2**22  # words or tokens. Text without spaces seldom repeats a chunk, and would fill the memory.
 
 # The kinds of character, by code. The last stands for all beyond ASCII. A chunk is a run of one kind, or one _ALONE.
@@ -41,66 +43,85 @@ def distinct(numbers: Ints) -> tuple[Ints, Indices]:
 
 
 class _ChunkCache:
-    """A direct-mapped cache. `analyse` takes new chunks, and gives how many rows each has, and all those rows."""
+    """`analyse` takes texts or chunks, and gives how many rows each has, and all those rows."""
 
-    def __init__(self, kinds: NDArray[np.uint8], analyse: Callable[[list[str]], tuple[Ints, Ints]]) -> None:
+    def __init__(self, kinds: NDArray[np.uint8], analyse: Callable[[Sequence[str]], tuple[Ints, Ints]]) -> None:
         self._kinds, self._analyse = kinds, analyse
-        self._bits, self._hashes = 1, np.zeros(2, np.uint64)
-        self._places = np.zeros((2, 2), np.int32)  # each chunk's first row, and its number of rows
-        self._rows, self._used = analyse([])[1], 0
-        self._base = secrets.randbits(64) | 1  # unknown, so that no page can be written to collide with a word
-        self._powers: NDArray[np.uint64] = np.zeros(0, np.uint64)
+        self._seed = np.uint64(secrets.randbits(64))  # unknown, so that no page can be written to collide with a word
+        self._characters = 0
+        self._empty()
 
-    def rows(self, text: str) -> tuple[Ints, Ints]:
-        """The rows of the text's chunks, in order, and the offset of each row's chunk."""
-        if self._used > MAX_CACHED:
-            self._hashes[:] = self._used = 0
-        if (bits := min((4 * self._used).bit_length(), MAX_SLOT_BITS)) > self._bits:
-            self._grow(bits)
-        codes = code_points(f" {text} ")
-        kinds = self._kinds.take(codes, mode="clip")
-        edges = np.flatnonzero((kinds[1:] != kinds[:-1]) | (kinds[1:] == _ALONE))
-        chunks = np.flatnonzero(kinds[1:].take(edges))
-        starts, ends = edges[chunks], edges[chunks + 1]
-        hashes = self._hash(codes, starts, ends)
-        slots = self._slots(hashes)
-        places = self._places.take(slots, axis=0)
-        if len(missed := np.flatnonzero(self._hashes[slots] != hashes)):
-            _, firsts, repeats = np.unique(hashes[missed], return_index=True, return_inverse=True)
-            new = missed[np.sort(firsts)]
-            places[new] = self._add([text[a:b] for a, b in zip(starts[new].tolist(), ends[new].tolist(), strict=True)])
-            places[missed] = places[missed[firsts][repeats]]
-            self._hashes[slots[new]], self._places[slots[new]] = hashes[new], places[new]
-        firsts, sizes = places.T
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        rows = np.arange(len(owners)) + (firsts + sizes - np.cumsum(sizes))[owners]
-        return self._rows.take(rows, axis=0), starts[owners].astype(np.int32)
+    def _empty(self) -> None:
+        self._table = np.zeros((0, 2), np.uint64)  # each slot has a chunk's hash and its number
+        self._rows, self._edges = array("i"), array("i", [0])  # the edges divide the rows among the chunks
 
-    def _slots(self, hashes: NDArray[np.uint64]) -> Indices:
-        return (hashes >> np.uint64(64 - self._bits)).astype(np.intp)
+    def rows(self, texts: Sequence[str], width: int) -> tuple[Ints, Ints]:
+        """The (rows, width) of the texts, in order, and where each row's chunk is once spaces have joined the texts."""
+        self._characters += sum(map(len, texts))
+        if self._characters <= PLAIN_CHARACTERS:
+            sizes, rows = self._analyse(texts)
+            return rows.reshape(-1, width), np.repeat(_offsets(texts)[:-1], sizes)
+        if self._edges[-1] > MAX_CACHED or 2 * len(self._edges) > len(self._table):
+            self._empty()
+            self._table = np.zeros((2**SLOT_BITS, 2), np.uint64)
+        text, known = " ".join(texts), len(self._edges) - 1
+        numbers, starts, new = _number_chunks(code_points(text), self._kinds, self._table, self._seed, known)
+        if len(new):
+            sizes, rows = self._analyse([text[start:end] for start, end in new.tolist()])
+            self._edges.frombytes((self._edges[-1] + np.cumsum(sizes)).astype(np.int32).tobytes())
+            self._rows.frombytes(rows.tobytes())
+        edges, rows = np.frombuffer(self._edges, np.int32), np.frombuffer(self._rows, np.int32)
+        return _rows_of_chunks(numbers, starts, edges, rows.reshape(-1, width))
 
-    def _grow(self, bits: int) -> None:
-        hashes, places = self._hashes[self._hashes > 0], self._places[self._hashes > 0]
-        self._bits, self._hashes, self._places = bits, np.zeros(2**bits, np.uint64), np.zeros((2**bits, 2), np.int32)
-        slots = self._slots(hashes)
-        self._hashes[slots], self._places[slots] = hashes, places
 
-    def _hash(self, codes: NDArray[np.uint32], starts: Indices, ends: Indices) -> NDArray[np.uint64]:
-        """A polynomial hash of each chunk: a difference of running sums, scaled as if the chunk began the text."""
-        if len(self._powers) < len(codes):
-            self._powers = np.cumprod(np.full(len(codes), self._base, np.uint64), dtype=np.uint64)
-        sums = self._powers[: len(codes)] * (codes + 1)
-        np.cumsum(sums, out=sums)
-        scales = self._powers[len(codes) - 1 - starts] * np.uint64(pow(self._base, -len(codes), 2**64))
-        return np.asarray((sums[ends] - sums[starts]) * scales | np.uint64(1), np.uint64)  # 0 marks an empty slot
+def _offsets(texts: Sequence[str]) -> Ints:
+    """(texts + 1,): where each starts, if a space follows each."""
+    return np.cumsum([0, *(len(text) + 1 for text in texts)], dtype=np.int32)
 
-    def _add(self, chunks: list[str]) -> Ints:
-        sizes, rows = self._analyse(chunks)
-        first, self._used = self._used, self._used + len(rows)
-        if self._used > len(self._rows):
-            self._rows = np.concatenate([self._rows[:first], np.empty((self._used, *rows.shape[1:]), np.int32)])
-        self._rows[first : self._used] = rows
-        return np.column_stack([first + np.cumsum(sizes) - sizes, sizes]).astype(np.int32)
+
+@compiled(fastmath=False)
+def _number_chunks(
+    codes: NDArray[np.uint32], kinds: NDArray[np.uint8], table: NDArray[np.uint64], seed: np.uint64, known: int
+) -> tuple[Ints, Ints, Ints]:
+    """The number and the start of each chunk, and the spans of those that weren't among the `known` in the table."""
+    starts, ends = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
+    hashes, count, at = np.empty(len(codes), np.uint64), 0, 0
+    while at < len(codes):
+        start, kind, value = at, kinds[min(codes[at], 128)], seed
+        while at == start or (at < len(codes) and kind != _ALONE and kinds[min(codes[at], 128)] == kind):
+            value = (value ^ (value >> np.uint64(29)) ^ codes[at]) * np.uint64(0x9E3779B97F4A7C15)
+            at += 1
+        starts[count], ends[count], hashes[count] = start, at, value | np.uint64(1)  # 0 marks an empty slot
+        count += kind != _GAP
+    # A loop of its own, so that the processor can wait for several slots at once.
+    numbers, new, found = np.empty(count, np.int32), np.empty((count, 2), np.int32), 0
+    for chunk in range(count):
+        slot = np.int64(hashes[chunk] >> np.uint64(32)) & (len(table) - 1)
+        while table[slot, 0] and table[slot, 0] != hashes[chunk]:
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot, 0]:
+            numbers[chunk] = table[slot, 1]
+            continue
+        numbers[chunk], new[found, 0], new[found, 1] = known + found, starts[chunk], ends[chunk]
+        found += 1
+        if 2 * (known + found) <= len(table):
+            table[slot, 0], table[slot, 1] = hashes[chunk], numbers[chunk]
+    return numbers, starts[:count], new[:found]
+
+
+@compiled(fastmath=False)
+def _rows_of_chunks(numbers: Ints, starts: Ints, edges: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    count = 0
+    for number in numbers:
+        count += edges[number + 1] - edges[number]
+    found, offsets, at = np.empty((count, rows.shape[1]), np.int32), np.empty(count, np.int32), 0
+    for chunk, number in enumerate(numbers):
+        for row in range(edges[number], edges[number + 1]):
+            for column in range(rows.shape[1]):
+                found[at, column] = rows[row, column]
+            offsets[at] = starts[chunk]
+            at += 1
+    return found, offsets
 
 
 class Lexicon:
@@ -138,14 +159,14 @@ class WordLexicon(Lexicon):
 
     def read(self, text: str) -> Ints:
         """The numbers of `split(text)`."""
-        return self._cache.rows(text)[0]
+        return self._cache.rows([text], 1)[0][:, 0]
 
     def read_all(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
         """The numbers of all the texts together, and the (texts + 1,) edges between them."""
-        numbers, offsets = self._cache.rows(" ".join(texts))
-        return numbers, np.searchsorted(offsets, np.cumsum([0, *(len(it) + 1 for it in texts)])).astype(np.int32)
+        rows, offsets = self._cache.rows(texts, 1)
+        return rows[:, 0], np.searchsorted(offsets, _offsets(texts)).astype(np.int32)
 
-    def _analyse(self, chunks: list[str]) -> tuple[Ints, Ints]:
+    def _analyse(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
         found = list(map(self._split, chunks))
         return np.array(list(map(len, found)), np.int32), self._number(list(chain.from_iterable(found)))
 
@@ -157,12 +178,12 @@ class TokenLexicon(Lexicon):
 
     def read(self, text: str) -> tuple[Ints, Ints, Ints]:
         """The numbers, starts and ends of `tokenize(text, identifiers=True)`."""
-        rows, offsets = self._cache.rows(text)
+        rows, offsets = self._cache.rows([text], 3)
         return rows[:, 0].copy(), rows[:, 1] + offsets, rows[:, 2] + offsets
 
-    def _analyse(self, chunks: list[str]) -> tuple[Ints, Ints]:
+    def _analyse(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
         tokens, starts, ends = tokenize(" ".join(chunks), identifiers=True)
-        edges = np.cumsum([0, *(len(chunk) + 1 for chunk in chunks)])
+        edges = _offsets(chunks)
         sizes = np.diff(np.searchsorted(starts, edges))
         offsets = np.repeat(edges[:-1], sizes)
         rows = np.column_stack([self._number(tokens), starts - offsets, ends - offsets])
@@ -171,8 +192,11 @@ class TokenLexicon(Lexicon):
 
 def count_matrix(columns: Ints, edges: Ints, width: int) -> Sparse:
     """(texts, width): how often each text has each column. `edges` divides the columns, and -1 is left out."""
-    known = columns >= 0
-    ends = np.append(0, np.cumsum(known))[edges].astype(np.int32)
-    counts: Sparse = csr_array((np.ones(ends[-1], np.float32), columns[known], ends), (len(edges) - 1, width))
-    counts.sum_duplicates()
-    return counts
+    rows = np.arange(len(edges), dtype=np.int64) << 32
+    cells = np.sort((np.repeat(rows[:-1], np.diff(edges)) | columns)[columns >= 0])  # much faster than scipy's sort
+    is_first = np.ones(len(cells) + 1, bool)
+    is_first[1:-1] = cells[1:] != cells[:-1]
+    firsts = np.flatnonzero(is_first)
+    cells = cells[firsts[:-1]]
+    parts = np.diff(firsts).astype(np.float32), cells.astype(np.int32), np.searchsorted(cells, rows).astype(np.int32)
+    return csr_array(parts, (len(edges) - 1, width))
