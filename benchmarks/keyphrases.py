@@ -34,7 +34,7 @@ from linkscent.evaluate.backtests import open_corpus, split
 from linkscent.evaluate.runs import BASELINES, run_crawl
 from linkscent.evaluate.tasks import Task, draw_seeds, read_snapshot
 from linkscent.keyphrases.network import Keyphrases, sample_texts
-from linkscent.linker import anchor_index
+from linkscent.linker import index_builder
 from linkscent.linker.linker import current_linker
 from linkscent.linker.names import Name, Role, names_of
 from linkscent.store import Store
@@ -133,7 +133,7 @@ async def anchors(args, _: Path) -> None:
                     *(Name(it.phrase, role) for it in keyphrases.infer(document.text[:3000], 1)),
                 ]
 
-            with patch.object(anchor_index, "names_of", with_keyphrases):
+            with patch.object(index_builder, "names_of", with_keyphrases):
                 report(f"and keyphrases as a {role.name.lower()}", (await current_linker(rest, silent))[0], cases)
 
 

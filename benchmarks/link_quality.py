@@ -19,7 +19,7 @@ from linkscent.api import Draft, Linker, add_links
 from linkscent.core.records import RawPage, silent
 from linkscent.evaluate.backtests import HeldOutPage, open_corpus, quality, split
 from linkscent.linker import model
-from linkscent.linker.anchor_index import build_index
+from linkscent.linker.index_builder import build_index
 from linkscent.linker.linker import current_linker
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus

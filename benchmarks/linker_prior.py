@@ -16,8 +16,9 @@ import numpy as np
 from linkscent.core.records import Document, silent
 from linkscent.corpus.models import load_model
 from linkscent.linker import model
-from linkscent.linker.anchor_index import TrainingPage, build_index
+from linkscent.linker.anchor_index import TrainingPage
 from linkscent.linker.anchors import edge_counts, find_spans
+from linkscent.linker.index_builder import build_index
 from linkscent.linker.retrieval import Targets
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus, Source

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from linkscent import api, silent
-from linkscent.linker.anchor_index import build_index
+from linkscent.linker.index_builder import build_index
 from linkscent.linker.model import flatten
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.model.storage import dump_arrays

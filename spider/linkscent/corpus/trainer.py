@@ -23,7 +23,7 @@ from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.model import storage
 from linkscent.model.dask_em import ShardedEM, cluster
 from linkscent.model.em import BaseEM, Factors, JointEM, default_factors, starting_factors
-from linkscent.model.factor_model import Model, fold_in_links, link_terms, page_text
+from linkscent.model.factor_model import LinkTerms, Model, fold_in_links, link_terms, page_text
 from linkscent.model.factor_space import Sample, reference_flow, truncate
 from linkscent.model.kernels import FLOOR
 from linkscent.parse.sources import Sources, source_paths
@@ -33,6 +33,7 @@ from linkscent.text.tfidf import TermCounter, Vocabulary
 MAX_TARGETS = 100_000
 SAMPLE_PAGES = 3000
 SAMPLE_LINKS_PER_PAGE = 50
+LINKS_AT_ONCE = 2000  # folded in together, since a call takes longer than a page's few links
 TOLERANCE = 1e-4
 NEGLIGIBLE_SHARE = 0.004
 
@@ -176,16 +177,22 @@ async def _with_flow(
     """Add the reference flow, estimated by folding in a sample of the links. `points` is (pages, factors)."""
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(points))[:SAMPLE_PAGES])
-    flow = model.flow.copy()
-    link_points: list[Sparse] = []
+    flow, link_points = model.flow.copy(), list[Sparse]()
+    owners: list[int] = []  # for each link, its page's place in `chosen`
+    batch: list[tuple[LinkTerms, int]] = []  # with their targets
+    done = count(1)
     async for document in store.pages.documents([citations.urls[page] for page in chosen]):
-        page = chosen[len(link_points)]
+        at = next(done)
         targets = ((link, citations.page_at(link.url)) for link in document.links if link.start is not None)
-        inside = [(link, target) for link, target in targets if target is not None and target != page]
-        inside = [inside[at] for at in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
-        sources = truncate(fold_in_links(model, [link_terms(document, link) for link, _ in inside], points[page]))
-        link_points.append(csr_array(sources))
-        flow += reference_flow(link_points[-1], points[[target for _, target in inside]])
-        progress("Following links", len(link_points), len(chosen))
-    owners = np.repeat(np.arange(len(link_points), dtype=np.int32), [links.shape[0] for links in link_points])
-    return replace(model, flow=flow, sample=Sample(truncate(points[chosen]), vstack(link_points, "csr"), owners))
+        inside = [(link, target) for link, target in targets if target is not None and target != chosen[at - 1]]
+        inside = [inside[it] for it in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
+        batch += [(link_terms(document, link), target) for link, target in inside]
+        owners += [at - 1] * len(inside)
+        if len(batch) >= LINKS_AT_ONCE or at == len(chosen):
+            pages = points[chosen[owners[len(owners) - len(batch) :]]]
+            link_points.append(csr_array(truncate(fold_in_links(model, [link for link, _ in batch], pages))))
+            flow += reference_flow(link_points[-1], points[[target for _, target in batch]])
+            batch = []
+        progress("Following links", at, len(chosen))
+    sample = Sample(truncate(points[chosen]), vstack(link_points, "csr"), np.array(owners, np.int32))
+    return replace(model, flow=flow, sample=sample)

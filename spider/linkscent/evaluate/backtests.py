@@ -19,8 +19,8 @@ from linkscent.core.records import Document, OnProgress, RawPage, silent
 from linkscent.corpus.importer import load_sources
 from linkscent.corpus.models import load_model
 from linkscent.evaluate.metrics import Estimate, ratio
-from linkscent.linker.anchor_index import prose_mask
 from linkscent.linker.draft import Draft
+from linkscent.linker.index_builder import prose_mask
 from linkscent.linker.linker import Linker, current_linker
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.sites.page_lookup import PageLookup

@@ -28,9 +28,10 @@ def edge_counts(text: AnalysedText, anchors: Iterable[Anchor]) -> Floats:
     """(TOKEN_BUCKETS, EDGES + 1): how often each token is at each edge of an anchor, and would be by chance."""
     spans = np.array([(it.start, it.start + len(it.text) - 1) for it in anchors if it.in_prose], np.int32)
     firsts, lasts = text.token_at(spans.reshape(-1, 2)).T
-    seen = [np.bincount(text.buckets[at], minlength=TOKEN_BUCKETS) for at in (firsts - 1, firsts, lasts, lasts + 1)]
-    expected = np.bincount(text.buckets, minlength=TOKEN_BUCKETS) * len(spans) / len(text.buckets)
-    return np.column_stack([*seen, expected]).astype(np.float32)
+    counts = np.zeros((TOKEN_BUCKETS, EDGES + 1), np.float32)
+    np.add.at(counts, (text.buckets[np.column_stack([firsts - 1, firsts, lasts, lasts + 1])], np.arange(EDGES)), 1)
+    counts[:, EDGES] = np.bincount(text.buckets, minlength=TOKEN_BUCKETS) * len(spans) / len(text.buckets)
+    return counts
 
 
 def edge_odds(counts: Floats) -> Floats:

@@ -12,6 +12,7 @@ from linkscent.linker.anchor_index import ANY_FORM, IN_PROSE, MAX_SENSES, usage_
 from linkscent.linker.mentions import ACRONYM, CASES, Mentions
 from linkscent.linker.names import Role
 from linkscent.linker.source import Source
+from linkscent.linker.sparse_rows import ranges
 
 # A mention's suitability as the anchor of its phrase's link is multiplied by each of these that applies.
 NESTED, IN_COMPOUND, BESIDE_NAME = 0.4, 0.1, 0.7
@@ -60,6 +61,7 @@ class NameCandidates:
     all_links: Floats  # those that do so anywhere, as in lists
     first: Ints  # the group's first suitable mention
     best: Ints  # and its most suitable one
+    paragraphs: Ints  # that of the first
 
 
 def find_names(source: Source, allowed: Callable[[Ints], Flags]) -> NameCandidates | None:
@@ -99,7 +101,8 @@ def find_names(source: Source, allowed: Callable[[Ints], Flags]) -> NameCandidat
     is_spelt = ~(is_acronym[kept[rows]] & is_word[stats.best_of_group[groups]])
     groups, at = groups[is_spelt], kept[rows[is_spelt]]
     first, best = first[groups], stats.best_of_group[groups]
-    return NameCandidates(stats, groups, senses[at], pages[at], prose_links[at], all_links[at], first, best)
+    links, paragraphs = (prose_links[at], all_links[at]), source.text.paragraph_at(mentions.starts[first])
+    return NameCandidates(stats, groups, senses[at], pages[at], *links, first, best, paragraphs)
 
 
 def _is_nearest(source: Source, phrases: Ints, pages: Ints, is_title: Flags) -> Flags:
@@ -132,13 +135,6 @@ def _enclosing(mentions: Mentions) -> Ints:
     outer = np.empty(len(order), np.int32)
     outer[order] = order[np.maximum.accumulate(np.where(reaches_further, np.arange(len(order)), 0))]
     return outer
-
-
-def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """Concatenate some ranges. Returns the range that each number is from, and the numbers."""
-    sizes = ends - starts
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    return owners, (np.arange(len(owners)) + (starts + sizes - np.cumsum(sizes))[owners]).astype(np.int32)
 
 
 def pair_keys(firsts: Ints, seconds: Ints) -> NDArray[np.int64]:

@@ -1,8 +1,10 @@
 """The features of each candidate by name."""
 
+from itertools import chain
+
 import numpy as np
 
-from linkscent.core.arrays import Floats, Ints, Sparse
+from linkscent.core.arrays import Floats, Ints
 from linkscent.linker.anchor_index import ANY_FORM, usage_column
 from linkscent.linker.candidates import NameCandidates, max_by_group, pair_keys
 from linkscent.linker.formats.prose import IDENTIFIER
@@ -10,7 +12,7 @@ from linkscent.linker.mentions import ACRONYM, CASES, LOWER_CASE
 from linkscent.linker.names import Role
 from linkscent.linker.retrieval import Columns, NamedFeatures, Targets
 from linkscent.linker.source import Source
-from linkscent.text.tokens import terms
+from linkscent.linker.sparse_rows import Cells, places_in, row_sizes, values_at, weighted_sum
 
 BATCH = 4096  # candidates; this bounds the memory in use
 # Those of the target's features that also tell the senses of a phrase apart.
@@ -63,10 +65,14 @@ def _anchor_features(names: NameCandidates) -> Columns:
 
 def _neighbour_features(source: Source, names: NameCandidates, targets: Targets) -> Columns:
     """Link probability again, among the pages that are most like this text."""
-    usage, weights = source.index.usage, targets.neighbours.multiply(source.index.has_links).tocsr()
-    columns = usage_column(names.stats.mentions.phrases[names.first], ANY_FORM)
-    rows, unit = weights.indices, weights.data / max(weights.data.mean() if weights.nnz else 0, 1e-9)
-    mentioning, linking = unit @ usage.mentioned[rows][:, columns], unit @ usage.senses[rows][:, names.senses].sign()
+    usage, rows = source.index.usage, targets.neighbours
+    columns, weights = (
+        usage_column(names.stats.mentions.phrases[names.first], ANY_FORM),
+        targets.likeness * source.index.has_links[rows],
+    )
+    weights /= max(weights.mean() if len(rows) else 0, 1e-9)
+    mentioning, links = weighted_sum(usage.mentioned, rows, weights)[columns], Cells.of(usage.senses, rows)
+    linking = np.bincount(links.columns, weights[links.rows], usage.senses.shape[1])[names.senses]
     overall = (names.all_links + 0.1) / (np.maximum(names.stats.could_link[names.first], names.all_links) + 1)
     probability = (linking + overall) / (np.maximum(mentioning, linking) + 1)
     return {
@@ -80,13 +86,14 @@ def _mention_features(source: Source, names: NameCandidates) -> Columns:
     """What kind of name the phrase is, and how it is written in this text."""
     index, text, stats, mentions, best = source.index, source.text, names.stats, names.stats.mentions, names.best
     phrases, roles = mentions.phrases[best], index.senses.roles[names.senses]
-    keys = [index.phrases.keys[phrase] for phrase in phrases]
+    keys = [index.phrases.keys[phrase] for phrase in phrases.tolist()]
     informative = mentions.where(~mentions.sentence_case)  # "Go home" doesn't show that Go is a name
     forms_used = pair_keys(informative.phrases, informative.forms)
     present, earliest, numbers = np.unique(mentions.phrases, return_index=True, return_inverse=True)
     number = np.searchsorted(present, phrases)
     several_words, is_title = np.array([" " in key for key in keys]), roles & Role.TITLE > 0
-    spellings = [text.text[start:end] for start, end in zip(mentions.starts[best], mentions.ends[best], strict=True)]
+    spans = zip(mentions.starts[best].tolist(), mentions.ends[best].tolist(), strict=True)
+    spellings = [text.text[start:end] for start, end in spans]
     share = (mentions.ends - mentions.starts + 2) / np.diff(text.paragraphs)[text.paragraph_at(mentions.starts)]
     firsts, lasts, alone = mentions.positions, text.token_at(mentions.ends - 1), ~stats.nested & ~mentions.in_compound
     before, after = source.edges[firsts - 1, 0], source.edges[lasts + 1, 3]
@@ -135,14 +142,16 @@ def _coherence_features(source: Source, names: NameCandidates) -> NamedFeatures:
     pages, numbers = np.unique(names.pages, return_inverse=True)
     distinct = np.unique(names.senses, return_index=True)[1]
     weights = np.sqrt(max_by_group(priors, numbers.astype(np.int32), len(pages)))
-    outlinks = source.index.usage.links[pages]
-    between = outlinks[:, pages]
+    links, outlinks = source.index.usage.links, Cells.of(source.index.usage.links, pages)
+    others = places_in(pages, links.shape[1])[outlinks.columns]
+    sources, others = outlinks.rows[others >= 0], others[others >= 0]
+    to_others = np.bincount(sources, weights[others], len(pages))
     content = {
-        "links to others": np.log1p(between @ weights)[numbers],
-        "share to others": (between @ weights / (np.diff(outlinks.indptr) + 2))[numbers],
+        "links to others": np.log1p(to_others)[numbers],
+        "share to others": (to_others / (row_sizes(links, pages) + 2))[numbers],
     }
     inlinks = {
-        "links from others": np.log1p(weights @ between)[numbers],
+        "links from others": np.log1p(np.bincount(others, weights[sources], len(pages)))[numbers],
         "other names": np.log1p(np.maximum(np.bincount(numbers[distinct], priors[distinct])[numbers] - priors, 0)),
         "link density": np.full(len(priors), np.log((priors[distinct].sum() + 0.1) / names.stats.mentions.tokens)),
     }
@@ -151,27 +160,28 @@ def _coherence_features(source: Source, names: NameCandidates) -> NamedFeatures:
 
 def _passage_features(source: Source, names: NameCandidates, targets: Targets, rows: Ints) -> NamedFeatures:
     """How near each target is to the paragraph of the mention, and how far behind the best sense of the phrase."""
-    index, text, mentions = source.index, source.text, names.stats.mentions
-    paragraphs = text.paragraph_at(mentions.starts[names.first])
+    index, text, pages, paragraphs = source.index, source.text, names.pages, names.paragraphs
+    by_name = list(map(index.columns_of_phrase, names.stats.mentions.phrases[names.first].tolist()))
+    owners = np.repeat(np.arange(len(rows)), list(map(len, by_name)))
+    terms = np.array(list(chain.from_iterable(by_name)), np.int32)  # of all the phrases
+    in_page, in_title = (values_at(it, pages[owners], terms) for it in (index.pages.words, index.pages.title_words))
+    places, in_paragraph = places_in(text.terms, len(index.space.idf))[terms], np.zeros_like(in_page)
+    in_paragraph[places >= 0] = values_at(text.paragraph_words, paragraphs[owners[places >= 0]], places[places >= 0])
 
-    def batch(at: slice) -> Columns:
-        pages, words = names.pages[at], text.paragraph_words[paragraphs[at]]
-        roots, target_words = np.sqrt(text.points[paragraphs[at]]), index.pages.words[pages]
-        phrases = index.space.counts([terms(index.phrases.keys[it]) for it in mentions.phrases[names.first[at]]]).sign()
-        shared = target_words.multiply(words)
-        return {
-            "paragraph similarity": (roots * np.sqrt(index.pages.points[pages])).sum(axis=1),
-            "paragraph words": np.sqrt(shared.sum(axis=1)),
-            # Every sense shares the phrase's own words.
-            "other words": np.sqrt(np.maximum(shared.sum(axis=1) - _dots(shared, phrases), 0)),
-            "describes the page": np.sqrt(_dots(target_words, phrases)),
-            "share of title": _dots(index.pages.title_words[pages].power(2), phrases),
-            "paragraph citing point": (roots * np.sqrt(targets.cited_from[rows[at]])).sum(axis=1),
-            "paragraph citing": np.sqrt(_dots(targets.citing_words[rows[at]], words)),
-        }
+    def of_phrase(values: Floats) -> Floats:
+        return np.bincount(owners, values, len(rows)).astype(np.float32)
 
-    batches = [batch(slice(first, first + BATCH)) for first in range(0, len(rows), BATCH)]
-    content = {name: np.concatenate([it[name] for it in batches]) for name in batches[0]}
+    shared = targets.in_paragraph["words"]
+    content = {
+        "paragraph similarity": _closeness(text.points, paragraphs, index.pages.points[targets.pages], rows),
+        "paragraph words": np.sqrt(shared),
+        # Every sense shares the phrase's own words.
+        "other words": np.sqrt(np.maximum(shared - of_phrase(in_page * in_paragraph), 0)),
+        "describes the page": np.sqrt(of_phrase(in_page)),
+        "share of title": of_phrase(in_title**2),
+        "paragraph citing point": _closeness(text.points, paragraphs, targets.cited_from, rows),
+        "paragraph citing": np.sqrt(targets.in_paragraph["citing"]),
+    }
     for name in ("paragraph similarity", "paragraph words", "paragraph citing point"):
         best = max_by_group(content[name], names.groups, len(names.stats.best_of_group))
         content[f"{name} margin"] = content[name] - best[names.groups]
@@ -179,5 +189,8 @@ def _passage_features(source: Source, names: NameCandidates, targets: Targets, r
     return NamedFeatures(content, inlinks)
 
 
-def _dots(first: Sparse, second: Sparse) -> Floats:
-    return np.asarray(first.multiply(second).sum(axis=1), np.float32)
+def _closeness(points: Floats, rows: Ints, other_points: Floats, other_rows: Ints) -> Floats:
+    """The Bhattacharyya coefficient of each pair of rows."""
+    roots, other_roots = np.sqrt(points), np.sqrt(other_points)
+    batches = (slice(first, first + BATCH) for first in range(0, len(rows), BATCH))
+    return np.concatenate([np.vecdot(roots[rows[at]], other_roots[other_rows[at]]) for at in batches])

@@ -103,11 +103,8 @@ class PhraseFinder:
 
     def find(self, tokens: NumberedTokens) -> Mentions:
         text, lexicon, numbers = tokens.text, tokens.lexicon, tokens.numbers
-        phrases, firsts, lasts = self._match(tokens)
+        phrases, firsts, lasts, forms = self.match(tokens)
         starts, ends = tokens.starts[firsts], tokens.ends[lasts]
-        forms, longer = lexicon.values(form_of, numbers[firsts]), np.flatnonzero(firsts != lasts)
-        spans = zip(starts[longer].tolist(), ends[longer].tolist(), strict=True)
-        forms[longer] = [form_of(text[start:end]) for start, end in spans]
         kinds = lexicon.values(_kind, numbers)
         opens_sentence = np.append(True, kinds == _SENTENCE_END)
         # A capitalised word that doesn't just open its sentence. The extra one stands for both ends of the text.
@@ -116,14 +113,19 @@ class PhraseFinder:
         sentence_case = opens_sentence[firsts] & (forms % CASES == CAPITALISED)
         return Mentions(phrases, starts, ends, firsts, forms, in_compound, beside_name, sentence_case, len(numbers))
 
-    def _match(self, tokens: NumberedTokens) -> Ints:
-        """(3, mentions): each one's phrase, first token and last token."""
+    def match(self, tokens: NumberedTokens) -> tuple[Ints, Ints, Ints, Ints]:
+        """Each mention's phrase, first token, last token and form."""
         found = self._trie(None).matches(tokens)
         language = language_of(tokens.lexicon.values(_language_bits, tokens.numbers[:SAMPLED_WORDS]))
         if language != "english":
             found = np.hstack([found, self._trie(language).matches(tokens)])
         places = found[1].astype(np.int64) << 32 | found[2]
-        return found.take(np.unique(places, return_index=True)[1], axis=1)  # an exact match wins its place
+        # An exact match wins its place.
+        phrases, firsts, lasts = found.take(np.unique(places, return_index=True)[1], axis=1)
+        forms, longer = tokens.lexicon.values(form_of, tokens.numbers[firsts]), np.flatnonzero(firsts != lasts)
+        spans = zip(tokens.starts[firsts[longer]].tolist(), tokens.ends[lasts[longer]].tolist(), strict=True)
+        forms[longer] = [form_of(tokens.text[start:end]) for start, end in spans]
+        return phrases, firsts, lasts, forms
 
     def _trie(self, language: str | None) -> "_PhraseTrie":
         if language not in self._tries:

@@ -78,7 +78,7 @@ def find_candidates(
     """The two functions say which pages may be candidates by name, and by meaning if that differs."""
     none = np.zeros(0, np.int32)
     names = find_names(source, may_name)
-    if not (targets := find_targets(source, names.pages if names else none, may_cite or may_name)):
+    if not (targets := find_targets(source, names, may_cite or may_name)):
         return None
     about = targets, FeatureMatrix.of(targets.features), source.inlinks(targets.pages)
     if not names:

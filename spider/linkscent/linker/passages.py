@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Flags, Floats, Ints, Sparse, scaled_rows, unit_rows
+from linkscent.core.arrays import Flags, Floats, Ints, Sparse, unit_rows
 from linkscent.linker.mentions import NumberedTokens, PhraseFinder
+from linkscent.linker.sparse_rows import membership, places_in, row_numbers
 from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
 from linkscent.text.lexicon import TokenLexicon, WordLexicon, count_matrix
@@ -40,9 +41,14 @@ class WordSpace:
 
     def vectors(self, counts: Sparse, damping: float = DAMPING) -> Sparse:
         """The tf-idf of each row of counts, at nearly unit length."""
-        weights, rows = tfidf(counts.data, self.idf[counts.indices]), row_numbers(counts)
-        lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]) + damping + 1e-9)
-        return scaled_rows(csr_array((weights, counts.indices, counts.indptr), counts.shape), 1 / lengths)
+        return _vectors(counts, self.idf, damping)
+
+
+def _vectors(counts: Sparse, idf: Floats, damping: float = DAMPING) -> Sparse:
+    weights, rows = tfidf(counts.data, idf[counts.indices]), row_numbers(counts)
+    lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]) + damping + 1e-9)
+    weights *= (1 / lengths).astype(np.float32)[rows]
+    return csr_array((weights, counts.indices, counts.indptr), counts.shape)
 
 
 class Lexicons(NamedTuple):
@@ -77,12 +83,17 @@ class AnalysedText:
         self.is_body = is_body[self.sentences[:-1]]  # of each sentence
         numbers, edges = lexicons.terms.read_all([text[start:end] for start, end in pairwise(self.sentences.tolist())])
         self.paragraph_of = self.paragraph_at(self.sentences[:-1])  # for each sentence
-        counts = count_matrix(lexicons.terms.values(space.column, numbers), edges, len(space.idf))
         grouping = membership(self.paragraph_of, len(self.paragraphs) - 1)
-        self.sentence_words = scaled_rows(space.vectors(counts), self.is_body)
-        self.paragraph_words = space.vectors(grouping @ counts)
-        self.words = space.vectors(membership(np.zeros_like(self.paragraph_of), 1) @ counts)  # (1, terms + 1)
-        self.words.sort_indices()
+
+        # The vectors have a column for each of the text's own terms, which spares every product the corpus's width.
+        columns = lexicons.terms.values(space.column, numbers)
+        whole = space.vectors(count_matrix(columns, edges[[0, -1]], len(space.idf)))
+        self.terms: Ints = whole.indices.astype(np.int32)  # their columns in the WordSpace, in order
+        self.words: Floats = whole.data
+        columns, idf = places_in(self.terms, len(space.idf))[columns], space.idf[self.terms]
+        self.sentence_words = _vectors(count_matrix(columns, edges, len(idf)), idf)
+        self.sentence_words.data *= self.is_body[row_numbers(self.sentence_words)]
+        self.paragraph_words = _vectors(count_matrix(columns, edges[grouping.indptr], len(idf)), idf)
 
         content = grouping @ model.vocabulary.matrix_of(lexicons.terms.values(model.vocabulary.column, numbers), edges)
         self.points = fold_in_with_numpy(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
@@ -101,17 +112,6 @@ class AnalysedText:
 def part_at(starts: Ints, offsets: Ints) -> Ints:
     """For each offset, the number of the last part that starts at or before it."""
     return np.maximum(np.searchsorted(starts, offsets, "right") - 1, 0).astype(np.int32)
-
-
-def membership(groups: Ints, count: int) -> Sparse:
-    """(count, members): multiplying by it sums the rows of each group."""
-    members = np.arange(len(groups), dtype=np.int32)
-    return csr_array((np.ones(len(groups), np.float32), (groups, members)), (count, len(groups)))
-
-
-def row_numbers(matrix: Sparse) -> Ints:
-    """The row of each stored value."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
 def _bucket(token: str) -> int:

@@ -1,17 +1,17 @@
 """Candidates by meaning: the pages that a text's passages would cite, and the features of each such target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array
 
-from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest, scaled_rows, unit_rows
-from linkscent.linker.candidates import ranges
-from linkscent.linker.passages import membership, row_numbers
+from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest, unit_rows
+from linkscent.linker.candidates import NameCandidates
 from linkscent.linker.source import Source
+from linkscent.linker.sparse_rows import Cells, membership, places_in, ranges, row_numbers, row_sizes, weighted_sum
 
 RETRIEVED = 15  # pages, from each ranking
 NEIGHBOURS = 30
@@ -34,49 +34,61 @@ class Targets:
     pages: Ints  # in order
     by_content: Flags  # whether it was retrieved without the help of links to it
     features: NamedFeatures
-    neighbours: Sparse  # (1, pages): the weights of the pages that are most like the text
+    neighbours: Ints  # the pages that are most like the text
+    likeness: Floats  # the weight of each of those
     cited_from: Floats  # (targets, factors): the point of the pages that cite it
     anchor_words: Sparse
-    citing_words: Sparse
     places: Ints  # (targets, PLACES): the sentences that fit it best, best first
     fits: Floats  # and how well
+    in_paragraph: Columns  # for each candidate by name: the cosine of its paragraph with each field of its target
 
 
-def find_targets(source: Source, named: Ints, allowed: Callable[[Ints], Flags]) -> Targets | None:
-    """The pages that are `named`, and the best of those that share the text's words or are cited in such words."""
+class _Matches(NamedTuple):
+    cosines: Columns
+    places: Ints
+    fits: Floats
+    in_paragraph: Columns
+    opening: Floats  # how well each target's words match the text's first sentences
+
+
+def find_targets(source: Source, names: NameCandidates | None, allowed: Callable[[Ints], Flags]) -> Targets | None:
+    """The pages that are named, and the best of those that share the text's words or are cited in such words."""
     corpus, index, text = source.corpus, source.index, source.text
-    words, citations = text.words, index.citations
-    similarity = (words @ corpus.by_word).toarray()[0]
+    none, citations = np.zeros(0, np.int32), index.citations
+    named, paragraphs = (names.pages, names.paragraphs) if names else (none, none)
+    similarity, by_title, cited_so = corpus.matches(text.terms, text.words)
     similarity[list(source.copies)] = 0
-    nearest = np.array(largest(similarity, NEIGHBOURS), np.int32)
-    neighbours = csr_array((similarity[nearest] ** 2, nearest, [0, len(nearest)]), (1, len(similarity)))
-    votes = (neighbours @ index.usage.links).toarray()[0]
-    cited_so = (words @ corpus.by_citing_word).toarray()[0] * source.is_other_citation
-    by_content = _best([similarity, (words @ corpus.by_title_word).toarray()[0]])
-    by_links = _best([votes, np.bincount(citations.targets, cited_so**4, len(votes))])
+    neighbours = np.array(largest(similarity, NEIGHBOURS), np.int32)
+    likeness = similarity[neighbours] ** 2
+    votes = weighted_sum(index.usage.links, neighbours, likeness).astype(np.float32)
+    by_content = _best([similarity, by_title])
+    by_links = _best([votes, np.bincount(citations.targets, (cited_so * source.is_other_citation) ** 4, len(votes))])
     found = np.setdiff1d(np.union1d(by_content, by_links), named)
     if not len(pages := np.union1d(named, found[allowed(found)]).astype(np.int32)):
         return None
 
     owners, rows = ranges(corpus.first_citation[pages], corpus.first_citation[pages + 1])
     owners, rows = owners[source.is_other_citation[rows]], rows[source.is_other_citation[rows]]
-    summed = membership(owners, len(pages))
-    anchor_words = _normalised(summed @ citations.anchor_words[rows])
-    citing_words = _normalised(summed @ citations.context_words[rows])
-    cited_from = unit_rows(summed @ index.pages.points[citations.sources[rows]] + index.pages.points[pages])
-    table = index.pages
-    fields = {"words": table.words[pages], "title": table.title_words[pages], "lead": table.lead_words[pages]}
-    cosines, places, fits = _match(source, fields | {"anchors": anchor_words, "citing": citing_words})
+    summed, table = membership(owners, len(pages), rows, len(citations.sources)), index.pages
+    anchor_words = _normalised(summed @ citations.anchor_words)
+    citing_words = _normalised(summed @ citations.context_words)
+    citing_pages = membership(owners, len(pages), citations.sources[rows], len(votes))
+    cited_from = unit_rows(citing_pages @ table.points + table.points[pages])
+    own = {"words": table.words, "title": table.title_words, "lead": table.lead_words}
+    fields = {name: Cells.of(matrix, pages) for name, matrix in own.items()}
+    fields |= {"anchors": Cells.of(anchor_words), "citing": Cells.of(citing_words)}
+    cosines, places, fits, in_paragraph, opening = _match(
+        source, fields, len(pages), np.searchsorted(pages, named), paragraphs
+    )
 
     roots = np.sqrt(text.point)
-    content = {name: values for name, values in cosines.items() if name.endswith(tuple(fields))}
+    content = {name: values for name, values in cosines.items() if name.endswith(tuple(own))}
     content["text similarity"] = np.sqrt(table.points[pages]) @ roots
-    opening: Floats = text.sentence_words[: int(np.searchsorted(text.sentences, OPENING_CHARACTERS))].sum(axis=0)
-    content["opening words"] = np.sqrt(fields["words"] @ opening)
+    content["opening words"] = np.sqrt(opening)
     inlinks = {name: values for name, values in cosines.items() if name not in content}
     inlinks["text citing point"] = np.sqrt(cited_from) @ roots
     inlinks["neighbours linking"] = np.sqrt(votes[pages])
-    inlinks["share of neighbours"] = np.sqrt(votes[pages] / (neighbours.sum() + 1e-3))
+    inlinks["share of neighbours"] = np.sqrt(votes[pages] / (likeness.sum() + 1e-3))
     counts = source.inlinks(pages)
     inlinks = _relative(inlinks) | {
         "inlinks": np.log1p(counts),
@@ -85,7 +97,9 @@ def find_targets(source: Source, named: Ints, allowed: Callable[[Ints], Flags]) 
     }
     content = _relative(content) | _place_features(source, pages) | _cue_features(source, places, fits)
     features, is_by_content = NamedFeatures(content, inlinks), np.isin(pages, by_content)
-    return Targets(pages, is_by_content, features, neighbours, cited_from, anchor_words, citing_words, places, fits)
+    return Targets(
+        pages, is_by_content, features, neighbours, likeness, cited_from, anchor_words, places, fits, in_paragraph
+    )
 
 
 def _best(rankings: list[NDArray[Any]]) -> Ints:
@@ -94,38 +108,62 @@ def _best(rankings: list[NDArray[Any]]) -> Ints:
 
 def _normalised(vectors: Sparse) -> Sparse:
     """A sum of vectors that is longer than 1 is scaled to that length."""
-    lengths = np.sqrt(np.bincount(row_numbers(vectors), vectors.data**2, vectors.shape[0]))
-    return scaled_rows(vectors, 1 / np.maximum(lengths, 1))
+    rows = row_numbers(vectors)
+    lengths = np.sqrt(np.bincount(rows, vectors.data**2, vectors.shape[0]))
+    vectors.data *= (1 / np.maximum(lengths, 1)).astype(np.float32).take(rows)
+    return vectors
 
 
-def _match(source: Source, fields: dict[str, Sparse]) -> tuple[Columns, Ints, Floats]:
-    """How well each field of each target matches the best sentence, the best paragraph and the whole text."""
-    text, count = source.text, fields["words"].shape[0]
-    stacked = vstack(list(fields.values()), "csr")
+def _by_word(fields: list[Cells], count: int, places: Ints, terms: int) -> Sparse:
+    """(the text's terms, fields x targets). `places` has each term's place among the text's."""
+    rows = np.concatenate([cells.rows + at * count for at, cells in enumerate(fields)])
+    columns = places.take(np.concatenate([cells.columns for cells in fields]))
+    kept = np.flatnonzero(columns >= 0)
+    ends = np.searchsorted(rows.take(kept), np.arange(len(fields) * count + 1, dtype=np.int32)).astype(np.int32)
+    values = np.concatenate([cells.values for cells in fields]).take(kept)
+    return csc_array((values, columns.take(kept), ends), (terms, len(fields) * count)).tocsr()
+
+
+def _batches(passages: Sparse) -> Iterator[tuple[int, Sparse]]:
+    for first in range(0, passages.shape[0], BATCH):
+        yield first, passages[first : first + BATCH] if passages.shape[0] > BATCH else passages
+
+
+def _match(source: Source, fields: dict[str, Cells], count: int, named: Indices, paragraphs: Ints) -> _Matches:
+    """How well each field of each target matches the best sentence, the best paragraph and the whole text.
+
+    `named` and `paragraphs` have the target and the paragraph of each candidate by name.
+    """
+    text = source.text
+    columns = places_in(text.terms, len(source.index.space.idf))
+    by_word = _by_word(list(fields.values()), count, columns, len(text.terms))
     # The product of a sentence's 0s and 1s with a title's squares is the share of the title that it has.
-    present = text.words.indices
-    by_word, titles = stacked[:, present].T.tocsr(), fields["title"][:, present].power(2).T.tocsr()
-    best = np.zeros((2, len(fields) * count), np.float32)
+    titles = _by_word([fields["title"]], count, columns, len(text.terms))
+    titles.data **= 2
+    best, in_paragraph = np.zeros((2, len(fields) * count), np.float32), np.zeros((len(named), len(fields)), np.float32)
     covered, fits = np.zeros(count, np.float32), np.zeros((count, PLACES), np.float32)
-    places = np.zeros((count, PLACES), np.int32)
-    for first in range(0, text.paragraph_words.shape[0], BATCH):
-        cosines = (text.paragraph_words[first : first + BATCH][:, present] @ by_word).toarray()
+    places, opening = np.zeros((count, PLACES), np.int32), np.zeros(count, np.float32)
+    for first, batch in _batches(text.paragraph_words):
+        cosines = (batch @ by_word).toarray()
         best[0] = np.maximum(best[0], cosines.max(axis=0))
-    for first in range(0, text.sentence_words.shape[0], BATCH):
-        batch = text.sentence_words[first : first + BATCH][:, present]
+        here = (paragraphs >= first) & (paragraphs < first + BATCH)
+        in_paragraph[here] = cosines.reshape(-1, len(fields), count)[paragraphs[here] - first, :, named[here]]
+    for first, batch in _batches(text.sentence_words):
         cosines, shares = (batch @ by_word).toarray(), (batch.sign() @ titles).toarray()
         best[1], covered = np.maximum(best[1], cosines.max(axis=0)), np.maximum(covered, shares.max(axis=0))
+        opening += cosines[: np.searchsorted(text.sentences[first:], OPENING_CHARACTERS), :count].sum(axis=0)
         fits = np.hstack([fits, cosines.reshape(-1, len(fields), count).mean(axis=1).T])
         places = np.hstack([places, np.broadcast_to(first + np.arange(len(shares), dtype=np.int32), shares.T.shape)])
         order = _best_columns(fits)
         fits, places = np.take_along_axis(fits, order, 1), np.take_along_axis(places, order, 1)
-    units = {"paragraph": best[0], "sentence": best[1], "text": text.words.data @ by_word}
-    columns = {
+    units = {"paragraph": best[0], "sentence": best[1], "text": text.words @ by_word}
+    features = {
         f"{unit} {field}": np.sqrt(values)
         for unit, all_values in units.items()
         for field, values in zip(fields, all_values.reshape(-1, count), strict=True)
     }
-    return columns | {"share of title": covered}, places, fits
+    by_field = dict(zip(fields, in_paragraph.T, strict=True))
+    return _Matches(features | {"share of title": covered}, places, fits, by_field, opening)
 
 
 def _best_columns(values: Floats) -> Indices:
@@ -141,7 +179,9 @@ def _relative(columns: Columns) -> Columns:
     """Each feature as it is, over the best candidate's, and by its rank."""
     values = np.array(list(columns.values()), np.float32)
     shares = (values / np.maximum(values.max(axis=1, keepdims=True), 1e-3)) ** 2
-    ranks = np.log([len(row) + 1 - np.searchsorted(np.sort(row), row) for row in values]) if values.size else values
+    ranks = np.log(
+        [len(row) + 1 - ordered.searchsorted(row) for ordered, row in zip(np.sort(values), values, strict=True)]
+    )
     ranks = np.where(values > 0, np.minimum(ranks, 4), 4)
     relative = {f"{name} over best": row for name, row in zip(columns, shares, strict=True)}
     return columns | relative | {f"{name} rank": row for name, row in zip(columns, ranks, strict=True)}
@@ -149,13 +189,13 @@ def _relative(columns: Columns) -> Columns:
 
 def _place_features(source: Source, pages: Ints) -> Columns:
     """What kind of page the target is, and where it stands from the text if that is in the corpus."""
-    links, placed = source.index.usage.links[pages], source.page is not None and source.placed
+    links, placed = Cells.of(source.index.usage.links, pages), source.page is not None and source.placed
     up, down = source.corpus.steps(source.location, pages)
-    links_back = np.bincount(row_numbers(links), links.indices == source.page, len(pages))
+    links_back = np.bincount(links.rows, links.columns == source.page, len(pages))
     return {
-        "outlinks": np.log1p(np.diff(links.indptr)),
-        "target's terms": np.log1p(np.diff(source.index.pages.words.indptr)[pages]),
-        "title's terms": np.log1p(np.diff(source.index.pages.title_words.indptr)[pages]),
+        "outlinks": np.log1p(row_sizes(source.index.usage.links, pages)),
+        "target's terms": np.log1p(row_sizes(source.index.pages.words, pages)),
+        "title's terms": np.log1p(row_sizes(source.index.pages.title_words, pages)),
         "sentences": np.full(len(pages), np.log(len(source.text.sentences))),
         "in the corpus": np.full(len(pages), placed),
         "links back": placed * links_back,

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import vstack
 
-from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse
-from linkscent.linker.anchor_index import IN_PROSE, AnchorIndex, heaviest
+from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest
+from linkscent.linker.anchor_index import IN_PROSE, KEPT_TERMS, AnchorIndex
 from linkscent.linker.passages import AnalysedText
 
 SAME_TEXT = 0.95  # the cosine from which a page is taken for a copy of a text
@@ -28,10 +29,8 @@ class Corpus:
         self.prose_links = np.bincount(usage.senses.indices, usage.senses.data == IN_PROSE, usage.senses.shape[1])
         self.inlinks: Floats = usage.links.sum(axis=0)
         self.first_citation = np.searchsorted(index.citations.targets, np.arange(len(locations) + 1)).astype(np.int32)
-        self.by_word: Sparse = pages.words.T.tocsr()
+        self._by_word = vstack([pages.words, pages.title_words, index.citations.context_words], "csr").T.tocsr()
         self._lengths = np.sqrt(pages.words.power(2).sum(axis=1))
-        self.by_title_word: Sparse = pages.title_words.T.tocsr()
-        self.by_citing_word: Sparse = index.citations.context_words.T.tocsr()
         self._folder_numbers: dict[str, int] = {}
         rows = [
             [self._folder_numbers.setdefault(it, len(self._folder_numbers)) for it in _folders(url)]
@@ -42,9 +41,13 @@ class Corpus:
 
     def copies_of(self, text: AnalysedText) -> Indices:
         """The pages with nearly the same words. A page's vector has only its heaviest, so the text's is cut alike."""
-        words = heaviest(text.words)
-        lengths = self._lengths * np.linalg.norm(words.data)
-        return np.flatnonzero((words @ self.by_word).toarray()[0] > SAME_TEXT * lengths)
+        heaviest = largest(text.words, KEPT_TERMS)
+        terms, words = text.terms[heaviest], text.words[heaviest]
+        return np.flatnonzero(self.matches(terms, words)[0] > SAME_TEXT * self._lengths * np.linalg.norm(words))
+
+    def matches(self, terms: Ints, weights: Floats) -> list[Floats]:
+        """A vector's products with each page's words, with each page's title, and with each citation's context."""
+        return np.split(weights @ self._by_word[terms], [len(self.locations), 2 * len(self.locations)])
 
     def steps(self, location: str, pages: Ints) -> tuple[Ints, Ints]:
         """How many folders up, and then down, each page is from a location."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from linkscent.core.records import OnProgress
 from linkscent.corpus.models import PAGES_FILE, CacheKey, few_changes, list_pages, saved_key, with_key
 from linkscent.linker.added_links import authored_digests, authored_documents
-from linkscent.linker.anchor_index import EarlierIndex, build_index
+from linkscent.linker.index_builder import EarlierIndex, build_index
 from linkscent.linker.model import MANY_LINKS, LinkModel, from_files, to_files, train
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus

@@ -1,0 +1,356 @@
+"""Builds the anchor index in two passes: one collects the phrases and the pages' words, and one counts the mentions."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from linkscent.core.arrays import Flags, Floats, Ints, Sparse, largest
+from linkscent.core.records import Document, OnProgress
+from linkscent.linker.anchor_index import (
+    ANY_FORM,
+    IN_PROSE,
+    KEPT_TERMS,
+    LISTED,
+    MAX_SENSES,
+    Anchor,
+    AnchorIndex,
+    CitationTable,
+    PageTable,
+    PhraseTable,
+    SenseTable,
+    TrainingPage,
+    UsageTable,
+    usage_column,
+)
+from linkscent.linker.mentions import FORMS, NumberedTokens, PhraseFinder, form_of, phrase_key
+from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
+from linkscent.linker.passages import AnalysedText, Lexicons, WordSpace
+from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.model.em import fold_in_with_numpy
+from linkscent.model.factor_model import PAGE_ITERATIONS, Model
+from linkscent.text.lexicon import TokenLexicon, WordLexicon, code_points, count_matrix
+from linkscent.text.tfidf import CountMatrix, document_frequencies
+from linkscent.text.tokens import terms
+
+MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples" that names no topic
+MAX_LINK_DENSITY = 0.6  # the share of a block that may be links before it counts as a list of links
+MAX_CITATIONS = 20  # kept for a page
+CONTEXT_CHARACTERS, LEAD_CHARACTERS = 150, 500
+ENGLISH_PAGES = 20  # the idf of general English counts for this many pages
+TRAINING_PAGES, TRAINING_CHARACTERS = 600, 12_000_000
+
+
+@dataclass(frozen=True)
+class EarlierIndex:
+    """An index of nearly the same pages."""
+
+    index: AnchorIndex
+    rows: dict[int, int]  # where it has each page that hasn't changed
+
+    def point(self, page: int) -> Floats | None:
+        return self.index.pages.points[self.rows[page]] if page in self.rows else None
+
+    def columns(self, usage: Sparse, page: int) -> Ints:
+        row = self.rows[page]
+        return np.asarray(usage.indices[usage.indptr[row] : usage.indptr[row + 1]], np.int32)
+
+
+@dataclass
+class _SenseCounts:
+    roles: int = 0
+    name_form: int = -1
+    name_section: str = ""
+    linked_from: dict[int, int] = field(default_factory=dict)  # LISTED or IN_PROSE, by page
+    sections: Counter[str] = field(default_factory=Counter)  # one vote from each page that links to it
+
+    @property
+    def prose_links(self) -> int:
+        return sum(kind == IN_PROSE for kind in self.linked_from.values())
+
+    @property
+    def section(self) -> str:
+        """The section that most of its links lead to, if they agree."""
+        if not self.sections:
+            return self.name_section
+        commonest, uses = self.sections.most_common(1)[0]
+        return commonest if 2 * uses > self.sections.total() else ""
+
+
+class _PageLinks(NamedTuple):
+    """What the second pass needs to know of a page's links. Spans are the offsets at which they start and end."""
+
+    prose: Ints  # the spans of its running text
+    unlinked: Ints  # and of that without its links
+    anchors: Ints  # (anchors in prose, 2): the number of each one's key, and its form
+
+
+async def build_index(
+    documents: Callable[[], AsyncIterator[Document]],
+    lookup: PageLookup,
+    model: Model,
+    progress: OnProgress,
+    earlier: EarlierIndex | None = None,
+) -> tuple[AnchorIndex, list[TrainingPage]]:
+    """Reads the documents of `lookup.urls` twice. Also returns a sample of those that have links, to learn from.
+
+    With `earlier`, it copies from that what can't have changed, and takes no sample.
+    """
+    lexicons = Lexicons(TokenLexicon(), WordLexicon(terms))
+    builder, total = _IndexBuilder(model, lookup, lexicons.terms), len(lookup.urls)
+    async for document in documents():
+        builder.add(page := lookup.pages[document.url], document, earlier.point(page) if earlier else None)
+        progress("Collecting anchors", page + 1, total)
+    (phrases, senses, sense_links), (pages, citations) = builder.phrase_tables(), builder.page_tables()
+    finder, space = PhraseFinder(phrases.keys), WordSpace(pages.terms, pages.idf)
+    sample, training, mentioned, linked = set() if earlier else builder.sample(), [], [], []
+    same_phrases = earlier is not None and earlier.index.phrases.keys == phrases.keys
+    phrase_of_key = np.array([-1 if (at := finder.number(key)) is None else at for key in builder.keys], np.int32)
+    async for document in documents():
+        page = lookup.pages[document.url]
+        progress("Counting mentions", page + 1, total)
+        if earlier and same_phrases and page in earlier.rows:
+            mentioned.append(earlier.columns(earlier.index.usage.mentioned, page))
+            linked.append(earlier.columns(earlier.index.usage.linked, page))
+            continue
+        text, links = _without_code(document), builder.page_links[page]
+        if page in sample:
+            analysed = AnalysedText(text, ~_mask(text, _heading_spans(document)), finder, space, model, lexicons)
+            training.append(TrainingPage(page, analysed, list(_anchors_of(document, links.prose, lookup))))
+            found, starts, forms = analysed.mentions.phrases, analysed.mentions.starts, analysed.mentions.forms
+        else:
+            tokens = NumberedTokens.of(text, lexicons.tokens)
+            found, firsts, _, forms = finder.match(tokens)
+            starts = tokens.starts[firsts]
+        anchors = phrase_of_key[links.anchors[:, 0]]
+        anchors, anchor_forms = anchors[anchors >= 0], links.anchors[anchors >= 0, 1]
+        linked.append(_usage_columns(anchors, anchor_forms))
+        free = _is_inside(links.unlinked, starts)  # words inside a longer link could not have been a link of their own
+        mentioned.append(_usage_columns(np.append(anchors, found[free]), np.append(anchor_forms, forms[free])))
+    width = len(phrases.keys) * (FORMS + 1)
+    usage = UsageTable(_ones(mentioned, width), _ones(linked, width), sense_links, _ones(builder.targets, total))
+    return AnchorIndex(phrases, senses, usage, pages, citations), training
+
+
+def _usage_columns(phrases: Ints, forms: Ints) -> Ints:
+    columns = np.sort(np.append(usage_column(phrases, forms), usage_column(phrases, ANY_FORM)))
+    return np.append(columns[:1], columns[1:][columns[1:] != columns[:-1]])
+
+
+def _ones(rows: list[Ints], width: int) -> Sparse:
+    """A matrix with a 1 in these columns of each row."""
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csr_array((np.ones(ends[-1], np.float32), np.concatenate(rows), ends), (len(rows), width))
+
+
+class _IndexBuilder:
+    """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
+
+    def __init__(self, model: Model, lookup: PageLookup, lexicon: WordLexicon) -> None:
+        self.targets: list[Ints] = []  # the other pages that each page links to
+        self.page_links: list[_PageLinks] = []
+        self.keys = defaultdict[str, int](count().__next__)  # numbers those of the anchors in prose
+        self._model, self._lookup, self._lexicon = model, lookup, lexicon
+        self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
+        self._titles: list[str] = []
+        self._headings: dict[tuple[int, str], str] = {}
+        self._points: list[Floats] = []
+        self._counts = CountMatrix()  # three rows for each page
+        # The terms of two texts for each citation, and the edges between those texts.
+        self._cited_columns, self._cited_edges = array("i"), array("i", [0])
+        self._citations: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # source and row, by target
+        self._lengths: dict[int, int] = {}  # of the pages that can be learned from
+
+    def add(self, page: int, document: Document, point: Floats | None) -> None:
+        """`point` is the page's, if that is known."""
+        self._titles.append(document.title)
+        self._headings |= {(page, heading.fragment): heading.text for heading in document.headings if heading.fragment}
+        names = list(names_of(document))
+        titles = list(dict.fromkeys(name.text for name in names if name.role == Role.TITLE))
+        for name in [*names, *(part for title in titles for part in title_parts(title))]:
+            self._add_name(page, name)
+        lead = " ".join([document.text[:LEAD_CHARACTERS], *(heading.text for heading in document.headings)])
+        title = " ".join(dict.fromkeys(" ".join(titles).lower().split()))
+        cited = self._add_links(page, document)
+        numbers, edges = self._lexicon.read_all([title, document.text, lead, *cited])
+        columns = self._lexicon.values(self._counts.column, numbers)
+        for start, end in (0, edges[2]), (0, edges[1]), edges[2:4]:
+            self._counts.add_columns(columns[start:end])
+        self._cited_edges.fromlist((edges[4:] - edges[3] + len(self._cited_columns)).tolist())
+        self._cited_columns.frombytes(columns[edges[3] :].tobytes())
+        self._points.append(self._point(document.title, numbers[edges[1] : edges[2]]) if point is None else point)
+
+    def _point(self, title: str, numbers: Ints) -> Floats:
+        """`numbers` are those of the text's terms."""
+        vocabulary = self._model.vocabulary
+        of_title = np.array(list(map(vocabulary.column, terms(title))), np.int32)
+        columns = np.append(of_title, self._lexicon.values(vocabulary.column, numbers))
+        content = vocabulary.matrix_of(columns, np.array([0, len(columns)], np.int32))
+        point: Floats = fold_in_with_numpy(content, self._model.terms, PAGE_ITERATIONS)[0]
+        return point
+
+    def _add_name(self, page: int, name: Name) -> None:
+        is_title = name.role == Role.TITLE and any(not term.isdigit() for term in terms(name.text))
+        if (is_title or names_something(name.text)) and (key := phrase_key(name.text)):
+            sense = self._senses[key][page]
+            if not sense.roles:
+                sense.name_form, sense.name_section = form_of(name.text), name.fragment
+            sense.roles |= name.role
+
+    def _add_links(self, page: int, document: Document) -> list[str]:
+        """Returns the anchor and the context of each citation that is kept."""
+        in_link, targets, texts = _link_mask(document), set(), list[str]()
+        prose = _prose_mask(document, in_link)
+        spans = _spans(prose)
+        anchors = list(_anchors_of(document, spans, self._lookup))
+        used = np.array([(self.keys[it.key], form_of(it.text)) for it in anchors if it.in_prose], np.int32)
+        self.page_links.append(_PageLinks(spans, _spans(prose & ~in_link), used.reshape(-1, 2)))
+        cited: dict[int, Anchor] = {}
+        for anchor in anchors:
+            if (target := anchor.page) is None:
+                continue
+            targets.add(target)
+            if anchor.in_prose and target != page:
+                cited.setdefault(target, anchor)
+            if target in self._senses.get(anchor.key, ()) or names_something(anchor.text) or "(" in anchor.key:
+                sense = self._senses[anchor.key][target]
+                sense.sections[anchor.fragment] += page not in sense.linked_from
+                sense.linked_from[page] = IN_PROSE if anchor.in_prose else sense.linked_from.get(page, LISTED)
+        self.targets.append(np.array(sorted(targets - {page}), np.int32))
+        if cited:
+            self._lengths[page] = len(document.text)
+        for target, anchor in cited.items():
+            if len(self._citations[target]) < MAX_CITATIONS:
+                before = document.text[max(anchor.start - CONTEXT_CHARACTERS, 0) : anchor.start].rpartition("\n")[2]
+                rest = document.text[anchor.start : anchor.start + len(anchor.text) + CONTEXT_CHARACTERS]
+                self._citations[target].append((page, len(self._cited_edges) - 1 + len(texts)))
+                texts += anchor.text, before + rest.partition("\n")[0]
+        return texts
+
+    def sample(self) -> set[int]:
+        """Pages whose prose has links, as many as are worth the time to learn from."""
+        pages = np.random.default_rng(0).permutation(list(self._lengths))[:TRAINING_PAGES].tolist()
+        lengths = np.array([self._lengths[page] for page in pages])
+        return set(pages[: np.count_nonzero(np.cumsum(lengths) - lengths < TRAINING_CHARACTERS)])
+
+    def phrase_tables(self) -> tuple[PhraseTable, SenseTable, Sparse]:
+        kept = {key: pages for key, senses in self._senses.items() if (pages := _likeliest_pages(senses))}
+        idf = [max(map(self._model.vocabulary.idf_of, terms(key)), default=0) for key in kept]
+        first_sense = np.cumsum([0, *map(len, kept.values())], dtype=np.int32)
+        rows = [(page, self._senses[key][page]) for key, pages in kept.items() for page in pages]
+        senses = SenseTable(
+            pages=np.array([page for page, _ in rows], np.int32),
+            sections=[sense.section for _, sense in rows],
+            headings=[self._headings.get((page, sense.section), "") for page, sense in rows],
+            roles=np.array([sense.roles for _, sense in rows], np.int32),
+            name_forms=np.array([sense.name_form for _, sense in rows], np.int32),
+        )
+        sources = np.array([source for _, sense in rows for source in sense.linked_from], np.int32)
+        kinds = np.array([kind for _, sense in rows for kind in sense.linked_from.values()], np.float32)
+        ends = np.cumsum([0, *(len(sense.linked_from) for _, sense in rows)], dtype=np.int32)
+        phrases = PhraseTable(list(kept), np.array(idf, np.float32), first_sense)
+        return phrases, senses, csr_array((kinds, sources, ends), (len(rows), len(self._titles))).T.tocsr()
+
+    def page_tables(self) -> tuple[PageTable, CitationTable]:
+        known, counts, rows = self._counts.names, self._counts.matrix(), 3 * np.arange(len(self._titles))
+        in_english = np.exp(-np.array(list(map(self._model.vocabulary.idf_of, known))))
+        frequencies = document_frequencies(counts[rows]) + ENGLISH_PAGES * in_english
+        idf = np.log((len(rows) + ENGLISH_PAGES + 1) / np.maximum(frequencies, 1)).astype(np.float32)
+        space = WordSpace(known, idf)
+        counts = csr_array((counts.data, counts.indices, counts.indptr), (3 * len(rows), len(space.idf)))
+        words, lead = (_heaviest(space.vectors(counts[rows + at])) for at in (0, 2))
+        titles, points = space.vectors(counts[rows + 1], damping=0), np.array(self._points)
+        pages = PageTable(self._lookup.urls, self._titles, points, known, idf, words, titles, lead)
+        cited = [(target, *citation) for target in sorted(self._citations) for citation in self._citations[target]]
+        targets, sources, rows = np.array(cited, np.int32).reshape(-1, 3).T
+        counts = count_matrix(np.array(self._cited_columns), np.array(self._cited_edges), len(space.idf))
+        anchors, contexts = space.vectors(counts[rows]), space.vectors(counts[rows + 1])
+        return pages, CitationTable(sources, targets, anchors, contexts)
+
+
+def _heaviest(vectors: Sparse) -> Sparse:
+    """Keep the KEPT_TERMS largest values of each row."""
+    for row in np.flatnonzero(np.diff(vectors.indptr) > KEPT_TERMS):
+        values = vectors.data[vectors.indptr[row] : vectors.indptr[row + 1]]
+        dropped = np.ones(len(values), bool)
+        dropped[largest(values, KEPT_TERMS)] = False
+        values[dropped] = 0
+    vectors.eliminate_zeros()
+    return vectors.sorted_indices()
+
+
+def _likeliest_pages(senses: dict[int, _SenseCounts]) -> list[int]:
+    """The senses to keep for a phrase: all the pages with that title, and then the most linked."""
+
+    def rank(page: int) -> tuple[bool, int, int, int]:
+        return not senses[page].roles & Role.TITLE, -senses[page].prose_links, -len(senses[page].linked_from), page
+
+    weak = [sense for sense in senses.values() if sense.roles and not sense.roles & (Role.TITLE | Role.SHORT_TITLE)]
+    for sense in weak if len(weak) > MAX_PAGES_WITH_HEADING else ():
+        sense.roles = 0
+    pages = [page for page, sense in senses.items() if sense.roles or sense.linked_from]
+    return sorted(pages, key=rank)[: max(MAX_SENSES, sum(sense.roles & Role.TITLE for sense in senses.values()))]
+
+
+def _anchors_of(document: Document, prose: Ints, lookup: PageLookup) -> Iterator[Anchor]:
+    """`prose` has the spans of the running text."""
+    links = [(link, link.start) for link in document.links if link.start is not None]
+    in_prose = _is_inside(prose, np.array([start for _, start in links], np.int32)).tolist()
+    for (link, start), is_in_prose in zip(links, in_prose, strict=True):
+        # A bare number that leads into a page is a footnote's mark, and names nothing.
+        if (key := phrase_key(link.anchor)) and not (key.isdigit() and link.fragment):
+            yield Anchor(key, link.anchor, lookup.page_at(link.url), link.fragment, start, is_in_prose)
+
+
+def prose_mask(document: Document) -> Flags:
+    """For each character, whether it is running text: not code, a heading, or an entry in a list of links."""
+    return _prose_mask(document, _link_mask(document))
+
+
+def _prose_mask(document: Document, in_link: Flags) -> Flags:
+    prose = ~_mask(document.text, [*document.code, *_heading_spans(document)])
+    is_break = code_points(f"{document.text}\n") == ord("\n")
+    ends = np.flatnonzero(is_break)  # of the blocks
+    linked = np.diff(np.searchsorted(np.flatnonzero(in_link & ~is_break), ends), prepend=0)
+    sizes = np.diff(ends, prepend=-1)  # each with its line break
+    prose &= np.repeat(linked <= MAX_LINK_DENSITY * (sizes - 1), sizes) | is_break
+    return prose
+
+
+def _link_mask(document: Document) -> Flags:
+    spans = [(link.start, link.start + len(link.anchor)) for link in document.links if link.start is not None]
+    return _mask(document.text, spans)
+
+
+def _heading_spans(document: Document) -> list[tuple[int, int]]:
+    return [(heading.start, heading.start + len(heading.text)) for heading in document.headings]
+
+
+def _spans(mask: Flags) -> Ints:
+    return np.flatnonzero(mask != np.append(False, mask[:-1])).astype(np.int32)
+
+
+def _is_inside(spans: Ints, offsets: Ints) -> Flags:
+    return np.asarray(np.searchsorted(spans, offsets, "right") % 2, bool)
+
+
+def _mask(text: str, spans: list[tuple[int, int]]) -> Flags:
+    inside = np.zeros(len(text) + 1, bool)
+    for start, end in spans:
+        inside[start:end] = True
+    return inside
+
+
+def _without_code(document: Document) -> str:
+    """The text with its blocks of code blanked, since a draft's prose has none."""
+    pieces, done = list[str](), 0
+    for start, end in sorted(document.code):
+        if start >= done:
+            pieces += document.text[done:start], " " * (end - start)
+            done = end
+    return "".join(pieces) + document.text[done:]
