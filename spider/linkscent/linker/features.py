@@ -66,10 +66,8 @@ def _anchor_features(names: NameCandidates) -> Columns:
 def _neighbour_features(source: Source, names: NameCandidates, targets: Targets) -> Columns:
     """Link probability again, among the pages that are most like this text."""
     usage, rows = source.index.usage, targets.neighbours
-    columns, weights = (
-        usage_column(names.stats.mentions.phrases[names.first], ANY_FORM),
-        targets.likeness * source.index.has_links[rows],
-    )
+    columns = usage_column(names.stats.mentions.phrases[names.first], ANY_FORM)
+    weights = targets.likeness * source.index.has_links[rows]
     weights /= max(weights.mean() if len(rows) else 0, 1e-9)
     mentioning, links = weighted_sum(usage.mentioned, rows, weights)[columns], Cells.of(usage.senses, rows)
     linking = np.bincount(links.columns, weights[links.rows], usage.senses.shape[1])[names.senses]

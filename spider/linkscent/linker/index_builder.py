@@ -254,7 +254,8 @@ class _IndexBuilder:
         kinds = np.array([kind for _, sense in rows for kind in sense.linked_from.values()], np.float32)
         ends = np.cumsum([0, *(len(sense.linked_from) for _, sense in rows)], dtype=np.int32)
         phrases = PhraseTable(list(kept), np.array(idf, np.float32), first_sense)
-        return phrases, senses, csr_array((kinds, sources, ends), (len(rows), len(self._titles))).T.tocsr()
+        by_sense: Sparse = csr_array((kinds, sources, ends), (len(rows), len(self._titles)))
+        return phrases, senses, by_sense.T.tocsr()
 
     def page_tables(self) -> tuple[PageTable, CitationTable]:
         known, counts, rows = self._counts.names, self._counts.matrix(), 3 * np.arange(len(self._titles))
@@ -267,9 +268,9 @@ class _IndexBuilder:
         titles, points = space.vectors(counts[rows + 1], damping=0), np.array(self._points)
         pages = PageTable(self._lookup.urls, self._titles, points, known, idf, words, titles, lead)
         cited = [(target, *citation) for target in sorted(self._citations) for citation in self._citations[target]]
-        targets, sources, rows = np.array(cited, np.int32).reshape(-1, 3).T
+        targets, sources, texts = np.array(cited, np.int32).reshape(-1, 3).T
         counts = count_matrix(np.array(self._cited_columns), np.array(self._cited_edges), len(space.idf))
-        anchors, contexts = space.vectors(counts[rows]), space.vectors(counts[rows + 1])
+        anchors, contexts = space.vectors(counts[texts]), space.vectors(counts[texts + 1])
         return pages, CitationTable(sources, targets, anchors, contexts)
 
 

@@ -262,7 +262,9 @@ def load_prior() -> LinkModel:
 
 
 def to_files(index: AnchorIndex, link_model: LinkModel) -> Files:
-    return {"index.npz": dump_arrays(flatten(index)), "arrays.npz": dump_arrays(flatten(link_model))}
+    """Not compressed, since they are read for every `link` and written after every change."""
+    parts = {"index.npz": index, "arrays.npz": link_model}
+    return {name: dump_arrays(flatten(part), compress=False) for name, part in parts.items()}
 
 
 def from_files(files: Files) -> tuple[AnchorIndex, LinkModel] | None:

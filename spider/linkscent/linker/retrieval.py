@@ -63,8 +63,8 @@ def find_targets(source: Source, names: NameCandidates | None, allowed: Callable
     votes = weighted_sum(index.usage.links, neighbours, likeness).astype(np.float32)
     by_content = _best([similarity, by_title])
     by_links = _best([votes, np.bincount(citations.targets, (cited_so * source.is_other_citation) ** 4, len(votes))])
-    found = np.setdiff1d(np.union1d(by_content, by_links), named)
-    if not len(pages := np.union1d(named, found[allowed(found)]).astype(np.int32)):
+    found = np.array(sorted((by_content | by_links).difference(named.tolist())), np.int32)
+    if not len(pages := np.unique(np.append(named, found[allowed(found)]))):
         return None
 
     owners, rows = ranges(corpus.first_citation[pages], corpus.first_citation[pages + 1])
@@ -77,9 +77,8 @@ def find_targets(source: Source, names: NameCandidates | None, allowed: Callable
     own = {"words": table.words, "title": table.title_words, "lead": table.lead_words}
     fields = {name: Cells.of(matrix, pages) for name, matrix in own.items()}
     fields |= {"anchors": Cells.of(anchor_words), "citing": Cells.of(citing_words)}
-    cosines, places, fits, in_paragraph, opening = _match(
-        source, fields, len(pages), np.searchsorted(pages, named), paragraphs
-    )
+    named_rows = np.searchsorted(pages, named)
+    cosines, places, fits, in_paragraph, opening = _match(source, fields, len(pages), named_rows, paragraphs)
 
     roots = np.sqrt(text.point)
     content = {name: values for name, values in cosines.items() if name.endswith(tuple(own))}
@@ -96,14 +95,13 @@ def find_targets(source: Source, names: NameCandidates | None, allowed: Callable
         "no inlinks": counts == 0,
     }
     content = _relative(content) | _place_features(source, pages) | _cue_features(source, places, fits)
-    features, is_by_content = NamedFeatures(content, inlinks), np.isin(pages, by_content)
-    return Targets(
-        pages, is_by_content, features, neighbours, likeness, cited_from, anchor_words, places, fits, in_paragraph
-    )
+    features, is_by_content = NamedFeatures(content, inlinks), np.array([page in by_content for page in pages.tolist()])
+    about = neighbours, likeness, cited_from, anchor_words, places, fits, in_paragraph
+    return Targets(pages, is_by_content, features, *about)
 
 
-def _best(rankings: list[NDArray[Any]]) -> Ints:
-    return np.array([page for scores in rankings for page in largest(scores, RETRIEVED)], np.int32)
+def _best(rankings: list[NDArray[Any]]) -> set[int]:
+    return {page for scores in rankings for page in largest(scores, RETRIEVED)}
 
 
 def _normalised(vectors: Sparse) -> Sparse:
@@ -179,9 +177,8 @@ def _relative(columns: Columns) -> Columns:
     """Each feature as it is, over the best candidate's, and by its rank."""
     values = np.array(list(columns.values()), np.float32)
     shares = (values / np.maximum(values.max(axis=1, keepdims=True), 1e-3)) ** 2
-    ranks = np.log(
-        [len(row) + 1 - ordered.searchsorted(row) for ordered, row in zip(np.sort(values), values, strict=True)]
-    )
+    below = np.array(list(map(np.ndarray.searchsorted, np.sort(values), values)))
+    ranks = np.log(values.shape[1] + 1 - below)
     ranks = np.where(values > 0, np.minimum(ranks, 4), 4)
     relative = {f"{name} over best": row for name, row in zip(columns, shares, strict=True)}
     return columns | relative | {f"{name} rank": row for name, row in zip(columns, ranks, strict=True)}

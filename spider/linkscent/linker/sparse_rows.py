@@ -47,7 +47,7 @@ def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     sizes = ends - starts
     owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     numbers = np.repeat(ends - np.cumsum(sizes, dtype=np.int32), sizes) + np.arange(len(owners), dtype=np.int32)
-    return owners, numbers
+    return owners, np.asarray(numbers, np.int32)
 
 
 def places_in(columns: Ints, width: int) -> Ints:

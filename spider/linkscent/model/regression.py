@@ -64,10 +64,13 @@ def fit_conditional_logit(
     if prior:
         lowest, highest, start = np.minimum(lowest, prior.lowest), np.maximum(highest, prior.highest), prior.weights
     scale = np.maximum(highest - lowest, np.float32(1e-3))
-    standard = np.column_stack([(features - mean) / scale, np.ones(len(features), np.float32)])
+    standard = np.ones((len(features), len(start)), np.float32)
+    np.divide(features - mean, scale, out=standard[:, :-1])
     offsets = features @ start[:-1] + start[-1]
     credit = chosen / np.maximum(np.bincount(groups, chosen), 1)[groups]
     members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    sizes = np.diff(members.indptr)
+    is_alone, members = sizes[groups] == 1, members[sizes > 1]
 
     def loss(change: Doubles) -> tuple[float, Doubles]:
         utilities = offsets + standard @ change.astype(np.float32)
@@ -78,9 +81,11 @@ def fit_conditional_logit(
     value, probabilities = loss(change)
     for _ in range(NEWTON_STEPS):
         gradient = (probabilities - credit).astype(np.float32) @ standard + penalty * change
-        weighted = standard * probabilities.astype(np.float32)[:, None]
-        by_group = members @ weighted
-        hessian = standard.T @ weighted - by_group.T @ by_group + penalty * np.eye(len(change))
+        # A group of one has the curvature p (1 - p). A matrix times its own transpose takes half the time of another.
+        weighted = standard * np.sqrt(probabilities * (1 - probabilities * is_alone)).astype(np.float32)[:, None]
+        members.data[:] = probabilities[members.indices]
+        by_group = members @ standard
+        hessian = weighted.T @ weighted - by_group.T @ by_group + penalty * np.eye(len(change))
         step = np.linalg.solve(hessian, gradient)
         while gradient @ step > NEWTON_TOLERANCE and (tried := loss(change - step))[0] > value:
             step /= 2

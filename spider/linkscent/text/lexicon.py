@@ -65,7 +65,7 @@ class _ChunkCache:
             self._empty()
             self._table = np.zeros((2**SLOT_BITS, 2), np.uint64)
         text, known = " ".join(texts), len(self._edges) - 1
-        numbers, starts, new = _number_chunks(code_points(text), self._kinds, self._table, self._seed, known)
+        numbers, starts, new = _number_chunks(code_points(f"{text} "), self._kinds, self._table, self._seed, known)
         if len(new):
             sizes, rows = self._analyse([text[start:end] for start, end in new.tolist()])
             self._edges.frombytes((self._edges[-1] + np.cumsum(sizes)).astype(np.int32).tobytes())
@@ -84,15 +84,21 @@ def _number_chunks(
     codes: NDArray[np.uint32], kinds: NDArray[np.uint8], table: NDArray[np.uint64], seed: np.uint64, known: int
 ) -> tuple[Ints, Ints, Ints]:
     """The number and the start of each chunk, and the spans of those that weren't among the `known` in the table."""
-    starts, ends = np.empty(len(codes), np.int32), np.empty(len(codes), np.int32)
-    hashes, count, at = np.empty(len(codes), np.uint64), 0, 0
-    while at < len(codes):
-        start, kind, value = at, kinds[min(codes[at], 128)], seed
-        while at == start or (at < len(codes) and kind != _ALONE and kinds[min(codes[at], 128)] == kind):
-            value = (value ^ (value >> np.uint64(29)) ^ codes[at]) * np.uint64(0x9E3779B97F4A7C15)
-            at += 1
+    # This loop has no branch, since the processor can't guess where words end. `codes` ends with a gap.
+    starts, ends, hashes = (
+        np.empty(len(codes), np.int32),
+        np.empty(len(codes), np.int32),
+        np.empty(len(codes), np.uint64),
+    )
+    count, start, last, value = np.uint64(0), 0, kinds[ord(" ")], seed
+    for at, code in enumerate(codes):
+        kind = kinds[min(code, np.uint32(128))]
+        is_edge = (kind != last) | (kind == _ALONE)
         starts[count], ends[count], hashes[count] = start, at, value | np.uint64(1)  # 0 marks an empty slot
-        count += kind != _GAP
+        count += np.uint64(is_edge & (last != _GAP))
+        within = np.uint64(is_edge) - np.uint64(1)  # all ones, or zero
+        start, value = max(start, at * is_edge), value & within | seed & ~within
+        value, last = (value ^ (value >> np.uint64(29)) ^ code) * np.uint64(0x9E3779B97F4A7C15), kind
     # A loop of its own, so that the processor can wait for several slots at once.
     numbers, new, found = np.empty(count, np.int32), np.empty((count, 2), np.int32), 0
     for chunk in range(count):
@@ -137,10 +143,11 @@ class Lexicon:
         kept = self._values[function]
         kept.extend(array("i", [_UNSET]) * (len(self.names) - len(kept)))
         known = np.frombuffer(kept, np.int32)
-        if len(new := numbers[(values := known.take(numbers)) == _UNSET]):
-            new = distinct(new)[0]
-            known[new] = [function(self.names[number]) for number in new.tolist()]
-            return known.take(numbers)
+        values = known.take(numbers)
+        if len(unset := np.flatnonzero(values == _UNSET)):
+            new = list(dict.fromkeys(numbers[unset].tolist()))
+            known[new] = list(map(function, map(self.names.__getitem__, new)))
+            values[unset] = known[numbers[unset]]
         return values
 
     def _number(self, strings: Sequence[str]) -> Ints:

@@ -158,9 +158,11 @@ class TermCounter:
 
     def _spellings(self, kept: list[int]) -> list[str]:
         """Of each of these terms' words, the commonest and then the shortest."""
-        names, pages = self._words.names, self._pages_with_word
+        names, pages = self._words.names, np.array(self._pages_with_word)
         columns = self._words.values(self._column, np.arange(len(names), dtype=np.int32))
-        numbers = np.flatnonzero(np.isin(columns, kept)).tolist()
-        numbers.sort(key=lambda number: (pages[number], -len(names[number]), names[number]))
+        most = np.zeros(columns.max(initial=0) + 2, np.int32)
+        np.maximum.at(most, columns, pages)
+        numbers = np.flatnonzero(np.isin(columns, kept) & (pages == most[columns])).tolist()
+        numbers.sort(key=lambda number: (-len(names[number]), names[number]))
         best = dict(zip(columns[numbers].tolist(), numbers, strict=True))  # the last one wins
         return [names[best[column]] for column in kept]
