@@ -51,10 +51,9 @@ def anchors(page):
     return {f"{anchor}-{repeat}" if repeat else anchor for anchor, count in seen.items() for repeat in range(count)}
 
 
-@pytest.mark.parametrize("part", ["references", "transcripts"])
-def test_the_generated_parts_are_up_to_date(part):
+def test_the_generated_parts_are_up_to_date():
     # In a process of its own, because the command line sets up its terminal only once.
-    check = subprocess.run([sys.executable, TOOLS, part, "--check"], capture_output=True, text=True)
+    check = subprocess.run([sys.executable, TOOLS, "--check"], capture_output=True, text=True)
     assert check.returncode == 0, check.stdout + check.stderr
 
 

@@ -11,6 +11,8 @@ from linkscent.api import Collection, load_linker
 from linkscent.ui.server import Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+# Each window would load its address bar's menus as web pages, which costs more than all the rest of its start.
+LEAN = "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,PaintHolding"
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def served(db):
 def tab(chromium):
     """A page in Chromium. Any error of a script, or breach of the content policy, fails the test."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*QUIET, LEAN])
         page, errors = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page(), []
         page.on("pageerror", errors.append)
         page.on("console", lambda message: errors.append(message.text) if "Policy" in message.text else None)

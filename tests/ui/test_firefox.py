@@ -9,13 +9,23 @@ from marionette_driver.marionette import Marionette
 
 # It can look up no name, so it reaches only the test's own address.
 OFFLINE = {"network.dns.disabled": True, "network.proxy.type": 0, "network.trr.mode": 5}
+# So that it starts no process that one page doesn't need.
+LEAN = {
+    "fission.autostart": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.newtabpage.enabled": False,
+    "browser.translations.enable": False,
+    "extensions.webextensions.remote": False,
+    "network.process.enabled": False,
+}
 
 
 @pytest.fixture
 def firefox(needs_program, tmp_path):
     needs_program("Firefox", program := shutil.which("firefox-esr") or shutil.which("firefox"))
     files = {"workspace": str(tmp_path), "gecko_log": str(tmp_path / "firefox.log")}
-    browser = Marionette(port=0, app="fxdesktop", bin=program, headless=True, prefs=OFFLINE, **files)
+    browser = Marionette(port=0, app="fxdesktop", bin=program, headless=True, prefs=OFFLINE | LEAN, **files)
     try:
         browser.start_session({"timeouts": {"implicit": 30_000}})
         yield browser
