@@ -97,6 +97,7 @@ def path_and_dialog(tab):
     expect(card.locator(".path span")).to_contain_text([f"owls {n}" for n in range(1, LAST + 1)])
     button(tab, f"Owl {LAST}").click()
     expect(tab.locator("#reader-path li")).to_contain_text([f"Owl {n}" for n in range(LAST + 1)])
+    expect(tab.locator("#reader-actions")).to_contain_text("For “owls and hawks”")
     text = tab.locator("#reader-text").text_content()
     assert len(text) > 50_000
     assert text.endswith("The very end.")

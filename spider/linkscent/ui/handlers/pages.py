@@ -38,7 +38,8 @@ async def page(workspace: Workspace, form: ReadForm) -> object:
         if form.query:
             good = Judgements(await store.feedback.all()).marks(form.query).get(url)
     path = [vars(step) | {"title": titles.get(step.url)} for step in map(path_step, entries)]
-    return {"url": url, "title": titles.get(url, ""), "text": text, "good": good, "path": path}
+    about = form.query or (crawl.phrase if crawl else "")  # what a mark would be for
+    return {"url": url, "title": titles.get(url, ""), "text": text, "good": good, "about": about, "path": path}
 
 
 async def why(workspace: Workspace, form: PageForm) -> object:

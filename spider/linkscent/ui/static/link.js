@@ -18,7 +18,7 @@ let loading;
 export const show = whenChanged((state) => (loading = load(state)));
 
 async function load(state) {
-  remembered.restore();
+  if (!form.elements.text.value) remembered.restore(); // a very long text may not have been remembered
   const { text } = values(form);
   fill(form, { ...state, text });
   discardResult();

@@ -19,7 +19,7 @@ export async function showPage(url) {
     throw error;
   });
   if (url !== current().page) return;
-  const scope = el("span", { class: "quiet" }, query ? `For “${query}”:` : "For the whole collection:");
+  const scope = el("span", { class: "quiet" }, page.about ? `For “${page.about}”:` : "For the whole collection:");
   const lift = button("Lift as an authority", "small", async () => {
     await giveFeedback({ kind: "lift", pages: [page.url] });
     showMark(page.url, "", true);
