@@ -27,4 +27,6 @@ def test_each_answer_has_a_new_tag():
 
 
 def test_invisible_characters_are_left_out_but_not_those_that_words_need():
-    assert '"owl mi\u200cshe"' in answer("", [{"text": "o\U000e0041\U000e0100w\u202e\u200bl\x1b mi\u200cshe"}])
+    assert '"owl mi\u200cshe"' in answer(
+        "", [{"text": "o\U000e0041\U000e0100w\u202e\u200b\ufe01\u3164l\x1b mi\u200cshe"}]
+    )

@@ -1,6 +1,7 @@
 """Writes a tool's answer, within a limit of size, with everything that came from a page marked as untrusted."""
 
 import json
+import re
 import secrets
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -11,6 +12,10 @@ MAX_ANSWER_CHARACTERS = 24_000
 MAX_TEXT_CHARACTERS, MAX_LABEL_CHARACTERS = 8000, 300
 _LIMITS = {"text": MAX_TEXT_CHARACTERS, "url": MAX_URL_LENGTH}
 _JOINERS = "\u200c\u200d"  # which Persian and Indic words are spelt with
+# Variation selectors, fillers and tags: the rest of what Unicode calls default ignorable.
+_OTHER_INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]"
+)
 _LEFT_OUT = "Further results are left out, to keep this answer short."
 
 Row = Mapping[str, object]
@@ -49,5 +54,5 @@ def _visible(char: str) -> str:
     category = unicodedata.category(char)
     if category in ("Zl", "Zp"):
         return "\n"
-    is_hidden = category in ("Cc", "Cf", "Cs") or "\U000e0000" <= char <= "\U000e0fff"
+    is_hidden = category in ("Cc", "Cf", "Cs") or _OTHER_INVISIBLE.match(char)
     return "" if is_hidden and char not in f"\n\t{_JOINERS}" else char
