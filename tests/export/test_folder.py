@@ -40,6 +40,13 @@ def out(db, tmp_path):
     return out
 
 
+def test_other_line_endings_are_no_edit(db, out):
+    for path in out.glob("*.md"):  # as Git checks them out on Windows
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    done = update(db, out, exclude="removed")
+    assert (done.kept, done.changes) == ([], {"added": 1, "changed": 2, "rescored": 0, "removed": 1})
+
+
 def test_only_what_has_changed_is_touched(db, out):
     def stamps(paths):
         return [(path.stat().st_ino, path.stat().st_mtime_ns) for path in paths]

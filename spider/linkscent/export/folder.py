@@ -172,4 +172,5 @@ def _read_manifest(path: Path) -> tuple[Origin, dict[str, _Entry]]:
 
 
 def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    """Other line endings, such as Git writes on Windows, are no edit."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
