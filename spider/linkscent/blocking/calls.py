@@ -12,9 +12,9 @@ from linkscent.blocking.progress_line import ProgressLine
 from linkscent.blocking.results import CrawlResults
 from linkscent.core.database_url import Db
 from linkscent.core.records import OnProgress, silent
-from linkscent.linker.formats import FORMATS
 
 P = ParamSpec("P")
+Document = str | Path | api.Draft
 
 _CRAWL_SUMMARY = """\
 Fetch the pages about `phrase`, starting from `seeds`, store them in `db`, and return those on topic, best first.
@@ -74,40 +74,40 @@ async def search(
 @blocking
 async def suggest_links(
     db: Db,
-    document: str | Path | api.Draft,
+    document: Document,
     *,
     threshold: float = 0.5,
     density: float | None = None,
     further_reading: bool = False,
     progress: OnProgress = silent,
 ) -> list[api.Suggestion]:
-    """Return the links that `link` would add, in the order of the text."""
-    draft, linker = _draft(document), await api.load_linker(db, progress)
-    return linker.suggest(draft, threshold=threshold, density=density, further_reading=further_reading)
-
-
-@blocking
-async def link(
-    db: Db,
-    document: str | Path | api.Draft,
-    *,
-    threshold: float = 0.5,
-    density: float | None = None,
-    further_reading: bool = False,
-    progress: OnProgress = silent,
-) -> str:
-    """Return the document's text with links to the pages of `db`. No file is changed.
+    """Return the links from a document to the pages of `db`, in the order of its text.
 
     A string is the text itself, in Markdown or HTML, and a `Path` is a file. `threshold` is the least probability of
     a link, and `density` the most links in 100 words. With `further_reading`, related pages are listed too.
     """
     draft, linker = _draft(document), await api.load_linker(db, progress)
-    links = linker.suggest(draft, threshold=threshold, density=density, further_reading=further_reading)
-    return api.add_links(draft, links)
+    return linker.suggest(draft, threshold=threshold, density=density, further_reading=further_reading)
 
 
-def _draft(document: str | Path | api.Draft) -> api.Draft:
+def _adding_links(suggest: Callable[P, list[api.Suggestion]]) -> Callable[P, str]:
+    """Keeps the parameters of `suggest_links`, so that they are written once."""
+    signature = inspect.signature(suggest)
+
+    def link(*arguments: P.args, **options: P.kwargs) -> str:
+        """Return the document's text with the links of `suggest_links`, whose arguments it takes. No file changes."""
+        given = signature.bind(*arguments, **options)
+        draft = given.arguments["document"] = _draft(given.arguments["document"])
+        return api.add_links(draft, suggest(*given.args, **given.kwargs))
+
+    vars(link).update(__signature__=signature.replace(return_annotation=str))
+    return link
+
+
+link = _adding_links(suggest_links)
+
+
+def _draft(document: Document) -> api.Draft:
     if isinstance(document, str):
-        formats = (name for name, format in FORMATS.items() if format.recognises(document))
-        return api.Draft(document, format=next(formats, "markdown"))
+        return api.Draft.from_text(document) if document.strip() else api.Draft(document)
     return document if isinstance(document, api.Draft) else api.Draft.read(document)
