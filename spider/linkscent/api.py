@@ -15,7 +15,7 @@ from linkscent.core.records import Page, Remark
 from linkscent.corpus.feedback import give_feedback, learn_answers, list_feedback, undo_feedback, unmark
 from linkscent.corpus.importer import IndexReport
 from linkscent.corpus.models import load_model
-from linkscent.corpus.results import prune, read_pages
+from linkscent.corpus.results import prune
 from linkscent.corpus.trainer import train
 from linkscent.crawl.explanation import Explanation, why
 from linkscent.crawl.forecast import Forecast
@@ -32,8 +32,10 @@ from linkscent.explore.collection import Collection
 from linkscent.explore.map import PageMap, draw_map
 from linkscent.explore.search import Hit
 from linkscent.explore.topics import PageTopics, Topic, Topics
-from linkscent.export.chunks import Chunk, chunks_of, read_chunks
+from linkscent.export.changes import Removed
+from linkscent.export.chunks import Chunk, chunks_of
 from linkscent.export.exporter import Exported, copy_database, export
+from linkscent.export.lists import Results, read_chunks, read_pages
 from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
 from linkscent.linker.added_links import save_links
@@ -87,6 +89,8 @@ __all__ = [
     "Prediction",
     "Refresh",
     "Remark",
+    "Removed",
+    "Results",
     "Segment",
     "SegmentEvaluation",
     "SettingsError",

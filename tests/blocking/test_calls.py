@@ -10,8 +10,8 @@ import pytest
 import linkscent
 from helpers import BIRDS, TRAINS, html, invoke, site, varied, write_notes
 from linkscent import api
-from linkscent.blocking.results import Results
 from linkscent.core.records import quick_page
+from linkscent.core.short_list import ShortList
 
 SEED = "https://a.example/"
 
@@ -104,6 +104,6 @@ def test_index_search_and_link(db, tmp_path):
 def test_reprs_stay_short():
     page = quick_page(SEED + "a" * 2000, "owl " * 10_000, BIRDS * 1000, 0.5, str)
     assert len(repr(page)) < 300
-    assert len(repr(Results([page] * 1000))) < 3100
-    assert repr(Results([page] * 1000)).endswith("...and 990 more]")
+    assert len(repr(ShortList([page] * 1000))) < 3100
+    assert repr(ShortList([page] * 1000)).endswith("...and 990 more]")
     assert len(repr(api.Hit(page.url, page.title, 1, page.text, [(0, 1)] * 1000, None, None))) < 300

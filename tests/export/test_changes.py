@@ -5,16 +5,20 @@ import csv
 import gzip
 import io
 import json
+import time as clock
 from collections import Counter
 from datetime import UTC, datetime
 from random import Random
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
 
-from helpers import BIRDS, BREAD, SUBJECTS, html, invoke, site, store_pages, varied, write_notes
+from helpers import BIRDS, BREAD, SUBJECTS, html, invoke, query, site, store_pages, varied, write_notes
 from linkscent import api
+from linkscent.crawl import revisions
 from linkscent.store import Store
+from linkscent.store import pages as stored_pages
 from unprivileged import unprivileged
 
 A = "https://a.example"
@@ -150,6 +154,80 @@ def test_a_refetch_a_new_menu_or_a_new_score_is_no_change(run, db, tmp_path):
     time = datetime.now()  # without a zone
     asyncio.run(api.undo_feedback(db))
     assert listed(exported(db, since=time)) == {"/3": "added"}
+
+
+EDITS = {
+    "/author": '<meta name="author" content="{}">',
+    "/description": '<meta name="description" content="About {}.">',
+    "/date": '<script type="application/ld+json">{{"datePublished": "2024-05-{day}"}}</script>',
+    "/byline": '<header><p class="byline">By {}</p></header>',
+    "/image": '<p><img src="/{day}.png" alt="An owl"></p>',
+}
+
+
+def test_a_time_catches_what_a_checkpoint_does_and_the_log_grows_only_then(run, any_db, tmp_path, monkeypatch):
+    def crawl(visit, name, day):
+        pages = {path: varied(BIRDS, path) + edit.format(name, day=day) for path, edit in EDITS.items()}
+        pages["/today"] = varied(BIRDS, 0).replace("<p>", f"<h1>Page</h1><p>{datetime.now(UTC):%d %B %Y}<p>")
+        pages = {path: f"{page}<script>visit = {visit}</script>" for path, page in pages.items()}
+        web = site(pages | {"/": html("Home", BREAD, pages)})
+        web.stage(f"{A}/today", api.hazards.answer(pages["/today"]))  # with no ETag
+        run(db=any_db, transport=web, encoder=False, refresh=visit > 0)
+        return query(any_db, "SELECT count(*) FROM result_log")[0][0]
+
+    entries = crawl(0, "Ann Lee", 10)
+    exported(any_db, checkpoint=(mark := tmp_path / "mark.json"))
+    time = datetime.now(UTC)
+    assert crawl(1, "Ann Lee", 10) == crawl(1, "Ann Lee", 10) == entries
+    assert crawl(1, "Bob Roy", 11) == entries + 1
+    assert listed(rows := exported(any_db, since=time)) == dict.fromkeys(EDITS, "changed")
+    assert rows == exported(any_db, since=mark)
+    time, tomorrow = datetime.now(UTC), clock.time() + 24 * 3600
+    for module in (revisions, stored_pages):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: tomorrow))
+    crawl(1, "Bob Roy", 11)  # on the day of its fetching, a page's date might have been a masthead's
+    assert [(row["url"], bool(row["date"])) for row in exported(any_db, since=time)] == [(f"{A}/today", True)]
+
+
+def test_a_time_catches_an_indexed_page_whose_details_alone_have_changed(db, tmp_path):
+    def index(name, *authors):
+        rows = [{"url": f"{A}/{at}", "text": BIRDS, "author": author} for at, author in enumerate(authors)]
+        (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
+        asyncio.run(api.index(tmp_path / name, db))
+
+    index("first.jsonl", "Ann Lee", "Ann Lee")
+    time = datetime.now(UTC)
+    index("second.jsonl", "Ann Lee", "Bob Roy")
+    assert listed(exported(db, all_pages=True, since=time)) == {"/1": "changed"}
+
+
+def test_with_a_filter_a_time_lists_a_duplicate_only_if_it_may_have_been_exported(run, db):
+    pages = {"/a": varied(BIRDS, 0), "/b": varied(BIRDS, 0), "/other": varied(BIRDS, 1)}
+    run(transport=site(pages | {"/": html("Home", BREAD, pages)}), encoder=False)
+    [original], time = {row["url"] for row in exported(db)} - {f"{A}/other"}, datetime.now(UTC)
+    assert exported(db, since=time, exclude="other") == []
+    [copy] = {f"{A}/a", f"{A}/b"} - {original}
+    asyncio.run(api.give_feedback(db, "bad", copy))
+    assert listed(exported(db, since=time, exclude=f"{original}$")) == {copy.removeprefix(A): "removed"}
+
+
+def test_lists_have_what_an_export_has(run, db, tmp_path):
+    history = History(0, db, run, None)
+    filters = {"exclude": "/3$", "from_date": "2024", "all_pages": True}
+    for chunks in (False, True):
+        exported(db, **filters, chunks=chunks, checkpoint=tmp_path / f"{chunks}.json")
+    time = datetime.now(UTC)
+    del history.pages[exported(db, **filters)[0]["url"].removeprefix(A)]
+    history.refresh()
+    for chunks, read in [(False, api.read_pages), (True, api.read_chunks)]:
+        for since in (None, time, tmp_path / f"{chunks}.json"):
+            found = asyncio.run(read(db, **filters, since=since))
+            rows = exported(db, **filters, chunks=chunks, since=since)
+            removed = [(row["url"], row.get("id")) for row in rows if row.get("change") == "removed"]
+            present = [(row["url"], row["text"]) for row in rows if row.get("change") != "removed"]
+            assert ([(it.url, it.text) for it in found], found.removed) == (present, removed)
+            assert (bool(found), bool(removed), bool(found.next_since)) == (True, bool(since), since is time)
+    assert asyncio.run(api.read_pages(db, since=asyncio.run(api.read_pages(db, since=time)).next_since)) == []
 
 
 @pytest.fixture

@@ -47,6 +47,7 @@ def urls(db, **options):
 )
 def test_a_page_has_to_pass_every_filter(dated, options, numbers):
     assert "".join(url[-1] for url in urls(dated, all_pages=True, **options)) == numbers
+    assert "".join(page.url[-1] for page in asyncio.run(api.read_pages(dated, all_pages=True, **options))) == numbers
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ from linkscent.crawl.parse_queue import WITHOUT_SCRIPT
 from linkscent.crawl.plan import Components
 from linkscent.crawl.runner import Crawl, crawl_with
 from linkscent.crawl.status import Status, Stop
-from linkscent.export.chunks import Chunk, read_chunks
+from linkscent.export.chunks import Chunk
+from linkscent.export.lists import read_chunks
 from linkscent.ranking.phrase import read_phrase
 
 DEFAULT_PAGES = 30

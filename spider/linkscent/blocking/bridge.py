@@ -7,8 +7,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from linkscent.blocking.progress_line import ProgressLine
-from linkscent.blocking.results import Results
 from linkscent.core.background import BackgroundTask
+from linkscent.core.short_list import ShortList
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
         finally:
             line.close()
         result: Any = task.outcome.result()
-        return Results(result) if type(result) is list else result  # type: ignore[return-value]
+        return ShortList(result) if type(result) is list else result  # type: ignore[return-value]
 
     shown = [it.replace(default=_Shown()) if it.name == "progress" else it for it in signature.parameters.values()]
     vars(call).update(__signature__=signature.replace(parameters=shown))

@@ -8,7 +8,7 @@ from linkscent.store.result_log import Lists, LoggedLists
 
 # A crawl's list is named by its id, and says which of these each on-topic page is.
 RESULT, DUPLICATE = "result", "duplicate"
-PAGES = "pages"  # the list of every page's content digest
+PAGES = "pages"  # the list of every page's revision
 LATEST = "latest"  # under this name and key, the id of the crawl that ran last
 
 
@@ -30,7 +30,7 @@ def _signatures(_location: str) -> Signatures:
 
 async def unlogged(store: Store, logged: LoggedLists, signatures: Signatures) -> Lists:
     """How the lists now differ from the logged ones."""
-    lists = {PAGES: await store.pages.content_digests()}
+    lists = {PAGES: await store.pages.revisions()}
     for crawl in (crawl for crawl in await store.crawls.all() if crawl.scoring):
         selection = await select(store, signatures=signatures, phrase=crawl.phrase)
         results = {page.url: RESULT for page in selection.ranking}

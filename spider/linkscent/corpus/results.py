@@ -24,29 +24,6 @@ SIGNED_AT_ONCE = 200
 MAX_TITLES = 3  # among the pages that name one canonical URL; with more, a template names it for every page
 
 
-async def read_pages(
-    db: Db,
-    *,
-    phrase: str | None = None,
-    all_pages: bool = False,
-    min_score: float | None = None,
-    gone: bool = False,
-    links: bool = True,
-) -> list[Page]:
-    """Return the pages in `db` that are on topic, best first and without duplicates.
-
-    `phrase` chooses one of the database's crawls, in any case or in part. By default it is the one that ran last. An
-    earlier one has the scores that it ended with, and `list_crawls` says whether pages have come or changed since.
-
-    `min_score` replaces the crawl's own threshold. With `all_pages`, return every stored page. With `gone`, return the
-    last good copies of the pages that a refresh found gone. Without `links`, each page's `markdown` has the text of
-    its links but not their addresses.
-    """
-    async with Store(db) as store, store.transaction():
-        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
-        return [page async for page in results(store, selection, links=links)]
-
-
 async def quick_pages(db: Db, *, all_pages: bool = False) -> list[Page]:
     """As `read_pages`, with the text that steered the crawl and no more, which costs no parsing."""
     async with Store(db) as store, store.transaction():

@@ -8,6 +8,7 @@ from time import monotonic
 
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import HTML, RENDERED_BY, Document, Headers, Outcome, RawPage, Request, Result
+from linkscent.crawl.revisions import Revisions
 from linkscent.crawl.routes import with_routes
 from linkscent.fetch.fetcher import Response, redirect_to, stopped_by
 from linkscent.parse.document import parse
@@ -77,6 +78,7 @@ class ParsedResponse:
     page: RawPage
     document: Document | None = None  # None unless the outcome is a page
     location: str = ""  # of a redirect
+    is_same: bool = False  # whether it is exported as the stored page is
 
 
 @dataclass
@@ -95,6 +97,10 @@ class ResponseParser:
             responses = [await self._prepared(it, entries[it.page.url].request) for it in pending]
         if pages := [response for response in responses if response.outcome.result is Result.PAGE]:
             await asyncio.to_thread(self._parse_pages, pages)
+        revisions = Revisions(self.transaction, self.pages, self.sandbox)
+        for response in pages:
+            if response.document and response.request.is_revisit:
+                response.is_same = await revisions.is_same(response.page, response.document)
         return responses
 
     async def _prepared(self, pending: PendingResponse, request: Request) -> ParsedResponse:

@@ -70,7 +70,7 @@ class RequestLog:
             response.outcome = Outcome(Result.LISTING, response.outcome.status, detail)
             return True
         old = await self.pages.received(request.url) if request.is_revisit else None
-        await self.pages.put(raw, document, request.is_revisit)
+        await self.pages.put(raw, document, request.is_revisit, response.is_same)
         if old and old[0].body == raw.body and robots_tags(old[0].headers) == robots_tags(raw.headers):
             response.outcome = replace(response.outcome, result=Result.UNCHANGED)
             return await self._store_without_document(response)

@@ -15,14 +15,16 @@ from contextlib import contextmanager
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from w3lib.encoding import read_bom
 
 from linkscent.core.errors import SettingsError
 from linkscent.core.outputs import whole_file
-from linkscent.export.rows import Columns, Row
+from linkscent.export.rows import Columns, Row, row_of
 from linkscent.parse.sources import OPENERS
+
+T = TypeVar("T")
 
 SIGNATURE, VERSION = "linkscent_checkpoint", 1
 SCORING_FIELDS = ("score", "page_score", "passage")  # which shift whenever the crawl learns
@@ -34,6 +36,13 @@ class Change(StrEnum):
     CHANGED = "changed"
     RESCORED = "rescored"
     REMOVED = "removed"
+
+
+class Removed(NamedTuple):
+    """A page or a chunk that is no longer listed. Without a chunk's `id`, it stands for all of the page at `url`."""
+
+    url: str
+    id: str | None
 
 
 class RowHashes(NamedTuple):
@@ -68,44 +77,52 @@ def change_between(old: RowHashes | None, new: RowHashes, rescored: bool) -> Cha
 
 
 class Comparison:
-    """Without an `earlier` checkpoint, the rows pass as they are."""
+    """Of pages or chunks. Without an `earlier` checkpoint, each counts as added."""
 
     def __init__(self, earlier: Checkpoint | None, columns: Columns, rescored: bool, keeps_hashes: bool) -> None:
-        self._earlier, self._key, self._rescored = earlier, key_of(columns), rescored
+        self._earlier, self._fields, self._key, self._rescored = earlier, columns, key_of(columns), rescored
         self._keeps_hashes = keeps_hashes or earlier is not None
         self.columns: Columns = columns if earlier is None else {"change": "text", **columns}
-        self.checkpoint: Checkpoint = {}  # of what a reader has once it has applied the rows
+        self.checkpoint: Checkpoint = {}  # of what a reader has once it has applied the changes
         self.counts = dict.fromkeys(Change, 0)
 
-    async def rows(self, fresh: AsyncIterator[Row], outdated: Iterable[str] = ()) -> AsyncGenerator[Row]:
+    async def changes(
+        self, fresh: AsyncIterator[T], outdated: Iterable[str]
+    ) -> AsyncGenerator[tuple[Change, T | Removed]]:
         """The removed ones come last. `outdated` has the URLs of pages whose earlier rows are unknown.
 
-        All the chunks of such a page are removed first, by one row without an id.
+        All the chunks of such a page are removed first, at once.
         """
         earlier = dict(self._earlier or {})
         for url in outdated:
             if self._key == "url":
                 earlier[url] = RowHashes(url, "", "")
             else:
-                yield self._removal(None, url)
-        async for row in fresh:
+                yield self._counted(Change.REMOVED), Removed(url, None)
+        async for record in fresh:
             if not self._keeps_hashes:  # a plain export's memory doesn't grow with its rows
-                self.counts[Change.ADDED] += 1
-                yield row
+                yield self._counted(Change.ADDED), record
                 continue
-            old, new = earlier.get(key := str(row[self._key])), hashes_of(row)
+            old, new = earlier.get(key := getattr(record, self._key)), hashes_of(row_of(record, self._fields))
             change = change_between(old, new, self._rescored)
             self.checkpoint[key] = old if old and not change else new
             if change:
-                self.counts[change] += 1
-                yield row if self._earlier is None else {"change": change.value, **row}
+                yield self._counted(change), record
         for key, old in earlier.items():
             if key not in self.checkpoint:
-                yield self._removal(key, old.url)
+                yield self._counted(Change.REMOVED), Removed(old.url, key if self._key == "id" else None)
 
-    def _removal(self, key: str | None, url: str) -> Row:
-        self.counts[Change.REMOVED] += 1
-        return dict.fromkeys(self.columns) | {"change": Change.REMOVED.value, self._key: key, "url": url}
+    def row(self, change: Change, record: object) -> Row:
+        """With every one of the `columns`."""
+        if isinstance(record, Removed):
+            row: Row = {name: getattr(record, name, None) for name in self._fields}
+        else:
+            row = row_of(record, self._fields)
+        return row if self._earlier is None else {"change": change.value, **row}
+
+    def _counted(self, change: Change) -> Change:
+        self.counts[change] += 1
+        return change
 
 
 def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:

@@ -4,16 +4,13 @@ from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from linkscent.core.database_url import Db
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import Page, text_hash
-from linkscent.corpus.results import results, select
 from linkscent.export.chunk_score import ChunkScorer
 from linkscent.export.cuts import cut_section
 from linkscent.export.markdown_pieces import Boundary, Piece, pieces_of
 from linkscent.export.rows import CHUNK_SIZE, DETAIL_COLUMNS, MIN_CHUNK_SIZE
 from linkscent.parse.html_to_markdown import escaped
-from linkscent.store import Store
 
 ID_DIGITS = 32
 MAX_HEADING_CHARACTERS = 200  # in a path, which every chunk below the heading repeats
@@ -53,26 +50,6 @@ class Chunk:
     def __repr__(self) -> str:
         score = self.score and round(self.score, 4)
         return f"Chunk(url={self.url!r}, position={self.position}, headings={self.headings!r}, score={score})"
-
-
-async def read_chunks(
-    db: Db,
-    *,
-    size: int = CHUNK_SIZE,
-    phrase: str | None = None,
-    all_pages: bool = False,
-    min_score: float | None = None,
-    gone: bool = False,
-    links: bool = True,
-) -> list[Chunk]:
-    """Return the chunks of the pages that `read_pages` lists for the same options, page by page.
-
-    No chunk's `text` or `markdown` has more than `size` characters.
-    """
-    check_size(size)
-    async with Store(db) as store, store.transaction():
-        selection = await select(store, all_pages, min_score, gone, phrase=phrase)
-        return [it async for it in chunk_pages(results(store, selection, links=links), size, selection.cues)]
 
 
 async def chunk_pages(pages: AsyncIterator[Page], size: int, cues: Mapping[str, float]) -> AsyncGenerator[Chunk]:

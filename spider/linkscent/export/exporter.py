@@ -2,8 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext
-from datetime import date
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from os.path import realpath
 from pathlib import Path
 from typing import IO, Any
@@ -13,14 +12,13 @@ from linkscent.core.errors import EmptyStoreError, SettingsError
 from linkscent.core.outputs import whole_file
 from linkscent.core.records import OnProgress, silent
 from linkscent.corpus.phrases import find_crawl
-from linkscent.corpus.results import Signatures, results, select
-from linkscent.export.changes import Comparison, read_checkpoint, saving_checkpoint
-from linkscent.export.chunks import check_size, chunk_pages
+from linkscent.export.changes import saving_checkpoint
+from linkscent.export.chunks import check_size
 from linkscent.export.filters import Day, PageFilter, Texts
 from linkscent.export.folder import ExportFolder, export_folder, origin_of_export
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, check_has_rows, writer_of
-from linkscent.export.rows import CHUNK_COLUMNS, CHUNK_SIZE, PAGE_COLUMNS, row_of
-from linkscent.export.since import pages_since, time_of
+from linkscent.export.query import Query, Since
+from linkscent.export.rows import CHUNK_SIZE
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
 
@@ -58,7 +56,7 @@ async def export(
     links: bool = True,
     chunks: bool = False,
     chunk_size: int | None = None,
-    since: str | Path | date | None = None,
+    since: Since = None,
     checkpoint: str | Path | None = None,
     rescored: bool = False,
     progress: OnProgress = silent,
@@ -67,12 +65,8 @@ async def export(
 
     `out` is the name of a new file, or an open stream: binary for Parquet and WARC, otherwise text. For Markdown it is
     a new or empty folder, or an earlier export's, which is brought up to date. `format` is "jsonl", "csv", "parquet",
-    "markdown" or "warc". By default a file's suffix decides, and a stream gets JSONL. `phrase`, `all_pages`,
-    `min_score` and `gone` choose the pages, and `links` their Markdown, as in `read_pages`. `progress` is called as in
-    `index`.
-
-    `include` and `exclude` are regular expressions for URLs, as in `crawl`, and `language` is a code such as "en". Each
-    may be a list. `from_date` and `to_date` are the first and last day of publication, or a year or month: "2024-05".
+    "markdown" or "warc". By default a file's suffix decides, and a stream gets JSONL. `progress` is called as in
+    `index`. The options from `phrase` to `links` are those of `read_pages`.
 
     With `chunks`, or a `chunk_size` in characters, it writes and counts the passages that `read_chunks` lists.
 
@@ -80,8 +74,8 @@ async def export(
     writes only the rows that were added, changed or removed, with a first field `change`. With `rescored`, a new score
     or passage counts as a change too, there and in a folder.
 
-    `since` may also be a time: a datetime, a date, or text such as "2024-05-31T09:30:00Z". Without a zone it is local.
-    A changed page's chunks are then all removed, by one row that has its `url` and no `id`, and added again.
+    `since` may also be a time, as in `read_pages`. A changed page's chunks are then all removed, by one row that has
+    its `url` and no `id`, and added again.
     """
     chosen = FORMATS[format_for(out, format)]
     write = writer_of(chosen)
@@ -89,14 +83,21 @@ async def export(
     if size is not None:
         check_size(size)
         check_has_rows(chosen, "--chunks")
-    columns = CHUNK_COLUMNS if size else PAGE_COLUMNS
     _check_output(out, chosen)
     _check_comparison(out, chosen, since, checkpoint, rescored)
-    if (time := time_of(since)) and (gone or rescored or min_score is not None or checkpoint is not None):
-        raise SettingsError("With --gone, --min-score, --rescored or --checkpoint, --since takes a file, not a time.")
-    wanted = PageFilter(include, exclude, language, from_date, to_date)
-    earlier = None if since is None else {} if time else read_checkpoint(Path(str(since)), columns)
-    comparison = Comparison(earlier, columns, rescored, keeps_hashes=checkpoint is not None)
+    query = Query(
+        PageFilter(include, exclude, language, from_date, to_date),
+        phrase=phrase,
+        all_pages=all_pages,
+        min_score=min_score,
+        gone=gone,
+        links=links,
+        since=since,
+        size=size,
+        rescored=rescored,
+        saves_checkpoint=checkpoint is not None,
+    )
+    comparison = query.comparison
     gzip = chosen.gzips_itself and isinstance(out, str | Path) and Path(out).suffix.lower() == ".gz"
     async with Store(db) as store, store.transaction(), AsyncExitStack() as stack:
         if not gone and not (await store.pages.edition())[0]:
@@ -105,20 +106,10 @@ async def export(
         async def redirects() -> list[tuple[str, str]]:
             return [] if gone else await store.frontier.redirects()
 
-        signatures, outdated, next_since = Signatures(), list[str](), None
-        selection = await select(store, all_pages, min_score, gone, signatures, phrase, wanted.allows_url)
-        if time:
-            selection, outdated, next_since = await pages_since(
-                store, time, selection, signatures, phrase, all_pages, wanted.allows_url
-            )
-        del signatures  # they are large
-        quick = not (chosen.needs_text or wanted.needs_details)
-        read = results(store, selection, links=links, quick=quick, progress=progress)
-        pages = wanted.by_details(await stack.enter_async_context(aclosing(read)))
-        records = chunk_pages(pages, size, selection.cues) if size else pages
-        rows = comparison.rows((row_of(record, columns) async for record in records), outdated)
+        pages = await stack.enter_async_context(query.pages(store, chosen.needs_text, progress))
+        rows = (comparison.row(*change) async for change in query.changes(pages))
         if checkpoint is not None:  # before the output is opened, so that it is saved only once that is whole
-            stack.enter_context(saving_checkpoint(Path(checkpoint), columns, comparison.checkpoint))
+            stack.enter_context(saving_checkpoint(Path(checkpoint), query.columns, comparison.checkpoint))
         output: IO[Any] | ExportFolder
         if not isinstance(out, str | Path):
             output = stack.enter_context(_flushed(out) if checkpoint else nullcontext(out))
@@ -132,8 +123,8 @@ async def export(
         exported = Exported(await write(ExportJob(pages, comparison.columns, rows, received, redirects, gzip), output))
     tally = output if isinstance(output, ExportFolder) else comparison
     exported.changes = {change.value: count for change, count in tally.counts.items()}
-    exported.kept, exported.unknown = output.kept if isinstance(output, ExportFolder) else [], wanted.unknown
-    exported.next_since = next_since
+    exported.kept = output.kept if isinstance(output, ExportFolder) else []
+    exported.unknown, exported.next_since = query.wanted.unknown, query.next_since
     return exported
 
 

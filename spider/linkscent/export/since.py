@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from linkscent.core.errors import SettingsError, StoreError
 from linkscent.corpus.phrases import find_crawl
-from linkscent.corpus.result_log import LATEST, PAGES, RESULT, unlogged
-from linkscent.corpus.results import Selection, Signatures
+from linkscent.corpus.result_log import DUPLICATE, LATEST, PAGES, RESULT, unlogged
+from linkscent.corpus.results import Selection, Signatures, select
 from linkscent.store import Store
 from linkscent.store.result_log import utc_text
 
@@ -65,14 +65,17 @@ async def pages_since(
     else:
         crawl = await find_crawl(store, phrase) if phrase else None
         listed = then.lists[str(crawl.id) if crawl else then.lists[LATEST].get(LATEST, "")]
-    # A duplicate may have stood in for a page that the filter leaves out.
-    is_filtered = not all(map(allows_url, listed))
-    earlier = [url for url, role in listed.items() if allows_url(url) and (role == RESULT or is_filtered)]
-    same = {page.url for page in selection.ranking} & {
-        url for url in earlier if listed[url] == RESULT and then.lists[PAGES].get(url) == now.lists[PAGES].get(url)
-    }
+    allowed = list(filter(allows_url, listed))
+    unchanged = {url for url in allowed if then.lists[PAGES].get(url) == now.lists[PAGES].get(url)}
+    same = {page.url for page in selection.ranking if page.url in unchanged and listed[page.url] == RESULT}
+    duplicates = {url for url in allowed if listed[url] == DUPLICATE}
+    if duplicates and len(allowed) < len(listed):
+        # One may have stood in for a page that the filter leaves out, though not if it copies a page that is the same.
+        rivals = same | (duplicates & unchanged)
+        among = await select(store, signatures=signatures, phrase=phrase, allows_url=rivals.__contains__)
+        duplicates &= set(among.candidates) if {page.url for page in among.ranking} == same else set()
     return PagesSince(
         selection._replace(ranking=[page for page in selection.ranking if page.url not in same]),
-        [url for url in earlier if url not in same],
+        [url for url in allowed if url not in same and url not in duplicates],
         utc_text(now.time),
     )

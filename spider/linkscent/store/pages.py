@@ -15,6 +15,7 @@ from linkscent.store.schema import LATEST_CRAWL
 
 BATCH, BODY_BATCH = 64, 16
 MARKDOWN_READING = 2  # raise it when more is read from Markdown files, so that stored ones are read again
+_SAME_SINCE = "coalesce(same_since, stored_at)"
 
 
 class Provenance(NamedTuple):
@@ -91,9 +92,9 @@ class _PageCopies(Table):
 class Pages(_PageCopies):
     _SELECT = "SELECT url, text, stored_at, body, content_type, headers, file, outline FROM pages"
 
-    async def put(self, raw: RawPage, document: Document, source: str | None = None) -> None:
-        """Store a page, in place of any other at its URL."""
-        await self._database.rows("DELETE FROM pages WHERE url = ?", raw.url)
+    async def put(self, raw: RawPage, document: Document, source: str | None = None, is_same: bool = False) -> None:
+        """Store a page, in place of any other at its URL. `is_same` says that the two are exported alike."""
+        since = await self._database.value(f"DELETE FROM pages WHERE url = ? RETURNING {_SAME_SINCE}", raw.url)
         outline = {name: getattr(document, name) for name in ("headings", "aliases", "code")}
         outline["marks"] = document.directives
         outline["given"] = dict(raw.given)
@@ -102,10 +103,11 @@ class Pages(_PageCopies):
         page = await self._database.value(
             """INSERT INTO pages
             (url, source, file, digest, stored_at, content_type, title, outline, text, body, headers, canonical,
-            content_digest) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+            content_digest, same_since) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
             *(raw.url, source, raw.file, digest(raw), time.time(), raw.content_type, document.title),
             *(json.dumps(outline), document.text, isal_zlib.compress(raw.body, 1)),
             *(json.dumps(raw.headers), document.directives.canonical, _content_digest(document)),
+            since if is_same else None,
         )
         links = [(page, position, *link[:4]) for position, link in enumerate(document.links)]
         await self._database.many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", links)
@@ -123,6 +125,11 @@ class Pages(_PageCopies):
 
     async def content_digests(self) -> dict[str, str]:
         return dict(await self._database.rows("SELECT url, coalesce(content_digest, digest) FROM pages"))
+
+    async def revisions(self) -> dict[str, str]:
+        """Each differs whenever its page is exported otherwise: an indexed page's digest, or a crawled one's time."""
+        rows = await self._database.rows(f"SELECT url, source, digest, {_SAME_SINCE} FROM pages")
+        return {url: str(since) if source is None else digest for url, source, digest, since in rows}
 
     async def folders(self) -> list[str]:
         """Those that pages were indexed from."""
@@ -237,11 +244,11 @@ class CrawledPages:
         self.received, self.headers, self.text = pages.received, pages.headers, pages.text
         self.stored = pages.stored
 
-    async def put(self, raw: RawPage, document: Document, is_revisit: bool) -> None:
+    async def put(self, raw: RawPage, document: Document, is_revisit: bool, is_same: bool = False) -> None:
         if is_revisit:
             await self._database.rows("DELETE FROM listings WHERE url = ?", raw.url)
             await self._gone.before_replacing(raw.url, document.text)
-        await self._pages.put(raw, document)
+        await self._pages.put(raw, document, is_same=is_same)
 
     async def put_links(self, url: str, links: Iterable[Link]) -> Document:
         """Returns them as a document that is marked noindex."""

@@ -228,6 +228,7 @@ _FORMAT_4 = (
     )""",
     "UPDATE rejections SET anchor = replace(anchor, '  ', ' ')",  # format 3 had two spaces before a lone accent
     "ALTER TABLE pages ADD content_digest TEXT",  # NULL for a page that format 3 stored
+    "ALTER TABLE pages ADD same_since REAL",  # when its content was first stored, if that was in an earlier copy
     """CREATE TABLE result_log (
         number INTEGER PRIMARY KEY,
         logged_at TEXT NOT NULL,      -- ISO 8601 in UTC; empty in an entry that stands for an unknown past
