@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +13,7 @@ from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
 from linkscent.cli.terminal import command, count_of, echo, echo_skipped, print_row, progress_bar, run
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import OnProgress
+from linkscent.core.records import OnProgress, silent
 
 if TYPE_CHECKING:
     from linkscent.classify.classifier import Classifier
@@ -58,7 +59,7 @@ def classify(
     if not training_only:
         run(check_has_pages(db))  # so that a wrong one is named before the training, not after
     if not is_classifier(labels):
-        with progress_bar() as progress:
+        with progress_bar("Reading the examples") as progress:
             training = run(
                 train_classifier(labels, db, method=method, out=out, random_seed=random_seed or 0, progress=progress)
             )
@@ -71,7 +72,8 @@ def classify(
     if training_only:
         echo("No page was classified. Name a database with --db for that.")
     else:
-        with progress_bar() as progress:
+        has_room = not sys.stdout.isatty()  # a bar would cut into the rows
+        with progress_bar("Classifying") if has_room else nullcontext(silent) as progress:
             run(_print_rows(classifier, db, format, progress))
 
 

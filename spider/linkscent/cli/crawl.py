@@ -19,7 +19,7 @@ from linkscent.cli.options import (
     encoder_setting,
     format_option,
 )
-from linkscent.cli.terminal import command, count_of, echo, echo_warnings, print_result, run
+from linkscent.cli.terminal import command, count_of, echo, echo_warnings, print_result, run, run_with_progress
 from linkscent.core.database_url import Location
 
 if TYPE_CHECKING:
@@ -167,5 +167,5 @@ def why(
     """
     from linkscent.crawl.explanation import why
 
-    found = run(why(page, db, phrase=phrase))
+    found = run_with_progress("Reading the page", why(page, db, phrase=phrase))
     print_result(format, vars(found), found.lines())

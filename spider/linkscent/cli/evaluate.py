@@ -23,7 +23,7 @@ from linkscent.cli.options import (
     format_option,
     group,
 )
-from linkscent.cli.terminal import command, count_of, echo, print_row, printable, progress_bar, run
+from linkscent.cli.terminal import command, count_of, echo, print_row, printable, progress_bar, run, run_with_progress
 
 if TYPE_CHECKING:
     from linkscent.evaluate.metrics import Estimate
@@ -78,7 +78,7 @@ def crawl(
     encoder_choice = encoder_setting(encoder, no_encoder) or not no_encoder
     if report:
         check_output_file(report, "--report", [".html", ".htm"], REPORT_SIGNATURE)
-    with progress_bar() as progress:
+    with progress_bar("Preparing") as progress:
         evaluation = evaluate_crawls(
             web,
             labels=labels,
@@ -122,7 +122,7 @@ def link(
     from linkscent.evaluate.backtests import evaluate_links
 
     db = db_unless_sources(db, sources)
-    with progress_bar() as progress:
+    with progress_bar("Preparing") as progress:
         result = run(evaluate_links(sources or (), db=db, random_seed=random_seed or 0, progress=progress))
     held_out = f"{count_of(result.held_out, 'page')} with {count_of(result.links, 'link')}"
     echo(f"Learned from {count_of(result.pages, 'page')}, and tested on {held_out}.")
@@ -153,7 +153,7 @@ def segment(
     from linkscent.evaluate.backtests import evaluate_segments
 
     db = db_unless_sources(db, sources)
-    with progress_bar() as progress:
+    with progress_bar("Preparing") as progress:
         result = run(
             evaluate_segments(sources or (), db=db, model=model, random_seed=random_seed or 0, progress=progress)
         )
@@ -186,7 +186,7 @@ def demo(db: Annotated[Any, db_option("Keep the crawl in this new database.")] =
     echo("Crawling a synthetic web, generated in memory. No network is used.")
     from linkscent.evaluate.demo import demo
 
-    result = run(demo(db))
+    result = run_with_progress("Crawling and linking", demo(db))
     spec = result.web.spec
     wanted = spec.topics[spec.target].pages
     print(

@@ -2,8 +2,6 @@
 
 import textwrap
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
@@ -55,7 +53,11 @@ def search(
     Example: linkscent search '"barn owl" NOT nest' --db birds.db
     """
     text = " ".join(query or [])
-    hits = _ask(db, lambda pages: pages.search(text, like=like or (), unlike=unlike or (), method=method, limit=limit))
+    hits = _ask(
+        "Searching",
+        db,
+        lambda pages: pages.search(text, like=like or (), unlike=unlike or (), method=method, limit=limit),
+    )
     for number, hit in enumerate(hits, 1):
         mark = {None: "", True: "  [good]", False: "  [bad]"}[hit.verdict if hit.good is None else hit.good]
         snippet = textwrap.wrap(hit.snippet, WIDTH, initial_indent="    ", subsequent_indent="    ")
@@ -95,7 +97,7 @@ def topics(
         url = (await collection.read(page)).url if page else ""
         return await collection.topics(" ".join(query or []), method=method, count=count, random_seed=random_seed), url
 
-    found, url = _ask(db, ask)
+    found, url = _ask("Finding topics", db, ask)
     if url:
         about = found.of_page(url)
         lines = [about.title, about.url, f"About: {', '.join(about.words)}", *_shares(about.shares, found)]
@@ -150,7 +152,9 @@ def clusters(
     Example: linkscent clusters --db birds.db --count 8 --tree
     """
     root = _ask(
-        db, lambda pages: pages.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed)
+        "Finding clusters",
+        db,
+        lambda pages: pages.cluster_tree(" ".join(query or []), count=count, method=method, random_seed=random_seed),
     )
     if tree and format is Format.TEXT:
         print_lines(_branches(root))
@@ -181,13 +185,11 @@ def _branches(cluster: "Cluster", lead: str = "", under: str = "") -> Iterator[s
         yield from _branches(part, under + fork, under + stem)
 
 
-def _ask(db: Location, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -> T:
+def _ask(task: str, db: Location, question: Callable[["Collection"], Coroutine[Any, Any, T]]) -> T:
     from linkscent.explore.collection import Collection
 
-    with ExitStack() as stack:
-        # Most answers come at once, and need not wait for the bar's library to load.
-        bar = cache(lambda: stack.enter_context(progress_bar()))
-        collection = Collection(db, lambda stage, done, total: bar()(stage, done, total))
+    with progress_bar(task) as progress:
+        collection = Collection(db, progress)
         answer = run(question(collection))
     if collection.pages_left_out:
         echo(f"A crawl is running, so this leaves out its latest {count_of(collection.pages_left_out, 'page')}.", "dim")

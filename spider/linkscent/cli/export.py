@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Phrase
-from linkscent.cli.terminal import count_of, echo, echo_warnings, progress_bar, run
+from linkscent.cli.terminal import count_of, echo, echo_warnings, progress_bar, run, run_with_progress
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.export.formats import FORMATS
@@ -80,10 +80,11 @@ def export(
         raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
     stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     is_update = chosen.output == "folder" and out and (out / MANIFEST).exists()
-    with progress_bar() as progress:
+    has_room = out or not sys.stdout.isatty()  # a bar would cut into the rows
+    with progress_bar("Exporting" if has_room else "") as progress:
 
         def if_long(stage: str, done: int, total: int | None) -> None:
-            if (total or 0) > MANY_PAGES and (out or not sys.stdout.isatty()):  # a bar would cut into the rows
+            if (total or 0) > MANY_PAGES and has_room:
                 progress(stage, done, total)
 
         count = run(
@@ -156,7 +157,7 @@ def prune(db: Db = DEFAULT_DB) -> None:
     """
     from linkscent.corpus.results import prune
 
-    echo(f"Removed {count_of(run(prune(db)), 'page')} that had gone.")
+    echo(f"Removed {count_of(run_with_progress('Pruning', prune(db)), 'page')} that had gone.")
 
 
 def copy(
@@ -170,7 +171,7 @@ def copy(
     """
     from linkscent.export.exporter import copy_database
 
-    with progress_bar() as progress:
+    with progress_bar("Copying") as progress:
         rows = run(copy_database(source, target, progress))
     shown = locate_database(target)
     echo(f"Copied {count_of(rows['pages'], 'page')} and {count_of(rows['frontier'], 'known URL')} to {shown}.")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Command, Db, Format, Phrase, format_option, group
-from linkscent.cli.terminal import command, count_of, echo, print_result, run
+from linkscent.cli.terminal import command, count_of, echo, print_result, run, run_with_progress
 from linkscent.core.database_url import Location
 from linkscent.core.records import FeedbackKind, Remark
 
@@ -59,7 +59,7 @@ def answers(
     """Learn for search which words answer which questions."""
     from linkscent.corpus.feedback import learn_answers
 
-    remark, count = run(learn_answers(db, source))
+    remark, count = run_with_progress("Reading the answers", learn_answers(db, source))
     echo(f"Kept {count_of(count, 'question')} with answers. To undo: {_undo([remark], db)}")
 
 

@@ -49,7 +49,7 @@ def keyphrases(
     for page in pages or []:
         stored = run(Collection(db).read(page))
         texts.append((stored.url, stored.text))
-    with progress_bar() as progress:
+    with progress_bar("Loading keyphrases") as progress:
         network = run(load_keyphrases(db, progress))
     if not db:
         echo("These are general English keyphrases. --db uses a collection's own.", "dim")
@@ -59,7 +59,9 @@ def keyphrases(
     for name, text in texts:
         if format is Format.TEXT and len(texts) > 1:
             print(heading(name))
-        _list(name, network.infer(text, limit or TEXT_LIMIT), format)
+        with progress_bar("Finding keyphrases"):
+            found = network.infer(text, limit or TEXT_LIMIT)
+        _list(name, found, format)
     raise Exit(documents.exit_code)
 
 

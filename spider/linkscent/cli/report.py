@@ -34,7 +34,7 @@ def report(
 
     if check and backlinks:
         raise SettingsError("Choose --check or --backlinks, not both.")
-    with checking(check), progress_bar() as progress:
+    with checking(check), progress_bar("Finding the files") as progress:
         found = link_report(paths, site=site, base_url=base_url, progress=progress)
     for error in found.errors:
         echo(f"Error: {error}", "red")

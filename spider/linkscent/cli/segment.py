@@ -38,12 +38,13 @@ def segment(
         check_output_file(plot, "--plot", [".svg"], PLOT_SIGNATURE)
         if len(documents.paths) > 1:
             raise SettingsError("--plot draws one document, and there are several.")
-    with progress_bar() as progress:
+    with progress_bar("Loading the model") as progress:
         loaded, keyphrases = run(load_model(model)), run(load_keyphrases(db_if_any(db), progress))
     for path in documents.paths:
         with documents.trying(path):
             draft = documents.read(path)
-            parts = segment(draft, loaded, keyphrases)
+            with progress_bar("Segmenting"):
+                parts = segment(draft, loaded, keyphrases)
             if format is Format.TEXT and len(documents.paths) > 1:
                 print(heading(draft.name))
             for number, part in enumerate(parts, 1):
@@ -52,7 +53,7 @@ def segment(
                 else:
                     _show_segment(number, part)
             if plot:
-                with whole_file(plot) as file:
+                with progress_bar("Drawing the path"), whole_file(plot) as file:
                     file.write_text(plot_path(draft, loaded), "utf-8", "replace")
                 echo(f"Drew the path in {plot}.")
     raise Exit(documents.exit_code)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import command, count_of, echo, print_lines, print_row, run
+from linkscent.cli.terminal import command, count_of, echo, print_lines, print_row, run, run_with_progress
 
 if TYPE_CHECKING:
     from linkscent.crawl.history import CrawlSummary
@@ -21,7 +21,7 @@ def status(
     """
     from linkscent.crawl.history import list_crawls, list_sources
 
-    crawls, sources = run(list_crawls(db)), run(list_sources(db))
+    crawls, sources = run_with_progress("Counting the results", list_crawls(db)), run(list_sources(db))
     if not crawls and not sources:
         echo(f"{db} holds no crawl and no indexed pages.")
     elif format is Format.JSONL:

@@ -7,8 +7,9 @@ import json
 import shlex
 import subprocess
 import sys
+import threading
 from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+SILENT_SECONDS = 0.5  # with the start-up, well under two
 CHECK_ERROR = 2  # the exit code of a check that failed, since 1 says that it found something
 
 
@@ -124,33 +126,61 @@ def count_of(number: object, noun: str) -> str:
 
 
 @contextmanager
-def progress_bar() -> Iterator[OnProgress]:
-    """Yield a progress callback. Each stage gets a bar on a terminal, or one line if stderr is redirected."""
-    stages = set[str]()
+def progress_bar(task: str = "") -> Iterator[OnProgress]:
+    """Yield a progress callback. Each stage gets a bar on a terminal, or one line if stderr is redirected.
 
-    def announce(stage: str, *_: int | None) -> None:
-        if stage not in stages:
+    A `task` gets a bar on a terminal if no stage is reported for a while, so work that has one must print nothing.
+    """
+    stages, lock = set[str](), threading.Lock()
+
+    def update(stage: str, done: int, total: int | None) -> None:
+        with lock:
+            if console().is_terminal:
+                bars()(stage, done, total)
+            elif stage not in stages:
+                echo(f"{stage}...")
             stages.add(stage)
-            echo(f"{stage}...")
 
-    with _bars() if console().is_terminal else nullcontext(announce) as update:
-        yield update
+    def show_task() -> None:
+        with lock:
+            if not stages and console().is_terminal:
+                bars()(task, 0, None)
+
+    with ExitStack() as stack:
+        bars = cache(lambda: stack.enter_context(_bars()))  # quick work need not wait for their library to load
+        timer = threading.Timer(SILENT_SECONDS, show_task)
+        if task:
+            timer.start()
+        try:
+            yield update
+        finally:
+            timer.cancel()
+            if task:
+                timer.join()
 
 
 @contextmanager
 def _bars() -> Iterator[OnProgress]:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, Task, TextColumn, TimeElapsedColumn
 
-    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    stages: dict[str, TaskID] = {}
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[count]}"), TimeElapsedColumn()
+    stages: dict[str, Task] = {}
     with Progress(*columns, console=console(), transient=True, redirect_stdout=False) as bars:
 
         def update(stage: str, done: int, total: int | None) -> None:
             if stage not in stages:
                 for earlier in bars.tasks:
                     bars.update(earlier.id, total=earlier.completed)
-                stages[stage] = bars.add_task(stage)
-            bars.update(stages[stage], completed=done)
-            bars.tasks[stages[stage]].total = total
+                bars.add_task(stage, total=total, count="")
+                stages[stage] = bars.tasks[-1]
+            # Not with `bars.update`, which would stop the clock of a full bar while the work after it goes on.
+            stages[stage].completed, stages[stage].total = done, total
+            stages[stage].fields["count"] = f"{done}/{'?' if total is None else total}" if done or total else ""
 
         yield update
+
+
+def run_with_progress(task: str, work: Coroutine[Any, Any, T]) -> T:
+    """For work that reports no stages and prints nothing."""
+    with progress_bar(task):
+        return run(work)

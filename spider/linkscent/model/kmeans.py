@@ -32,12 +32,14 @@ def constrained_kmeans(
     """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     centred = vectors - vectors.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -AXES_PER_CLUSTER * count :]
     points = unit_length(centred @ axes)
     sample = points[np.random.default_rng(seed).permutation(len(points))[:SAMPLE_ROWS]]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # there may be few distinct rows
+    # There may be few distinct rows. The rounds are short, and between them OpenMP's threads would spin.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1, "openmp"):
         labels = KMeans(min(count, len(sample)), n_init=STARTS, random_state=seed).fit(sample).predict(points)
     if constraints.together or constraints.apart:
         detail = vectors if detail is None else detail

@@ -1,0 +1,58 @@
+import io
+import threading
+
+import pytest
+from rich.console import Console
+
+from linkscent.cli import terminal
+
+
+class Screen(io.StringIO):
+    def __init__(self):
+        super().__init__()
+        self.changed = threading.Condition()
+
+    def write(self, text):
+        with self.changed:
+            self.changed.notify_all()
+            return super().write(text)
+
+    def comes_to_show(self, text):
+        with self.changed:
+            return self.changed.wait_for(lambda: text in self.getvalue(), timeout=30)
+
+
+@pytest.fixture
+def screen(request, monkeypatch):
+    screen = Screen()
+    console = Console(file=screen, force_terminal=request.param, _environ={"TERM": "xterm"})
+    monkeypatch.setattr(terminal, "console", lambda: console)
+    monkeypatch.setattr(terminal, "SILENT_SECONDS", 0)
+    return screen
+
+
+@pytest.mark.parametrize("screen", [True], indirect=True)
+def test_silent_work_gets_a_bar_on_a_terminal_and_so_do_its_stages(screen):
+    with terminal.progress_bar("Searching") as progress:
+        assert screen.comes_to_show("Searching")
+        progress("Counting words", 3, 7)
+        assert screen.comes_to_show("3/7")
+
+
+@pytest.mark.parametrize("screen", [True], indirect=True)
+def test_quick_work_shows_nothing(screen, monkeypatch):
+    monkeypatch.setattr(terminal, "SILENT_SECONDS", 600)
+    with terminal.progress_bar("Searching"):
+        pass
+    assert not screen.getvalue()
+
+
+@pytest.mark.parametrize("screen", [False], indirect=True)
+def test_a_log_has_each_stage_once_however_long_the_work_takes(screen):
+    others = set(threading.enumerate())
+    with terminal.progress_bar("Searching") as progress:
+        for timer in set(threading.enumerate()) - others:
+            timer.join()
+        for done in range(3):
+            progress("Counting words", done, 3)
+    assert screen.getvalue() == "Counting words...\n"
