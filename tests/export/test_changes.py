@@ -261,9 +261,11 @@ def test_an_export_itself_serves_as_a_checkpoint_however_it_was_saved(db, earlie
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(text.encode()))
     (tmp_path / "windows.jsonl").write_bytes(("\n" + text).replace("\n", "\r\n\r\n").encode("utf-8-sig"))
     (tmp_path / "powershell.jsonl").write_bytes(text.encode("utf-16"))
-    (tmp_path / "pretty.json").write_text(json.dumps(json.loads((tmp_path / "mark.json").read_text()), indent=2))
+    pretty = json.dumps(json.loads((tmp_path / "mark.json").read_text()), indent=2, sort_keys=True)
+    (tmp_path / "pretty.json").write_text(pretty)
     for name in ("all.jsonl", "a.jsonl.gz", "windows.jsonl", "powershell.jsonl", "pretty.json"):
         assert listed(exported(db, **earlier, since=name)) == CHANGES
+    assert exported(db, **earlier, checkpoint="pretty.json")  # which it may replace
 
 
 def test_changes_need_no_write_to_the_database(db, earlier):
@@ -302,6 +304,7 @@ def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
     write_notes(
         tmp_path, {"newer.json": '{"linkscent_checkpoint": 2}', "pages.csv": "url,title\na,b", "none.jsonl": ""}
     )
+    (tmp_path / "table.json").write_text('{"rows": []}')
     before = {path: path.read_bytes() for path in tmp_path.glob("*.json*")}
     for options, message in [
         ({"since": "2024-05-32"}, "or a time such as"),
@@ -320,6 +323,7 @@ def test_a_mistake_is_named_and_nothing_is_written(db, earlier, tmp_path):
         ({"since": "mark.json", "checkpoint": "./mark.json"}, "would be lost"),
         ({"since": "mark.json", "out": "a.warc"}, "With --since, choose jsonl"),
         ({"checkpoint": "all.jsonl"}, "--checkpoint didn't write it"),
+        ({"checkpoint": "table.json"}, "--checkpoint didn't write it"),
         ({"checkpoint": "nowhere/a.json"}, "Can't write"),
         ({"checkpoint": "a.jsonl", "out": "a.jsonl"}, "the same file"),
         ({"rescored": True}, "needs --since"),

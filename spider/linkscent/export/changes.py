@@ -134,7 +134,7 @@ def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:
             io.TextIOWrapper(stream, read_bom(stream.peek(4))[0] or "utf-8") as file,
         ):
             head = file.readline().lstrip("\ufeff") + file.readline()
-            if _is_checkpoint(head):
+            if _opens_like_checkpoint(head):
                 saved = json.loads(head + file.read())
                 if saved[SIGNATURE] > VERSION:
                     raise SettingsError(f"{path} is from a newer linkscent. Upgrade to read it.")
@@ -150,8 +150,9 @@ def read_checkpoint(path: Path, columns: Columns) -> Checkpoint:
         raise SettingsError(f"{path} is damaged, or of another kind. {advice}.") from None
 
 
-def _is_checkpoint(head: str) -> bool:
-    return bool(re.match(rf'\s*\{{\s*"{SIGNATURE}"', head))
+def _opens_like_checkpoint(head: str) -> bool:
+    """A formatter may have put its keys in another order."""
+    return bool(re.match(rf'\s*\{{\s*"(?:{SIGNATURE}|key|rows)"', head))
 
 
 def _hashes_of_export(path: Path, lines: Iterable[str], columns: Columns) -> Checkpoint:
@@ -183,7 +184,7 @@ def saving_checkpoint(path: Path, columns: Columns, checkpoint: Checkpoint) -> I
             raise SettingsError(f"A checkpoint isn't compressed. Give it a name such as {path.stem}.")
         if path.exists():
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                if not _is_checkpoint(file.read(100)):
+                if not (_opens_like_checkpoint(head := file.read(100)) and f'"{SIGNATURE}"' in head + file.read()):
                     raise SettingsError(f"{path} exists, and --checkpoint didn't write it. Name a new file.")
         with whole_file(path) as draft:
             in_block = True
