@@ -141,6 +141,10 @@ def paste_other_formats(tab):
     page = '<meta charset="iso-8859-1"><p>The café baked a {} from flour and yeast.</p>'
     paste(page.format("rye loaf"))
     expect(tab.locator("#linked")).to_have_value(page.format('<a href="https://a.example/r">rye loaf</a>'))
+    # As with a text that is too long for the tab's storage, this one isn't remembered.
+    tab.get_by_label("Your text").evaluate("it => it.value = 'Not remembered.'")
+    button(tab, "Find links").click()
+    expect(tab.locator("#linked")).to_have_value("Not remembered.")
     paste("    we baked a rye loaf from flour and yeast")
     expect(tab.locator("#link-state")).to_contain_text("nor are indented lines")
     tab.locator("#link-form select").select_option("Indented text")
