@@ -1,7 +1,7 @@
 """`Collection`: search, topics and clusters over a database's pages."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from linkscent.core.records import FeedbackKind, OnProgress, silent
 from linkscent.core.settings import ClusterSettings, SearchSettings, TopicSettings
 from linkscent.corpus.feedback import Judgements, crawl_phrase
 from linkscent.corpus.page_names import PageNames
-from linkscent.explore.clusters import Cluster, assign_clusters, default_count, describe_clusters
 from linkscent.explore.query_syntax import parse_query
 from linkscent.explore.search import AnswerMap, Hit, SearchRequest, bm25_scores, make_hits, matching_pages, score_pages
 from linkscent.explore.search_index import CorpusMatrices, IndexSnapshot, SearchIndex
-from linkscent.explore.topics import Topics, find_topics
-from linkscent.keyphrases.network import Keyphrases, load_keyphrases
 from linkscent.store import Store
+
+if TYPE_CHECKING:  # a search doesn't wait for these to load
+    from linkscent.explore.clusters import Cluster
+    from linkscent.explore.topics import Topics
+    from linkscent.keyphrases.network import Keyphrases
 
 ROOT_PAGES = 100  # the best matches, from which a query's neighbourhood grows
 MIN_LINK_SHARE = 0.125  # of a neighbour's links, that must go to the matches or come from them
@@ -80,12 +82,12 @@ class Collection:
         if not (parsed.phrases or parsed.condition or like):
             raise SettingsError("The query has no words. Say what to look for, or name a page with --like.")
         async with self._index.snapshot() as snapshot:
-            store, words, matrices = snapshot
+            store, matrices = snapshot.store, snapshot.matrices
             examples = dict.fromkeys(await _page_numbers(snapshot, like), True)
             examples |= dict.fromkeys(await _page_numbers(snapshot, unlike), False)
             feedback, phrase = Judgements(await store.feedback.all()), await crawl_phrase(store)
             request = SearchRequest(query, parsed, settings.method, settings.limit, examples, feedback, phrase)
-            scores = await score_pages(matrices, words, request, await self._answer_map(snapshot, feedback))
+            scores = await score_pages(snapshot, request, await self._answer_map(snapshot, feedback))
             best = largest(scores, settings.limit)
             texts = {page: await store.pages.text(matrices.urls[page]) if settings.snippets else "" for page in best}
         return make_hits(matrices, request, scores, texts)
@@ -98,28 +100,33 @@ class Collection:
         count: int | None = None,
         random_seed: int | None = None,
         keep_bad: bool = False,
-    ) -> Topics:
+    ) -> "Topics":
         """Return `count` topics of the collection, or with a `query`, of its matches and their neighbours.
 
         `method` is "joint" (the default), "blend" (the default for a query), "lsi", "lda" or "hits". The default
         `count` depends on the number of pages. Another `random_seed` gives another start. With `keep_bad`, pages that
         are marked bad aren't listed but still count toward the topics, so that a mark leaves their map in place.
         """
+        from linkscent.explore.clusters import default_count
+        from linkscent.explore.topics import Topics, find_topics
+
         settings = TopicSettings.given({"method": method, "count": count, "random_seed": random_seed})
         async with self._index.snapshot() as snapshot:
             rows, feedback, verdicts = await _select_pages(snapshot, query, settings.count, keep_bad)
-        matrices, key = snapshot.matrices, (query, settings, keep_bad, feedback, verdicts)
-        if not self._topics or self._topics[0] != key or self._topics[1].matrices is not matrices:
-            method = settings.method or ("blend" if query.strip() else "joint")
-            count = settings.count or (default_count(len(rows)) if query.strip() else None)
-            found = await find_topics(matrices, rows, method, count, feedback, settings.random_seed)
-            lifted = list(matrices.numbered(dict.fromkeys(feedback.lifted(), True)))
-            self._topics = key, Topics(matrices, rows, found, verdicts, lifted, await self.keyphrases())
+            matrices, key = snapshot.matrices, (query, settings, keep_bad, feedback, verdicts)
+            if self._topics and self._topics[0] == key and self._topics[1].matrices is matrices:
+                return self._topics[1]
+            axes = await snapshot.axes.whole()
+        method = settings.method or ("blend" if query.strip() else "joint")
+        count = settings.count or (default_count(len(rows)) if query.strip() else None)
+        found = await find_topics(matrices, rows, method, count, feedback, settings.random_seed)
+        lifted = list(matrices.numbered(dict.fromkeys(feedback.lifted(), True)))
+        self._topics = key, Topics(matrices, axes, rows, found, verdicts, lifted, await self.keyphrases())
         return self._topics[1]
 
     async def clusters(
         self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
-    ) -> list[Cluster]:
+    ) -> "list[Cluster]":
         """Put each page in one of `count` clusters, and return them, the largest first.
 
         The parameters are those of `topics`, but the default `method` is always "blend".
@@ -129,13 +136,15 @@ class Collection:
 
     async def cluster_tree(
         self, query: str = "", *, method: str | None = None, count: int | None = None, random_seed: int | None = None
-    ) -> Cluster:
+    ) -> "Cluster":
         """Return the root of a binary tree whose leaves are what `clusters` returns for the same parameters."""
         _, root = await self._clusters(query, method, count, random_seed)
         return root
 
-    async def keyphrases(self) -> Keyphrases:
+    async def keyphrases(self) -> "Keyphrases":
         """Return the collection's `Keyphrases`, learning them first if its pages have changed."""
+        from linkscent.keyphrases.network import load_keyphrases
+
         async with Store(self._db) as store:
             edition, held = await store.pages.edition(), self._keyphrases
             # While a crawl runs they can't be saved, and they change slowly.
@@ -146,7 +155,9 @@ class Collection:
 
     async def _clusters(
         self, query: str, method: str | None, count: int | None, random_seed: int | None
-    ) -> tuple[list[Cluster], Cluster]:
+    ) -> "tuple[list[Cluster], Cluster]":
+        from linkscent.explore.clusters import assign_clusters, default_count, describe_clusters
+
         settings = ClusterSettings.given({"method": method, "count": count, "random_seed": random_seed})
         async with self._index.snapshot() as snapshot:
             rows, feedback, _ = await _select_pages(snapshot, query, settings.count)
@@ -177,7 +188,7 @@ async def _select_pages(
     snapshot: IndexSnapshot, query: str, count: int | None, keep_bad: bool = False
 ) -> tuple[Indices, Judgements, dict[int, bool]]:
     """Return the pages to divide, the feedback, and each marked page's verdict."""
-    store, index, matrices = snapshot
+    store, index, matrices, _ = snapshot
     feedback, rows = Judgements(await store.feedback.all()), np.arange(len(matrices))
     verdicts = matrices.numbered(feedback.verdicts(await crawl_phrase(store)))
     if query.strip():

@@ -12,7 +12,7 @@ from linkscent.core.records import short_repr
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.feedback import Judgements
 from linkscent.explore.query_syntax import Condition, QueryPhrase, SearchQuery
-from linkscent.explore.search_index import CorpusMatrices
+from linkscent.explore.search_index import CorpusMatrices, IndexSnapshot
 from linkscent.explore.snippets import Snippets
 from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
@@ -120,17 +120,16 @@ class SearchRequest:
     crawl_phrase: str
 
 
-async def score_pages(
-    matrices: CorpusMatrices, index: WordIndex, request: SearchRequest, answers: AnswerMap | None
-) -> Floats:
+async def score_pages(snapshot: IndexSnapshot, request: SearchRequest, answers: AnswerMap | None) -> Floats:
     """Return each page's score, with 0 for a page that is not to be listed."""
-    query, method = request.query, request.method
+    (_, index, matrices, axes), query, method = snapshot, request.query, request.method
     if not query.phrases and not query.condition:
         return _more_like(matrices, request)
     bm25 = np.zeros(0, np.float32)
     if method in ("blend", "bm25"):
         bm25 = await bm25_scores(matrices, index, query, request.limit)
-    scores = query_scores(matrices, method, matrices.vocabulary.matrix([matrices.query_terms(query)]), bm25)
+    words = matrices.vocabulary.matrix([matrices.query_terms(query)])
+    scores = query_scores(matrices, method, words, await axes.project(words), bm25)
     if method == "blend":
         wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
         for page in largest(bm25, TITLE_CANDIDATES):
@@ -149,16 +148,16 @@ async def score_pages(
     return np.asarray(_with_feedback(matrices, (scores + 1e-3) * allowed, request) * allowed, np.float32)
 
 
-def query_scores(matrices: CorpusMatrices, method: str, words: Sparse, bm25: Floats) -> Floats:
-    """`words` is the query's (1, terms) weights. A page that should not be listed gets 0."""
+def query_scores(matrices: CorpusMatrices, method: str, words: Sparse, coordinates: Floats, bm25: Floats) -> Floats:
+    """The query has (1, terms) weights, and `coordinates` on the latent axes. A page not to be listed gets 0."""
     if method == "blend":
-        scores = _blend(matrices, words, relative(bm25))
+        scores = _blend(matrices, words, coordinates, relative(bm25))
     elif method == "tfidf":
         scores = word_cosines(matrices, words)
     elif method == "lsi":
-        scores = matrices.latent @ unit_length(words @ matrices.axes)[0]
+        scores = matrices.latent @ unit_length(coordinates)
     elif method == "joint":
-        scores = matrices.roots @ np.sqrt(fold_in_with_numpy(words, matrices.terms, SHORT_TEXT_ITERATIONS)[0])
+        scores = matrices.roots @ np.sqrt(matrices.point_of(words))
     else:
         scores = bm25
     return np.where(scores > 1e-5, scores, np.float32(0))
@@ -173,10 +172,10 @@ def relative(scores: Floats) -> Floats:
     return np.asarray(np.maximum(scores, 0) / max(scores.max(initial=0), 1e-9), np.float32)
 
 
-def _blend(matrices: CorpusMatrices, words: Sparse, bm25: Floats) -> Floats:
+def _blend(matrices: CorpusMatrices, words: Sparse, coordinates: Floats, bm25: Floats) -> Floats:
     if not words.nnz:  # words too rare for the vocabulary have no subject
         return bm25
-    latent, factors = (relative(query_scores(matrices, name, words, bm25)) for name in ("lsi", "joint"))
+    latent, factors = (relative(query_scores(matrices, name, words, coordinates, bm25)) for name in ("lsi", "joint"))
     scores = BM25_WEIGHT * bm25 + latent + FACTORS_WEIGHT * factors
     # A subject's name is on many pages alike. When a few match far better than the rest, those are what is wanted.
     ordinary = np.sort(bm25)[-STANDOUT_RANK:][0] if len(bm25) > 1 else 0

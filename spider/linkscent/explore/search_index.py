@@ -26,7 +26,9 @@ from linkscent.core.records import OnProgress
 from linkscent.core.settings import FitSettings
 from linkscent.corpus.models import CacheKey, current_key, saved_key, with_key
 from linkscent.explore.query_syntax import SearchQuery
-from linkscent.model.em import default_factors
+from linkscent.explore.saved_axes import SavedAxes, axes_files
+from linkscent.model.em import default_factors, fold_in_with_numpy
+from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
 from linkscent.model.kernels import FLOOR
 from linkscent.model.lsi import latent_axes
 from linkscent.model.storage import MANIFEST, dump_arrays, load_arrays
@@ -39,7 +41,7 @@ from linkscent.text.tokens import UNSPACED, stems, term_of, unaccented
 MAX_LATENT_AXES, LATENT_SAMPLE = 128, 20_000
 NEGLIGIBLE_SHARE = 0.002
 PRIOR_NEIGHBOURS = 5
-VERSION = 3  # of what is saved; any other is built again
+VERSION = 4  # of what is saved; any other is built again
 PAGES_AT_ONCE = 500
 ACCENTED_SHARE = 0.04  # of the pages' terms; above it, their language tells words apart by accents
 TOLERATED_GROWTH = 0.25  # while a crawl runs, so that following it costs a few builds and not one a page
@@ -72,15 +74,16 @@ class CorpusMatrices:
     titles: list[str]
     outside: list[str]  # URLs that are not stored, but that several pages link to
     vocabulary: Vocabulary
+    accented: list[list[str]]  # pairs: the term that a word has without its accents, and the one that it has with them
     content: Sparse  # (pages, terms), tf-idf at unit length
     links: Sparse  # (pages, pages and then outside URLs)
-    terms: Floats  # P(t|z), (terms, factors)
+    pruned_terms: Sparse  # P(t|z), (terms, factors), without each term's negligible factors
     points: Floats  # P(z|d), (pages, factors); zeros for a page with no known word and no link
-    axes: Floats  # (terms, latent axes)
     latent: Floats  # (pages, latent axes), at unit length
 
     @classmethod
-    async def fit(cls, store: Store, settings: FitSettings, progress: OnProgress) -> Self:
+    async def fit(cls, store: Store, settings: FitSettings, progress: OnProgress) -> tuple[Self, Floats]:
+        """Return the matrices, and the (terms, latent axes) that `latent` is measured along."""
         from linkscent.corpus.trainer import (  # it loads the parsers, which a search doesn't need
             count_corpus,
             fit_factors,
@@ -107,7 +110,9 @@ class CorpusMatrices:
         axes = await asyncio.to_thread(latent_axes, sample, count, settings.random_seed)
         progress("Finding latent axes", 1, 1)
         titles, latent = [title_of[url] for url in urls], unit_length(content @ axes)
-        return cls(urls, titles, outside, vocabulary, content, links, fitted.terms, points, axes, latent)
+        is_negligible = fitted.terms < NEGLIGIBLE_SHARE * fitted.terms.sum(axis=1, keepdims=True)
+        terms, accented = csr_array(np.where(is_negligible, np.float32(0), fitted.terms)), _accented(vocabulary)
+        return cls(urls, titles, outside, vocabulary, accented, content, links, terms, points, latent), axes
 
     async def refit(self, rows: Indices, factors: int, seed: int) -> Decomposition:
         """Fit the joint model again, to these pages alone."""
@@ -129,6 +134,16 @@ class CorpusMatrices:
     @cached_property
     def number_of(self) -> dict[str, int]:
         return {url: number for number, url in enumerate(self.urls)}
+
+    @cached_property
+    def terms(self) -> Floats:
+        """P(t|z), (terms, factors)."""
+        return _floored(self.pruned_terms)
+
+    def point_of(self, words: Sparse) -> Floats:
+        """Return P(z|query) for its (1, terms) weights. Only its own terms' rows are made dense."""
+        rows = _floored(self.pruned_terms[words.indices])
+        return np.asarray(fold_in_with_numpy(words[:, words.indices], rows, SHORT_TEXT_ITERATIONS)[0], np.float32)
 
     @cached_property
     def by_term(self) -> Sparse:
@@ -155,22 +170,21 @@ class CorpusMatrices:
         found = []
         for term in query.terms:
             spellings = [it for it in (term, *self._accented_terms.get(term, ())) if it in self.vocabulary.index]
-            typed = [it for it in spellings if it in query.typed_terms and self._is_full_of_accents]
-            found += typed or spellings
+            typed = [it for it in spellings if it in query.typed_terms]
+            found += typed if 0 < len(typed) < len(spellings) and self._is_full_of_accents else spellings
         return found
 
     @cached_property
     def _accented_terms(self) -> dict[str, list[str]]:
         """By the term that their word has without its accents."""
         accented: dict[str, list[str]] = {}
-        for term, word in zip(self.vocabulary.terms, self.vocabulary.spellings, strict=True):
-            if not word.isascii() and (plain := unaccented(word)) != word:
-                accented.setdefault(term_of(plain), []).append(term)
+        for plain, term in self.accented:
+            accented.setdefault(plain, []).append(term)
         return accented
 
     @cached_property
     def _is_full_of_accents(self) -> bool:
-        columns = [self.vocabulary.index[term] for terms in self._accented_terms.values() for term in terms]
+        columns = [self.vocabulary.index[term] for _, term in self.accented]
         return bool(document_frequencies(self.content)[columns].sum() > ACCENTED_SHARE * self.content.nnz)
 
     def numbered(self, by_url: Mapping[str, bool]) -> dict[int, bool]:
@@ -179,11 +193,9 @@ class CorpusMatrices:
 
     def to_files(self) -> dict[str, bytes]:
         """Each field has a file of its own, since SQLite limits the size of a value."""
-        terms = np.where(self.terms < NEGLIGIBLE_SHARE * self.terms.sum(axis=1, keepdims=True), 0, self.terms)
         values = {field.name: getattr(self, field.name) for field in fields(self)} | {
             "vocabulary": [self.vocabulary.terms, self.vocabulary.spellings],
             "idf": self.vocabulary.idf,
-            "terms": csr_array(terms),
             "points": csr_array(self.points),
         }
         return {f"{name}.npz": dump_arrays({name: value}, compress=False) for name, value in values.items()}
@@ -196,10 +208,18 @@ class CorpusMatrices:
             values |= load_arrays(await store.models.file("collection", f"{name}.npz"))
         terms, spellings = values["vocabulary"]
         values["vocabulary"] = Vocabulary(terms, spellings, values.pop("idf"))
-        values["terms"] = values["terms"].toarray()
-        np.maximum(values["terms"], FLOOR, out=values["terms"])
         values["points"] = values["points"].toarray()
         return cls(**values)
+
+
+def _floored(probabilities: Sparse) -> Floats:
+    dense: Floats = probabilities.toarray()
+    return np.maximum(dense, FLOOR, out=dense)
+
+
+def _accented(vocabulary: Vocabulary) -> list[list[str]]:
+    pairs = zip(vocabulary.terms, vocabulary.spellings, strict=True)
+    return [[term_of(plain), term] for term, word in pairs if (plain := unaccented(word)) != word]
 
 
 def link_evidence(links: Sparse) -> Sparse:
@@ -219,6 +239,7 @@ class IndexSnapshot(NamedTuple):
     store: Store
     words: WordIndex
     matrices: CorpusMatrices
+    axes: SavedAxes
 
 
 class SearchIndex:
@@ -247,7 +268,9 @@ class SearchIndex:
             if not self._loaded or self._loaded[0] != key:
                 self._loaded = key, await CorpusMatrices.load(index)
             self.pages_left_out = max((await store.pages.edition())[0] - key.pages, 0)
-            yield IndexSnapshot(store, index.words, self._loaded[1])
+            matrices = self._loaded[1]
+            axes = SavedAxes(index, (len(matrices.vocabulary), matrices.latent.shape[1]))
+            yield IndexSnapshot(store, index.words, matrices, axes)
 
     async def _up_to_date(self) -> Location:
         """Build the index if need be, and return the database that holds it."""
@@ -303,7 +326,7 @@ async def _saved_key(store: Store) -> CacheKey | None:
 async def _build(source: Store, index: Store, progress: OnProgress) -> None:
     """Read the pages of `source` and write to `index`, which may be the same store."""
     key = await _current_key(source)
-    matrices = await CorpusMatrices.fit(source, FitSettings.check(json.loads(key.inputs)), progress)
+    matrices, axes = await CorpusMatrices.fit(source, FitSettings.check(json.loads(key.inputs)), progress)
     # In short transactions, so that feedback can be given meanwhile. Until the last, nothing counts as saved.
     async with index.transaction():
         await index.models.save("collection", {})
@@ -322,7 +345,7 @@ async def _build(source: Store, index: Store, progress: OnProgress) -> None:
             await index.words.add(rows)
         progress("Indexing words", first + len(rows), len(matrices))
     async with index.transaction():
-        await index.models.save("collection", with_key(matrices.to_files(), key))
+        await index.models.save("collection", with_key(matrices.to_files() | axes_files(axes), key))
 
 
 def _searchable(text: str, lexicon: WordLexicon) -> list[str]:

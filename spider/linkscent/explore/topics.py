@@ -75,6 +75,7 @@ class Topics(Sequence[Topic]):
     def __init__(
         self,
         matrices: CorpusMatrices,
+        axes: Floats,
         rows: Indices,
         found: Decomposition,
         verdicts: Mapping[int, bool],
@@ -83,7 +84,7 @@ class Topics(Sequence[Topic]):
     ) -> None:
         order = largest(found.shares.sum(axis=0) * (found.shares.max(axis=0) >= MIN_SHARE), found.shares.shape[1])
         self.matrices, self.rows, self.shares = matrices, rows, np.ascontiguousarray(found.shares[:, order])
-        self._keyphrases = keyphrases
+        self._axes, self._keyphrases = axes, keyphrases
         self._terms, self._links = found.terms[:, order], matrices.links[rows]
         self._method_authority = None if found.authority is None else found.authority[:, order]
         self._row_of = {page: row for row, page in enumerate(rows.tolist())}
@@ -135,7 +136,7 @@ class Topics(Sequence[Topic]):
     @cached_property
     def centres(self) -> Floats:
         """A (topics, latent axes) array of the topics' directions, at unit length."""
-        return unit_length(self._terms.T @ self.matrices.axes)
+        return unit_length(self._terms.T @ self._axes)
 
     @cached_property
     def _main_shares(self) -> Floats:
