@@ -56,3 +56,14 @@ def test_a_log_has_each_stage_once_however_long_the_work_takes(screen):
         for done in range(3):
             progress("Counting words", done, 3)
     assert screen.getvalue() == "Counting words...\n"
+
+
+def test_a_terminal_that_cannot_draw_bars_gets_no_blank_line_from_silent_work(monkeypatch):
+    console = Console(file=io.StringIO(), force_terminal=True, _environ={"TERM": "dumb"})
+    monkeypatch.setattr(terminal, "console", lambda: console)
+    monkeypatch.setattr(terminal, "SILENT_SECONDS", 0)
+    others = set(threading.enumerate())
+    with terminal.progress_bar("Searching"):
+        for timer in set(threading.enumerate()) - others:
+            timer.join()
+    assert not console.file.getvalue()

@@ -143,7 +143,7 @@ def progress_bar(task: str = "") -> Iterator[OnProgress]:
 
     def show_task() -> None:
         with lock:
-            if not stages and console().is_terminal:
+            if not stages and console().is_interactive:
                 bars()(task, 0, None)
 
     with ExitStack() as stack:
