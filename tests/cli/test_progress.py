@@ -1,5 +1,6 @@
 import io
 import threading
+from contextlib import redirect_stdout
 
 import pytest
 from rich.console import Console
@@ -45,6 +46,17 @@ def test_quick_work_shows_nothing(screen, monkeypatch):
     with terminal.progress_bar("Searching"):
         pass
     assert not screen.getvalue()
+
+
+@pytest.mark.parametrize("screen", [True], indirect=True)
+def test_the_bars_end_at_the_first_row_on_the_same_terminal(screen, monkeypatch):
+    monkeypatch.setattr(screen, "isatty", lambda: True)
+    with redirect_stdout(screen), terminal.progress_beside_rows("Exporting") as progress:
+        assert screen.comes_to_show("Exporting")
+        print("first row")
+        progress("Reading pages", 1, 2)
+        print("second row")
+    assert screen.getvalue().endswith("\x1b[2Kfirst row\nsecond row\n")  # the bar's line is erased
 
 
 @pytest.mark.parametrize("screen", [False], indirect=True)

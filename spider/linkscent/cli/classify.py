@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,10 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
-from linkscent.cli.terminal import command, count_of, echo, echo_skipped, print_row, progress_bar, run
+from linkscent.cli.terminal import (
+    command,
+    count_of,
+    echo,
+    echo_skipped,
+    print_row,
+    progress_bar,
+    progress_beside_rows,
+    run,
+)
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
-from linkscent.core.records import OnProgress, silent
+from linkscent.core.records import OnProgress
 
 if TYPE_CHECKING:
     from linkscent.classify.classifier import Classifier
@@ -72,8 +80,7 @@ def classify(
     if training_only:
         echo("No page was classified. Name a database with --db for that.")
     else:
-        has_room = not sys.stdout.isatty()  # a bar would cut into the rows
-        with progress_bar("Classifying") if has_room else nullcontext(silent) as progress:
+        with progress_beside_rows("Classifying") as progress:
             run(_print_rows(classifier, db, format, progress))
 
 

@@ -8,7 +8,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Phrase
-from linkscent.cli.terminal import count_of, echo, echo_warnings, progress_bar, run, run_with_progress
+from linkscent.cli.terminal import (
+    count_of,
+    echo,
+    echo_warnings,
+    progress_bar,
+    progress_beside_rows,
+    run,
+    run_with_progress,
+)
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.export.formats import FORMATS
@@ -78,19 +86,17 @@ def export(
     elif chosen.output == "binary" and not out and sys.stdout.isatty():
         example = f"pages.{format}.gz" if chosen.gzips_itself else f"pages.{format}"
         raise SettingsError(f"{chosen.title} is not for a terminal. Name a file, as in --out {example}.")
-    stream = sys.stdout.buffer if chosen.output == "binary" else sys.stdout
     is_update = chosen.output == "folder" and out and (out / MANIFEST).exists()
-    has_room = out or not sys.stdout.isatty()  # a bar would cut into the rows
-    with progress_bar("Exporting" if has_room else "") as progress:
+    with progress_beside_rows("Exporting") as progress:
 
         def if_long(stage: str, done: int, total: int | None) -> None:
-            if (total or 0) > MANY_PAGES and has_room:
+            if (total or 0) > MANY_PAGES:
                 progress(stage, done, total)
 
         count = run(
             export(
                 db,
-                out or stream,
+                out or (sys.stdout.buffer if chosen.output == "binary" else sys.stdout),
                 format=format,
                 phrase=phrase,
                 all_pages=all_pages,

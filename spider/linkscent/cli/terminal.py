@@ -3,17 +3,18 @@
 Text from users and the web is never read as markup, and its control characters are replaced.
 """
 
+import io
 import json
 import shlex
 import subprocess
 import sys
 import threading
-from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from typer import Exit
 
@@ -157,6 +158,25 @@ def progress_bar(task: str = "") -> Iterator[OnProgress]:
             timer.cancel()
             if task:
                 timer.join()
+
+
+@contextmanager
+def progress_beside_rows(task: str) -> Iterator[OnProgress]:
+    """As `progress_bar`, for work that prints rows. If they go to a terminal, the first one ends the bars."""
+    with ExitStack() as bars:
+        progress, rows = bars.enter_context(progress_bar(task)), _Rows(sys.stdout, bars.close)
+        with redirect_stdout(rows) if sys.stdout.isatty() else nullcontext():
+            yield lambda stage, done, total: None if rows.have_begun else progress(stage, done, total)
+
+
+class _Rows(io.TextIOBase):
+    def __init__(self, stream: TextIO, make_room: Callable[[], None]) -> None:
+        self._stream, self._make_room, self.have_begun = stream, make_room, False
+
+    def write(self, text: str) -> int:
+        self.have_begun = True
+        self._make_room()
+        return self._stream.write(text)
 
 
 @contextmanager
