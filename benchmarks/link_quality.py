@@ -51,7 +51,7 @@ def calibration(linker: Linker, cases: list[HeldOutPage]) -> None:
 async def leave_out(linker: Linker, store: Store, cases: list[HeldOutPage]) -> None:
     """A feature that is always 0 gets no weight. Each model is fitted without the prior, which knows every feature."""
     lookup = await PageLookup.load(store)
-    index, training = await build_index(lambda: lookup.documents(store), lookup, linker.model, silent)
+    index, training = await build_index(lambda urls: lookup.documents(store, urls), lookup, silent)
     corpus, full, table_of = Corpus(index, lookup.urls), linker.link_model, model.FeatureMatrix.of
     for name, pattern in LEFT_OUT.items():
 

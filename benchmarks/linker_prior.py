@@ -1,4 +1,4 @@
-"""Fit the linker's bundled prior to the links of several corpora, and write it to models/linker/prior.npz.
+"""Fit the linker's bundled prior to the links of several corpora, and write it to models/linker/ with its topics.
 
 python benchmarks/linker_prior.py wiki-train.jsonl.xz blog.jsonl.xz django/html postgresql/html ...
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from linkscent.core.records import Document, silent
+from linkscent.core.records import silent
 from linkscent.corpus.models import load_model
 from linkscent.linker import model
 from linkscent.linker.anchor_index import TrainingPage
@@ -22,6 +22,7 @@ from linkscent.linker.index_builder import build_index
 from linkscent.linker.retrieval import Targets
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus, Source
+from linkscent.linker.topics import TOPICS_FILE, dump_topics
 from linkscent.model.storage import dump_arrays
 from linkscent.parse.document import decode_text
 from linkscent.parse.html import parse_html
@@ -38,13 +39,13 @@ async def read_corpus(path: Path, seed: int) -> tuple[Corpus, list[TrainingPage]
     bodies = {page.url.replace(start, "https://site.example"): page.body for page in read_source(path)}
     urls = sorted(url for url in bodies if not NOT_PROSE.search(url) and not url.endswith((".txt", ".pdf")))
     urls = sorted(random.Random(seed).sample(urls, min(PAGES, len(urls))))
-    pages: list[Document] = [parse_html(decode_text(bodies[url]).text, url) for url in urls]
+    pages = {url: parse_html(decode_text(bodies[url]).text, url) for url in urls}
 
-    async def documents():
-        for page in pages:
-            yield page
+    async def documents(wanted):
+        for url in wanted:
+            yield pages[url]
 
-    index, training = await build_index(documents, PageLookup(urls, {}), await load_model(), silent)
+    index, training = await build_index(documents, PageLookup(urls, {}), silent)
     return Corpus(index, urls), random.Random(seed).sample(training, min(TRAINING_PAGES, len(training)))
 
 
@@ -79,6 +80,7 @@ async def main() -> None:
     cited, new = (model.fit_stages(examples, as_new, PENALTY) for as_new in (False, True))
     prior = model.LinkModel(cited, new, model.fit_rows(spans, PENALTY / 10), sum(shares).astype(np.float32))
     args.out.write_bytes(dump_arrays(model.flatten(prior)))
+    args.out.with_name(TOPICS_FILE).write_bytes(dump_topics(await load_model()))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.corpus.models import PAGES_FILE, few_changes, list_pages
 from linkscent.corpus.page_names import check_has_pages
 from linkscent.corpus.trainer import fit_model
-from linkscent.linker.linker import current_linker
 from linkscent.linker.model import MIN_LINKS
+from linkscent.linker.updates import learn
 from linkscent.model import storage
 from linkscent.model.factor_model import Model
 from linkscent.parse.sources import Sources, as_paths, source_paths
@@ -74,10 +74,10 @@ async def index(
             await store.models.save("factors", {})
             await store.models.save("linker", {})
         model, report.kept_model = await _current_model(store, settings, progress)
-        linker, learned = await current_linker(store, progress)
-        if learned:
-            await store.models.save("linker", learned)
-    report.model, report.learned_links = model.facts, bool(linker.link_model.links >= MIN_LINKS)
+        learned = await learn(store, progress)
+        if learned.files:
+            await store.models.save("linker", learned.files)
+    report.model, report.learned_links = model.facts, bool(learned.link_model.links >= MIN_LINKS)
     return report
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 
 import httpx2
 import numpy as np
@@ -11,6 +12,8 @@ from helpers import BIRDS, NOTES, fan, html, indexed, query, site, write_jsonl, 
 from linkscent import api
 from linkscent.api import Draft
 from linkscent.core.records import RawPage
+from linkscent.linker.topics import load_topics
+from linkscent.model.em import fold_in_with_numpy
 from linkscent.store import Store
 
 SKY = (
@@ -56,6 +59,16 @@ def test_a_document_is_never_linked_to_itself(tmp_path, db):
     ]
     assert [link.anchor for link in linker.suggest(Draft("The barn owl eats no bread."))] == ["bread"]
     assert linker.suggest(Draft("# Barn owl\n\nA new note on the barn owl.")) == []
+
+
+def test_the_linkers_topics_are_the_english_models(model):
+    topics = load_topics()
+    assert topics.vocabulary.terms == model.vocabulary.terms
+    assert np.array_equal(topics.vocabulary.idf, model.vocabulary.idf)
+    columns = np.random.default_rng(0).permutation(len(model.vocabulary)).astype(np.int32)
+    for some in columns[:1000], columns:
+        content = model.vocabulary.matrix_of(some, np.linspace(0, len(some), 20, dtype=np.int32))
+        assert np.array_equal(topics.fold_in(content, 2), fold_in_with_numpy(content, model.terms, 2))
 
 
 def test_threshold_and_density(linker):
@@ -172,6 +185,19 @@ def test_the_capital_that_opens_a_sentence_is_no_sign_of_a_name(tmp_path, db):
     )
     assert opening == pytest.approx(lower)
     assert opening < name
+
+
+def test_an_acronym_is_linked_in_lower_case_only_if_an_alias_spells_it_so(tmp_path, db):
+    notes = {
+        "YAML.md": "---\naliases: [yaml]\n---\nA format for settings.",
+        "toml.md": "---\ntitle: TOML\n---\nA format for settings.",
+        "Json.md": "---\naliases: [JSON]\n---\nA format for settings.",
+    }
+    linker = indexed(write_notes(tmp_path / "notes", notes), db)
+    for words in ["yaml", "json"], ["YAML", "TOML", "JSON"]:
+        text = "We keep the settings in yaml, in toml or in json."
+        draft = Draft(text if words[0].islower() else re.sub(r"yaml|toml|json", lambda it: it[0].upper(), text))
+        assert [link.anchor for link in linker.suggest(draft)] == words
 
 
 def test_a_heading_of_one_common_word_names_no_topic(tmp_path, db):

@@ -10,6 +10,7 @@ from linkscent.core.records import MARKDOWN, RawPage, silent
 from linkscent.corpus.importer import load_sources
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.linker.sites.recognition import SiteFinder
 from linkscent.parse.document import parse
 from linkscent.store import Store
 
@@ -219,3 +220,10 @@ def test_malformed_settings_count_as_none(tmp_path, body):
         lookup = PageLookup([(root / it / "a.md").as_uri() for it in ("content", "docs")], {})
         assert root in {site.root for site in lookup.members}
         assert {lookup.page_named("a.md", path) for path in lookup.paths.values()} == {0, 1}
+
+
+def test_a_few_files_with_few_links_do_not_settle_the_kind_of_site(tmp_path):
+    files = [tmp_path / f"{number}.md" for number in range(60)]
+    for number, file in enumerate(files):
+        file.write_text("See [[0]]." if number % 3 else "See [it](0.md).")  # the first glance takes every third
+    assert SiteFinder(files).site_of(files[0]).name == "obsidian"

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def equal_to_a_new_index(folder):
     async def build():
         async with Store(folder / "x.db") as store:
             lookup = await PageLookup.load(store)
-            return await build_index(lambda: lookup.documents(store), lookup, linker.model, silent)
+            return await build_index(partial(lookup.documents, store), lookup, silent)
 
     linker = asyncio.run(api.load_linker(folder / "x.db"))
     assert dump_arrays(flatten(linker.index)) == dump_arrays(flatten(asyncio.run(build())[0]))

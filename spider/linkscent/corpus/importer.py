@@ -6,19 +6,20 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkscent.core.errors import SettingsError, SourceError, UnreadablePageError
 from linkscent.core.records import MAX_PAGE_BYTES, Document, OnProgress, RawPage
 from linkscent.core.urls import file_url, path_of, url_of_absolute
 from linkscent.corpus.renames import MissingFiles, PublishedUrls, moved_path, renamed_folders
-from linkscent.corpus.result_log import log_results
 from linkscent.parse.document import parse
-from linkscent.parse.sandbox import SandboxedParser
 from linkscent.parse.sources import SourceReader, summary
 from linkscent.parse.warc import Revisit, payload_digests
 from linkscent.store import Store
 from linkscent.store.pages import Provenance, digest
+
+if TYPE_CHECKING:
+    from linkscent.parse.sandbox import SandboxedParser
 
 MAX_BATCH, MAX_BATCH_BYTES = 64, 500_000  # of the pages that are parsed while those before them are stored
 
@@ -52,6 +53,10 @@ async def load_sources(
 
     `moved` has the new place of sources that are known to have moved. Without it, renamed folders are looked for.
     """
+    # Only here, since `has_changes` usually spares `link` this call.
+    from linkscent.corpus.result_log import log_results
+    from linkscent.parse.sandbox import SandboxedParser
+
     if not paths and not forget:
         return IndexReport()
     names = {path: _source_name(path) for path in paths}
@@ -168,7 +173,7 @@ def _batches(pages: Iterable[_IncomingPage]) -> Iterator[list[_IncomingPage]]:
 
 class _PageLoader:
     def __init__(
-        self, store: Store, parser: SandboxedParser, stored: dict[str, Provenance], missing_files: "MissingFiles"
+        self, store: Store, parser: "SandboxedParser", stored: dict[str, Provenance], missing_files: "MissingFiles"
     ) -> None:
         self.report = IndexReport()
         self.stored = stored

@@ -8,23 +8,25 @@ import hashlib
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from linkscent.core.database_url import Db
 from linkscent.core.errors import StoreError
 from linkscent.core.records import Document
 from linkscent.core.urls import file_url
 from linkscent.corpus.models import save_if_free
-from linkscent.linker.draft import Draft, Suggestion
-from linkscent.linker.edits import add_links
 from linkscent.linker.names import FOLDER_PAGES
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.store import Store
 from linkscent.text.tokens import words
 
+if TYPE_CHECKING:  # `index` needs none of the file formats
+    from linkscent.linker.draft import Draft, Suggestion
+
 _FILE = "keys.txt"
 
 
-def added_keys(draft: Draft, links: Iterable[Suggestion]) -> set[str]:
+def added_keys(draft: "Draft", links: Iterable["Suggestion"]) -> set[str]:
     return {_key(file_url(draft.location), link.anchor or link.title, link.url.partition("#")[0]) for link in links}
 
 
@@ -36,11 +38,13 @@ async def remember_added(db: Db, keys: set[str]) -> None:
         await save_if_free(db, "added links", {_FILE: "\n".join(sorted(known | keys)).encode()})
 
 
-async def save_links(db: Db, draft: Draft, links: Iterable[Suggestion], *, wiki_links: bool = False) -> None:
+async def save_links(db: Db, draft: "Draft", links: Iterable["Suggestion"], *, wiki_links: bool = False) -> None:
     """Write the links into the draft's file, as `link --in-place` does, and note them in `db`.
 
     The linker then doesn't learn from them, so linking again adds nothing. `wiki_links` is as in `add_links`.
     """
+    from linkscent.linker.edits import add_links
+
     if links := list(links):
         draft.save(add_links(draft, links, wiki_links=wiki_links))
         await remember_added(db, added_keys(draft, links))

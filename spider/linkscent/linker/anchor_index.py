@@ -35,7 +35,7 @@ class SenseTable:
     sections: list[str]  # the fragment, where a section is the real target
     headings: list[str]  # that section's heading, if it has one
     roles: Ints  # of Role
-    name_forms: Ints  # the form in which the page itself spells the phrase, or -1
+    name_forms: Ints  # a bit for each form in which the page itself spells the phrase
 
 
 @dataclass(frozen=True)

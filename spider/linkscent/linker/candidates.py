@@ -78,8 +78,8 @@ def find_names(source: Source, allowed: Callable[[Ints], Flags]) -> NameCandidat
     kept = kept[allowed(pages[kept])]
     kept = kept[np.arange(len(kept)) - np.searchsorted(owners[kept], owners[kept]) < MAX_SENSES]
 
-    # An acronym is only meant where it is written as one, unless authors have linked the other spelling too.
-    is_acronym = (index.senses.name_forms[senses] % CASES == ACRONYM) & (roles > 0)
+    # An acronym is only meant where it is written as one, unless an alias or a link has the other spelling.
+    is_acronym = (index.senses.name_forms[senses] == 1 << ACRONYM) & (roles > 0)
     is_word = mentions.forms % CASES != ACRONYM
     is_word &= source.phrase_counts(usage_column(mentions.phrases, mentions.forms))[2] == 0
     usable = np.isin(mentions.phrases, phrases[kept[~is_acronym[kept]]])

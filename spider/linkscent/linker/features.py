@@ -6,10 +6,9 @@ import numpy as np
 
 from linkscent.core.arrays import Floats, Ints
 from linkscent.linker.anchor_index import ANY_FORM, usage_column
-from linkscent.linker.candidates import NameCandidates, max_by_group, pair_keys
-from linkscent.linker.formats.prose import IDENTIFIER
+from linkscent.linker.candidates import NameCandidates, max_by_group
 from linkscent.linker.mentions import ACRONYM, CASES, LOWER_CASE
-from linkscent.linker.names import Role
+from linkscent.linker.names import IDENTIFIER, Role
 from linkscent.linker.retrieval import Columns, NamedFeatures, Targets
 from linkscent.linker.source import Source
 from linkscent.linker.sparse_rows import Cells, places_in, row_sizes, values_at, weighted_sum
@@ -85,10 +84,11 @@ def _mention_features(source: Source, names: NameCandidates) -> Columns:
     index, text, stats, mentions, best = source.index, source.text, names.stats, names.stats.mentions, names.best
     phrases, roles = mentions.phrases[best], index.senses.roles[names.senses]
     keys = [index.phrases.keys[phrase] for phrase in phrases.tolist()]
-    informative = mentions.where(~mentions.sentence_case)  # "Go home" doesn't show that Go is a name
-    forms_used = pair_keys(informative.phrases, informative.forms)
     present, earliest, numbers = np.unique(mentions.phrases, return_index=True, return_inverse=True)
     number = np.searchsorted(present, phrases)
+    forms_used = np.zeros(len(present), np.int32)  # a bit for each. "Go home" doesn't show that Go is a name.
+    np.bitwise_or.at(forms_used, numbers, ~mentions.sentence_case << mentions.forms)
+    forms_used = forms_used[number]
     several_words, is_title = np.array([" " in key for key in keys]), roles & Role.TITLE > 0
     spans = zip(mentions.starts[best].tolist(), mentions.ends[best].tolist(), strict=True)
     spellings = [text.text[start:end] for start, end in spans]
@@ -105,8 +105,7 @@ def _mention_features(source: Source, names: NameCandidates) -> Columns:
         "one-word heading": (roles == Role.HEADING) & ~several_words,
         "part of a title": roles & ~Role.HEADING == Role.TITLE_PART,
         "only an anchor": roles == 0,
-        "spelt as named": np.isin(pair_keys(phrases, np.maximum(index.senses.name_forms[names.senses], 0)), forms_used)
-        & (roles > 0),
+        "spelt as named": (forms_used & index.senses.name_forms[names.senses] > 0) & (roles > 0),
         "idf": index.phrases.idf[phrases],
         "document frequency": frequency,
         "root of frequency": np.sqrt(frequency),
@@ -116,7 +115,7 @@ def _mention_features(source: Source, names: NameCandidates) -> Columns:
         "not alphabetic": np.array([not key.replace(" ", "").isalpha() for key in keys]),
         "identifier": np.array([bool(IDENTIFIER.fullmatch(spelling)) for spelling in spellings]),
         "lower case": mentions.forms[best] % CASES == LOWER_CASE,
-        "sentence case": mentions.sentence_case[best] & ~np.isin(pair_keys(phrases, mentions.forms[best]), forms_used),
+        "sentence case": mentions.sentence_case[best] & (forms_used >> mentions.forms[best] & 1 == 0),
         "capitals": mentions.forms[best] % CASES >= ACRONYM,
         "repeats": np.log1p(np.bincount(numbers, alone)[number]),
         "nested": stats.nested[best],

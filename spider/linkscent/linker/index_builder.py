@@ -2,9 +2,9 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +28,13 @@ from linkscent.linker.anchor_index import (
     UsageTable,
     usage_column,
 )
+from linkscent.linker.candidates import max_by_group
 from linkscent.linker.mentions import FORMS, NumberedTokens, PhraseFinder, form_of, phrase_key
 from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
 from linkscent.linker.passages import AnalysedText, Lexicons, WordSpace
 from linkscent.linker.sites.page_lookup import PageLookup
-from linkscent.model.em import fold_in_with_numpy
-from linkscent.model.factor_model import PAGE_ITERATIONS, Model
+from linkscent.linker.topics import load_topics
+from linkscent.model.factor_model import PAGE_ITERATIONS
 from linkscent.text.lexicon import TokenLexicon, WordLexicon, code_points, count_matrix
 from linkscent.text.tfidf import CountMatrix, document_frequencies
 from linkscent.text.tokens import terms
@@ -56,15 +57,15 @@ class EarlierIndex:
     def point(self, page: int) -> Floats | None:
         return self.index.pages.points[self.rows[page]] if page in self.rows else None
 
-    def columns(self, usage: Sparse, page: int) -> Ints:
-        row = self.rows[page]
-        return np.asarray(usage.indices[usage.indptr[row] : usage.indptr[row + 1]], np.int32)
+    def columns(self, usage: Sparse) -> dict[int, Ints]:
+        """Those that each of these pages has in a matrix of the usage table."""
+        return {page: usage.indices[usage.indptr[row] : usage.indptr[row + 1]] for page, row in self.rows.items()}
 
 
 @dataclass
 class _SenseCounts:
     roles: int = 0
-    name_form: int = -1
+    name_forms: int = 0
     name_section: str = ""
     linked_from: dict[int, int] = field(default_factory=dict)  # LISTED or IN_PROSE, by page
     sections: Counter[str] = field(default_factory=Counter)  # one vote from each page that links to it
@@ -91,36 +92,34 @@ class _PageLinks(NamedTuple):
 
 
 async def build_index(
-    documents: Callable[[], AsyncIterator[Document]],
+    documents: Callable[[Sequence[str]], AsyncIterator[Document]],
     lookup: PageLookup,
-    model: Model,
     progress: OnProgress,
     earlier: EarlierIndex | None = None,
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
-    """Reads the documents of `lookup.urls` twice. Also returns a sample of those that have links, to learn from.
+    """`documents` gives the pages at some URLs. Also returns a sample of those that have links, to learn from.
 
     With `earlier`, it copies from that what can't have changed, and takes no sample.
     """
     lexicons = Lexicons(TokenLexicon(), WordLexicon(terms))
-    builder, total = _IndexBuilder(model, lookup, lexicons.terms), len(lookup.urls)
-    async for document in documents():
+    builder, total = _IndexBuilder(lookup, lexicons.terms), len(lookup.urls)
+    async for document in documents(lookup.urls):
         builder.add(page := lookup.pages[document.url], document, earlier.point(page) if earlier else None)
         progress("Collecting anchors", page + 1, total)
     (phrases, senses, sense_links), (pages, citations) = builder.phrase_tables(), builder.page_tables()
     finder, space = PhraseFinder(phrases.keys), WordSpace(pages.terms, pages.idf)
-    sample, training, mentioned, linked = set() if earlier else builder.sample(), [], [], []
-    same_phrases = earlier is not None and earlier.index.phrases.keys == phrases.keys
+    sample, training = set() if earlier else builder.sample(), []
+    mentioned: dict[int, Ints] = {}  # the columns of each page
+    linked: dict[int, Ints] = {}
+    if earlier and earlier.index.phrases.keys == phrases.keys:
+        mentioned, linked = earlier.columns(earlier.index.usage.mentioned), earlier.columns(earlier.index.usage.linked)
     phrase_of_key = np.array([-1 if (at := finder.number(key)) is None else at for key in builder.keys], np.int32)
-    async for document in documents():
+    async for document in documents([url for page, url in enumerate(lookup.urls) if page not in mentioned]):
         page = lookup.pages[document.url]
         progress("Counting mentions", page + 1, total)
-        if earlier and same_phrases and page in earlier.rows:
-            mentioned.append(earlier.columns(earlier.index.usage.mentioned, page))
-            linked.append(earlier.columns(earlier.index.usage.linked, page))
-            continue
         text, links = _without_code(document), builder.page_links[page]
         if page in sample:
-            analysed = AnalysedText(text, ~_mask(text, _heading_spans(document)), finder, space, model, lexicons)
+            analysed = AnalysedText(text, ~_mask(text, _heading_spans(document)), finder, space, lexicons)
             training.append(TrainingPage(page, analysed, list(_anchors_of(document, links.prose, lookup))))
             found, starts, forms = analysed.mentions.phrases, analysed.mentions.starts, analysed.mentions.forms
         else:
@@ -129,11 +128,12 @@ async def build_index(
             starts = tokens.starts[firsts]
         anchors = phrase_of_key[links.anchors[:, 0]]
         anchors, anchor_forms = anchors[anchors >= 0], links.anchors[anchors >= 0, 1]
-        linked.append(_usage_columns(anchors, anchor_forms))
+        linked[page] = _usage_columns(anchors, anchor_forms)
         free = _is_inside(links.unlinked, starts)  # words inside a longer link could not have been a link of their own
-        mentioned.append(_usage_columns(np.append(anchors, found[free]), np.append(anchor_forms, forms[free])))
+        mentioned[page] = _usage_columns(np.append(anchors, found[free]), np.append(anchor_forms, forms[free]))
     width = len(phrases.keys) * (FORMS + 1)
-    usage = UsageTable(_ones(mentioned, width), _ones(linked, width), sense_links, _ones(builder.targets, total))
+    of_phrases = [_ones([columns[page] for page in range(total)], width) for columns in (mentioned, linked)]
+    usage = UsageTable(of_phrases[0], of_phrases[1], sense_links, _ones(builder.targets, total))
     return AnchorIndex(phrases, senses, usage, pages, citations), training
 
 
@@ -151,11 +151,11 @@ def _ones(rows: list[Ints], width: int) -> Sparse:
 class _IndexBuilder:
     """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
 
-    def __init__(self, model: Model, lookup: PageLookup, lexicon: WordLexicon) -> None:
+    def __init__(self, lookup: PageLookup, lexicon: WordLexicon) -> None:
         self.targets: list[Ints] = []  # the other pages that each page links to
         self.page_links: list[_PageLinks] = []
         self.keys = defaultdict[str, int](count().__next__)  # numbers those of the anchors in prose
-        self._model, self._lookup, self._lexicon = model, lookup, lexicon
+        self._topics, self._lookup, self._lexicon = load_topics(), lookup, lexicon
         self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
         self._titles: list[str] = []
         self._headings: dict[tuple[int, str], str] = {}
@@ -187,11 +187,11 @@ class _IndexBuilder:
 
     def _point(self, title: str, numbers: Ints) -> Floats:
         """`numbers` are those of the text's terms."""
-        vocabulary = self._model.vocabulary
+        vocabulary = self._topics.vocabulary
         of_title = np.array(list(map(vocabulary.column, terms(title))), np.int32)
         columns = np.append(of_title, self._lexicon.values(vocabulary.column, numbers))
         content = vocabulary.matrix_of(columns, np.array([0, len(columns)], np.int32))
-        point: Floats = fold_in_with_numpy(content, self._model.terms, PAGE_ITERATIONS)[0]
+        point: Floats = self._topics.fold_in(content, PAGE_ITERATIONS)[0]
         return point
 
     def _add_name(self, page: int, name: Name) -> None:
@@ -199,8 +199,10 @@ class _IndexBuilder:
         if (is_title or names_something(name.text)) and (key := phrase_key(name.text)):
             sense = self._senses[key][page]
             if not sense.roles:
-                sense.name_form, sense.name_section = form_of(name.text), name.fragment
-            sense.roles |= name.role
+                sense.name_section = name.fragment
+            if not sense.roles or name.is_alias:
+                sense.name_forms |= 1 << form_of(name.text)
+            sense.roles |= name.role.value
 
     def _add_links(self, page: int, document: Document) -> list[str]:
         """Returns the anchor and the context of each citation that is kept."""
@@ -240,7 +242,9 @@ class _IndexBuilder:
 
     def phrase_tables(self) -> tuple[PhraseTable, SenseTable, Sparse]:
         kept = {key: pages for key, senses in self._senses.items() if (pages := _likeliest_pages(senses))}
-        idf = [max(map(self._model.vocabulary.idf_of, terms(key)), default=0) for key in kept]
+        by_key = list(map(terms, kept))
+        owners = np.repeat(np.arange(len(kept), dtype=np.int32), list(map(len, by_key)))
+        idf = max_by_group(self._english_idf(chain.from_iterable(by_key)), owners, len(kept))
         first_sense = np.cumsum([0, *map(len, kept.values())], dtype=np.int32)
         rows = [(page, self._senses[key][page]) for key, pages in kept.items() for page in pages]
         senses = SenseTable(
@@ -248,18 +252,22 @@ class _IndexBuilder:
             sections=[sense.section for _, sense in rows],
             headings=[self._headings.get((page, sense.section), "") for page, sense in rows],
             roles=np.array([sense.roles for _, sense in rows], np.int32),
-            name_forms=np.array([sense.name_form for _, sense in rows], np.int32),
+            name_forms=np.array([sense.name_forms for _, sense in rows], np.int32),
         )
         sources = np.array([source for _, sense in rows for source in sense.linked_from], np.int32)
         kinds = np.array([kind for _, sense in rows for kind in sense.linked_from.values()], np.float32)
         ends = np.cumsum([0, *(len(sense.linked_from) for _, sense in rows)], dtype=np.int32)
-        phrases = PhraseTable(list(kept), np.array(idf, np.float32), first_sense)
+        phrases = PhraseTable(list(kept), idf, first_sense)
         by_sense: Sparse = csr_array((kinds, sources, ends), (len(rows), len(self._titles)))
         return phrases, senses, by_sense.T.tocsr()
 
+    def _english_idf(self, some_terms: Iterable[str]) -> Floats:
+        vocabulary = self._topics.vocabulary
+        return vocabulary.idf_at(np.fromiter(map(vocabulary.column, some_terms), np.int32))
+
     def page_tables(self) -> tuple[PageTable, CitationTable]:
         known, counts, rows = self._counts.names, self._counts.matrix(), 3 * np.arange(len(self._titles))
-        in_english = np.exp(-np.array(list(map(self._model.vocabulary.idf_of, known))))
+        in_english = np.exp(-self._english_idf(known).astype(np.float64))
         frequencies = document_frequencies(counts[rows]) + ENGLISH_PAGES * in_english
         idf = np.log((len(rows) + ENGLISH_PAGES + 1) / np.maximum(frequencies, 1)).astype(np.float32)
         space = WordSpace(known, idf)
@@ -287,6 +295,9 @@ def _heaviest(vectors: Sparse) -> Sparse:
 
 def _likeliest_pages(senses: dict[int, _SenseCounts]) -> list[int]:
     """The senses to keep for a phrase: all the pages with that title, and then the most linked."""
+
+    if len(senses) == 1:
+        return list(senses)
 
     def rank(page: int) -> tuple[bool, int, int, int]:
         return not senses[page].roles & Role.TITLE, -senses[page].prose_links, -len(senses[page].linked_from), page
@@ -317,9 +328,9 @@ def _prose_mask(document: Document, in_link: Flags) -> Flags:
     prose = ~_mask(document.text, [*document.code, *_heading_spans(document)])
     is_break = code_points(f"{document.text}\n") == ord("\n")
     ends = np.flatnonzero(is_break)  # of the blocks
-    linked = np.diff(np.searchsorted(np.flatnonzero(in_link & ~is_break), ends), prepend=0)
-    sizes = np.diff(ends, prepend=-1)  # each with its line break
-    prose &= np.repeat(linked <= MAX_LINK_DENSITY * (sizes - 1), sizes) | is_break
+    starts, in_links = np.append(0, ends[:-1] + 1), np.flatnonzero(in_link & ~is_break)
+    linked, sizes = in_links.searchsorted(ends) - in_links.searchsorted(starts), ends - starts
+    prose &= np.repeat(linked <= MAX_LINK_DENSITY * sizes, sizes + 1) | is_break
     return prose
 
 

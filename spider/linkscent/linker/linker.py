@@ -16,35 +16,23 @@ import numpy as np
 
 from linkscent.core.arrays import Flags, Floats, Ints
 from linkscent.core.database_url import Db
-from linkscent.core.errors import EmptyStoreError, SettingsError
+from linkscent.core.errors import SettingsError
 from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
-from linkscent.corpus.models import (
-    current_key,
-    load_if_fresh,
-    load_model,
-    save_if_free,
-)
+from linkscent.corpus.models import bundled_model, save_if_free
 from linkscent.linker.anchor_index import ANY_FORM, usage_column
 from linkscent.linker.anchors import edge_odds, find_spans
 from linkscent.linker.candidates import argmax_by_group
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.mentions import phrase_key
-from linkscent.linker.model import (
-    CACHE_VERSION,
-    Candidates,
-    LinkModel,
-    as_matrix,
-    find_candidates,
-    from_files,
-)
+from linkscent.linker.model import Candidates, LinkModel, as_matrix, find_candidates
 from linkscent.linker.passages import AnalysedText, part_at
 from linkscent.linker.sites.addresses import AddressWriter
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.sites.publication import Publication, PublicationFilter
 from linkscent.linker.source import Corpus, Source
-from linkscent.linker.updates import update
+from linkscent.linker.updates import learn
 from linkscent.model.factor_model import Model
 from linkscent.model.segmenter import segment_text
 from linkscent.store import Store
@@ -87,16 +75,19 @@ class Linker:
         unpublished: The URLs of files that got no link because they aren't published.
     """
 
-    def __init__(
-        self, model: Model, corpus: Corpus, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]
-    ) -> None:
-        self.model, self.index, self.link_model, self.rejections = model, corpus.index, link_model, rejections
+    def __init__(self, corpus: Corpus, link_model: LinkModel, lookup: PageLookup, rejections: set[Rejection]) -> None:
+        self.index, self.link_model, self.rejections = corpus.index, link_model, rejections
         self.missing: set[str] = set()
         self.unpublished: set[str] = set()
         self._lookup = lookup
         self._publication = PublicationFilter(lookup, corpus.index.usage.links)
         self._addresses = AddressWriter(lookup)
         self._corpus = corpus
+
+    @property
+    def model(self) -> Model:
+        """The bundled English model, which cuts a draft into segments."""
+        return bundled_model()
 
     def suggest(
         self,
@@ -135,7 +126,7 @@ class Linker:
         is_body = np.ones(len(prose.text) + 1, bool)
         for start, end in prose.headings:
             is_body[start:end] = False
-        text = AnalysedText(prose.text, is_body, self.index.finder, self.index.space, self.model)
+        text = AnalysedText(prose.text, is_body, self.index.finder, self.index.space)
 
         file = file_url(draft.location)
         base = _base_url(file, prose.base)
@@ -310,19 +301,8 @@ async def current_linker(
     store: Store, progress: OnProgress, site: str | None = None
 ) -> tuple[Linker, dict[str, bytes]]:
     """The linker, and if it had to be brought up to date, the files to save."""
-    urls = await store.pages.urls()
-    if not urls:
-        raise EmptyStoreError(store.location)
-    # Not the corpus's own model: that fits its pages better than any new text, which makes the scores overconfident.
-    model = await load_model()
-    lookup = await PageLookup.load(store, urls, site)
-    key = await current_key(store, CACHE_VERSION, model.fingerprint + lookup.fingerprint)
-    files: dict[str, bytes] = {}
-    if trained := from_files(await load_if_fresh(store, "linker", key)):
-        corpus, link_model = Corpus(trained[0], lookup.locations), trained[1]
-    else:
-        corpus, link_model, files = await update(store, lookup, model, key, progress)
-    return Linker(model, corpus, link_model, lookup, await store.rejections.all()), files
+    lookup, index, link_model, files = await learn(store, progress, site)
+    return Linker(Corpus(index, lookup.locations), link_model, lookup, await store.rejections.all()), files
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:

@@ -12,6 +12,7 @@ from linkscent.text.tokens import terms
 
 MAX_PART_WORDS, MAX_TITLE_WORDS = 4, 16
 
+IDENTIFIER = re.compile(r"(?=.*(?:[a-z][A-Z]|\w[_.]\w|\(\)))[\w.]+(?:\(\))?")
 _SITE_SUFFIX = re.compile(r"\s+(?:[-|\u2013\u2014\u00b7\u00bb]|::)\s")
 _QUALIFIER = re.compile(r"\s\(|,\s|:\s")
 _NUMBERING = re.compile(r"^(?:[\d.]+\.|\d+(?:\.\d+)+)\s+")
@@ -38,16 +39,19 @@ class Name(NamedTuple):
     text: str
     role: Role
     fragment: str = ""
+    is_alias: bool = False  # the author chose its spelling, unlike that of a file's name
 
 
 def names_of(document: Document) -> Iterator[Name]:
     """The phrases by which a page names itself and its sections."""
+    aliases = set(document.aliases)
     top = [heading.text for heading in document.headings[:1] if heading.level == 1]
     for title in [document.title, *top, *document.aliases, *_file_name(document.url)]:
+        is_alias = title in aliases
         title = _SITE_SUFFIX.split(_NUMBERING.sub("", title))[0]
-        yield Name(title, Role.TITLE)
+        yield Name(title, Role.TITLE, is_alias=is_alias)
         if (short := _QUALIFIER.split(title)[0].removeprefix("The ")) != title:
-            yield Name(short, Role.SHORT_TITLE)
+            yield Name(short, Role.SHORT_TITLE, is_alias=is_alias)
     for heading in document.headings[len(top) :]:
         if heading.fragment:
             yield Name(_NUMBERING.sub("", heading.text), Role.HEADING, heading.fragment)

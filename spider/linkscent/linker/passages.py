@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from linkscent.core.arrays import Flags, Floats, Ints, Sparse, unit_rows
 from linkscent.linker.mentions import NumberedTokens, PhraseFinder
 from linkscent.linker.sparse_rows import membership, places_in, row_numbers
-from linkscent.model.em import fold_in_with_numpy
-from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, Model
+from linkscent.linker.topics import load_topics
+from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
 from linkscent.text.lexicon import TokenLexicon, WordLexicon, count_matrix
 from linkscent.text.passages import sentence_starts
 from linkscent.text.tfidf import tfidf
@@ -65,7 +65,6 @@ class AnalysedText:
         is_body: Flags,
         finder: PhraseFinder,
         space: WordSpace,
-        model: Model,
         lexicons: Lexicons | None = None,
     ) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked."""
@@ -95,8 +94,9 @@ class AnalysedText:
         self.sentence_words.data *= self.is_body[row_numbers(self.sentence_words)]
         self.paragraph_words = _vectors(count_matrix(columns, edges[grouping.indptr], len(idf)), idf)
 
-        content = grouping @ model.vocabulary.matrix_of(lexicons.terms.values(model.vocabulary.column, numbers), edges)
-        self.points = fold_in_with_numpy(content, model.terms, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
+        vocabulary = load_topics().vocabulary
+        content = grouping @ vocabulary.matrix_of(lexicons.terms.values(vocabulary.column, numbers), edges)
+        self.points = load_topics().fold_in(content, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
         self.point = unit_rows(content.sum(axis=1) @ self.points)
 
     def paragraph_at(self, offsets: Ints) -> Ints:

@@ -8,7 +8,7 @@ import secrets
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import chain, count, islice
+from itertools import accumulate, chain, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ class _ChunkCache:
 
 def _offsets(texts: Sequence[str]) -> Ints:
     """(texts + 1,): where each starts, if a space follows each."""
-    return np.cumsum([0, *(len(text) + 1 for text in texts)], dtype=np.int32)
+    return np.fromiter(accumulate((len(text) + 1 for text in texts), initial=0), np.int32, len(texts) + 1)
 
 
 @compiled(fastmath=False)

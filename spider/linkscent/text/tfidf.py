@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -84,13 +85,16 @@ class Vocabulary:
         self.terms = list(terms)
         self.spellings = list(spellings)  # each term's commonest word, to show to people
         self.idf = idf
-        self.index = {term: column for column, term in enumerate(terms)}
+        self.index = dict(zip(terms, range(len(terms)), strict=True))
         self._idf_by_column = np.append(idf, idf.max(initial=1))
-        self._idf_by_term: dict[str, float] = dict(zip(terms, idf.tolist(), strict=True))
         self._unknown_idf = float(self._idf_by_column[-1])
 
     def __len__(self) -> int:
         return len(self.terms)
+
+    @cached_property
+    def _idf_by_term(self) -> dict[str, float]:
+        return dict(zip(self.terms, self.idf.tolist(), strict=True))
 
     def idf_of(self, term: str) -> float:
         return self._idf_by_term.get(term, self._unknown_idf)

@@ -8,7 +8,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -31,15 +31,16 @@ CACHED_WORDS = 2**18
 
 # Thai, kana and Han put no spaces between words, so overlapping pairs of characters stand in for them.
 UNSPACED = "\u0e01-\u0e4e\u3041-\u30ff\u3400-\u9fff"
-_UNSPACED = re.compile(f"[{UNSPACED}]+")
+_UNSPACED = f"[{UNSPACED}]+"
 # Vowel signs and accents, which `\w` leaves out although words of many scripts are full of them.
 MARKS = "".join(char for char in map(chr, range(0x300, 0x2000)) if unicodedata.category(char).startswith("M"))
 _WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
 _ACCENT = re.compile("(?<=[A-Za-z\u0391-\u03c9])[\u0300-\u036f]+")
 # A token is a character of an unspaced script, a word, a blank line, or a mark of punctuation. A hyphen is none, so
 # that it equals a space. In plain prose a dash is one, and so ends a phrase.
-_TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W_{UNSPACED}][{MARKS}]*)+|\n\n|[^\s-]|\s-)")
-_IDENTIFIER_TOKEN = re.compile(rf"([{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+(?:\(\)|\+\+|#(?!\w))?|\n\n|[^\s-])")
+_TOKEN = rf"([{UNSPACED}]|(?:[^\W_{UNSPACED}][{MARKS}]*)+|\n\n|[^\s-]|\s-)"
+_IDENTIFIER_TOKEN = rf"([{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+(?:\(\)|\+\+|#(?!\w))?|\n\n|[^\s-])"
+_compiled = cache(re.compile)  # when first used, since a class of all Han characters is slow to compile
 _ASCII_TO_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256)).lower()
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -54,9 +55,9 @@ et ou en au aux sur pour dans avec el los las una del y para por con sobre il lo
 и в во на с со по о об для из или к
 """  # noqa: RUF001
 LITTLE_WORDS = frozenset(_LITTLE_WORDS.split())
-_WITHOUT_ENDINGS = re.compile(f"[{UNSPACED}\\d]")
-_HANGUL = re.compile("[\\uac00-\\ud7a3]+")
-_ENDING = rf"(?:\w{{0,3}}|{_HANGUL.pattern})$"
+_WITHOUT_ENDINGS = f"[{UNSPACED}\\d]"
+_HANGUL = "[\\uac00-\\ud7a3]+"
+_ENDING = rf"(?:\w{{0,3}}|{_HANGUL})$"
 
 
 class Tokens(NamedTuple):
@@ -70,7 +71,7 @@ def tokenize(text: str, *, identifiers: bool = False) -> Tokens:
 
     With `identifiers`, a word keeps the marks that change what it names, as in read_csv, open(), C++ and C#.
     """
-    pieces = (_IDENTIFIER_TOKEN if identifiers else _TOKEN).split(text)  # gaps and tokens in turn
+    pieces = _compiled(_IDENTIFIER_TOKEN if identifiers else _TOKEN).split(text)  # gaps and tokens in turn
     edges = list(accumulate(map(len, pieces)))
     return Tokens(pieces[1::2], edges[:-1:2], edges[1::2])
 
@@ -90,8 +91,9 @@ def words(text: str) -> list[str]:
 
 def _unicode_words(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).casefold().replace("\N{SOFT HYPHEN}", "")
-    pairs = [run[at : at + 2] for run in _UNSPACED.findall(text) for at in range(max(1, len(run) - 1))]
-    return _WORD.findall(_UNSPACED.sub(" ", text)) + pairs
+    unspaced = _compiled(_UNSPACED)
+    pairs = [run[at : at + 2] for run in unspaced.findall(text) for at in range(max(1, len(run) - 1))]
+    return _WORD.findall(unspaced.sub(" ", text)) + pairs
 
 
 @lru_cache(maxsize=CACHED_WORDS)
@@ -163,9 +165,10 @@ def _unaccented_word(word: str) -> str:
 def any_form_of(term: str) -> str:
     """A key for the term without its likely ending, or the term itself if it has to be matched whole."""
     plain = _without_marks(term)
-    if _WITHOUT_ENDINGS.search(term) or (plain.isascii() and len(plain) <= WHOLE_WORD_UP_TO) or len(plain) < 2:
+    is_short = len(plain) < 2 or (plain.isascii() and len(plain) <= WHOLE_WORD_UP_TO)
+    if is_short or _compiled(_WITHOUT_ENDINGS).search(term):
         return term
-    least = 2 if _HANGUL.fullmatch(term) else 4 if plain.isascii() else 3
+    least = 2 if _compiled(_HANGUL).fullmatch(term) else 4 if plain.isascii() else 3
     return ANY_FORM + plain[: max(least, len(plain) - (1 if len(plain) <= 5 else 2))]
 
 

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from linkscent.linker.formats.protected_syntax import Region, covered
+from linkscent.linker.names import IDENTIFIER
 
 FURTHER_READING = "Further reading:"
 BLOCK_BREAK = "\n\n"
 
-IDENTIFIER = re.compile(r"(?=.*(?:[a-z][A-Z]|\w[_.]\w|\(\)))[\w.]+(?:\(\))?")
 _LINE_ENDS = str.maketrans("\r\n\t\f", "    ")
 _NOT_WORDS = re.compile(
     r"""(?<![\w.+-])(?:[a-z][a-z+.-]{0,20}://|www\.|mailto:)\S+   # URLs

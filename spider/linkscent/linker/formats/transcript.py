@@ -25,7 +25,7 @@ _VOICE = re.compile(r"<v(?:\.[^\s<>]{0,99})?\s([^<>]{1,200})>")
 _TURN = re.compile(r">>+\s*|[-\u2013\u2014]\s*(?=\D)")
 _NAME = re.compile(r"[\[(]?([^\W\d_][^:\[\]]{0,50}?)(?:[\])]?[:\uff1a]|[\])])(?:\s+|$)")
 _SOUND = re.compile(r"\[[^\[\]]{0,80}\]|\((?:[A-Z ]{3,40}|[A-Za-z]+(?: [a-z]+)?(?:s|ing|ter|se|sic|ible))\)|[♪♫]")
-_UNSPACED = re.compile(f"[{UNSPACED}\u3001\u3002]")
+_UNSPACED = f"[{UNSPACED}\u3001\u3002]"  # slow to compile, so that waits for a transcript
 MAX_ROLLING_LINES = 4
 CHARACTERS_PER_SECOND = 15  # of speech; what a cue's time leaves over is a pause
 
@@ -72,7 +72,7 @@ class TranscriptProse(Prose):
                 if name is not None and (name != speaker or not name):
                     self._turns[self.length] = speaker = name
                 if text := " ".join(_SOUND.sub(" ", text).split()):
-                    gap = "" if _UNSPACED.match(text[-1]) else " "
+                    gap = "" if re.match(_UNSPACED, text[-1]) else " "
                     self.add(text[:-1], line.start, line.end - 1, False)
                     self.add(text[-1] + gap, line.end - 1, line.end, False)
             if self.length > begun:

@@ -15,6 +15,8 @@ from linkscent.parse.markdown import WIKI_LINK
 from linkscent.parse.template_links import TEMPLATE_ADDRESS
 
 SAMPLED_FILES = 300
+# A glance at fewer files settles the kind of site, if their links are at least this many and agree by this share.
+GLANCED_FILES, CLEAR_LINKS, CLEAR_SHARE = 25, 50, 0.8
 _CODE = re.compile(r"^[ \t>]*+(`{3,}+|~{3,}+).*?(?:^[ \t>]*+\1|\Z)|`[^`\n]*+`", re.MULTILINE | re.DOTALL)
 _ADDRESS = re.compile(
     rf"""(?<=\])(\(\[\[[^\[\]\n]++\]\]) | (?<!!)(\[\[[^\[\]\n]++\]\])
@@ -53,18 +55,26 @@ class SiteFinder:
         return [kind(folder) for kind in kinds if kind.is_root(folder)] + above
 
     def _guessed_site(self, folder: Path) -> PlainSite:
-        """The kind whose own links most of the folder's links are. A tie is plain."""
         kind = self._chosen
         if not kind:
             inside = (file for file in self._files if file.is_relative_to(folder))
             files = [file for file in inside if not any(site.contains(file) for site in self._marked(file.parent))]
-            notes = {file.stem.casefold() for file in files}
-            votes = Counter[type[PlainSite] | None]()
-            for address, uses in Counter(address for _, address in written_addresses(files)).items():
-                votes[_owner(address, notes)] += uses
-            kind = max(reversed(sites.SITES), key=votes.__getitem__)
+            kind = _most_linked_kind(files)
         content = next((it for it in (folder, *folder.parents[:2]) if it.name in _CONTENT_FOLDERS), None)
         return kind(content.parent if content and kind.is_generated else folder)
+
+
+def _most_linked_kind(files: Sequence[Path]) -> type[PlainSite]:
+    """The kind whose own links most of the files' links are. A tie is plain."""
+    notes = {file.stem.casefold() for file in files}
+    for sample in GLANCED_FILES, SAMPLED_FILES:
+        votes = Counter[type[PlainSite] | None]()
+        for address, uses in Counter(address for _, address in written_addresses(files, sample)).items():
+            votes[_owner(address, notes)] += uses
+        kind = max(reversed(sites.SITES), key=votes.__getitem__)
+        if votes[kind] >= max(CLEAR_LINKS, CLEAR_SHARE * (votes.total() - votes[None])):
+            break
+    return kind
 
 
 def _owner(address: str, notes: set[str]) -> type[PlainSite] | None:
@@ -81,9 +91,9 @@ def _common_folder(files: Iterable[Path]) -> set[Path]:
         return set()
 
 
-def written_addresses(files: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+def written_addresses(files: Sequence[Path], sample: int = SAMPLED_FILES) -> Iterator[tuple[Path, str]]:
     """Where the links in an even sample of the files lead, as that is written. A wiki link keeps its brackets."""
-    for file in files[:: len(files) // SAMPLED_FILES + 1]:
+    for file in files[:: len(files) // sample + 1]:
         yield from ((file, address) for address in _addresses_in(file))
 
 
