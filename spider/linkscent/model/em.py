@@ -219,7 +219,7 @@ def fold_in_with_numpy(content: Sparse, terms: Floats, iterations: int) -> Float
         # Each text is padded to the longest, with its own last term and no weight.
         places, last = np.arange(lengths[texts[0]]), lengths[texts, None] - 1
         cells = content.indptr[texts, None] + np.minimum(places, last)
-        rows = terms[content.indices[cells]]  # (texts, places, factors)
+        rows = terms.take(content.indices[cells], axis=0)  # (texts, places, factors)
         weights = (content.data[cells] * (places <= last)).astype(np.float32)[:, None]
         point = np.ones((len(texts), 1, terms.shape[1]), np.float32)
         for _ in range(iterations):
