@@ -18,6 +18,7 @@ from linkscent.model import storage
 from linkscent.model.factor_model import Model
 from linkscent.parse.sources import Sources, as_paths, source_paths
 from linkscent.store import Store
+from linkscent.text.tfidf import TermCounter
 
 _SETTINGS_FILE = "settings.json"
 
@@ -73,21 +74,24 @@ async def index(
         if fresh or dropped:  # nothing that was learned from forgotten pages may stay
             await store.models.save("factors", {})
             await store.models.save("linker", {})
-        model, report.kept_model = await _current_model(store, settings, progress)
-        learned = await learn(store, progress)
+        counter = TermCounter()  # the pages' terms are counted once, for both
+        model, report.kept_model = await _current_model(store, settings, counter, progress)
+        learned = await learn(store, progress, counter=counter)
         if learned.files:
             await store.models.save("linker", learned.files)
     report.model, report.learned_links = model.facts, bool(learned.link_model.links >= MIN_LINKS)
     return report
 
 
-async def _current_model(store: Store, settings: FitSettings, progress: OnProgress) -> tuple[Model, bool]:
+async def _current_model(
+    store: Store, settings: FitSettings, counter: TermCounter, progress: OnProgress
+) -> tuple[Model, bool]:
     """Fit and save the model, unless the saved one has these settings and nearly these pages. Says if it was kept."""
     saved, pages = await store.models.load("factors"), list_pages(await store.pages.content_digests())
     options = settings.model_dump_json(exclude={"threads"}).encode()
     if saved.get(_SETTINGS_FILE) == options and few_changes(saved.get(PAGES_FILE, b""), pages):
         with suppress(ModelError):  # a damaged one is replaced
             return storage.from_files(saved, str(store.location)), True
-    model = await fit_model(store, settings, progress)
+    model = await fit_model(store, settings, progress, counter=counter)
     await store.models.save("factors", storage.to_files(model) | {PAGES_FILE: pages, _SETTINGS_FILE: options})
     return model, False

@@ -116,12 +116,17 @@ async def train(
     return report
 
 
-async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, client: Any = None) -> Model:
-    """Fit the joint model to all the stored pages. With a Dask `client`, its workers run EM."""
+async def fit_model(
+    store: Store, settings: FitSettings, progress: OnProgress, client: Any = None, counter: TermCounter | None = None
+) -> Model:
+    """Fit the joint model to all the stored pages. With a Dask `client`, its workers run EM.
+
+    An empty `counter` is left with the counts of each page's terms.
+    """
     urls = await store.pages.urls()
     if not urls:
         raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
-    vocabulary, content, citations = await count_corpus(store, urls, progress)
+    vocabulary, content, citations = await count_corpus(store, urls, progress, counter)
     target_urls, links = citations.finish(settings.inlinks)
     fitted = await fit_factors(content, links, settings, progress, client)
     factors = fitted.pages.shape[1]
@@ -133,9 +138,11 @@ async def fit_model(store: Store, settings: FitSettings, progress: OnProgress, c
     return await _with_flow(model, store, citations, fitted.pages, settings.random_seed, progress)
 
 
-async def count_corpus(store: Store, urls: list[str], progress: OnProgress) -> tuple[Vocabulary, Sparse, Citations]:
+async def count_corpus(
+    store: Store, urls: list[str], progress: OnProgress, counter: TermCounter | None = None
+) -> tuple[Vocabulary, Sparse, Citations]:
     """The vocabulary, the (pages, terms) matrix and the links of these pages."""
-    counter, citations = TermCounter(), Citations(urls)
+    counter, citations = counter or TermCounter(), Citations(urls)
     done = count(1)
     async for document in store.pages.documents(urls):
         counter.add(page_text(document))

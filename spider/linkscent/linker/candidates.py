@@ -12,7 +12,7 @@ from linkscent.linker.anchor_index import ANY_FORM, IN_PROSE, MAX_SENSES, usage_
 from linkscent.linker.mentions import ACRONYM, CASES, Mentions
 from linkscent.linker.names import Role
 from linkscent.linker.source import Source
-from linkscent.linker.sparse_rows import ranges
+from linkscent.linker.sparse_rows import distinct_sorted, ranges
 
 # A mention's suitability as the anchor of its phrase's link is multiplied by each of these that applies.
 NESTED, IN_COMPOUND, BESIDE_NAME = 0.4, 0.1, 0.7
@@ -67,7 +67,7 @@ class NameCandidates:
 def find_names(source: Source, allowed: Callable[[Ints], Flags]) -> NameCandidates | None:
     """A page that isn't `allowed` is no candidate, and so takes no probability from the others."""
     index, mentions = source.index, source.text.mentions
-    present = np.unique(mentions.phrases)
+    present = distinct_sorted(mentions.phrases)
     owners, senses = ranges(index.phrases.first_sense[present], index.phrases.first_sense[present + 1])
     phrases, pages, roles = present[owners], index.senses.pages[senses], index.senses.roles[senses]
     own = source.own(index.usage.senses, senses)
@@ -82,8 +82,9 @@ def find_names(source: Source, allowed: Callable[[Ints], Flags]) -> NameCandidat
     is_acronym = (index.senses.name_forms[senses] == 1 << ACRONYM) & (roles > 0)
     is_word = mentions.forms % CASES != ACRONYM
     is_word &= source.phrase_counts(usage_column(mentions.phrases, mentions.forms))[2] == 0
-    usable = np.isin(mentions.phrases, phrases[kept[~is_acronym[kept]]])
-    usable |= np.isin(mentions.phrases, phrases[kept]) & ~is_word
+    has_sense, has_word_sense = np.zeros((2, len(index.phrases.keys)), bool)
+    has_sense[phrases[kept]] = has_word_sense[phrases[kept[~is_acronym[kept]]]] = True
+    usable = np.where(is_word, has_word_sense[mentions.phrases], has_sense[mentions.phrases])
     mentions, is_word = mentions.where(usable), is_word[usable]
     if not usable.any():
         return None
@@ -116,8 +117,12 @@ def _is_nearest(source: Source, phrases: Ints, pages: Ints, is_title: Flags) -> 
 
 def argmax_by_group(values: Floats, groups: Ints) -> Ints:
     """For each group, the index of its largest value; the earliest, in a tie."""
-    order = np.lexsort((-values, groups))
-    return order[np.unique(groups[order], return_index=True)[1]].astype(np.int32)
+    count = groups.max(initial=-1) + 1
+    largest, first = np.full(count, -np.inf, values.dtype), np.full(count, len(groups))
+    np.maximum.at(largest, groups, values)
+    best = np.flatnonzero(values == largest[groups])
+    np.minimum.at(first, groups[best], best)
+    return first[first < len(groups)].astype(np.int32)
 
 
 def max_by_group(values: NDArray[Any], groups: Ints, count: int) -> Floats:

@@ -33,10 +33,11 @@ from linkscent.linker.mentions import FORMS, NumberedTokens, PhraseFinder, form_
 from linkscent.linker.names import Name, Role, names_of, names_something, title_parts
 from linkscent.linker.passages import AnalysedText, Lexicons, WordSpace
 from linkscent.linker.sites.page_lookup import PageLookup
+from linkscent.linker.sparse_rows import distinct_sorted, places_in
 from linkscent.linker.topics import load_topics
-from linkscent.model.factor_model import PAGE_ITERATIONS
-from linkscent.text.lexicon import TokenLexicon, WordLexicon, code_points, count_matrix
-from linkscent.text.tfidf import CountMatrix, document_frequencies
+from linkscent.model.factor_model import PAGE_ITERATIONS, page_text
+from linkscent.text.lexicon import TokenLexicon, code_points, count_matrix, distinct
+from linkscent.text.tfidf import CountMatrix, TermCounter, document_frequencies, tfidf
 from linkscent.text.tokens import terms
 
 MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples" that names no topic
@@ -96,13 +97,16 @@ async def build_index(
     lookup: PageLookup,
     progress: OnProgress,
     earlier: EarlierIndex | None = None,
+    counter: TermCounter | None = None,
 ) -> tuple[AnchorIndex, list[TrainingPage]]:
     """`documents` gives the pages at some URLs. Also returns a sample of those that have links, to learn from.
 
-    With `earlier`, it copies from that what can't have changed, and takes no sample.
+    With `earlier`, it copies from that what can't have changed, and takes no sample. `counter` may have counted the
+    `page_text` of these pages already.
     """
-    lexicons = Lexicons(TokenLexicon(), WordLexicon(terms))
-    builder, total = _IndexBuilder(lookup, lexicons.terms), len(lookup.urls)
+    counter = counter or TermCounter()
+    lexicons = Lexicons(TokenLexicon(), counter.lexicon)
+    builder, total = _IndexBuilder(lookup, counter), len(lookup.urls)
     async for document in documents(lookup.urls):
         builder.add(page := lookup.pages[document.url], document, earlier.point(page) if earlier else None)
         progress("Collecting anchors", page + 1, total)
@@ -138,8 +142,7 @@ async def build_index(
 
 
 def _usage_columns(phrases: Ints, forms: Ints) -> Ints:
-    columns = np.sort(np.append(usage_column(phrases, forms), usage_column(phrases, ANY_FORM)))
-    return np.append(columns[:1], columns[1:][columns[1:] != columns[:-1]])
+    return distinct_sorted(np.append(usage_column(phrases, forms), usage_column(phrases, ANY_FORM)))
 
 
 def _ones(rows: list[Ints], width: int) -> Sparse:
@@ -151,18 +154,18 @@ def _ones(rows: list[Ints], width: int) -> Sparse:
 class _IndexBuilder:
     """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
 
-    def __init__(self, lookup: PageLookup, lexicon: WordLexicon) -> None:
+    def __init__(self, lookup: PageLookup, counter: TermCounter) -> None:
         self.targets: list[Ints] = []  # the other pages that each page links to
         self.page_links: list[_PageLinks] = []
         self.keys = defaultdict[str, int](count().__next__)  # numbers those of the anchors in prose
-        self._topics, self._lookup, self._lexicon = load_topics(), lookup, lexicon
+        self._topics, self._lookup, self._counter = load_topics(), lookup, counter
         self._senses: defaultdict[str, dict[int, _SenseCounts]] = defaultdict(lambda: defaultdict(_SenseCounts))
         self._titles: list[str] = []
         self._headings: dict[tuple[int, str], str] = {}
         self._points: list[Floats] = []
         self._counts = CountMatrix()  # three rows for each page
         # The terms of two texts for each citation, and the edges between those texts.
-        self._cited_columns, self._cited_edges = array("i"), array("i", [0])
+        self._cited_numbers, self._cited_edges = array("i"), array("i", [0])
         self._citations: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # source and row, by target
         self._lengths: dict[int, int] = {}  # of the pages that can be learned from
 
@@ -177,21 +180,25 @@ class _IndexBuilder:
         lead = " ".join([document.text[:LEAD_CHARACTERS], *(heading.text for heading in document.headings)])
         title = " ".join(dict.fromkeys(" ".join(titles).lower().split()))
         cited = self._add_links(page, document)
-        numbers, edges = self._lexicon.read_all([title, document.text, lead, *cited])
-        columns = self._lexicon.values(self._counts.column, numbers)
-        for start, end in (0, edges[2]), (0, edges[1]), edges[2:4]:
-            self._counts.add_columns(columns[start:end])
-        self._cited_edges.fromlist((edges[4:] - edges[3] + len(self._cited_columns)).tolist())
-        self._cited_columns.frombytes(columns[edges[3] :].tobytes())
-        self._points.append(self._point(document.title, numbers[edges[1] : edges[2]]) if point is None else point)
+        if page == self._counter.texts:
+            self._counter.add(page_text(document))
+        whole, counts = self._counter.counts.row(page)
+        numbers, edges = self._counter.lexicon.read_all([title, document.title, lead, *cited])
+        # The page's names take the place of its title as written.
+        signs = np.repeat(np.array([1, -1], np.float32), edges[1:3] - edges[:2])
+        self._counts.add_numbered(*distinct(np.append(numbers[: edges[2]], whole), np.append(signs, counts)))
+        for start, end in (0, edges[1]), edges[2:4]:
+            self._counts.add_numbered(*distinct(numbers[start:end]))
+        self._cited_edges.fromlist((edges[4:] - edges[3] + len(self._cited_numbers)).tolist())
+        self._cited_numbers.frombytes(numbers[edges[3] :].tobytes())
+        self._points.append(self._point(whole, counts) if point is None else point)
 
-    def _point(self, title: str, numbers: Ints) -> Floats:
-        """`numbers` are those of the text's terms."""
+    def _point(self, numbers: Ints, counts: Floats) -> Floats:
         vocabulary = self._topics.vocabulary
-        of_title = np.array(list(map(vocabulary.column, terms(title))), np.int32)
-        columns = np.append(of_title, self._lexicon.values(vocabulary.column, numbers))
-        content = vocabulary.matrix_of(columns, np.array([0, len(columns)], np.int32))
-        point: Floats = self._topics.fold_in(content, PAGE_ITERATIONS)[0]
+        columns = self._counter.lexicon.values(vocabulary.column, numbers)
+        columns, counts = columns[columns >= 0], counts[columns >= 0]
+        parts = tfidf(counts, vocabulary.idf[columns]), columns, np.array([0, len(columns)], np.int32)
+        point: Floats = self._topics.fold_in(csr_array(parts, (1, len(vocabulary))), PAGE_ITERATIONS)[0]
         return point
 
     def _add_name(self, page: int, name: Name) -> None:
@@ -266,18 +273,22 @@ class _IndexBuilder:
         return vocabulary.idf_at(np.fromiter(map(vocabulary.column, some_terms), np.int32))
 
     def page_tables(self) -> tuple[PageTable, CitationTable]:
-        known, counts, rows = self._counts.names, self._counts.matrix(), 3 * np.arange(len(self._titles))
+        # The terms get their columns in the order they come here, whatever the lexicon had read before.
+        names, cited_numbers = self._counter.lexicon.names, np.array(self._cited_numbers)
+        counts, rows = self._counts.matrix(len(names)), 3 * np.arange(len(self._titles))
+        numbers = distinct(np.append(counts.indices, cited_numbers))[0]
+        known, columns = [names[number] for number in numbers.tolist()], places_in(numbers, len(names))
+        counts = csr_array((counts.data, columns[counts.indices], counts.indptr), (counts.shape[0], len(known) + 1))
         in_english = np.exp(-self._english_idf(known).astype(np.float64))
-        frequencies = document_frequencies(counts[rows]) + ENGLISH_PAGES * in_english
+        frequencies = document_frequencies(counts[rows])[:-1] + ENGLISH_PAGES * in_english
         idf = np.log((len(rows) + ENGLISH_PAGES + 1) / np.maximum(frequencies, 1)).astype(np.float32)
         space = WordSpace(known, idf)
-        counts = csr_array((counts.data, counts.indices, counts.indptr), (3 * len(rows), len(space.idf)))
         words, lead = (_heaviest(space.vectors(counts[rows + at])) for at in (0, 2))
         titles, points = space.vectors(counts[rows + 1], damping=0), np.array(self._points)
         pages = PageTable(self._lookup.urls, self._titles, points, known, idf, words, titles, lead)
         cited = [(target, *citation) for target in sorted(self._citations) for citation in self._citations[target]]
         targets, sources, texts = np.array(cited, np.int32).reshape(-1, 3).T
-        counts = count_matrix(np.array(self._cited_columns), np.array(self._cited_edges), len(space.idf))
+        counts = count_matrix(columns[cited_numbers], np.array(self._cited_edges), len(space.idf))
         anchors, contexts = space.vectors(counts[texts]), space.vectors(counts[texts + 1])
         return pages, CitationTable(sources, targets, anchors, contexts)
 

@@ -28,12 +28,13 @@ _SENTENCE_ENDS = frozenset([".", "\n\n", "?", "!", ":"])
 _OTHER, _SENTENCE_END, _CAPITAL = range(3)  # kinds of token
 
 
-@lru_cache(maxsize=2**18)
+def _normalised(token: str) -> str:
+    return unicodedata.normalize("NFKC", token).casefold().replace("\u2019", "'").replace(" ", "")
+
+
 def _folded(token: str) -> str:
-    word = unicodedata.normalize("NFKC", token).casefold().replace("\u2019", "'").replace(" ", "")
-    if token.isupper() or word in STOP_WORDS:  # AIDS is no plural
-        return word
-    if not word.endswith(("s", "e")):
+    word = token.lower() if token.isascii() else _normalised(token)
+    if not word.endswith(("s", "e")) or token.isupper() or word in STOP_WORDS:  # AIDS is no plural
         return word
     if token[-1] == "s" and len(token) > 2 and token[:-1].isupper():  # but APIs is
         return word[:-1]

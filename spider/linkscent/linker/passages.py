@@ -14,10 +14,9 @@ from linkscent.linker.mentions import NumberedTokens, PhraseFinder
 from linkscent.linker.sparse_rows import membership, places_in, row_numbers
 from linkscent.linker.topics import load_topics
 from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS
-from linkscent.text.lexicon import TokenLexicon, WordLexicon, count_matrix
+from linkscent.text.lexicon import TermLexicon, TokenLexicon, count_matrix
 from linkscent.text.passages import sentence_starts
 from linkscent.text.tfidf import tfidf
-from linkscent.text.tokens import terms
 
 TOKEN_BUCKETS = 2**14
 # Added to the squared length of a passage's vector, so that a passage of two words isn't a perfect match.
@@ -55,7 +54,7 @@ class Lexicons(NamedTuple):
     """The texts of a corpus share these, so that each word is analysed once."""
 
     tokens: TokenLexicon
-    terms: WordLexicon
+    terms: TermLexicon
 
 
 class AnalysedText:
@@ -69,7 +68,7 @@ class AnalysedText:
     ) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked."""
         self.text = text
-        lexicons = lexicons or Lexicons(TokenLexicon(), WordLexicon(terms))
+        lexicons = lexicons or Lexicons(TokenLexicon(), TermLexicon())
         tokens = NumberedTokens.of(text, lexicons.tokens)
         mentions = finder.find(tokens)
         self.mentions = mentions.where(is_body[mentions.starts])

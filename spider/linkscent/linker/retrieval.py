@@ -11,7 +11,16 @@ from scipy.sparse import csc_array
 from linkscent.core.arrays import Flags, Floats, Indices, Ints, Sparse, largest, unit_rows
 from linkscent.linker.candidates import NameCandidates
 from linkscent.linker.source import Source
-from linkscent.linker.sparse_rows import Cells, membership, places_in, ranges, row_numbers, row_sizes, weighted_sum
+from linkscent.linker.sparse_rows import (
+    Cells,
+    distinct_sorted,
+    membership,
+    places_in,
+    ranges,
+    row_numbers,
+    row_sizes,
+    weighted_sum,
+)
 
 RETRIEVED = 15  # pages, from each ranking
 NEIGHBOURS = 30
@@ -64,7 +73,7 @@ def find_targets(source: Source, names: NameCandidates | None, allowed: Callable
     by_content = _best([similarity, by_title])
     by_links = _best([votes, np.bincount(citations.targets, (cited_so * source.is_other_citation) ** 4, len(votes))])
     found = np.array(sorted((by_content | by_links).difference(named.tolist())), np.int32)
-    if not len(pages := np.unique(np.append(named, found[allowed(found)]))):
+    if not len(pages := distinct_sorted(np.append(named, found[allowed(found)]))):
         return None
 
     owners, rows = ranges(corpus.first_citation[pages], corpus.first_citation[pages + 1])

@@ -53,7 +53,7 @@ class Corpus:
         """How many folders up, and then down, each page is from a location."""
         own = [self._folder_numbers.get(folder, -2) for folder in _folders(location)]
         folders = self._folders[pages]
-        shared = np.isin(folders, own).sum(axis=1)
+        shared = (folders[:, : len(own)] == own[: folders.shape[1]]).sum(axis=1)
         return len(own) - shared, (folders >= 0).sum(axis=1) - shared
 
 

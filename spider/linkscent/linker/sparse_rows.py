@@ -50,6 +50,12 @@ def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     return owners, np.asarray(numbers, np.int32)
 
 
+def distinct_sorted(numbers: Ints) -> Ints:
+    """As `np.unique`, whose hash table takes several times as long as a sort."""
+    ordered = np.sort(numbers)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 def places_in(columns: Ints, width: int) -> Ints:
     """For each of `width` columns, its place among these, or -1."""
     places = np.full(width, -1, np.int32)

@@ -10,7 +10,7 @@ import numpy as np
 
 from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.data_paths import bundled
-from linkscent.linker.sparse_rows import ranges
+from linkscent.linker.sparse_rows import distinct_sorted, ranges
 from linkscent.model.em import fold_in_with_numpy
 from linkscent.model.factor_model import Model
 from linkscent.model.kernels import FLOOR
@@ -31,7 +31,7 @@ class Topics:
 
     def fold_in(self, content: Sparse, iterations: int) -> Floats:
         """The (texts, factors) points of a (texts, terms) matrix."""
-        if len(new := np.unique(content.indices[~self._is_unpacked[content.indices]])):
+        if len(new := distinct_sorted(content.indices[~self._is_unpacked[content.indices]])):
             kept = np.unpackbits(self._kept[new], axis=1, count=self._terms.shape[1]).view(bool)
             rows = np.full(kept.shape, FLOOR)
             rows[kept] = self._probabilities[ranges(self._edges[new], self._edges[new + 1])[1]]

@@ -24,6 +24,7 @@ from linkscent.linker.model import CACHE_VERSION, MANY_LINKS, LinkModel, from_fi
 from linkscent.linker.sites.page_lookup import PageLookup
 from linkscent.linker.source import Corpus
 from linkscent.store import Store
+from linkscent.text.tfidf import TermCounter
 
 _ROWS_FILE = "rows.txt"  # the index's pages, in order, where PAGES_FILE has those that the weights were learned from
 
@@ -42,7 +43,10 @@ class _Reusable(NamedTuple):
     learned_from: bytes
 
 
-async def learn(store: Store, progress: OnProgress, site: str | None = None) -> Learned:
+async def learn(
+    store: Store, progress: OnProgress, site: str | None = None, counter: TermCounter | None = None
+) -> Learned:
+    """`counter` is as in `build_index`."""
     urls = await store.pages.urls()
     if not urls:
         raise EmptyStoreError(store.location)
@@ -50,16 +54,18 @@ async def learn(store: Store, progress: OnProgress, site: str | None = None) -> 
     key = await current_key(store, CACHE_VERSION, lookup.fingerprint)
     if saved := from_files(await load_if_fresh(store, "linker", key)):
         return Learned(lookup, *saved, {})
-    return await _update(store, lookup, key, progress)
+    return await _update(store, lookup, key, progress, counter)
 
 
-async def _update(store: Store, lookup: PageLookup, key: CacheKey, progress: OnProgress) -> Learned:
+async def _update(
+    store: Store, lookup: PageLookup, key: CacheKey, progress: OnProgress, counter: TermCounter | None
+) -> Learned:
     from linkscent.linker.index_builder import EarlierIndex, build_index  # most runs of `link` don't need it
 
     pages = list_pages(await authored_digests(store, lookup))
     kept = await _reusable(store, key, pages)
     documents, earlier = partial(authored_documents, store, lookup), kept and EarlierIndex(kept.anchor_index, kept.rows)
-    index, training = await build_index(documents, lookup, progress, earlier)
+    index, training = await build_index(documents, lookup, progress, earlier, counter)
     link_model = kept.link_model if kept else train(Corpus(index, lookup.locations), training, progress)
     lists = {_ROWS_FILE: pages, PAGES_FILE: kept.learned_from if kept else pages}
     return Learned(lookup, index, link_model, with_key({**to_files(index, link_model), **lists}, key))

@@ -75,6 +75,16 @@ def scale_columns(matrix: Floats, scales: Floats) -> None:
 
 
 @_kernel
+def raise_floats(values: Floats, by_exponent: Floats, polynomial: Floats) -> None:
+    """Replace each value by the entry for its exponent times a polynomial of degree 6 in its mantissa, less 1.5."""
+    a, b, c, d, e, f, g = polynomial
+    for at in range(len(values)):
+        bits = np.float32(values[at]).view(np.int32)
+        x = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32) - np.float32(1.5)
+        values[at] = by_exponent[np.uint8(bits >> 23)] * (g + x * (f + x * (e + x * (d + x * (c + x * (b + x * a))))))
+
+
+@_kernel
 def fold_rows(starts: Ints, columns: Ints, weights: Floats, features: Floats, points: Floats, iterations: int) -> None:
     """EM on `points`, in place, for the rows of a CSR (texts, features) matrix. An empty row becomes zeros."""
     factors = features.shape[1]

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Indices, Ints, Sparse
+from linkscent.core.arrays import Floats, Ints, Sparse
 from linkscent.core.compilation import compiled
-from linkscent.text.tokens import tokenize
+from linkscent.text.tokens import term_of, tokenize, words
 
 PLAIN_CHARACTERS = 1_000_000  # the tokeniser reads so many in less time than it takes to load numba
 SLOT_BITS = 21
@@ -34,12 +34,15 @@ def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
-def distinct(numbers: Ints) -> tuple[Ints, Indices]:
-    """The different numbers in the order they first come, and how often each does."""
+def distinct(numbers: Ints, weights: Floats | None = None) -> tuple[Ints, Floats]:
+    """The different numbers in the order they first come, and how often each does, or else the sum of its weights.
+
+    One whose weights sum to 0 is left out.
+    """
     places, first = np.arange(len(numbers)), np.empty(numbers.max(initial=0) + 1, np.intp)
     first[numbers[::-1]] = places[::-1]
-    counts = np.bincount(first[numbers])
-    return numbers[firsts := np.flatnonzero(counts)], counts[firsts]
+    counts = np.bincount(first.take(numbers), weights)
+    return numbers[firsts := np.flatnonzero(counts != 0)], counts[firsts].astype(np.float32)
 
 
 class _ChunkCache:
@@ -176,6 +179,31 @@ class WordLexicon(Lexicon):
     def _analyse(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
         found = list(map(self._split, chunks))
         return np.array(list(map(len, found)), np.int32), self._number(list(chain.from_iterable(found)))
+
+
+class TermLexicon(Lexicon):
+    """Numbers terms by way of their `words`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = WordLexicon(words)
+
+    def of_words(self, numbers: Ints) -> Ints:
+        """The number of each word's term, or -1 if it has none."""
+        return self.words.values(self._term_number, numbers)
+
+    def read_all(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
+        """The numbers of all the texts' terms together, and the (texts + 1,) edges between them."""
+        numbers, edges = self.words.read_all(texts)
+        kept = np.flatnonzero((numbers := self.of_words(numbers)) >= 0)
+        return numbers.take(kept), kept.searchsorted(edges).astype(np.int32)
+
+    def _term_number(self, word: str) -> int:
+        if not (term := term_of(word)):
+            return -1
+        if (number := self._numbers[term]) == len(self.names):
+            self.names.append(term)
+        return number
 
 
 class TokenLexicon(Lexicon):

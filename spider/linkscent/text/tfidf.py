@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from linkscent.core.arrays import Floats, Indices, Ints, Sparse, largest
-from linkscent.text.lexicon import WordLexicon, count_matrix, distinct
-from linkscent.text.tokens import term_of, words
+from linkscent.text.lexicon import TermLexicon, count_matrix, distinct
 
 MAX_TERMS = 50_000
 SMALL_CORPUS = 50  # up to this many pages, a term that only one of them uses is kept
@@ -61,20 +60,21 @@ class CountMatrix:
         self._counts.extend(counts.values())
         self._ends.append(len(self._columns))
 
-    def add_columns(self, columns: Ints) -> None:
-        """Add a row that counts these columns, which `column` gave."""
-        columns, counts = distinct(columns)
+    def add_numbered(self, columns: Ints, counts: Floats) -> None:
+        """Add a row of a matrix whose names are numbered elsewhere."""
         self._columns.frombytes(columns.tobytes())
-        self._counts.frombytes(counts.astype(np.float32).tobytes())
+        self._counts.frombytes(counts.tobytes())
         self._ends.append(len(self._columns))
 
-    def column(self, name: str) -> int:
-        return self._column_of.setdefault(name, len(self._column_of))
+    def row(self, number: int) -> tuple[Ints, Floats]:
+        """Return a row's columns and counts."""
+        cells = slice(self._ends[number], self._ends[number + 1])
+        return np.frombuffer(self._columns[cells], np.int32), np.frombuffer(self._counts[cells], np.float32)
 
-    def matrix(self) -> Sparse:
+    def matrix(self, width: int | None = None) -> Sparse:
         """Return the rows added. It shares their memory, so no more can be added while it is in use."""
         counts, columns = np.frombuffer(self._counts, np.float32), np.frombuffer(self._columns, np.int32)
-        shape = len(self._ends) - 1, len(self._column_of)
+        shape = len(self._ends) - 1, len(self._column_of) if width is None else width
         return csr_array((counts, columns, np.array(self._ends, np.int32)), shape)
 
 
@@ -134,23 +134,22 @@ class TermCounter:
     """Builds the vocabulary and the tf-idf matrix of a corpus, one text at a time."""
 
     def __init__(self) -> None:
-        self._counts = CountMatrix()
-        self._words = WordLexicon(words)
+        self.lexicon, self.counts = TermLexicon(), CountMatrix()  # a row for each text, by the lexicon's numbers
+        self.texts = 0
         self._pages_with_word = array("i")
 
     def add(self, text: str) -> None:
-        numbers = self._words.read(text)
-        self._pages_with_word.extend(repeat(0, len(self._words.names) - len(self._pages_with_word)))
+        numbers = self.lexicon.words.read(text)
+        self._pages_with_word.extend(repeat(0, len(self.lexicon.words.names) - len(self._pages_with_word)))
         np.frombuffer(self._pages_with_word, np.int32)[numbers] += 1  # once, however often a number comes
-        columns = self._words.values(self._column, numbers)
-        self._counts.add_columns(columns[columns >= 0])
-
-    def _column(self, word: str) -> int:
-        return self._counts.column(term) if (term := term_of(word)) else -1
+        columns = self.lexicon.of_words(numbers)
+        self.counts.add_numbered(*distinct(columns[columns >= 0]))
+        self.texts += 1
 
     def finish(self) -> tuple[Vocabulary, Sparse]:
         """Return the vocabulary, and the (texts, terms) tf-idf of the texts added."""
-        names, counts = self._counts.names, self._counts.matrix()
+        names = self.lexicon.names
+        counts = self.counts.matrix(len(names))
         frequencies = usable_frequencies(counts)
         frequencies[[column for column, name in enumerate(names) if name.isdigit()]] = 0
         kept = largest(frequencies, MAX_TERMS)
@@ -162,8 +161,8 @@ class TermCounter:
 
     def _spellings(self, kept: list[int]) -> list[str]:
         """Of each of these terms' words, the commonest and then the shortest."""
-        names, pages = self._words.names, np.array(self._pages_with_word)
-        columns = self._words.values(self._column, np.arange(len(names), dtype=np.int32))
+        names, pages = self.lexicon.words.names, np.array(self._pages_with_word)
+        columns = self.lexicon.of_words(np.arange(len(names), dtype=np.int32))
         most = np.zeros(columns.max(initial=0) + 2, np.int32)
         np.maximum.at(most, columns, pages)
         numbers = np.flatnonzero(np.isin(columns, kept) & (pages == most[columns])).tolist()
