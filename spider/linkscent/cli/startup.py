@@ -7,7 +7,7 @@ import sys
 from importlib.util import LazyLoader, find_spec, module_from_spec
 
 # Importing scipy touches every part of numpy, and these take half of its time.
-_UNUSED_BY_SCIPY = ("f2py", "testing")
+_UNUSED_BY_SCIPY = ("ctypeslib", "f2py", "ma", "polynomial", "testing")
 
 
 def tune_process() -> None:
