@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
-from linkscent.model.em import Factors, JointEM, fold_in, fold_in_with_numpy, starting_factors
+from linkscent.model.em import Factors, JointEM, fold_in, fold_in_with_numpy, raise_to, starting_factors
 
 
 def unit(matrix, axis):
@@ -125,3 +125,11 @@ def test_fold_in_is_em_with_the_terms_fixed_and_empty_text_has_no_point(fold, mo
     assert_close([found], [points])
     assert not found[0].any()
     assert not fold(csr_array(content) * 0, start.terms, 7).any()
+
+
+@pytest.mark.parametrize("power", [0.5, 0.9])
+def test_tempering_is_as_exact_as_single_precision(power):
+    values = np.geomspace(1e-15, 1, 3000, dtype=np.float32).reshape(-1, 3)
+    wanted = values.astype(float) ** float(np.float32(power))
+    raise_to(values, np.float32(power))
+    np.testing.assert_allclose(values, wanted, rtol=1e-6)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from linkscent.text import lexicon
-from linkscent.text.lexicon import TokenLexicon, WordLexicon, distinct
+from linkscent.text.lexicon import TermLexicon, TokenLexicon, WordLexicon, distinct
 from linkscent.text.tokens import terms, tokenize, words
 
 PIECES = [
@@ -41,9 +41,9 @@ def test_numbered_tokens_are_the_tokenisers(cache):
         assert tokens == tokenize(text, identifiers=True)
 
 
-@pytest.mark.parametrize("split", [words, terms])
-def test_numbered_words_are_the_tokenisers_in_the_order_they_first_come(cache, split):
-    found, texts = WordLexicon(split), random_texts(200)
+@pytest.mark.parametrize(("make", "split"), [(lambda: WordLexicon(words), words), (TermLexicon, terms)])
+def test_numbered_words_are_the_tokenisers_in_the_order_they_first_come(cache, make, split):
+    found, texts = make(), random_texts(200)
     for first in range(0, len(texts), 4):
         numbers, edges = found.read_all(some := texts[first : first + 4])
         assert [[found.names[it] for it in part] for part in np.split(numbers, edges[1:-1])] == list(map(split, some))

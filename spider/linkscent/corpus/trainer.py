@@ -22,12 +22,13 @@ from linkscent.core.urls import UrlLookup
 from linkscent.corpus.importer import IndexReport, load_sources
 from linkscent.model import storage
 from linkscent.model.dask_em import ShardedEM, cluster
-from linkscent.model.em import BaseEM, Factors, JointEM, default_factors, starting_factors
-from linkscent.model.factor_model import LinkTerms, Model, fold_in_links, link_terms, page_text
+from linkscent.model.em import BaseEM, Factors, JointEM, default_factors, fold_in, starting_factors
+from linkscent.model.factor_model import SHORT_TEXT_ITERATIONS, LinkTexts, Model, link_texts, mixed_points, page_text
 from linkscent.model.factor_space import Sample, reference_flow, truncate
 from linkscent.model.kernels import FLOOR
 from linkscent.parse.sources import Sources, source_paths
 from linkscent.store import Store
+from linkscent.text.lexicon import TermLexicon
 from linkscent.text.tfidf import TermCounter, Vocabulary
 
 MAX_TARGETS = 100_000
@@ -126,6 +127,7 @@ async def fit_model(
     urls = await store.pages.urls()
     if not urls:
         raise ModelError("There are no pages to learn from. Name a folder or file of pages.")
+    counter = counter or TermCounter()
     vocabulary, content, citations = await count_corpus(store, urls, progress, counter)
     target_urls, links = citations.finish(settings.inlinks)
     fitted = await fit_factors(content, links, settings, progress, client)
@@ -135,7 +137,7 @@ async def fit_model(
     no_flow = np.zeros((factors, factors), np.float32)
     no_links = Sample(no_flow[:0], csr_array(no_flow[:0]), np.zeros(0, np.int32))
     model = Model(vocabulary, _pruned(fitted.terms), target_urls, _pruned(fitted.targets), no_flow, no_links, facts)
-    return await _with_flow(model, store, citations, fitted.pages, settings.random_seed, progress)
+    return await _with_flow(model, store, citations, counter.lexicon, fitted.pages, settings.random_seed, progress)
 
 
 async def count_corpus(
@@ -179,27 +181,47 @@ def _pruned(features: Floats) -> Floats:
 
 
 async def _with_flow(
-    model: Model, store: Store, citations: Citations, points: Floats, seed: int, progress: OnProgress
+    model: Model,
+    store: Store,
+    citations: Citations,
+    lexicon: TermLexicon,
+    points: Floats,
+    seed: int,
+    progress: OnProgress,
 ) -> Model:
     """Add the reference flow, estimated by folding in a sample of the links. `points` is (pages, factors)."""
     rng = np.random.default_rng(seed)
     chosen = np.sort(rng.permutation(len(points))[:SAMPLE_PAGES])
     flow, link_points = model.flow.copy(), list[Sparse]()
     owners: list[int] = []  # for each link, its page's place in `chosen`
-    batch: list[tuple[LinkTerms, int]] = []  # with their targets
+    batch: list[tuple[LinkTexts, int]] = []  # with their targets
     done = count(1)
     async for document in store.pages.documents([citations.urls[page] for page in chosen]):
         at = next(done)
         targets = ((link, citations.page_at(link.url)) for link in document.links if link.start is not None)
         inside = [(link, target) for link, target in targets if target is not None and target != chosen[at - 1]]
         inside = [inside[it] for it in rng.permutation(len(inside))[:SAMPLE_LINKS_PER_PAGE]]
-        batch += [(link_terms(document, link), target) for link, target in inside]
+        batch += [(link_texts(document, link), target) for link, target in inside]
         owners += [at - 1] * len(inside)
         if len(batch) >= LINKS_AT_ONCE or at == len(chosen):
             pages = points[chosen[owners[len(owners) - len(batch) :]]]
-            link_points.append(csr_array(truncate(fold_in_links(model, [link for link, _ in batch], pages))))
+            link_points.append(csr_array(truncate(_link_points(model, lexicon, [link for link, _ in batch], pages))))
             flow += reference_flow(link_points[-1], points[[target for _, target in batch]])
             batch = []
         progress("Following links", at, len(chosen))
     sample = Sample(truncate(points[chosen]), vstack(link_points, "csr"), np.array(owners, np.int32))
     return replace(model, flow=flow, sample=sample)
+
+
+def _link_points(model: Model, lexicon: TermLexicon, links: list[LinkTexts], pages: Floats) -> Floats:
+    """As `fold_in_links`, for links in content whose words the lexicon has mostly met."""
+    numbers, edges = lexicon.read_all([*(link.anchor for link in links), *(link.around for link in links)])
+    columns, starts, ends = (
+        lexicon.values(model.vocabulary.column, numbers),
+        edges[len(links) : -1],
+        edges[len(links) + 1 :],
+    )
+    cuts = np.array([(link.cuts_first, link.cuts_last) for link in links], bool).reshape(-1, 2).T & (starts < ends)
+    columns[starts[cuts[0]]] = columns[ends[cuts[1]] - 1] = -1
+    points = fold_in(model.vocabulary.matrix_of(columns, edges), model.terms, SHORT_TEXT_ITERATIONS)
+    return mixed_points(points[: len(links)], points[len(links) :], pages)

@@ -44,6 +44,7 @@ MAX_PAGES_WITH_HEADING = 3  # more than that, and it is a heading like "Examples
 MAX_LINK_DENSITY = 0.6  # the share of a block that may be links before it counts as a list of links
 MAX_CITATIONS = 20  # kept for a page
 CONTEXT_CHARACTERS, LEAD_CHARACTERS = 150, 500
+COMPILED_PAGES = 500  # a corpus this large repays the loading of numba
 ENGLISH_PAGES = 20  # the idf of general English counts for this many pages
 TRAINING_PAGES, TRAINING_CHARACTERS = 600, 12_000_000
 
@@ -123,7 +124,8 @@ async def build_index(
         progress("Counting mentions", page + 1, total)
         text, links = _without_code(document), builder.page_links[page]
         if page in sample:
-            analysed = AnalysedText(text, ~_mask(text, _heading_spans(document)), finder, space, lexicons)
+            is_body = ~_mask(text, _heading_spans(document))
+            analysed = AnalysedText(text, is_body, finder, space, lexicons, builder.compiled)
             training.append(TrainingPage(page, analysed, list(_anchors_of(document, links.prose, lookup))))
             found, starts, forms = analysed.mentions.phrases, analysed.mentions.starts, analysed.mentions.forms
         else:
@@ -155,6 +157,7 @@ class _IndexBuilder:
     """The first pass over the corpus, which collects the phrases, their senses and the pages' words."""
 
     def __init__(self, lookup: PageLookup, counter: TermCounter) -> None:
+        self.compiled = len(lookup.urls) >= COMPILED_PAGES
         self.targets: list[Ints] = []  # the other pages that each page links to
         self.page_links: list[_PageLinks] = []
         self.keys = defaultdict[str, int](count().__next__)  # numbers those of the anchors in prose
@@ -198,7 +201,8 @@ class _IndexBuilder:
         columns = self._counter.lexicon.values(vocabulary.column, numbers)
         columns, counts = columns[columns >= 0], counts[columns >= 0]
         parts = tfidf(counts, vocabulary.idf[columns]), columns, np.array([0, len(columns)], np.int32)
-        point: Floats = self._topics.fold_in(csr_array(parts, (1, len(vocabulary))), PAGE_ITERATIONS)[0]
+        content: Sparse = csr_array(parts, (1, len(vocabulary)))
+        point: Floats = self._topics.fold_in(content, PAGE_ITERATIONS, compiled=self.compiled)[0]
         return point
 
     def _add_name(self, page: int, name: Name) -> None:

@@ -58,7 +58,7 @@ def language_bits(word: str) -> int:
 
 def language_of(bits: Ints) -> str:
     """The language of a text, from the `language_bits` of its words: "english" unless they say otherwise."""
-    kinds, counts = np.unique(bits, return_counts=True)
+    kinds, counts = np.unique(bits[bits != 0], return_counts=True)
     return _LANGUAGES[np.argmax(counts @ (kinds[:, None] >> np.arange(len(_LANGUAGES)) & 1))]
 
 

@@ -186,7 +186,7 @@ class Example(NamedTuple):
 def sources_of(corpus: Corpus, training: Sequence[TrainingPage], edges: Floats) -> Iterator[Source]:
     """Each page as if it were a new document, and every third as if it weren't stored. `edges` counts their anchors."""
     for number, (page, text, anchors) in enumerate(training):
-        odds = edge_odds((edges - edge_counts(text, anchors))[text.buckets])
+        odds = edge_odds((edges - edge_counts(text, anchors)).take(text.buckets, axis=0))
         yield Source(corpus, text, page, [page], corpus.locations[page], odds, placed=number % 3 > 0)
 
 

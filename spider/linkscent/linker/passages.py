@@ -65,8 +65,12 @@ class AnalysedText:
         finder: PhraseFinder,
         space: WordSpace,
         lexicons: Lexicons | None = None,
+        compiled: bool = False,
     ) -> None:
-        """`is_body` is false for each character of a heading, whose words count but can't be linked."""
+        """`is_body` is false for each character of a heading, whose words count but can't be linked.
+
+        `compiled` is as in `Topics.fold_in`.
+        """
         self.text = text
         lexicons = lexicons or Lexicons(TokenLexicon(), TermLexicon())
         tokens = NumberedTokens.of(text, lexicons.tokens)
@@ -95,7 +99,7 @@ class AnalysedText:
 
         vocabulary = load_topics().vocabulary
         content = grouping @ vocabulary.matrix_of(lexicons.terms.values(vocabulary.column, numbers), edges)
-        self.points = load_topics().fold_in(content, 2 * SHORT_TEXT_ITERATIONS)  # (paragraphs, factors)
+        self.points = load_topics().fold_in(content, 2 * SHORT_TEXT_ITERATIONS, compiled=compiled)  # of the paragraphs
         self.point = unit_rows(content.sum(axis=1) @ self.points)
 
     def paragraph_at(self, offsets: Ints) -> Ints:

@@ -160,9 +160,9 @@ def _match(source: Source, fields: dict[str, Cells], count: int, named: Indices,
         best[1], covered = np.maximum(best[1], cosines.max(axis=0)), np.maximum(covered, shares.max(axis=0))
         opening += cosines[: np.searchsorted(text.sentences[first:], OPENING_CHARACTERS), :count].sum(axis=0)
         fits = np.hstack([fits, cosines.reshape(-1, len(fields), count).mean(axis=1).T])
-        places = np.hstack([places, np.broadcast_to(first + np.arange(len(shares), dtype=np.int32), shares.T.shape)])
-        order = _best_columns(fits)
-        fits, places = np.take_along_axis(fits, order, 1), np.take_along_axis(places, order, 1)
+        order, targets = _best_columns(fits), np.arange(count)[:, None]
+        fits = fits[targets, order]
+        places = np.where(order < PLACES, places[targets, order % PLACES], order + first - PLACES).astype(np.int32)
     units = {"paragraph": best[0], "sentence": best[1], "text": text.words @ by_word}
     features = {
         f"{unit} {field}": np.sqrt(values)

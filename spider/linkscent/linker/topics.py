@@ -11,7 +11,7 @@ import numpy as np
 from linkscent.core.arrays import Floats, Sparse
 from linkscent.core.data_paths import bundled
 from linkscent.linker.sparse_rows import distinct_sorted, ranges
-from linkscent.model.em import fold_in_with_numpy
+from linkscent.model.em import fold_in, fold_in_with_numpy
 from linkscent.model.factor_model import Model
 from linkscent.model.kernels import FLOOR
 from linkscent.model.storage import dump_arrays, load_arrays
@@ -29,15 +29,15 @@ class Topics:
         self._terms = np.empty((len(self.vocabulary), int(stored["factors"])), np.float32)  # P(t|z)
         self._is_unpacked = np.zeros(len(self.vocabulary), bool)
 
-    def fold_in(self, content: Sparse, iterations: int) -> Floats:
-        """The (texts, factors) points of a (texts, terms) matrix."""
+    def fold_in(self, content: Sparse, iterations: int, *, compiled: bool = False) -> Floats:
+        """The (texts, factors) points of a (texts, terms) matrix. `compiled` is faster, once numba has loaded."""
         if len(new := distinct_sorted(content.indices[~self._is_unpacked[content.indices]])):
             kept = np.unpackbits(self._kept[new], axis=1, count=self._terms.shape[1]).view(bool)
             rows = np.full(kept.shape, FLOOR)
             rows[kept] = self._probabilities[ranges(self._edges[new], self._edges[new + 1])[1]]
             self._terms[new] = rows
             self._is_unpacked[new] = True
-        return fold_in_with_numpy(content, self._terms, iterations)
+        return (fold_in if compiled else fold_in_with_numpy)(content, self._terms, iterations)
 
 
 def dump_topics(model: Model) -> bytes:

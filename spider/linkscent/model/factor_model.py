@@ -88,6 +88,14 @@ def distinctive_words(
     ]
 
 
+class LinkTexts(NamedTuple):
+    anchor: str  # with the words of its URL
+    around: str
+    # Whether that text may start, and end, inside a word.
+    cuts_first: bool
+    cuts_last: bool
+
+
 class LinkTerms(NamedTuple):
     anchor: list[str]  # with the words of its URL
     context: list[str]
@@ -98,16 +106,17 @@ def page_text(document: Document) -> str:
     return f"{document.title}\n{document.text}"
 
 
-def link_terms(document: Document, link: Link) -> LinkTerms:
-    anchor = terms(f"{link.anchor} {url_words(link.url, document.url)}")
+def link_texts(document: Document, link: Link) -> LinkTexts:
+    anchor = f"{link.anchor} {url_words(link.url, document.url)}"
     if link.start is None:
-        return LinkTerms(anchor, [], in_content=False)
+        return LinkTexts(anchor, "", cuts_first=False, cuts_last=False)
     start, end = link.start - CONTEXT_CHARACTERS, link.start + len(link.anchor) + CONTEXT_CHARACTERS
-    around = terms(document.text[max(start, 0) : end])
-    # The window's edges may have cut a word each.
-    first = 1 if start > 0 else 0
-    stop = -1 if end < len(document.text) else None
-    return LinkTerms(anchor, around[first:stop], in_content=True)
+    return LinkTexts(anchor, document.text[max(start, 0) : end], start > 0, end < len(document.text))
+
+
+def link_terms(document: Document, link: Link) -> LinkTerms:
+    anchor, around, cuts_first, cuts_last = link_texts(document, link)
+    return LinkTerms(terms(anchor), terms(around)[cuts_first : -1 if cuts_last else None], link.start is not None)
 
 
 def fold_in_page(model: Model, page_terms: list[str]) -> Floats:
@@ -121,8 +130,12 @@ def fold_in_links(model: Model, links: Sequence[LinkTerms], page: Floats) -> Flo
     `page` is one point for all, or one for each. A link in boilerplate has little to do with its page,
     so its point sums to less than 1.
     """
-    anchors = ANCHOR_SHARE * model.fold_in(link.anchor for link in links)
-    contexts = CONTEXT_SHARE * model.fold_in(link.context for link in links)
+    anchors, contexts = model.fold_in(link.anchor for link in links), model.fold_in(link.context for link in links)
     in_content = np.array([link.in_content for link in links], bool)[:, None]
-    mixed = unit_rows(anchors + contexts + PAGE_SHARE * page)
-    return np.where(in_content, mixed, anchors + BOILERPLATE_PAGE_SHARE * page).astype(np.float32)
+    in_boilerplate = ANCHOR_SHARE * anchors + BOILERPLATE_PAGE_SHARE * page
+    return np.where(in_content, mixed_points(anchors, contexts, page), in_boilerplate).astype(np.float32)
+
+
+def mixed_points(anchors: Floats, contexts: Floats, pages: Floats) -> Floats:
+    """The points of links in content, from those of their parts."""
+    return unit_rows(ANCHOR_SHARE * anchors + CONTEXT_SHARE * contexts + PAGE_SHARE * pages)

@@ -166,6 +166,7 @@ class TermCounter:
         most = np.zeros(columns.max(initial=0) + 2, np.int32)
         np.maximum.at(most, columns, pages)
         numbers = np.flatnonzero(np.isin(columns, kept) & (pages == most[columns])).tolist()
-        numbers.sort(key=lambda number: (-len(names[number]), names[number]))
-        best = dict(zip(columns[numbers].tolist(), numbers, strict=True))  # the last one wins
-        return [names[best[column]] for column in kept]
+        best: dict[int, tuple[int, str]] = {}
+        for column, word in zip(columns[numbers].tolist(), map(names.__getitem__, numbers), strict=True):
+            best[column] = max(best.get(column, (-len(word), word)), (-len(word), word))
+        return [best[column][1] for column in kept]
