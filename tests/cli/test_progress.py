@@ -59,6 +59,16 @@ def test_the_bars_end_at_the_first_row_on_the_same_terminal(screen, monkeypatch)
     assert screen.getvalue().endswith("\x1b[2Kfirst row\nsecond row\n")  # the bar's line is erased
 
 
+@pytest.mark.parametrize("screen", [True], indirect=True)
+def test_a_bar_makes_room_for_each_result_and_comes_back(screen):
+    bar = terminal.BarBetweenResults("Linking", 9)
+    for done in 2, 5:
+        bar.show(done)
+        assert screen.comes_to_show(f"{done}/9")
+        bar.close()
+        assert screen.getvalue().endswith("\x1b[2K")  # its line is erased
+
+
 @pytest.mark.parametrize("screen", [False], indirect=True)
 def test_a_log_has_each_stage_once_however_long_the_work_takes(screen):
     others = set(threading.enumerate())

@@ -72,6 +72,27 @@ def test_a_new_or_renamed_note_is_linked_at_once_without_learning_or_a_kernel(fo
     assert np.array_equal(linker.link_model.cited.names.weights, before.link_model.cited.names.weights)
 
 
+def test_the_paths_for_large_corpora_and_long_texts_learn_the_same(folder, monkeypatch):
+    def learned():
+        return asyncio.run(api.load_model(folder / "x.db")).flow, asyncio.run(api.load_linker(folder / "x.db"))
+
+    flow, linker = learned()
+    for name in (
+        "text.lexicon.PLAIN_CHARACTERS",
+        "linker.index_builder.COMPILED_PAGES",
+        "corpus.trainer.LINKS_AT_ONCE",
+    ):
+        monkeypatch.setattr(f"linkscent.{name}", 1)
+    for module in ("retrieval", "features"):
+        monkeypatch.setattr(f"linkscent.linker.{module}.BATCH", 2)
+    index(folder, fresh=True)
+    other_flow, other = learned()
+    np.testing.assert_allclose(other_flow, flow, atol=1e-5)
+    np.testing.assert_allclose(other.index.pages.points, linker.index.pages.points, atol=1e-5)
+    for name, weights in flatten(linker.link_model).items():
+        np.testing.assert_allclose(flatten(other.link_model)[name], weights, atol=0.01)
+
+
 def test_changes_add_up_to_a_new_fit(folder):
     found = []
     for name in [*NAMES[:2], *NAMES[1:3]]:

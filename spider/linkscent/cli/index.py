@@ -50,7 +50,7 @@ def index(
     arguments: dict[str, Any] = locals() | {"sources": sources or (), "forget": forget or ()}
     from linkscent.index import index
 
-    with progress_bar() as progress:
+    with progress_bar("Indexing") as progress:
         report = run(index(**arguments, progress=progress))
     for old, new in report.renamed.items():
         echo(f"{new} has taken the place of {old}. If you go back to that, index it again: nothing is lost.")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
 from linkscent.cli.review import Review
 from linkscent.cli.terminal import (
     CHECK_ERROR,
+    BarBetweenResults,
     checking,
     count_of,
     echo,
@@ -86,21 +88,26 @@ def link(
     output = _output(format, diff, check, in_place, review)
     with checking(check):
         documents = Documents(files, kind)
-        with progress_bar() as progress:
+        with progress_bar("Loading the linker") as progress:
             linker, targets, folders = run(_load(files, to or [], db, not no_index, not check, site, progress))
         documents = documents if files else Documents(folders, kind)
         paths, added, asker = documents.paths, 0, Review(db, linker)
         saved: set[str] = set()
-        for path in paths:
-            with documents.trying(path):
-                draft = documents.read(path)
-                links = linker.suggest(draft, **options, to=targets or None)
-                links = asker.choose(draft, links) if review else links
-                _write_result(draft, links, output, in_place, wiki_links, named=len(paths) > 1)
-                added += len(links)
-                saved |= added_keys(draft, links if in_place else ())
-            if asker.has_quit:
-                break
+        prints_every_file = output == Format.TEXT and not in_place
+        with closing(BarBetweenResults("Linking", len(paths))) as bar:
+            for done, path in enumerate(paths):
+                with documents.trying(path):
+                    draft = documents.read(path)
+                    bar.show(done)
+                    links = linker.suggest(draft, **options, to=targets or None)
+                    if review or (sys.stdout.isatty() and (links or prints_every_file)):
+                        bar.close()
+                    links = asker.choose(draft, links) if review else links
+                    _write_result(draft, links, output, in_place, wiki_links, named=len(paths) > 1)
+                    added += len(links)
+                    saved |= added_keys(draft, links if in_place else ())
+                if asker.has_quit:
+                    break
         if saved:
             run(remember_added(db, saved))
     if documents.failures < len(paths):

@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import fields, is_dataclass
@@ -167,6 +168,25 @@ def progress_beside_rows(task: str) -> Iterator[OnProgress]:
         progress, rows = bars.enter_context(progress_bar(task)), _Rows(sys.stdout, bars.close)
         with redirect_stdout(rows) if sys.stdout.isatty() else nullcontext():
             yield lambda stage, done, total: None if rows.have_begun else progress(stage, done, total)
+
+
+class BarBetweenResults:
+    """A bar on a terminal for steps that print results now and then. Close it before each: `show` opens it again."""
+
+    def __init__(self, task: str, total: int) -> None:
+        self._task, self._total, self._stack = task, total, ExitStack()
+        self._progress: OnProgress | None = None
+        self._opened = 0.0
+
+    def show(self, done: int) -> None:
+        if not self._progress:
+            self._progress, self._opened = self._stack.enter_context(progress_bar(self._task)), time.monotonic()
+        if time.monotonic() - self._opened >= SILENT_SECONDS and console().is_interactive:
+            self._progress(self._task, done, self._total)
+
+    def close(self) -> None:
+        self._stack.close()
+        self._progress = None
 
 
 class _Rows(io.TextIOBase):
