@@ -1,6 +1,6 @@
 """Crawl a generated web of 200 hosts and millions of pages. Linux only.
 
-python benchmarks/crawl_scale.py growth      # CPU a page and memory, up to 100,000 pages
+python benchmarks/crawl_scale.py growth      # CPU a page and memory, up to 100,000 pages, and of their export
 python benchmarks/crawl_scale.py in-flight   # how many requests are out, at several latencies
 python benchmarks/crawl_scale.py hostile     # outcomes and memory with pages past every limit
 
@@ -11,15 +11,18 @@ import argparse
 import asyncio
 import os
 import re
+import resource
 import sqlite3
+import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 
 import httpx2
+import psutil
 
 from linkscent.api import GeneratedWeb, crawl, hazards
 from linkscent.mockweb.generator import read_spec
@@ -77,6 +80,24 @@ async def growth(db: Path, pages: int, encoder: bool) -> None:
                 flush=True,
             )
             before, drift = cpu + time.process_time() - began, 0.0
+    print(f"With the final scores, the crawl's peak is {usage()[1]:.0f} MB", flush=True)
+    export(db, "--all")
+    export(db)
+
+
+def export(db: Path, *options: str) -> None:
+    """As a command. The memory of all its processes is added up, five times a second."""
+    command, began = [sys.executable, "-m", "linkscent", "export", "--db", db, *options], time.monotonic()
+    before, peak = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0
+    with tempfile.TemporaryFile() as out, psutil.Popen(command, stdout=out) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(it.memory_info().rss for it in (process, *process.children())))
+            time.sleep(0.2)
+        out.seek(0)
+        rows, cpu = sum(1 for _ in out), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    times = f"{cpu:.0f} CPU s, {time.monotonic() - began:.0f} s wall"
+    print(f"export {' '.join(options):5} {rows:7,} rows, {times}, peak {peak >> 20} MB", flush=True)
 
 
 async def in_flight(db: Path, latency: float, encoder: bool) -> None:

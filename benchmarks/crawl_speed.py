@@ -68,6 +68,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scrapy", default="scrapy")
     parser.add_argument("--phrase", default="replication and backup")
+    parser.add_argument("--release", type=Path, help="another checkout, to measure in the same rounds")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, nginx(args.folder, Path(scratch)) as origin:
@@ -80,6 +81,12 @@ def main() -> None:
             "linkscent --no-encoder": [*ours, "--no-encoder"],
             "linkscent": ours,
         }
+        for name in list(commands)[1:] if args.release else ():
+            commands[name.replace("linkscent", "release")] = [
+                "env",
+                f"PYTHONPATH={args.release}/spider",
+                *commands[name],
+            ]
         log = Path(scratch, "access.log")
         rounds = [{name: measure(command, log) for name, command in commands.items()} for _ in range(args.rounds)]
     for name in commands:

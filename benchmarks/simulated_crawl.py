@@ -81,9 +81,8 @@ def crawl(
             at: it for at, it in found.items() if not taken[at] and (it.start is not None or not links["pages"][at])
         }
         targets = np.array(list(found), int)
-        batch = LinkBatch(
-            query, [SourcePage(document, [*found.values()], depths[page])], features, ranker.mode.with_encoder
-        )
+        source = SourcePage(document, [*found.values()], depths[page])
+        batch = LinkBatch(query, [source], features, ranker.mode.with_encoder, not ranker.is_early)
         new, fresh = extract_link_features(batch), links["pages"][targets] == 0
         ranker.groups.add_urls(new[fresh])
         depths[targets[fresh]] = depths[page] + 1

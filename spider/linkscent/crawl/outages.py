@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -50,9 +51,26 @@ class Appearance(NamedTuple):
         return self.title == other.title and self.links ^ other.links <= {self.url, other.url}
 
 
+@dataclass
+class Wording:
+    """A page's words, to compare with another's. Most pages differ in appearance, and never need theirs."""
+
+    text: str
+    url: str
+
+    @cached_property
+    def _signature(self) -> minhash.Signature:
+        """A notice may give the time, a request's id, and the address that was asked for."""
+        found = set(words(self.text[:COMPARED_CHARACTERS])) - minhash.DATE_WORDS - set(words(unquote(self.url)))
+        return minhash.signature_of(word for word in found if not _NUMBER_OR_ID.fullmatch(word))
+
+    def matches(self, other: "Wording") -> bool:
+        return minhash.similarity(self._signature, other._signature) >= SAME_WORDS
+
+
 class Symptom(NamedTuple):
     description: str  # completes "its pages all ..."
-    text: minhash.Signature | None = None  # if the response is a page
+    text: Wording | None = None  # if the response is a page
     appearance: Appearance | None = None  # if no page was stored for its URL
     wall: str = ""  # the outcome's detail, if it is a wall
 
@@ -60,7 +78,7 @@ class Symptom(NamedTuple):
         if self.text is None or other.text is None:
             return self.description == other.description
         same_appearance = not (self.appearance and other.appearance) or self.appearance.matches(other.appearance)
-        return same_appearance and minhash.similarity(self.text, other.text) >= SAME_WORDS
+        return same_appearance and self.text.matches(other.text)
 
 
 def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) -> Symptom | None:
@@ -78,26 +96,20 @@ def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) ->
     if not document:
         detail = response.outcome.detail
         return Symptom(f"give no page ({detail})", wall=detail if response.outcome.result is Result.WALL else "")
+    text = Wording(document.text[:COMPARED_CHARACTERS], url)
     if copies:
-        text = _signature(document.text, url)
-        is_familiar = any(minhash.similarity(_signature(copy, url), text) >= SAME_WORDS for copy in copies)
+        is_familiar = any(copy == document.text or text.matches(Wording(copy, url)) for copy in copies)
         return None if is_familiar else Symptom(_describe(document), text)
     if len(document.text) > MAX_NOTICE_CHARACTERS or document.directives.needs_script:
         return None
     links = frozenset(link.url.partition("?")[0] for link in document.links[:COMPARED_LINKS])
     appearance = Appearance(url.partition("?")[0], document.title, links)
-    return Symptom(_describe(document), _signature(document.text, url), appearance)
+    return Symptom(_describe(document), text, appearance)
 
 
 def redirect_symptom(location: str) -> Symptom:
     """Without the query, in which a login page is told where to return."""
     return Symptom(f"redirect to {location.partition('?')[0]}")
-
-
-def _signature(text: str, url: str) -> minhash.Signature:
-    """A notice may give the time, a request's id, and the address that was asked for."""
-    found = set(words(text[:COMPARED_CHARACTERS])) - minhash.DATE_WORDS - set(words(unquote(url)))
-    return minhash.signature_of(word for word in found if not _NUMBER_OR_ID.fullmatch(word))
 
 
 def _describe(document: Document) -> str:

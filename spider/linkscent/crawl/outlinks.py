@@ -57,9 +57,8 @@ class OutlinkExtractor:
                 targets.append(row)
             sources.append(SourcePage(page.document, links, page.request.depth))
         if requests:
-            batch = LinkBatch(
-                self._query, sources, features, encode=self._policy.learns and self._ranker.mode.with_encoder
-            )
+            encode = self._policy.learns and self._ranker.mode.with_encoder
+            batch = LinkBatch(self._query, sources, features, encode, estimate=not self._ranker.is_early)
             if function := self._policy.function:
                 batch.policy_priorities = [
                     call_policy(function, self._query.phrase, page.page, link, source.depth + 1)

@@ -10,7 +10,7 @@ from linkscent.crawl.status import Status
 from linkscent.store import Store
 
 LEAST_PAUSE_SECONDS = 0.5
-COUNTING_SHARE = 0.05  # of the time, at most, so the cost grows no faster than the crawl
+COUNTING_SHARE = 0.03  # of the time, at most, so the cost grows no faster than the crawl
 
 
 class ResultCounter:

@@ -11,6 +11,7 @@ from linkscent.parse.html import BLOCK_TAGS
 
 MIN_PROSE = 80  # characters, not counting links and white space
 CODE_TAGS = frozenset({"pre", "code", "tt", "samp"})
+_SPACES = bytes(byte for byte in range(128) if chr(byte).isspace())
 
 
 @dataclass(slots=True, eq=False)
@@ -142,7 +143,8 @@ def remove(node: LexborNode) -> None:
 
 def block_hash(text: str) -> int:
     """The same in every process, and however the text is spaced."""
-    return int.from_bytes(blake2b("".join(text.split()).encode(errors="replace"), digest_size=8).digest())
+    unspaced = text if text.isascii() else "".join(text.split())
+    return int.from_bytes(blake2b(unspaced.encode(errors="replace").translate(None, _SPACES), digest_size=8).digest())
 
 
 def _is_figure(element: Element) -> bool:

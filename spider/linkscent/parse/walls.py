@@ -20,7 +20,8 @@ _SERVICES = r"""_cf_chl_opt cf-browser-verification challenge-platform/[\w/]{0,2
 /cmd/anubis/static/js/ captcha-delivery\.com/(?:[ci]\.js|captcha|interstitial) px-captcha
 _incapsula_resource\?[sc]wudnsai gokuprops /sgcaptcha/ ddos-guard/js-challenge sucuri_cloudproxy_js bm-verify=
 /errors/validatecaptcha"""
-_CHALLENGE_MARKUP = list(map(re.compile, _SERVICES.split()))  # apart, they are searched for faster than as one
+# Each with its literal start, which `in` finds much faster than a pattern does.
+_CHALLENGE_MARKUP = [(re.split(r"[\\[(]", it)[0], re.compile(it)) for it in _SERVICES.split()]
 # Every sign of a wall in its markup, such as a script that reloads or a form for consent, has one of these.
 _IN_SIGNS = ("<script", "<form", "noindex", "captcha", "cf-turnstile", "location.reload(")
 _CAPTCHA = re.compile(r"<(?:div|form|input|iframe)\b[^<>]{0,300}(?:captcha|cf-turnstile)")
@@ -89,7 +90,7 @@ def may_be_wall(body: bytes) -> bool:
 def wall_in(html: str, url: str, is_refusal: bool = False) -> str:
     """BOT_CHECK, CONSENT_WALL or "". `is_refusal` says that the status already shows this to be no page."""
     page = _Markup(html)
-    markup = [found for pattern in _CHALLENGE_MARKUP for found in pattern.findall(page.html)]
+    markup = [it for start, pattern in _CHALLENGE_MARKUP if start in page.html for it in pattern.findall(page.html)]
     if not (is_refusal or markup or _has_any_sign(page, url)) or len(page.text) > MAX_WALL_CHARACTERS:
         return ""
     if any(found not in page.text for found in markup):
@@ -106,7 +107,10 @@ class _Markup:
 
     def __init__(self, html: str) -> None:
         self.html = re.sub(r"&#\d{9,}", " ", html.lower())  # `unescape` fails on a huge number
-        self.shown = _HIDDEN.sub(" ", self.html)
+
+    @cached_property
+    def shown(self) -> str:
+        return _HIDDEN.sub(" ", self.html)
 
     @cached_property
     def blocks(self) -> list[str]:
@@ -122,7 +126,7 @@ class _Markup:
 
     @cached_property
     def h1(self) -> list[str]:
-        return _heading(self.shown, "h1")
+        return _heading(self.shown, "h1") if "<h1" in self.html else []
 
 
 def _plain(markup: str) -> str:

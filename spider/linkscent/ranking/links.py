@@ -15,6 +15,7 @@ from linkscent.core.urls import url_words, without_trackers
 from linkscent.model.factor_model import LinkTerms, fold_in_links, link_terms
 from linkscent.model.factor_space import pack
 from linkscent.ranking.query import Query
+from linkscent.text.static_embeddings import ESTIMATE_LENGTH
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 # Structured arrays with a row for each link or page. `link_dtype` and `page_dtype` list their columns.
@@ -24,6 +25,7 @@ PageFeatures: TypeAlias = NDArray[Any]
 ANCHOR_TERMS, CONTEXT_TERMS = 10, 30
 LINKS_AT_ONCE = 2000  # whose full points are in memory
 MAX_ENCODED_LINKS = 400  # a page; the likeliest by their words are chosen
+ENCODED_FROM_MARGIN, ALWAYS_ENCODED = 0.1, 1  # where estimates may stand in
 NEAREST_TITLES = 3
 UNRELATED_COSINE, UNRELATED_MARGIN = 0.1, -0.1  # of two texts' vectors. They stand in for an unencoded anchor's.
 VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them
@@ -69,10 +71,20 @@ class LinkBatch:
 
     columns: LinkFeatures
 
-    def __init__(self, query: Query, sources: Sequence[SourcePage], pages: PageFeatures, encode: bool = True) -> None:
-        """`pages` has a row for each source. Without `encode`, the sentence encoder isn't used."""
+    def __init__(
+        self,
+        query: Query,
+        sources: Sequence[SourcePage],
+        pages: PageFeatures,
+        encode: bool = True,
+        estimate: bool = False,
+    ) -> None:
+        """`pages` has a row for each source.
+
+        Without `encode`, the sentence encoder isn't used. With `estimate`, it is spared the unlikely links.
+        """
         self.query, self._sources, self._pages = query, sources, pages
-        self._encoder = query.encoder if encode else None
+        self._encoder, self._estimator = query.encoder if encode else None, query.estimator if estimate else None
         # Whether "match" is by meaning. It is stored, so it would outlast the multilingual encoder's use.
         self.matches_by_meaning = self._encoder is not None and not self._encoder.is_multilingual
         self._owners = np.repeat(np.arange(len(sources)), [len(source.links) for source in sources])
@@ -152,16 +164,29 @@ class LinkBatch:
         anchor_cosines, anchor_margins, heading_cosines = np.zeros((3, count), np.float32)
         if not self._encoder:
             return _Encodings(vectors, anchor_cosines, anchor_margins, heading_cosines)
-        order = np.lexsort((-self.word_scores - self["in_content"] / 30, self._owners))
-        rows = order[np.arange(count) - np.searchsorted(self._owners, self._owners) < MAX_ENCODED_LINKS]
+        rows = _best_of_each(self._owners, self.word_scores + self["in_content"] / 30, MAX_ENCODED_LINKS)
         headings = [_heading(self.documents[row], self.sections[row]) for row in rows]
         anchors = [_anchor_text(self.documents[row], self.links[row]) for row in rows]
-        of_anchors, of_headings = np.split(query.encode(anchors + headings), 2)
+        of_anchors, of_headings = self._encode(anchors, self._owners[rows]), self._encode(headings)
         vectors[rows] = np.clip(np.round(of_anchors * VECTOR_SCALE), -127, 127)
         anchor_cosines[:], anchor_margins[:] = UNRELATED_COSINE, UNRELATED_MARGIN
         anchor_cosines[rows], anchor_margins[rows] = query.cosines(of_anchors), query.margins(of_anchors)
         heading_cosines[rows] = np.where(list(map(bool, headings)), query.cosines(of_headings), 0)
         return _Encodings(vectors, anchor_cosines, anchor_margins, heading_cosines)
+
+    def _encode(self, texts: Sequence[str], owners: NDArray[np.intp] | None = None) -> Floats:
+        """With an estimator, only the texts that are near the phrase are encoded, and the nearest few of each owner."""
+        if not self._estimator:
+            return self.query.encode(texts)
+        distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        vectors = (ESTIMATE_LENGTH * self._estimator.estimate(list(distinct)))[[distinct[text] for text in texts]]
+        margins = self.query.margins(vectors)
+        is_near = margins > ENCODED_FROM_MARGIN
+        if owners is not None:
+            is_near[_best_of_each(owners, margins, ALWAYS_ENCODED)] = True
+        rows = np.flatnonzero(is_near).tolist()
+        vectors[rows] = self.query.encode([texts[row] for row in rows])
+        return vectors
 
     @cached_property
     def title_similarity(self) -> NDArray[Any]:
@@ -178,6 +203,11 @@ class LinkBatch:
         """For each link, the sum of the values in its block, or by default the block's size."""
         blocks = np.unique(self["block"], return_inverse=True)[1]
         return np.asarray(np.bincount(blocks, values)[blocks])
+
+
+def _best_of_each(owners: NDArray[np.intp], scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The rows with each owner's highest scores. `owners` is sorted."""
+    return np.lexsort((-scores, owners))[np.arange(len(owners)) - np.searchsorted(owners, owners) < count]
 
 
 def _leading(rows: Sequence[Sequence[str]], width: int) -> NDArray[np.bool_]:

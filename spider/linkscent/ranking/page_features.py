@@ -1,7 +1,7 @@
 """The features of a fetched page. A row has a fixed size, and is all that is needed to score the page again."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from itertools import chain, pairwise, starmap
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,6 +23,7 @@ from linkscent.ranking.page_shape import chapters, link_share
 from linkscent.ranking.query import Query
 from linkscent.ranking.weights import Mode
 from linkscent.text import minhash
+from linkscent.text.static_embeddings import ESTIMATE_LENGTH
 from linkscent.text.tfidf import tfidf
 from linkscent.text.tokens import STOP_WORDS, term_counts, terms, words
 
@@ -31,6 +32,9 @@ MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
 TRIED_CHAPTERS, FOUND_BY_WORDS = 2, 6
+ENCODED_FROM_ODDS = -1.5  # a page's own log odds, with its estimated vector
+# Words that are rare in any other language, and a share of a text that most English prose exceeds.
+ONLY_ENGLISH, ENGLISH_SHARE = frozenset({"the", "and", "that", "with", "this", "which", "from", "you", "not"}), 0.07
 CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1.25, 0  # in log odds, since the best of many chapters fits by chance too
 # An exclusion that is this frequent, against the page's commonest term, is in passing; and this frequent, its subject.
 IN_PASSING, SUBJECT = 0.15, 0.45
@@ -100,8 +104,7 @@ def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFe
     """A row for each page, with the columns filled in that come from the page itself."""
     pages = _text_features(query, documents)
     for page, document in zip(pages, documents, strict=True):
-        language = language_of(document.text[:LANGUAGE_CHARACTERS], "") if query.encoder else None
-        page["english"] = 0 if language is None else 1 if language == "en" else -1
+        page["english"] = _english(document.text[:LANGUAGE_CHARACTERS]) if query.encoder else 0
         page["signature"] = _signatures(page["terms"][page["terms"] > 0], document.url)
         page["lacks_quotation"] = not query.parsed.is_quoted_in(page_text(document))
         page["link_share"] = link_share(document)
@@ -135,47 +138,70 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
     pages = np.zeros(len(documents), page_dtype(query))
     vocabulary = query.model.vocabulary
     counted = [term_counts(page_text(document)[:READ_CHARACTERS]) for document in documents]
-    owners = np.repeat(np.arange(len(documents)), [len(counts) for counts in counted])
+    edges = np.cumsum([0, *map(len, counted)])
     found = list(chain.from_iterable(counted))
     counts = np.fromiter(chain.from_iterable(it.values() for it in counted), np.float32, len(found))
     columns, buckets = query.columns_and_buckets(found)
     weights = tfidf(counts, vocabulary.idf_at(columns))
-    known = columns >= 0
-    ends = np.append(0, np.bincount(owners[known], minlength=len(documents)).cumsum())
+    known, log_counts, hashed_weights = columns >= 0, np.log1p(counts), weights * (buckets > 0)
+    ends = np.append(0, known.cumsum())[edges]
     content = csr_array((weights[known], columns[known], ends), shape=(len(documents), len(vocabulary)))
     pages["point"] = fold_in(content, query.model.terms, PAGE_ITERATIONS)
-    first = 0
-    for page, document, page_counts in zip(pages, documents, counted, strict=True):
-        own = slice(first, first + len(page_counts))
-        first = own.stop
-        kept = own.start + np.array(largest(weights[own] * (buckets[own] > 0), PAGE_TERMS), int)
-        page["terms"][: len(kept)], page["counts"][: len(kept)] = buckets[kept], np.log1p(counts[kept])
-        keywords, opening = (
-            query.keywords.counts(page_counts),
-            f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}",
-        )
-        page["page_words"] = query.keywords.cosine(keywords, float(np.linalg.norm(weights[own]))) ** 0.5
-        page["keywords"] = keywords / (keywords + 0.5 + counts[own].sum() / 300)  # as in BM25
-        page["opening_words"] = query.word_coverage(terms(opening))
-        page["url_words"] = query.word_coverage(terms(url_words(document.url, f"{origin_of(document.url)}/")))
-        page["closeness"] = query.closeness(page["point"][None])[0]
-        frequency = query.exclusion(page_counts) / (counts[own].max(initial=0) + 2)
-        in_title = query.exclusion(term_counts(document.title))
-        page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
+    for at, (document, own) in enumerate(zip(documents, starmap(slice, pairwise(edges)), strict=True)):
+        kept = own.start + np.array(largest(hashed_weights[own], PAGE_TERMS), int)
+        pages["terms"][at, : len(kept)], pages["counts"][at, : len(kept)] = buckets[kept], log_counts[kept]
+        pages["closeness"][at] = query.closeness(pages["point"][at : at + 1])[0]
+        _match_words(query, document, counted[at], float(np.linalg.norm(weights[own])), pages[at])
         if query.encoder and query.encoder.is_multilingual:
             # Lists of English stems, or of pairs of characters, would mislead it.
-            texts = [_without_numbers(opening), _without_numbers(_outline(document))]
+            texts = [_without_numbers(_opening(document)), _without_numbers(_outline(document))]
+            _match_meaning(query, texts, pages[at : at + 1])
         elif query.encoder:
             # Frequent terms describe a page better than rare ones do.
-            typical = kept[largest(np.log1p(counts[kept]) ** 0.8 * weights[kept] ** 0.7, 3 * ENCODED_TERMS)]
-            spelt = (vocabulary.spellings[columns[at]] if known[at] else found[at] for at in typical)
+            typical = kept[largest(log_counts[kept] ** 0.8 * weights[kept] ** 0.7, 3 * ENCODED_TERMS)]
+            places = zip(typical.tolist(), columns[typical].tolist(), strict=True)
+            spelt = (found[place] if column < 0 else vocabulary.spellings[column] for place, column in places)
             typical_words = [word for word in spelt if word.isalpha() and len(word) > 1 + word.isascii()]
-            texts = [_content_words(opening), " ".join(typical_words[:ENCODED_TERMS])]
-        if query.encoder:
-            page["vector"] = unit_length(query.encode(texts, alone=True).sum(axis=0))
-            page["meaning"] = query.cosines(page["vector"][None])[0]
-            page["margin"] = query.margins(page["vector"][None])[0]
+            texts = [_content_words(_opening(document)), " ".join(typical_words[:ENCODED_TERMS])]
+            _match_meaning(query, texts, pages[at : at + 1])
     return pages
+
+
+def _match_words(query: Query, document: Document, counts: Mapping[str, int], length: float, page: np.void) -> None:
+    """`length` is that of the page's tf-idf vector."""
+    if (keywords := query.keywords.counts(counts)).any():
+        page["page_words"] = query.keywords.cosine(keywords, length) ** 0.5
+        page["keywords"] = keywords / (keywords + 0.5 + sum(counts.values()) / 300)  # as in BM25
+    page["opening_words"] = query.word_coverage(terms(_opening(document)))
+    page["url_words"] = query.word_coverage(terms(url_words(document.url, f"{origin_of(document.url)}/")))
+    if query.exclusions.idfs:
+        frequency = query.exclusion(counts) / (max(counts.values(), default=0) + 2)
+        in_title = query.exclusion(term_counts(document.title))
+        page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
+
+
+def _match_meaning(query: Query, texts: Sequence[str], page: PageFeatures) -> None:
+    """The encoder costs more than all the rest of a crawl, so a page that is plainly off topic keeps an estimate."""
+
+    def describe(vector: Floats) -> None:
+        page["vector"], page["meaning"], page["margin"] = vector, query.cosines(vector), query.margins(vector)
+
+    if query.estimator:
+        describe(ESTIMATE_LENGTH * unit_length(query.estimator.estimate(texts).sum(axis=0, keepdims=True)))
+    if not query.estimator or own_log_odds(query, page, with_encoder=True)[0] > ENCODED_FROM_ODDS:
+        describe(unit_length(query.encode(texts, alone=True).sum(axis=0, keepdims=True)))
+
+
+def _opening(document: Document) -> str:
+    return f"{document.title[:100]}. {document.text[:OPENING_CHARACTERS]}"
+
+
+def _english(text: str) -> int:
+    """Most English prose shows itself by its commonest words, which are far quicker to count than the detector is."""
+    found = words(text)
+    if sum(map(ONLY_ENGLISH.__contains__, found)) >= ENGLISH_SHARE * (len(found) + 20):
+        return 1
+    return {None: 0, "en": 1}.get(language_of(text, ""), -1)
 
 
 def _signatures(buckets: NDArray[np.uint32], url: str) -> list[minhash.Signature]:

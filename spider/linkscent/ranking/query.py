@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from linkscent.core.arrays import Floats, Ints, unit_length, unit_rows
+from linkscent.core.arrays import Floats, Ints, largest, unit_length, unit_rows
 from linkscent.model.factor_model import Model
 from linkscent.model.factor_space import link_values, transitions
 from linkscent.ranking.hashes import BUCKETS, term_bucket
@@ -97,6 +97,8 @@ class Query:
         self.hub_vector = self.encode([HUB_WORDS], alone=True)[0]
         self.titles = [title[:100] for title in titles if title][:MAX_TITLES]
         self.title_vectors = self.encode(self.titles, alone=True)
+        # Estimates can tell what is far from a phrase, but not what is unlike the examples.
+        self.estimator = encoder if encoder and encoder.can_estimate and phrase and not self.titles else None
         self._code_of = lru_cache(CACHED_TERMS)(lambda term: known.get(term, -1) * BUCKETS + term_bucket(term))
 
     @property
@@ -159,9 +161,9 @@ class Query:
     @cached_property
     def passage_terms(self) -> dict[str, float]:
         """The phrase's terms, and with less weight those that its factors favour."""
-        probabilities = self.model.terms @ self.point
-        lift = probabilities * np.log(np.maximum(probabilities / self.model.terms.mean(axis=1), 1))
-        related = np.argsort(-lift)[:RELATED_TERMS]
+        probabilities, usual = (self.model.terms @ it for it in (self.point, unit_rows(np.ones_like(self.point))))
+        lift = probabilities * np.log(np.maximum(probabilities / usual, 1))
+        related = largest(lift, RELATED_TERMS)
         weights = RELATED_WEIGHT * self.known_share * np.sqrt(lift[related] / max(lift.max(), 1e-30))
         favoured = {self.model.vocabulary.terms[at]: float(it) for at, it in zip(related, weights, strict=True) if it}
         own = dict(zip(self.keywords.idfs, unit_length(self.keywords.matrix[0]).tolist(), strict=True))

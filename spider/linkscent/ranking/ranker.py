@@ -71,6 +71,11 @@ class Ranker:
     def history(self) -> PageFeatures:
         return self._buffer[max(0, self._end - HISTORY_PAGES) : self._end]
 
+    @property
+    def is_early(self) -> bool:
+        """While the crawl is finding its way to the topic, small differences among poor links decide where it goes."""
+        return self.page_count <= EARLY_PAGES
+
     def extract(self, documents: Sequence[Document], counts: Sequence[PageCounts] = ()) -> PageFeatures:
         """`counts` is for a relevance model that needs them."""
         pages = extract_page_features(self.query, documents)
@@ -85,7 +90,7 @@ class Ranker:
         pages["link"], pages["link_values"] = links, self.feature_matrix(links)
         pages["novelty"] = novelty(pages, self.history)
         self.add_to_history(pages)
-        if self.is_update_due or len(self.history) <= EARLY_PAGES:
+        if self.is_update_due or self.is_early:
             self._judge_all()
         else:
             latest = self.history[-max(len(pages), AMONG_LATEST) :]

@@ -5,6 +5,7 @@ import os
 import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ from linkscent.core.data_paths import bundled
 from linkscent.core.errors import EncoderError
 from linkscent.text.bert import Bert
 from linkscent.text.hub import Checksum, HubModel
+from linkscent.text.static_embeddings import bundled_embeddings, embed
 
 TOKENIZER, NETWORK, WEIGHTS = "tokenizer.json", "onnx/model_quantized.onnx", "model.safetensors"
 ENGLISH = HubModel(
@@ -36,7 +38,7 @@ MULTILINGUAL = HubModel(
     },
 )
 MAX_TOKENS, BATCH = 32, 16
-CACHED_TEXTS = 20_000
+CACHED_TEXTS, CACHED_ALONE = 20_000, 4000
 
 default_folder, snapshot_folder = ENGLISH.folder, ENGLISH.snapshot_folder
 
@@ -58,12 +60,14 @@ class Encoder:
             tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
             self._load(folder / self.network_file)
-            self.size = self._run([self._ids("size")]).shape[1]
+            self.size = self._run([self.token_ids("size")]).shape[1]
         except ImportError:
             raise
         except Exception as error:  # neither library has a base class of its own
             raise EncoderError(f"The sentence encoder in {folder} is damaged. Delete or replace it.") from error
         self._cache: OrderedDict[str, Floats] = OrderedDict()
+        # These depend on nothing else, so copies share them: for a refresh, or a crawl that is ranked again.
+        self._encode_alone = lru_cache(CACHED_ALONE)(lambda text: self._run([self.token_ids(text)]))
 
     def with_empty_cache(self) -> Self:
         """Share the loaded network but not the cached vectors, so that no crawl's scores depend on an earlier crawl."""
@@ -77,13 +81,13 @@ class Encoder:
         In a quantised network, the texts of a batch affect each other a little. `alone` avoids that, and is slower.
         """
         if alone:
-            return np.array([self._run([self._ids(text)]) for text in texts], np.float32).reshape(-1, self.size)
+            return np.array(list(map(self._encode_alone, texts)), np.float32).reshape(-1, self.size)
         by_length = defaultdict(list)
         for text in dict.fromkeys(texts):
             if text in self._cache:
                 self._cache.move_to_end(text)
             else:
-                ids = self._ids(text)
+                ids = self.token_ids(text)
                 by_length[len(ids)].append((text, ids))
         for same_length in by_length.values():  # so that there is no padding to pay for
             for first in range(0, len(same_length), BATCH):
@@ -94,7 +98,15 @@ class Encoder:
             self._cache.popitem(last=False)
         return vectors
 
-    def _ids(self, text: str) -> list[int]:
+    @property
+    def can_estimate(self) -> bool:
+        return self.is_english_only
+
+    def estimate(self, texts: Sequence[str]) -> Floats:
+        """Near what `encode` returns, at a fiftieth of its cost. Only for an encoder that can."""
+        return embed(bundled_embeddings(), list(map(self.token_ids, texts)))
+
+    def token_ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text[: 12 * MAX_TOKENS].encode(errors="replace").decode()).ids)
 
     def _run(self, texts: Sequence[list[int]]) -> Floats:
