@@ -1,7 +1,9 @@
 """Stores, lists and undoes users' feedback, and derives relevance judgements from it."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -198,3 +200,7 @@ def _query_key(phrase: str) -> frozenset[str]:
 def _storable(text: str) -> str:
     """A shell can pass bytes that are not UTF-8."""
     return one_line(without_surrogates(text))
+
+
+def marks_fingerprint(verdicts: Mapping[str, bool]) -> int:
+    return zlib.crc32(json.dumps(sorted(verdicts.items())).encode())

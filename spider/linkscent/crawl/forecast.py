@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from linkscent.core.arrays import Floats
 
@@ -43,6 +42,8 @@ def forecast(
     chosen with, or NaN, and the number of URLs that it added to the queue. `waiting` has the priorities of the best
     queued links, best first, and at least one for each request unless it is the whole queue.
     """
+    from scipy.special import expit, logit  # it loads slowly, and `status` only shows a forecast
+
     if (count := len(gains)) < LEAST_REQUESTS:
         return None
     weights = 0.5 ** (np.arange(count)[::-1] / (HALF_LIFE * count))

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 from linkscent.core.database_url import Db
 from linkscent.core.records import RunState
 from linkscent.core.settings import BY_EXAMPLE
-from linkscent.corpus.feedback import Judgements
+from linkscent.corpus.feedback import Judgements, marks_fingerprint
 from linkscent.corpus.phrases import describe_gaps
 from linkscent.corpus.results import Signatures, select, threshold_of
 from linkscent.crawl.forecast import Forecast
-from linkscent.crawl.resume import marks_fingerprint
 from linkscent.crawl.saved_settings import SavedSettings, saved_settings_of
 from linkscent.crawl.status import Stop, higher_limits
 from linkscent.store import Store

@@ -1,6 +1,5 @@
 """Readies the frontier for a run: new, resumed, or ranked afresh because what its scores depend on has changed."""
 
-import json
 import zlib
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from importlib.metadata import version
 from linkscent.core.records import MAX_REDIRECTS, Document, OnProgress, Request, RequestKind
 from linkscent.core.settings import CrawlSettings
 from linkscent.core.urls import origin_of, url_key, without_trackers
+from linkscent.corpus.feedback import marks_fingerprint
 from linkscent.crawl.batch_ranker import BatchRanker
 from linkscent.crawl.outages import MAX_NOTICE_CHARACTERS
 from linkscent.crawl.parse_queue import MAX_BATCH, MAX_BATCH_BYTES, batch_size
@@ -38,10 +38,6 @@ def scoring_basis(settings: CrawlSettings, batch_ranker: BatchRanker, examples: 
         "encoder": query.encoder and query.encoder.fingerprint,
         "version": [version("linkscent"), zlib.crc32(f"{ranker.dtype} {query.weights}".encode())],
     }
-
-
-def marks_fingerprint(verdicts: Mapping[str, bool]) -> int:
-    return zlib.crc32(json.dumps(sorted(verdicts.items())).encode())
 
 
 async def prepare_frontier(

@@ -33,6 +33,7 @@ PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
 TRIED_CHAPTERS, FOUND_BY_WORDS = 2, 6
 ENCODED_FROM_ODDS = -1.5  # a page's own log odds, with its estimated vector
+ESTIMATE_ERROR = 0.6  # in those log odds, two standard deviations
 # Words that are rare in any other language, and a share of a text that most English prose exceeds.
 ONLY_ENGLISH, ENGLISH_SHARE = frozenset({"the", "and", "that", "with", "this", "which", "from", "you", "not"}), 0.07
 CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS = 1.25, 0  # in log odds, since the best of many chapters fits by chance too
@@ -102,7 +103,7 @@ def encoder_applies(query: Query, pages: PageFeatures) -> bool:
 
 def extract_page_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
     """A row for each page, with the columns filled in that come from the page itself."""
-    pages = _text_features(query, documents)
+    pages = _text_features(query, documents, ENCODED_FROM_ODDS)
     for page, document in zip(pages, documents, strict=True):
         page["english"] = _english(document.text[:LANGUAGE_CHARACTERS]) if query.encoder else 0
         page["signature"] = _signatures(page["terms"][page["terms"] > 0], document.url)
@@ -124,17 +125,18 @@ def _use_best_chapter(query: Query, document: Document, page: PageFeatures) -> N
     parts = chapters(document)
     matches = [query.word_match(terms(page_text(part))) + query.word_match(terms(part.title)) for part in parts]
     if tried := [parts[at] for at in largest(np.array(matches), TRIED_CHAPTERS)]:
-        rows = _text_features(query, tried)
         # The choice is stored, so the multilingual encoder, which the words may take over from, has no say in it.
         with_encoder = bool(query.encoder and not query.encoder.is_multilingual and encoder_applies(query, page))
-        odds = own_log_odds(query, np.concatenate([page, rows]), with_encoder)
-        best = int(odds[1:].argmax())
-        if odds[1 + best] > max(odds[0] + CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS):
+        needed = max(own_log_odds(query, page, with_encoder)[0] + CHAPTER_HANDICAP, LEAST_CHAPTER_ODDS)
+        rows = _text_features(query, tried, needed - ESTIMATE_ERROR)
+        odds = own_log_odds(query, rows, with_encoder)
+        if odds[best := int(odds.argmax())] > needed:
             names = [name for name, *_ in _text_columns(query)]
             page[names], page["by_chapter"] = rows[names][best], True
 
 
-def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
+def _text_features(query: Query, documents: Sequence[Document], encoded_from: float) -> PageFeatures:
+    """A page whose own log odds are below `encoded_from` keeps the estimate of its vector."""
     pages = np.zeros(len(documents), page_dtype(query))
     vocabulary = query.model.vocabulary
     counted = [term_counts(page_text(document)[:READ_CHARACTERS]) for document in documents]
@@ -155,7 +157,6 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
         if query.encoder and query.encoder.is_multilingual:
             # Lists of English stems, or of pairs of characters, would mislead it.
             texts = [_without_numbers(_opening(document)), _without_numbers(_outline(document))]
-            _match_meaning(query, texts, pages[at : at + 1])
         elif query.encoder:
             # Frequent terms describe a page better than rare ones do.
             typical = kept[largest(log_counts[kept] ** 0.8 * weights[kept] ** 0.7, 3 * ENCODED_TERMS)]
@@ -163,7 +164,8 @@ def _text_features(query: Query, documents: Sequence[Document]) -> PageFeatures:
             spelt = (found[place] if column < 0 else vocabulary.spellings[column] for place, column in places)
             typical_words = [word for word in spelt if word.isalpha() and len(word) > 1 + word.isascii()]
             texts = [_content_words(_opening(document)), " ".join(typical_words[:ENCODED_TERMS])]
-            _match_meaning(query, texts, pages[at : at + 1])
+        if query.encoder:
+            _match_meaning(query, texts, pages[at : at + 1], encoded_from)
     return pages
 
 
@@ -180,7 +182,7 @@ def _match_words(query: Query, document: Document, counts: Mapping[str, int], le
         page["excluded"] = 1 if in_title else np.clip((frequency - IN_PASSING) / (SUBJECT - IN_PASSING), 0, 1)
 
 
-def _match_meaning(query: Query, texts: Sequence[str], page: PageFeatures) -> None:
+def _match_meaning(query: Query, texts: Sequence[str], page: PageFeatures, encoded_from: float) -> None:
     """The encoder costs more than all the rest of a crawl, so a page that is plainly off topic keeps an estimate."""
 
     def describe(vector: Floats) -> None:
@@ -188,7 +190,7 @@ def _match_meaning(query: Query, texts: Sequence[str], page: PageFeatures) -> No
 
     if query.estimator:
         describe(ESTIMATE_LENGTH * unit_length(query.estimator.estimate(texts).sum(axis=0, keepdims=True)))
-    if not query.estimator or own_log_odds(query, page, with_encoder=True)[0] > ENCODED_FROM_ODDS:
+    if not query.estimator or own_log_odds(query, page, with_encoder=True)[0] > encoded_from:
         describe(unit_length(query.encode(texts, alone=True).sum(axis=0, keepdims=True)))
 
 
