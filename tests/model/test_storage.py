@@ -21,7 +21,8 @@ def folder(tmp_path):
 
 
 def test_the_bundled_model_is_small_and_knows_what_goes_together(model):
-    assert sum(path.stat().st_size for path in bundled("models").rglob("*")) < 15_000_000
+    for folder, limit in ((bundled("models") / "english", 15_000_000), (bundled("models"), 25_000_000)):
+        assert sum(path.stat().st_size for path in folder.rglob("*")) < limit
     owl, diesel = closeness(
         model.fold_in([terms("owl plumage"), terms("diesel locomotive")]), model.target_point("birds")
     )

@@ -102,7 +102,7 @@ def test_only_a_link_feature_may_be_missing_from_the_weights(query):
 
 
 def test_a_query_without_a_phrase_is_no_nearer_to_one_vector_than_another(model):
-    encoder = SimpleNamespace(encode=lambda texts, alone: np.ones((len(texts), 2), np.float32))
+    encoder = SimpleNamespace(encode=lambda texts, alone: np.ones((len(texts), 2), np.float32), can_estimate=False)
     vectors = np.eye(2, dtype=np.float32)
     assert Query("birds", model, encoder).cosines(vectors).tolist() == [1, 1]
     assert Query(None, model, encoder).cosines(vectors).tolist() == [0, 0]

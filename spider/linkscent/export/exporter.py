@@ -17,7 +17,7 @@ from linkscent.export.chunks import check_size
 from linkscent.export.filters import Day, PageFilter, Texts
 from linkscent.export.folder import ExportFolder, export_folder, origin_of_export
 from linkscent.export.formats import DEFAULT_FORMAT, FORMATS, ExportFormat, ExportJob, check_has_rows, writer_of
-from linkscent.export.query import Query, Since
+from linkscent.export.query import ResultQuery, Since
 from linkscent.export.rows import CHUNK_SIZE
 from linkscent.parse.sources import OPENERS, inner_suffix
 from linkscent.store import Store
@@ -85,7 +85,7 @@ async def export(
         check_has_rows(chosen, "--chunks")
     _check_output(out, chosen)
     _check_comparison(out, chosen, since, checkpoint, rescored)
-    query = Query(
+    query = ResultQuery(
         PageFilter(include, exclude, language, from_date, to_date),
         phrase=phrase,
         all_pages=all_pages,

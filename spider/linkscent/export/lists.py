@@ -8,7 +8,7 @@ from linkscent.core.short_list import ShortList
 from linkscent.export.changes import Removed
 from linkscent.export.chunks import Chunk, check_size
 from linkscent.export.filters import Day, PageFilter, Texts
-from linkscent.export.query import Query, Since
+from linkscent.export.query import ResultQuery, Since
 from linkscent.export.rows import CHUNK_SIZE
 from linkscent.store import Store
 
@@ -61,7 +61,9 @@ async def read_pages(
     A time without a zone is local.
     """
     wanted = PageFilter(include, exclude, language, from_date, to_date)
-    query = Query(wanted, phrase=phrase, all_pages=all_pages, min_score=min_score, gone=gone, links=links, since=since)
+    query = ResultQuery(
+        wanted, phrase=phrase, all_pages=all_pages, min_score=min_score, gone=gone, links=links, since=since
+    )
     return await _read(db, query)
 
 
@@ -88,13 +90,13 @@ async def read_chunks(
     """
     check_size(size)
     wanted = PageFilter(include, exclude, language, from_date, to_date)
-    query = Query(
+    query = ResultQuery(
         wanted, phrase=phrase, all_pages=all_pages, min_score=min_score, gone=gone, links=links, since=since, size=size
     )
     return await _read(db, query)
 
 
-async def _read(db: Db, query: Query) -> Results[Any]:
+async def _read(db: Db, query: ResultQuery) -> Results[Any]:
     async with Store(db) as store, store.transaction(), query.pages(store) as pages:
         records = [record async for _, record in query.changes(pages)]
     found = Results(record for record in records if not isinstance(record, Removed))

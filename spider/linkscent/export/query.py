@@ -18,7 +18,7 @@ from linkscent.store import Store
 Since = str | Path | date | None
 
 
-class Query:
+class ResultQuery:
     """It has the options of `export`, and runs once. With a `size`, its records are chunks."""
 
     def __init__(

@@ -45,7 +45,7 @@ class Cases(NamedTuple):
         return Cases(nodes, edges - edges[0], self.observed[rows], self.causes[rows], self.sizes[rows])
 
 
-class Sample(NamedTuple):
+class GibbsSample(NamedTuple):
     """The parts of a network that bear on some cases, side by side. A node goes by its place in `Cases.nodes`."""
 
     is_cause: Flags
@@ -159,7 +159,7 @@ class NoisyOr:
         edges[1:] += np.cumsum(added, dtype=np.int32)
         return Cases(nodes, edges, observed, observed + added, sizes)
 
-    def _sample(self, cases: Cases, sweeps: int, rng: np.random.Generator) -> Sample:
+    def _sample(self, cases: Cases, sweeps: int, rng: np.random.Generator) -> GibbsSample:
         nodes, edges, observed, causes, _ = cases
         is_cause, sizes = nodes < self.causes, np.repeat(cases.sizes, np.diff(edges))
         exposures, costs = np.where(is_cause, 1, sizes), np.zeros(len(nodes), np.float32)
@@ -174,10 +174,10 @@ class NoisyOr:
         network, state = (starts, children, weights, np.expm1(weights), costs), (on, inputs, np.expm1(inputs))
         _gibbs_sample(*network, edges, observed, causes, draws, burn_in, sweeps, *state, means)
         means /= np.float32(sweeps)
-        return Sample(is_cause, leaks, on, inputs, means[0], means[1], starts, children, weights, links)
+        return GibbsSample(is_cause, leaks, on, inputs, means[0], means[1], starts, children, weights, links)
 
     def _links_among(self, cases: Cases, causes: Ints) -> tuple[Ints, Ints, Ints]:
-        """The `starts`, `children` and `links` of a `Sample`. `causes` are those among the cases' nodes."""
+        """The `starts`, `children` and `links` of a `GibbsSample`. `causes` are those among the cases' nodes."""
         indptr = self._by_parent[0]
         starts, places = np.zeros(len(cases.nodes) + 1, np.int32), np.full(len(self.leaks), -1, np.int32)
         children, links = np.empty((2, int((indptr[causes + 1] - indptr[causes]).sum())), np.int32)
@@ -312,7 +312,7 @@ def _gibbs_sample(
                     sums[1, cause] += share
 
 
-def _count_firings(cases: Cases, sample: Sample, trials: Doubles, fired: Doubles, leaked: Doubles) -> None:
+def _count_firings(cases: Cases, sample: GibbsSample, trials: Doubles, fired: Doubles, leaked: Doubles) -> None:
     """Add a sample to the counts of EM."""
     on, chances = sample.on, np.expm1(-sample.inputs)
     np.add.at(leaked, cases.nodes[on], np.expm1(-sample.leaks[on]) / chances[on])
