@@ -38,12 +38,11 @@ from linkscent.export.exporter import Exported, copy_database, export
 from linkscent.export.lists import Results, read_chunks, read_pages
 from linkscent.index import index
 from linkscent.keyphrases.network import Keyphrase, Keyphrases, load_keyphrases
-from linkscent.linker.added_links import save_links
 from linkscent.linker.draft import Draft, Suggestion
 from linkscent.linker.edits import add_links, diff
 from linkscent.linker.folders import Refresh, refreshed
 from linkscent.linker.link_checker import PageLink
-from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject
+from linkscent.linker.linker import Linker, forget_rejections, load_linker, reject, save_links
 from linkscent.linker.report import LinkReport, link_report
 from linkscent.linker.segmentation import Segment, plot_path, segment
 from linkscent.mockweb import hazards

@@ -38,18 +38,6 @@ async def remember_added(db: Db, keys: set[str]) -> None:
         await save_if_free(db, "added links", {_FILE: "\n".join(sorted(known | keys)).encode()})
 
 
-async def save_links(db: Db, draft: "Draft", links: Iterable["Suggestion"], *, wiki_links: bool = False) -> None:
-    """Write the links into the draft's file, as `link --in-place` does, and note them in `db`.
-
-    The linker then doesn't learn from them, so linking again adds nothing. `wiki_links` is as in `add_links`.
-    """
-    from linkscent.linker.edits import add_links
-
-    if links := list(links):
-        draft.save(add_links(draft, links, wiki_links=wiki_links))
-        await remember_added(db, added_keys(draft, links))
-
-
 async def authored_documents(
     store: Store, lookup: PageLookup, urls: Sequence[str] | None = None
 ) -> AsyncIterator[Document]:

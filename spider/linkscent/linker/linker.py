@@ -21,10 +21,12 @@ from linkscent.core.records import OnProgress, silent
 from linkscent.core.settings import LinkSettings
 from linkscent.core.urls import file_url, path_of, resolve
 from linkscent.corpus.models import bundled_model, save_if_free
+from linkscent.linker.added_links import added_keys, remember_added
 from linkscent.linker.anchor_index import ANY_FORM, usage_column
 from linkscent.linker.anchors import edge_odds, find_spans
 from linkscent.linker.candidates import argmax_by_group
 from linkscent.linker.draft import Draft, Suggestion
+from linkscent.linker.edits import add_links
 from linkscent.linker.mentions import phrase_key
 from linkscent.linker.model import Candidates, LinkModel, as_matrix, find_candidates
 from linkscent.linker.passages import AnalysedText, part_at
@@ -303,6 +305,16 @@ async def current_linker(
     """The linker, and if it had to be brought up to date, the files to save."""
     lookup, index, link_model, files = await learn(store, progress, site)
     return Linker(Corpus(index, lookup.locations), link_model, lookup, await store.rejections.all()), files
+
+
+async def save_links(db: Db, draft: Draft, links: Iterable[Suggestion], *, wiki_links: bool = False) -> None:
+    """Write the links into the draft's file, as `link --in-place` does, and note them in `db`.
+
+    The linker then doesn't learn from them, so linking again adds nothing. `wiki_links` is as in `add_links`.
+    """
+    if links := list(links):
+        draft.save(add_links(draft, links, wiki_links=wiki_links))
+        await remember_added(db, added_keys(draft, links))
 
 
 async def reject(db: Db, linker: Linker, draft: Draft, link: Suggestion, *, everywhere: bool = False) -> None:
