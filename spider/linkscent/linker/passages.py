@@ -69,7 +69,7 @@ class AnalysedText:
     ) -> None:
         """`is_body` is false for each character of a heading, whose words count but can't be linked.
 
-        `compiled` is as in `Topics.fold_in`.
+        `compiled` is as in `PriorTopics.fold_in`.
         """
         self.text = text
         lexicons = lexicons or Lexicons(TokenLexicon(), TermLexicon())

@@ -20,7 +20,7 @@ from linkscent.text.tfidf import Vocabulary
 TOPICS_FILE = "topics.npz"
 
 
-class Topics:
+class PriorTopics:
     def __init__(self, content: bytes) -> None:
         """`content` is from `dump_topics`."""
         stored = load_arrays(content)
@@ -54,5 +54,5 @@ def dump_topics(model: Model) -> bytes:
 
 
 @cache
-def load_topics() -> Topics:
-    return Topics((bundled("models") / "linker" / TOPICS_FILE).read_bytes())
+def load_topics() -> PriorTopics:
+    return PriorTopics((bundled("models") / "linker" / TOPICS_FILE).read_bytes())

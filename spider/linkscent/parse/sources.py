@@ -96,12 +96,15 @@ class SourceReader:
                 with _as_source_error(path), _opened(path) as stream:
                     yield from self._warc.originals(stream)
 
+    def _root(self, folder: Path) -> str:
+        return self._base_url or file_url(folder / "x").removesuffix("x")
+
     def _read(self, path: Path) -> Iterator[RawPage]:
         if path.is_dir():
-            files = documents_in(path, _SOURCE_TYPES, self.passed_over)
-            yield from (_read_document(file, path, self._base_url) for file in files)
+            files, root = documents_in(path, _SOURCE_TYPES, self.passed_over), self._root(path)
+            yield from (_read_document(file, path, root) for file in files)
         elif path.suffix.lower() in _SOURCE_TYPES:
-            yield _read_document(path, path.parent, self._base_url)
+            yield _read_document(path, path.parent, self._root(path.parent))
         elif inner_suffix(path) in _WARC_SUFFIXES:
             if path.is_file():  # a pipe can't be read again
                 self._archives.append(path)
@@ -190,8 +193,7 @@ def inner_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
-def _read_document(path: Path, folder: Path, base_url: str | None) -> RawPage:
-    root = base_url or file_url(folder / "x").removesuffix("x")
+def _read_document(path: Path, folder: Path, root: str) -> RawPage:
     address = root + quote_path(path.relative_to(folder).as_posix())
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)

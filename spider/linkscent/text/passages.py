@@ -17,7 +17,11 @@ UTTERANCE_CHARACTERS = 150  # about how much of such speech stands in for a sent
 
 _ABBREVIATIONS = "mr mrs ms dr prof st mt jr sr vs cf fig no vol pp approx inc ltd co gen gov sen rev col lt capt"
 _ABBREVIATED = re.compile(rf"(?:^|[\s(.])(?:[^\W\d]|{_ABBREVIATIONS.replace(' ', '|')})\.$", re.IGNORECASE)
-_BREAK = re.compile(r"""\n\n\s*|(?P<stop>[.!?])["'\u201d\u2019)\]]{0,3}\s+|[\u3002\uff01\uff1f]\s*""")
+_BREAK = re.compile(  # it is found faster with one class of characters at its start
+    r"""[\n.!?\u3002\uff01\uff1f]
+    (?: (?<=\n)\n\s* | (?<=[.!?])["'\u201d\u2019)\]]{0,3}\s+ | (?<![\n.!?])\s* )""",
+    re.VERBOSE,
+)
 _STRETCH = re.compile(rf".{{1,{MAX_SENTENCE_CHARACTERS}}}\S*\s*", re.DOTALL)
 
 PASSAGE_CHARACTERS, MAX_SENTENCES = 320, 4
@@ -57,7 +61,7 @@ def whole_sentences(text: str, pauses: Mapping[int, float] = {}, headings: Colle
 def _breaks(text: str) -> list[int]:
     starts = [len(text) - len(text.lstrip())]
     for match in _BREAK.finditer(text, starts[0]):
-        if match.end() < len(text) and (not match["stop"] or "\n\n" in match[0] or _ends_sentence(text, match)):
+        if match.end() < len(text) and (match[0][0] not in ".!?" or "\n\n" in match[0] or _ends_sentence(text, match)):
             starts.append(match.end())
     return starts
 
