@@ -303,3 +303,18 @@ def test_an_interrupted_run_loses_nothing_to_an_outage(run, db, crawled, model):
     assert query(db, "SELECT count(*) > 0 FROM parse_queue") == [(1,)]
     assert run(transport=site(pages()))[1].problems == {}
     assert (results(db), query(db, "SELECT * FROM parse_queue")) == (before, [])
+
+
+def test_outages_are_listed_first_and_dead_seeds_next(run, crawled):
+    """Only five problems are shown. The last dead seed's site has a problem too, which doesn't explain its 404."""
+    crawled()
+    web, shells = down(OUTAGES["404"]), [f"https://app{number}.example" for number in range(6)]
+    for origin in shells:
+        web.stage(f"{origin}/", hazards.script_shell())
+    web.stage("https://walled.example/", hazards.answer(status=403, headers={"cf-mitigated": "challenge"}))
+    dead = ["https://walled.example", "https://b.example/dead", f"{shells[0]}/dead"]
+    for url in dead[1:]:
+        web.stage(url, hazards.answer(status=404))
+    problems = run(seeds=[*shells, *dead, A], transport=web, refresh=True, javascript="never")[1].problems
+    assert (list(problems)[:4], set(list(problems)[4:])) == ([A, *dead], set(shells))
+    assert "404" in problems[dead[2]]

@@ -90,7 +90,7 @@ def test_a_refusal_that_is_no_wall_is_still_retried(run, impatient):
 def test_a_wall_before_robots_txt_or_a_sitemap_is_named(run, impatient):
     web = site({"/map": CHECK}, "https://b.example")
     web.stage(f"{A}/robots.txt", answer(503))
-    with pytest.raises(CrawlError, match=r"b\.example: .*bot check.*robots\.txt can't be read.*bot check"):
+    with pytest.raises(CrawlError, match=r"robots\.txt can't be read.*bot check.*b\.example: .*bot check"):
         run(sitemaps="https://b.example/map", transport=web, encoder=False)
     assert web.requests == ["https://b.example/map"]
 

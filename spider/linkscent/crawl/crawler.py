@@ -345,11 +345,13 @@ class Crawler:
         )
 
     async def _conclude(self, stop: Stop | None, scheduler: Scheduler) -> None:
-        # An outage is listed first, and also takes the place of its origin's other problems.
-        problems = self._outages.outages | self._log.problems | scheduler.problems | self._outages.outages
+        # An outage takes the place of its origin's other problems.
+        of_origins = self._log.problems | scheduler.problems | self._outages.outages
+        # Only the first few are shown, so outages come first, and then the seeds.
+        problems = dict(self._outages.outages)
         for seed in self._settings.starts:
-            if problem := await self._problem_with(seed, problems):
-                problems[without_trackers(seed)] = problem
+            problems |= await self._problem_with(seed, of_origins)
+        problems |= of_origins
         advice = self._resources.browser.why_none or "Run the crawl again to try once more"
         self._status.problems = {
             where: f"{problem}. {advice}" if problem.endswith(WITHOUT_SCRIPT) else problem
@@ -369,15 +371,22 @@ class Crawler:
                 await batch_ranker.rank({page.url: document}, rerank_queue=False)
                 self._log.refreshed["dropped"] = max(0, self._log.refreshed["dropped"] - 1)
 
-    async def _problem_with(self, seed: str, known: Mapping[str, str]) -> str:
-        """Why a seed gave no page, after its redirects. Empty if it wasn't tried, or its origin's problem is known."""
+    async def _problem_with(self, seed: str, of_origins: Mapping[str, str]) -> dict[str, str]:
+        """Why a seed gave no page, after its redirects. If an origin's problem explains that, it is given instead."""
         chain = await follow_seed(self._store.frontier, seed)
-        if not chain or is_good_sitemap(chain[-1]) or any(origin_of(it.request.url) in known for it in chain):
-            return ""
+        if not chain or is_good_sitemap(chain[-1]):
+            return {}
         *before, end = chain
-        if end in before:
-            return "it redirects in a circle"
         note, backoff, origin = end.note, self._politeness.backoff, origin_of(end.request.url)
         if not note and end.state is not State.DONE and backoff.failures(origin):
             note = backoff.cause(origin)  # the run ended before its host was given up
-        return f"leads to {end.request.url}: {note}" if before and note and not end.relevance else note
+        if end in before:
+            note = "it redirects in a circle"
+        for origin in (origin_of(entry.request.url) for entry in chain):
+            if origin in of_origins and end.relevance:
+                return {}
+            if origin in self._outages.outages or (origin in of_origins and note in of_origins[origin]):
+                return {origin: of_origins[origin]}
+        if before and note and not end.relevance and end not in before:
+            note = f"leads to {end.request.url}: {note}"
+        return {without_trackers(seed): note} if note else {}

@@ -28,14 +28,14 @@ class Status:
     """How a crawl stands. It is kept up to date while the crawl runs.
 
     `requests`, `pages` and `on_topic` include earlier runs. `on_topic` is the number of pages that `export` writes.
-    While the crawl runs it is counted twice a second, or less often once that takes over 5% of the time. `threshold`
+    While the crawl runs it is counted twice a second, or less often once that takes over 3% of the time. `threshold`
     is the score from which a page is on topic. `unchanged`, `changed` and `dropped` count what this run's refresh
     found. `notes` has messages for the user, and `failing` has the cause for each site that is being left alone for
     now.
 
     At the end, `stop` says why the crawl stopped, and `problems` has the cause for each site or seed that gave less
-    than it might have. `forecast` estimates what going on would find. It is None if no link is left, if seeds or a
-    refresh are still waiting, or if there have been too few requests to tell.
+    than it might have: outages first, then seeds. `forecast` estimates what going on would find. It is None if no link
+    is left, if seeds or a refresh are still waiting, or if there have been too few requests to tell.
     """
 
     max_pages: int

@@ -61,10 +61,10 @@ async def status(workspace: Workspace, form: StatusForm) -> object:
     options = _form_defaults(workspace) | overview.options
     if running:
         state = "Waiting for the requests in flight…" if running.asked_to_stop else "Crawling…"
-        problems, notes = _problem_lines(running.failing.copy(), overview), running.notes
+        problems, notes = _failing_lines(running.failing.copy(), overview), running.notes
     else:
         state = _ending(summary) if summary else ""
-        problems, notes = _problem_lines(summary.problems if summary else {}, overview), [overview.outdated]
+        problems, notes = problem_lines(summary.problems if summary else {}), [overview.outdated]
         if thread.status and (not summary or summary.is_latest):
             notes += thread.status.notes
             if thread.error:
@@ -120,11 +120,10 @@ def _ending(crawl: api.CrawlSummary) -> str:
     return " ".join(str(part) for part in (crawl.reason, crawl.forecast, advice) if part)
 
 
-def _problem_lines(problems: Mapping[str, str], overview: api.Overview) -> list[str]:
-    """Each is about a URL or an origin. Those on the sites that the user named come first."""
+def _failing_lines(causes: Mapping[str, str], overview: api.Overview) -> list[str]:
+    """Each is about an origin. Those that the user named come first."""
     named = {origin_of(url) for name in ("seeds", "sitemaps") for url in overview.options.get(name, ())}
-    places = sorted(problems, key=lambda where: origin_of(f"{where}/") not in named)
-    return problem_lines({where: problems[where] for where in places})
+    return problem_lines({origin: causes[origin] for origin in sorted(causes, key=lambda it: it not in named)})
 
 
 async def _encoder_folder(workspace: Workspace) -> object:
