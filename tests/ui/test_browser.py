@@ -118,7 +118,9 @@ def search(tab):
     press(tab, "Search")
     expect(tab.locator("#hits h3").first).to_have_text("Item 16")
     press(tab, "More like this")
-    expect(tab.locator("#search-state")).to_contain_text("like “Item 16”. Marks here are for the whole collection.")
+    expect(tab.locator("#search-state")).to_contain_text(
+        "like “Item 16”. Marks here are for the crawl “owls and hawks”."
+    )
     tab.get_by_role("searchbox").fill("rye")
     tab.get_by_role("combobox").select_option("bm25")
     expect(tab.locator("#search-state")).to_contain_text("for “rye”. Mark some for this query")

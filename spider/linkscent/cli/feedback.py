@@ -18,7 +18,7 @@ Example: linkscent feedback bad https://example.org/shop --db birds.db
 """)
 
 Pages = Annotated[list[str], Argument(metavar="PAGE...", help="Stored pages, by URL, file or title.")]
-ForQuery = Annotated[str, Option(metavar="TEXT", help="For this search alone, not for the whole collection.")]
+ForQuery = Annotated[str, Option(metavar="TEXT", help="Mark them for this search only, and not for a crawl.")]
 
 
 @app.command(cls=Command)

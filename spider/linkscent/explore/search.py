@@ -94,7 +94,8 @@ class Hit:
     """A search result: a page's `url` and `title`, its `score` beside 1 for the best, and a `snippet` of its text.
 
     `matches` has the start and end of each query word or phrase in the snippet. `good` is how the page is marked
-    for this query, and `verdict` how it is marked for the whole collection; each is None if it isn't.
+    for this query, and `verdict` how it is marked for the latest crawl, or for the collection if that has no crawl.
+    Each is None if there is no such mark.
     """
 
     url: str

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from linkscent import api
 from linkscent.core.settings import Validated
+from linkscent.corpus.feedback import crawl_phrase
 from linkscent.store import Store
 from linkscent.ui.actions import Action, Json, Text, attributes
 from linkscent.ui.workspace import Workspace
@@ -22,10 +23,12 @@ async def search(workspace: Workspace, form: SearchForm) -> object:
     hits = await workspace.collection.search(**form.model_dump())
     async with Store(workspace.db) as store:
         titles = await store.pages.titles() if form.like else {}
+        phrase = await crawl_phrase(store)
     return {
         "hits": list(map(_hit_json, hits)),
         "left_out": workspace.collection.pages_left_out,
         "like_titles": [titles.get(url) for url in form.like],
+        "phrase": phrase,  # of the crawl that a mark without a query is for
     }
 
 

@@ -19,17 +19,18 @@ export const show = whenChanged(async (state) => {
   fill(form, state);
   fetchHits.cancel();
   if (!query && !like) return draw([], hint, limit);
-  const { hits, left_out, like_titles } = await fetchHits({ query, method, limit, like: like ? [like] : [] }).catch((error) => {
+  const { hits, left_out, like_titles, phrase } = await fetchHits({ query, method, limit, like: like ? [like] : [] }).catch((error) => {
     if (error.message) draw([], "", limit);
     throw error;
   });
   const which = like ? `like “${like_titles[0] || like}”` : `for “${query}”`;
+  const scope = phrase ? `the crawl “${phrase}”` : "the whole collection";
   const summary = [
     hits.length ? `The best ${countOf(hits.length, "page")} ${which}.` : `There is no page ${which}.`,
-    hits.length ? (like ? "Marks here are for the whole collection." : "Mark some for this query, and search again.") : "",
+    hits.length ? (like ? `Marks here are for ${scope}.` : "Mark some for this query, and search again.") : "",
     left_out ? `The running crawl's latest ${countOf(left_out, "page")} will be covered later.` : "",
   ];
-  draw(hits.map((hit) => card(hit, query)), summary.join(" "), limit);
+  draw(hits.map((hit) => card(hit, query, scope)), summary.join(" "), limit);
   if (like && document.activeElement === document.body) byId("hits").querySelector("button")?.focus();
 });
 
@@ -38,9 +39,9 @@ export function focusQuery() {
   form.elements.query.select();
 }
 
-function card(hit, query) {
+function card(hit, query, scope) {
   const snippet = el("p", {}, hit.pieces.map((piece, index) => (index % 2 ? el("mark", {}, piece) : piece)));
-  const verdict = query && hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for the whole collection.`);
+  const verdict = query && hit.verdict !== null && el("p", { class: "quiet" }, `Marked ${hit.verdict ? "good" : "bad"} for ${scope}.`);
   return resultCard(hit, query, snippet, verdict);
 }
 
