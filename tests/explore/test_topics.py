@@ -87,7 +87,7 @@ def test_each_branch_of_the_tree_holds_its_parts(corpus):
     assert sorted(leaves(corpus.cluster_tree(count=5)), key=lambda it: it.number) == corpus.clusters(count=5)
 
 
-def test_the_map_puts_each_page_on_its_own_spot_of_its_own_island(corpus):
+def test_the_map_puts_each_page_at_its_own_position_in_its_topics_circle(corpus):
     drawn = draw_map(corpus.topics())
     middles, radii = drawn.islands[:, :2], drawn.islands[:, 2]
     assert (np.linalg.norm(drawn.places - middles[drawn.homes - 1], axis=1) <= radii[drawn.homes - 1]).all()

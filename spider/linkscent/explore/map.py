@@ -1,6 +1,6 @@
-"""A map of the pages. Each topic is an island near similar topics, and holds the pages whose largest topic it is.
+"""A map of the pages. Each topic is a circle near similar topics, and holds the pages whose largest topic it is.
 
-A page lies toward its other topics, and the farther from its island's middle, the more it is about them.
+A page lies toward its other topics, and the farther from its circle's centre, the more it is about them.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from linkscent.core.arrays import Floats, Ints, unit_length
 from linkscent.explore.topics import Topics
 
 FILLED_SHARE = 0.4  # of the map's area
-SPREADS = 0.3, 0.2  # the islands' standard deviation, across and down
+SPREADS = 0.3, 0.2  # the circles' standard deviation, across and down
 SPREADING_STEPS = 200
 FLOWS_PER_TOPIC, MIN_FLOW, PRIOR_LINKS = 2, 0.02, 10
 RING_PAGES = 2.5  # the width of a ring, in pages
@@ -22,9 +22,10 @@ _GOLDEN_ANGLE = 2.399963
 class PageMap:
     """A layout of pages and topics, with coordinates from 0 to 1.
 
-    For each page of `urls` and `titles`, `places` has its x and y, and `homes` the number of its largest topic.
-    `islands` has each topic's x, y and radius. `flows` has the strongest flows of links, the largest first: the two
-    topics' numbers, and about what share of the first one's links that is.
+    Each topic is a circle, and each page is a point in the circle of its largest topic. For each page of `urls` and
+    `titles`, `places` has its x and y, and `homes` the number of that topic. `islands` has each circle's x, y and
+    radius. `flows` has the strongest flows of links, the largest first: the two topics' numbers, and about what share
+    of the first one's links that is.
     """
 
     urls: list[str]
@@ -38,26 +39,27 @@ class PageMap:
 def draw_map(topics: Topics) -> PageMap:
     """Lay out the pages of `topics`, as `Collection.topics` returns them, and return a `PageMap`."""
     shares, matrices = topics.shares, topics.matrices
-    homes = shares.argmax(axis=1)
-    radii = np.sqrt(FILLED_SHARE * (np.bincount(homes, minlength=len(topics)) + 0.5) / len(homes) / np.pi)
+    main_topics = shares.argmax(axis=1)
+    sizes = np.bincount(main_topics, minlength=len(topics))
+    radii = np.sqrt(FILLED_SHARE * (sizes + 0.5) / len(main_topics) / np.pi)
     centres = _spread(_lay_out(topics.centres), radii)
-    places = np.zeros((len(homes), 2))
-    for home, centre in enumerate(centres):
-        own = np.flatnonzero(homes == home)
+    positions = np.zeros((len(main_topics), 2))
+    for topic, centre in enumerate(centres):
+        own = np.flatnonzero(main_topics == topic)
         leaning = shares[own] @ unit_length(centres - centre)
-        places[own] = centre + radii[home] * _fill_disc(shares[own, home], leaning)
+        positions[own] = centre + radii[topic] * _fill_disc(shares[own, topic], leaning)
     low, high = (centres - radii[:, None]).min(axis=0), (centres + radii[:, None]).max(axis=0)
     scale = 1 / (high - low).max()
-    islands = np.column_stack([(centres - (low + high) / 2) * scale + 0.5, radii * scale])
+    circles = np.column_stack([(centres - (low + high) / 2) * scale + 0.5, radii * scale])
     flow = topics.flow * (1 - np.eye(len(topics))) / (topics.flow.sum(axis=1, keepdims=True) + PRIOR_LINKS)
     strongest = [(m, n) for m, row in enumerate(flow) for n in np.argsort(-row)[:FLOWS_PER_TOPIC] if row[n] >= MIN_FLOW]
     listed = topics.is_listed
     return PageMap(
         [matrices.urls[page] for page in topics.rows[listed]],
         [matrices.titles[page] for page in topics.rows[listed]],
-        ((places[listed] - (low + high) / 2) * scale + 0.5).astype(np.float32),
-        (homes[listed] + 1).astype(np.int32),
-        islands.astype(np.float32),
+        ((positions[listed] - (low + high) / 2) * scale + 0.5).astype(np.float32),
+        (main_topics[listed] + 1).astype(np.int32),
+        circles.astype(np.float32),
         sorted(((m + 1, int(n) + 1, float(flow[m, n])) for m, n in strongest), key=lambda flow: -flow[2]),
     )
 
@@ -67,18 +69,18 @@ def _lay_out(centres: Floats) -> Floats:
 
     count = len(centres)
     turns = _GOLDEN_ANGLE * np.arange(count)
-    places = np.sqrt(np.arange(count) + 0.5)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    positions = np.sqrt(np.arange(count) + 0.5)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
     if count > 6 and centres.shape[1] > 2:
         layout = TSNE(perplexity=min(count / 4, 15), method="exact", max_iter=500, random_state=0)
-        places = layout.fit_transform(unit_length(centres - centres.mean(axis=0))) + 1e-3 * places
+        positions = layout.fit_transform(unit_length(centres - centres.mean(axis=0))) + 1e-3 * positions
     # Turned so that it is wider than tall, as screens are.
-    places -= places.mean(axis=0)
-    places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
-    return np.asarray(places / np.maximum(places.std(axis=0), 1e-6) * SPREADS, np.float32)
+    positions -= positions.mean(axis=0)
+    positions = positions @ np.linalg.eigh(positions.T @ positions)[1][:, ::-1]
+    return np.asarray(positions / np.maximum(positions.std(axis=0), 1e-6) * SPREADS, np.float32)
 
 
 def _spread(centres: Floats, radii: Floats) -> Floats:
-    """Push overlapping islands apart."""
+    """Push overlapping circles apart."""
     room = 1.12 * (radii[:, None] + radii)
     for _ in range(SPREADING_STEPS):
         offsets = centres[:, None] - centres
@@ -88,7 +90,7 @@ def _spread(centres: Floats, radii: Floats) -> Floats:
 
 
 def _fill_disc(purity: Floats, leaning: Floats) -> Floats:
-    """Evenly spaced places in the unit disc, as a sunflower has them, given out ring by ring in order of direction."""
+    """Evenly spaced positions in the unit disc, on a Fermat spiral, given out ring by ring in order of direction."""
     ranks = np.arange(len(purity))
     reach, turns = np.sqrt((ranks + 0.5) / max(len(ranks), 1)), (_GOLDEN_ANGLE * ranks) % (2 * np.pi)
     rings = (np.sqrt(ranks) / RING_PAGES).astype(int)

@@ -93,16 +93,16 @@ async function pair(kind) {
   const { query, count } = current().state;
   await load({ query, count });
   amend({ picked: "", find: "" }, { replace: true });
-  const homes = urls.map((url) => leaves(root).find((cluster) => cluster.pages.some((page) => page.url === url)));
-  const row = (url, index) => el("li", {}, pageButton(pageAt(url)), homes[index] ? ` is in “${labelOf(homes[index])}”.` : " isn't in these clusters.");
-  byId("pair-outcome").replaceChildren(el("p", {}, `${outcome(kind, homes)} You can undo it under Feedback.`), el("ul", {}, urls.map(row)));
+  const clusters = urls.map((url) => leaves(root).find((cluster) => cluster.pages.some((page) => page.url === url)));
+  const row = (url, index) => el("li", {}, pageButton(pageAt(url)), clusters[index] ? ` is in “${labelOf(clusters[index])}”.` : " isn't in these clusters.");
+  byId("pair-outcome").replaceChildren(el("p", {}, `${outcome(kind, clusters)} You can undo it under Feedback.`), el("ul", {}, urls.map(row)));
   byId("pair-outcome").focus();
 }
 
-// `homes` has each page's cluster, if it is in one.
-function outcome(kind, homes) {
-  if (!homes.every(Boolean)) return `Saved. They will be ${kind} in clusters that include them.`;
-  const areTogether = new Set(homes).size === 1;
+// `clusters` has each page's cluster, if it is in one.
+function outcome(kind, clusters) {
+  if (!clusters.every(Boolean)) return `Saved. They will be ${kind} in clusters that include them.`;
+  const areTogether = new Set(clusters).size === 1;
   if (areTogether === (kind === "together")) return `They are now ${kind}.`;
   const reason = leaves(root).length === 1 ? "there is only one cluster" : "your other pairs need more clusters";
   return `Saved, but they are still ${areTogether ? "together" : "apart"}, because ${reason}.`;
