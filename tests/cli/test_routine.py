@@ -106,6 +106,18 @@ def test_the_hook_tells_links_from_errors_and_writes_nothing(notes):
     assert invoke(*check, "--db", "notes/walk.md").exit_code == 2
 
 
+def test_a_target_file_that_is_not_stored_gets_the_command_that_adds_it(notes):
+    invoke("link", "notes")
+    (drafts := notes.parent / "drafts").mkdir()
+    (drafts / "Steam engine.md").write_text(TRAINS)
+    (notes / "walk.md").write_text("We saw a steam engine.")
+    link = ["link", "notes", "--to", "drafts/Steam engine.md"]
+    with pytest.raises(api.SettingsError, match="not among the pages") as refusal:
+        invoke(*link)
+    invoke(*shlex.split(str(refusal.value).partition("its folder: linkscent")[2]))
+    assert [row["anchor"] for row in rows(*link)] == ["steam engine"]
+
+
 @pytest.mark.parametrize(
     "arguments", [["--to", "notes/Steam engine.md"], ["--to", "steam engine"], ["notes", "--to", "Steam engine.md"]]
 )

@@ -16,6 +16,7 @@ from linkscent.cli.terminal import (
     CHECK_ERROR,
     BarBetweenResults,
     checking,
+    command,
     count_of,
     echo,
     print_lines,
@@ -135,10 +136,8 @@ async def _load(
     files: list[Path], names: list[str], db: Db, read: bool, save: bool, site: str | None, progress: OnProgress
 ) -> tuple["Linker", list[str], list[Path]]:
     """Return the linker, the URLs of the named pages, and the indexed folders around the files or those pages."""
-    from linkscent.corpus.page_names import PageNames
     from linkscent.linker.folders import refreshed
     from linkscent.linker.linker import load_linker
-    from linkscent.store import Store
 
     pages = list(map(Path, filter(os.path.isfile, names)))
     paths = [path for path in (*files, *pages) if path != STDIN] if files or pages else [Path()]
@@ -146,13 +145,26 @@ async def _load(
         if current.problem and not save:  # a check of stale pages proves nothing
             raise SourceError(current.problem)
         echo_refresh(current, db)
-        async with Store(current.db) as store:
-            targets = list(map((await PageNames.of(store)).url, names)) if names else []
+        targets = await _targets(names, current.db, db) if names else []
         folders = list(map(relative, filter(Path.is_dir, current.sources)))
         if not files and not folders:
             raise SettingsError("Name the files or the folder that should get the links.")
         linker = await load_linker(current.db, progress, site=site)
     return linker, targets, folders
+
+
+async def _targets(names: list[str], current: Db, db: Db) -> list[str]:
+    """The URLs of the named pages. `current` is `db`, or its refreshed copy."""
+    from linkscent.corpus.page_names import PageNames
+    from linkscent.store import Store
+
+    async with Store(current) as store:
+        stored = await PageNames.of(store)
+    for name in filter(os.path.isfile, names):
+        if not stored.find(name):
+            add = command("index", Path(name).parent, "--db", db)
+            raise SettingsError(f"{name} is not among the pages in {db}. Choose another --db, or add its folder: {add}")
+    return list(map(stored.url, names))
 
 
 def _write_result(
