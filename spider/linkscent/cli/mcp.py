@@ -38,7 +38,7 @@ def mcp(
     from importlib.util import find_spec
 
     if not find_spec("mcp"):
-        raise SettingsError("To serve agents, install linkscent with its extra: pip install '.[mcp]'")
+        raise SettingsError("To serve agents, install linkscent with its extra. In a clone: pip install '.[mcp]'")
 
     from linkscent.agent.server import agent_server
     from linkscent.core.settings import CrawlSettings

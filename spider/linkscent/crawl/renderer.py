@@ -54,7 +54,7 @@ class LazyBrowser:
 
                     self._browser = await Browser.start(self._program)
                 except ImportError:
-                    self.why_none = "To run it, install linkscent with its extra: pip install '.[browser]'"
+                    self.why_none = "To run it, install linkscent with its extra. In a clone: pip install '.[browser]'"
                 except BrowserError as error:
                     self.why_none = str(error)
         return self._browser

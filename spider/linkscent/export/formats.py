@@ -71,6 +71,6 @@ def writer_of(format: ExportFormat) -> Writer:
         if not format.extra:
             raise
         raise SettingsError(
-            f"{format.title} needs linkscent's extra for it: pip install '.[{format.extra}]'."
+            f"{format.title} needs linkscent's extra for it. In a clone: pip install '.[{format.extra}]'."
         ) from None
     return writer

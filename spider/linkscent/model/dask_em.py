@@ -101,7 +101,7 @@ def cluster(address: str) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise SettingsError(
-            "--scheduler needs Dask. Install linkscent with its extra: pip install '.[dask]'."
+            "--scheduler needs linkscent's extra for Dask. In a clone: pip install '.[dask]'."
         ) from None
 
     try:

@@ -93,5 +93,5 @@ def _database(db: Db, access: Access) -> Database:
     try:
         from linkscent.store.postgres import Postgres
     except ImportError:
-        raise StoreError("PostgreSQL needs linkscent's extra for it: pip install '.[postgres]'.") from None
+        raise StoreError("PostgreSQL needs linkscent's extra for it. In a clone: pip install '.[postgres]'.") from None
     return Postgres(place, access)
