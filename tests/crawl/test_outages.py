@@ -22,6 +22,7 @@ from linkscent.corpus.results import quick_pages
 A = "https://a.example"
 NOTICE = "We are down for maintenance, and will be back within the hour. Thank you for your patience."
 TICKS = count()
+IN_BATCHES = {"concurrency": 16}  # for a last run on the healthy site, which is then quicker
 
 
 def stored(db):
@@ -131,7 +132,7 @@ def test_a_crawl_during_an_outage_gives_up_no_url(run, db, crawled, outage, firs
     status = run(transport=(web := down(OUTAGES[outage])), max_pages=100)[1]
     assert (stored(db).keys(), status.pages, status.stop) == (before, first, Stop.FAILING_HOSTS)
     assert len(web.requests) <= 16
-    run(transport=site(pages()))
+    run(transport=site(pages()), **IN_BATCHES)
     assert {url.removeprefix(A) for url in stored(db)} == pages().keys()
 
 
@@ -165,7 +166,7 @@ def test_after_any_blip_a_healthy_refresh_has_every_page(run, db, seed):
     outage = OUTAGES[rng.choice(["404", "notice", "empty", "json", "login"])]
     web = down(lambda it: outage(it) if start <= next(turns) < start + length else answer_from(it))
     run(transport=web, max_pages=rng.randrange(40, 60), refresh=rng.random() < 0.5)
-    run(transport=site(pages()), refresh=True, max_pages=100)
+    run(transport=site(pages()), refresh=True, max_pages=100, **IN_BATCHES)
     assert {url.removeprefix(A): page.title for url, page in stored(db).items()} == dict.fromkeys(pages(), "Page") | {
         "/": "Home"
     }
