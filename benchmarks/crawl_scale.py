@@ -82,7 +82,6 @@ async def growth(db: Path, pages: int, encoder: bool) -> None:
             before, drift = cpu + time.process_time() - began, 0.0
     print(f"With the final scores, the crawl's peak is {usage()[1]:.0f} MB", flush=True)
     export(db, "--all")
-    export(db)
 
 
 def export(db: Path, *options: str) -> None:
@@ -97,7 +96,7 @@ def export(db: Path, *options: str) -> None:
         out.seek(0)
         rows, cpu = sum(1 for _ in out), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     times = f"{cpu:.0f} CPU s, {time.monotonic() - began:.0f} s wall"
-    print(f"export {' '.join(options):5} {rows:7,} rows, {times}, peak {peak >> 20} MB", flush=True)
+    print(f"export {' '.join(options)} {rows:7,} rows, {times}, peak {peak >> 20} MB", flush=True)
 
 
 async def in_flight(db: Path, latency: float, encoder: bool) -> None:

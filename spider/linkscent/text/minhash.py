@@ -1,7 +1,6 @@
 """MinHash: signatures that estimate the Jaccard similarity of two sets, and near-duplicate texts found by them."""
 
 import zlib
-from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -52,13 +51,15 @@ class NearDuplicates:
     """Compares texts by the share of their word sequences that they have in common."""
 
     def __init__(self) -> None:
-        self._buckets: defaultdict[bytes, deque[Signature]] = defaultdict(lambda: deque(maxlen=BUCKET_SIZE))
+        # Nearly every bucket has one text, and a text's buckets can share its tuple. Deques would take 5 KB a text.
+        self._buckets: dict[int, tuple[Signature, ...]] = {}
 
     def is_new(self, own: Signature) -> bool:
         """Whether the text with this signature differs from all earlier ones. If so, it is remembered."""
-        buckets = [self._buckets[band.tobytes()] for band in own.reshape(-1, BAND_SIZE)[:BANDS]]
+        bands = [int.from_bytes(band.tobytes()) for band in own.reshape(-1, BAND_SIZE)[:BANDS]]
+        buckets, alone = [self._buckets.get(band, ()) for band in bands], (own,)
         if any(similarity(own, other) >= MIN_SIMILARITY for bucket in buckets for other in bucket):
             return False
-        for bucket in buckets:
-            bucket.append(own)
+        for band, bucket in zip(bands, buckets, strict=True):
+            self._buckets[band] = bucket[1 - BUCKET_SIZE :] + alone
         return True
