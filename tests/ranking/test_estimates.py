@@ -8,11 +8,10 @@ import pytest
 from helpers import BIRDS, BREAD, TRAINS
 from linkscent.core.records import Document, Link
 from linkscent.ranking.link_features import extract_link_features
-from linkscent.ranking.links import VECTOR_SCALE, LinkBatch, SourcePage
+from linkscent.ranking.links import ESTIMATE_LENGTH, VECTOR_SCALE, LinkBatch, SourcePage
 from linkscent.ranking.page_features import extract_page_features
 from linkscent.ranking.query import Query
 from linkscent.text.encoder import Encoder
-from linkscent.text.static_embeddings import ESTIMATE_LENGTH
 
 PAGES = [Document(f"https://a.example/{at}", "Notes", text) for at, text in enumerate([BIRDS, TRAINS, BREAD])]
 
@@ -42,14 +41,15 @@ def test_a_page_that_may_be_on_topic_is_encoded_and_the_others_are_estimated(mod
     pages = extract_page_features(Query(phrase, model, encoder), PAGES)
     exact = extract_page_features(without_estimates(Query(phrase, model, encoder)), PAGES)
     assert pages[0] == exact[0]
-    assert np.linalg.norm(pages["vector"][1:], axis=1) == pytest.approx(ESTIMATE_LENGTH)
-    assert pages["margin"] == pytest.approx(exact["margin"], abs=0.1)
+    assert all(0.7 < cosine < 0.99 for cosine in (pages["vector"] * exact["vector"]).sum(axis=1)[1:])
+    assert pages["margin"] == pytest.approx(exact["margin"], abs=0.15)
     assert pages[1] == extract_page_features(Query(phrase, model, encoder), PAGES[1:2])[0]
 
 
 def test_a_crawl_by_example_encodes_every_page(model, encoder):
     pages = extract_page_features(Query("birds", model, encoder, ["Barn owl"]), PAGES)
-    assert np.linalg.norm(pages["vector"], axis=1) == pytest.approx(1)
+    exact = extract_page_features(without_estimates(Query("birds", model, encoder)), PAGES)
+    assert (pages["vector"] == exact["vector"]).all()
 
 
 @pytest.mark.parametrize(("estimate", "encoded"), [(False, [1, 1, 1, 1, 1, 1]), (True, [0, 1, 1, 0, 1, 0])])

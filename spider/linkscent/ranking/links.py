@@ -15,7 +15,6 @@ from linkscent.core.urls import url_words, without_trackers
 from linkscent.model.factor_model import LinkTerms, fold_in_links, link_terms
 from linkscent.model.factor_space import pack
 from linkscent.ranking.query import Query
-from linkscent.text.static_embeddings import ESTIMATE_LENGTH
 from linkscent.text.tokens import STOP_WORDS, terms, words
 
 # Structured arrays with a row for each link or page. `link_dtype` and `page_dtype` list their columns.
@@ -26,6 +25,7 @@ ANCHOR_TERMS, CONTEXT_TERMS = 10, 30
 LINKS_AT_ONCE = 2000  # whose full points are in memory
 MAX_ENCODED_LINKS = 400  # a page; the likeliest by their words are chosen
 ENCODED_FROM_MARGIN, ALWAYS_ENCODED = 0.1, 1  # where estimates may stand in
+ESTIMATE_LENGTH = np.float32(0.85)  # the usual cosine with the true vector, so that products are right on average
 NEAREST_TITLES = 3
 UNRELATED_COSINE, UNRELATED_MARGIN = 0.1, -0.1  # of two texts' vectors. They stand in for an unencoded anchor's.
 VECTOR_SCALE = 400  # a unit vector's parts stay under 0.32, so a byte holds them

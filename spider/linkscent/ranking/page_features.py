@@ -23,7 +23,6 @@ from linkscent.ranking.page_shape import chapters, link_share
 from linkscent.ranking.query import Query
 from linkscent.ranking.weights import Mode
 from linkscent.text import minhash
-from linkscent.text.static_embeddings import ESTIMATE_LENGTH
 from linkscent.text.tfidf import tfidf
 from linkscent.text.tokens import STOP_WORDS, term_counts, terms, words
 
@@ -32,7 +31,7 @@ MEASURES = 4  # the numbers that a relevance model may keep for each page
 PAGE_TERMS, PAGE_LINKS, SIGNATURE_SIZE, ENCODED_TERMS = 400, 512, 32, 20
 OPENING_CHARACTERS, LANGUAGE_CHARACTERS, READ_CHARACTERS = 400, 2000, 500_000
 TRIED_CHAPTERS, FOUND_BY_WORDS = 2, 6
-ENCODED_FROM_ODDS = -1.5  # a page's own log odds, with its estimated vector
+ENCODED_FROM_ODDS = -1.9  # a page's own log odds, with its estimated vector
 ESTIMATE_ERROR = 0.6  # in those log odds, two standard deviations
 # Words that are rare in any other language, and a share of a text that most English prose exceeds.
 ONLY_ENGLISH, ENGLISH_SHARE = frozenset({"the", "and", "that", "with", "this", "which", "from", "you", "not"}), 0.07
@@ -185,13 +184,14 @@ def _match_words(query: Query, document: Document, counts: Mapping[str, int], le
 def _match_meaning(query: Query, texts: Sequence[str], page: PageFeatures, encoded_from: float) -> None:
     """The encoder costs more than all the rest of a crawl, so a page that is plainly off topic keeps an estimate."""
 
-    def describe(vector: Floats) -> None:
+    def describe(vectors: Floats) -> None:
+        vector = unit_length(vectors.sum(axis=0, keepdims=True))
         page["vector"], page["meaning"], page["margin"] = vector, query.cosines(vector), query.margins(vector)
 
     if query.estimator:
-        describe(ESTIMATE_LENGTH * unit_length(query.estimator.estimate(texts).sum(axis=0, keepdims=True)))
+        describe(query.estimator.estimate(texts))
     if not query.estimator or own_log_odds(query, page, with_encoder=True)[0] > encoded_from:
-        describe(unit_length(query.encode(texts, alone=True).sum(axis=0, keepdims=True)))
+        describe(query.encode(texts, alone=True))
 
 
 def _opening(document: Document) -> str:

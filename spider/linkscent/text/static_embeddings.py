@@ -11,8 +11,6 @@ from linkscent.core.arrays import Floats, unit_length
 from linkscent.core.data_paths import bundled
 
 ROW = np.dtype([("scale", "<f4"), ("vector", "i1", 384)])
-# An estimate's usual cosine with the true vector. At this length, its products with other vectors are right on average.
-ESTIMATE_LENGTH = np.float32(0.85)
 
 
 @cache
