@@ -41,7 +41,7 @@ async def prune(db: Db) -> int:
 class _Signed(NamedTuple):
     digest: str
     on_site: frozenset[int]  # the blocks that its site repeated
-    left_out: frozenset[int]  # those of them that it has
+    left_out: int  # the hash of those of them that it has
     signature: Signature
 
 
@@ -65,13 +65,13 @@ class Signatures:
             return known.signature
         text = await store.pages.text(page.url)
         left_out = await boilerplate.repeated(page.url, text)
-        if known and (known.digest, known.left_out) == (page.digest, left_out):
+        if known and (known.digest, known.left_out) == (page.digest, hash(left_out)):
             signature = known.signature
         else:
             if left_out:
                 text = " ".join(block for block in text.split("\n\n") if block_hash(block) not in left_out)
             signature = text_signature(text or page.title)
-        self._signed[page.url] = _Signed(page.digest, on_site, left_out, signature)
+        self._signed[page.url] = _Signed(page.digest, on_site, hash(left_out), signature)
         return signature
 
 

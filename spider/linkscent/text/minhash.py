@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from linkscent.text.tokens import words
 
-Signature: TypeAlias = NDArray[np.uint32]
+Signature: TypeAlias = NDArray[np.uint32 | np.uint16]
 
 SIZE = 256
 HASHES_AT_ONCE = 4096
@@ -42,9 +42,9 @@ def similarity(one: Signature, other: Signature) -> float:
 
 
 def text_signature(text: str) -> Signature:
-    """Of its sequences of a few words."""
+    """Of its sequences of a few words. A crawl keeps one for each result, and 16 bits of each hash tell as much."""
     hashes = np.fromiter(map(zlib.crc32, map(str.encode, words(text) or [""])), np.uint32)
-    return signature(np.convolve(hashes, _MULTIPLIERS[:SHINGLE_WORDS, 0], "valid"))
+    return signature(np.convolve(hashes, _MULTIPLIERS[:SHINGLE_WORDS, 0], "valid")).astype(np.uint16)
 
 
 class NearDuplicates:

@@ -96,13 +96,15 @@ def _unicode_words(text: str) -> list[str]:
     return _WORD.findall(unspaced.sub(" ", text)) + pairs
 
 
-@lru_cache(maxsize=CACHED_WORDS)
-def term_of(word: str) -> str:
+def _term_of(word: str) -> str:
     """The stem of a lower-case word, or "" for one that is a stop word or too long."""
     if word in STOP_WORDS or len(word) > MAX_WORD_LENGTH:
         return ""
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
+
+
+term_of = lru_cache(maxsize=CACHED_WORDS)(_term_of)
 
 
 class _TermCache(dict[bytes, str]):
@@ -112,7 +114,7 @@ class _TermCache(dict[bytes, str]):
         if len(self) >= CACHED_WORDS:
             self.clear()
         text = chunk.decode()
-        found = term_of(text) if text.isascii() else " ".join(filter(None, map(term_of, words(text))))
+        found = _term_of(text) if text.isascii() else " ".join(filter(None, map(term_of, words(text))))
         if len(chunk) <= 2 * MAX_WORD_LENGTH:
             self[chunk] = found
         return found
