@@ -25,7 +25,7 @@ ANCHOR_SHARE, CONTEXT_SHARE, PAGE_SHARE = 0.5, 0.25, 0.25
 BOILERPLATE_PAGE_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """A model of the topics (factors) of a corpus's words and links. `load_model` reads one, and `crawl` takes it.
 

@@ -23,7 +23,7 @@ DISCOUNT = 0.8
 MAX_TITLES, MAX_KEYWORDS = 50, 32
 HUB_WORDS = "browse all categories and sections"
 STAND_IN = "page"  # for a missing phrase, so that every array has its shape
-CACHED_TERMS = 2**17
+CACHED_TERMS, CACHED_POINTS = 2**17, 4
 RELATED_TERMS, RELATED_WEIGHT = 300, 0.15
 
 
@@ -161,11 +161,8 @@ class Query:
     @cached_property
     def passage_terms(self) -> dict[str, float]:
         """The phrase's terms, and with less weight those that its factors favour."""
-        probabilities, usual = (self.model.terms @ it for it in (self.point, unit_rows(np.ones_like(self.point))))
-        lift = probabilities * np.log(np.maximum(probabilities / usual, 1))
-        related = largest(lift, RELATED_TERMS)
-        weights = RELATED_WEIGHT * self.known_share * np.sqrt(lift[related] / max(lift.max(), 1e-30))
-        favoured = {self.model.vocabulary.terms[at]: float(it) for at, it in zip(related, weights, strict=True) if it}
+        related = _related_terms(self.model, self.point.tobytes())
+        favoured = {term: weight for term, it in related.items() if (weight := RELATED_WEIGHT * self.known_share * it)}
         own = dict(zip(self.keywords.idfs, unit_length(self.keywords.matrix[0]).tolist(), strict=True))
         return {term: round(weight, 3) for term, weight in (favoured | own).items()}
 
@@ -175,6 +172,25 @@ class Query:
 
     def discounted_values(self, discount: float) -> Floats:
         """The value of a link on each factor: greedy with no discount, the MDP with one."""
-        values = link_values(transitions(self.model.flow), self.model.sample, self.point, discount)
-        # From 0 for the worst factor to 1 for the best, so that a factor lost in packing counts as the worst.
-        return np.asarray((values - values.min()) / max(np.ptp(values), 1e-9), np.float32)
+        return _scaled_link_values(self.model, self.point.tobytes(), discount)
+
+
+# These two take most of the time that a run needs to start, and a process often has many runs for one phrase.
+
+
+@lru_cache(CACHED_POINTS)
+def _related_terms(model: Model, point: bytes) -> dict[str, float]:
+    """Those that the point's factors favour, with weights up to 1."""
+    target = np.frombuffer(point, np.float32)
+    probabilities, usual = (model.terms @ it for it in (target, unit_rows(np.ones_like(target))))
+    lift = probabilities * np.log(np.maximum(probabilities / usual, 1))
+    related = largest(lift, RELATED_TERMS)
+    weights = np.sqrt(lift[related] / max(lift.max(), 1e-30)).tolist()
+    return {model.vocabulary.terms[at]: weight for at, weight in zip(related, weights, strict=True)}
+
+
+@lru_cache(CACHED_POINTS)
+def _scaled_link_values(model: Model, point: bytes, discount: float) -> Floats:
+    """From 0 for the worst factor to 1 for the best, so that a factor lost in packing counts as the worst."""
+    values = link_values(transitions(model.flow), model.sample, np.frombuffer(point, np.float32), discount)
+    return np.asarray((values - values.min()) / max(np.ptp(values), 1e-9), np.float32)
