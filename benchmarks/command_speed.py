@@ -8,6 +8,8 @@ need an index of wiki-web, so they cost little more together with `index` than a
 """
 
 import argparse
+import json
+import lzma
 import os
 import resource
 import shutil
@@ -18,6 +20,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -75,6 +78,11 @@ def measure_web(versions: list[Version], source: Path, rows: set[str], rounds: i
     def search(version: Version) -> Seconds:
         return version.run("search", QUERY, "--db", "web.db")
 
+    with lzma.open(source, "rt", encoding="utf-8") as lines:  # some kernels are compiled only for a corpus this large
+        openings = [json.dumps(row | {"html": row["html"][:3000]}) for row in map(json.loads, islice(lines, 600))]
+    for version in versions:
+        (version.folder / "warm.jsonl").write_text("\n".join(openings))
+        version.run("index", "warm.jsonl", "--db", "warm-web.db")
     compare(ROWS["index"], versions, lambda version: version.run("index", source, "--db", "web.db"))
     if "topics" in rows:
         compare(ROWS["topics"], versions, lambda version: version.run("topics", "--db", "web.db"))
