@@ -103,7 +103,7 @@ class Encoder:
         return self.is_english_only
 
     def estimate(self, texts: Sequence[str]) -> Floats:
-        """Near what `encode` returns, at a fiftieth of its cost. Only for an encoder that can."""
+        """Near what `encode` returns, at a small part of its cost. Only for an encoder that can."""
         return embed(bundled_embeddings(), list(map(self.token_ids, texts)))
 
     def token_ids(self, text: str) -> list[int]:
