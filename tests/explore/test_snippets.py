@@ -53,6 +53,15 @@ def test_accents_do_not_matter(search, method, spellings):
     assert {"York", "Vikings"} <= {hit.title for hit in first if hit.matches}
 
 
+@pytest.mark.parametrize("method", ["blend", "tfidf", "lsi"])
+def test_a_rare_spelling_with_accents_does_not_outweigh_the_usual_one(db, method):
+    pages = {f"/{n}": html(f"Army {n}", "The general led an army.") for n in range(4)}
+    pages |= {f"/bread{n}": html(f"Bread {n}", "Flour and yeast make a loaf.") for n in range(4)}
+    pages["/paris"] = html("Paris", "Le général dined in Paris.")
+    hits = asyncio.run(Collection(store_pages(db, library() | pages)).search("general", method=method))
+    assert [hit.title.split()[0] for hit in hits[:5]] == ["Army"] * 4 + ["Paris"]
+
+
 def test_a_mark_that_makes_another_letter_matters(search):
     found = [[hit.title for hit in search(f'"{word}"')] for word in ("мой", "мои", "かぎ", "かき")]
     assert found == [["York"], ["Vikings"]] * 2

@@ -129,7 +129,7 @@ async def score_pages(snapshot: IndexSnapshot, request: SearchRequest, answers: 
     bm25 = np.zeros(0, np.float32)
     if method in ("blend", "bm25"):
         bm25 = await bm25_scores(matrices, index, query, request.limit)
-    words = matrices.vocabulary.matrix([matrices.query_terms(query)])
+    words = matrices.query_weights(query)
     scores = query_scores(matrices, method, words, await axes.project(words), bm25)
     if method == "blend":
         wanted = [stem for phrase in query.phrases for stem in phrase.terms or phrase.stems]
@@ -226,7 +226,7 @@ async def bm25_scores(matrices: CorpusMatrices, index: WordIndex, query: SearchQ
     """Where plain words match many more pages than are to be listed, only the best by tf-idf are scored."""
     among, enough = None, max(SCORED_PAGES, limit)
     if not query.condition and len(matrices) > enough:
-        cosines = word_cosines(matrices, matrices.vocabulary.matrix([matrices.query_terms(query)]))
+        cosines = word_cosines(matrices, matrices.query_weights(query))
         if np.count_nonzero(cosines) > enough:
             among = largest(cosines, enough)
             for term in set(query.terms) - matrices.vocabulary.index.keys():

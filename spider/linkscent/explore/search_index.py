@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, fields
@@ -35,7 +36,7 @@ from linkscent.model.storage import MANIFEST, dump_arrays, load_arrays
 from linkscent.store import Store
 from linkscent.store.full_text import WordIndex
 from linkscent.text.lexicon import WordLexicon
-from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency
+from linkscent.text.tfidf import Vocabulary, document_frequencies, inverse_document_frequency, tfidf
 from linkscent.text.tokens import UNSPACED, stems, term_of, unaccented
 
 MAX_LATENT_AXES, LATENT_SAMPLE = 128, 20_000
@@ -162,17 +163,24 @@ class CorpusMatrices:
         both = csr_array(inside + inside.T)
         return scaled_rows(both, 1 / (both.sum(axis=1) + PRIOR_NEIGHBOURS))
 
-    def query_terms(self, query: SearchQuery) -> list[str]:
-        """Return the query's terms in each spelling that the pages have, whatever its accents.
+    def query_weights(self, query: SearchQuery) -> Sparse:
+        """Return the (1, terms) tf-idf of the query's words, in each spelling that the pages have.
 
-        In a language that is full of accents they tell words apart, so there a known word stands for itself alone.
+        A word weighs as its commonest spelling does, and the others count as far as they are used. By its own idf, one
+        page's "général" would outweigh "general".
         """
-        found = []
-        for term in query.terms:
-            spellings = [it for it in (term, *self._accented_terms.get(term, ())) if it in self.vocabulary.index]
-            typed = [it for it in spellings if it in query.typed_terms]
-            found += typed if 0 < len(typed) < len(spellings) and self._is_full_of_accents else spellings
-        return found
+        weights = np.zeros(len(self.vocabulary), np.float32)
+        for term, count in Counter(query.terms).items():
+            if columns := [self.vocabulary.index[it] for it in self._spellings(term, query)]:
+                idf = self.vocabulary.idf[columns]
+                weights[columns] += tfidf(np.array(count), idf.min()) * np.exp(idf.min() - idf)
+        return csr_array(weights[None])
+
+    def _spellings(self, term: str, query: SearchQuery) -> list[str]:
+        """In a language that is full of accents they tell words apart, so there a known word stands for itself."""
+        known = [it for it in (term, *self._accented_terms.get(term, ())) if it in self.vocabulary.index]
+        typed = [it for it in known if it in query.typed_terms]
+        return typed if 0 < len(typed) < len(known) and self._is_full_of_accents else known
 
     @cached_property
     def _accented_terms(self) -> dict[str, list[str]]:
