@@ -17,7 +17,7 @@ import psycopg
 from typer.testing import CliRunner
 
 from linkscent.api import MockWeb, crawl, index, load_linker, read_pages
-from linkscent.cli import app
+from linkscent.cli import make_app
 from linkscent.core.data_paths import bundled
 from linkscent.core.records import RawPage
 from linkscent.parse.document import parse
@@ -95,7 +95,8 @@ def linkscent(*arguments, **options):
 
 def invoke(*arguments, **options):
     """A command in this process, which spares its start-up. Errors are raised."""
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+    words = list(map(str, arguments))
+    return CliRunner().invoke(make_app(*words[:1]), words, catch_exceptions=False, **options)
 
 
 def rows(*arguments):

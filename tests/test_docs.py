@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 from linkscent import api
-from linkscent.cli import app
+from linkscent.cli import make_app
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "docs" / "tools"))
 
@@ -35,7 +35,7 @@ def commands(command, name="linkscent"):
     return found
 
 
-COMMANDS = commands(get_command(app))
+COMMANDS = commands(get_command(make_app()))
 
 
 def options_in(text):

@@ -5,11 +5,11 @@ import pytest
 from typer.main import get_command
 
 from helpers import command, invoke
-from linkscent.cli import app
+from linkscent.cli import make_app
 
 
 def every_command(group=None):
-    for one in (group or get_command(app)).commands.values():
+    for one in (group or get_command(make_app())).commands.values():
         yield from every_command(one) if hasattr(one, "commands") else [one]
 
 
@@ -25,7 +25,7 @@ def test_an_option_is_written_alike_wherever_it_appears():
 def test_help_lists_every_option_under_a_section():
     shown = invoke("crawl", "--help").stdout
     assert re.search(r"When to stop:\n  --max-pages N", shown)
-    assert all(name in shown for it in get_command(app).commands["crawl"].params[1:] for name in it.opts)
+    assert all(name in shown for it in get_command(make_app()).commands["crawl"].params[1:] for name in it.opts)
 
 
 # Typer itself imports pydantic once it parses a command's options.

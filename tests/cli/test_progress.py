@@ -1,10 +1,12 @@
 import io
+import sys
 import threading
 from contextlib import redirect_stdout
 
 import pytest
 from rich.console import Console
 
+from linkscent.cli import progress as bars
 from linkscent.cli import terminal
 
 
@@ -23,18 +25,31 @@ class Screen(io.StringIO):
             return self.changed.wait_for(lambda: text in self.getvalue(), timeout=30)
 
 
+class Streams:
+    """`sys` with another stderr, since pytest puts its own back before each test."""
+
+    def __init__(self, stderr):
+        self.stderr = stderr
+
+    def __getattr__(self, name):
+        return getattr(sys, name)
+
+
 @pytest.fixture
 def screen(request, monkeypatch):
     screen = Screen()
+    screen.isatty = lambda: request.param
     console = Console(file=screen, force_terminal=request.param, _environ={"TERM": "xterm"})
-    monkeypatch.setattr(terminal, "console", lambda: console)
-    monkeypatch.setattr(terminal, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(bars, "console", lambda: console)
+    monkeypatch.setattr(bars, "SILENT_SECONDS", 0)
+    for module in bars, terminal:
+        monkeypatch.setattr(module, "sys", Streams(screen))
     return screen
 
 
 @pytest.mark.parametrize("screen", [True], indirect=True)
 def test_silent_work_gets_a_bar_on_a_terminal_and_so_do_its_stages(screen):
-    with terminal.progress_bar("Searching") as progress:
+    with bars.progress_bar("Searching") as progress:
         assert screen.comes_to_show("Searching")
         progress("Counting words", 3, 7)
         assert screen.comes_to_show("3/7")
@@ -42,16 +57,15 @@ def test_silent_work_gets_a_bar_on_a_terminal_and_so_do_its_stages(screen):
 
 @pytest.mark.parametrize("screen", [True], indirect=True)
 def test_quick_work_shows_nothing(screen, monkeypatch):
-    monkeypatch.setattr(terminal, "SILENT_SECONDS", 600)
-    with terminal.progress_bar("Searching"):
+    monkeypatch.setattr(bars, "SILENT_SECONDS", 600)
+    with bars.progress_bar("Searching"):
         pass
     assert not screen.getvalue()
 
 
 @pytest.mark.parametrize("screen", [True], indirect=True)
-def test_the_bars_end_at_the_first_row_on_the_same_terminal(screen, monkeypatch):
-    monkeypatch.setattr(screen, "isatty", lambda: True)
-    with redirect_stdout(screen), terminal.progress_beside_rows("Exporting") as progress:
+def test_the_bars_end_at_the_first_row_on_the_same_terminal(screen):
+    with redirect_stdout(screen), bars.progress_beside_rows("Exporting") as progress:
         assert screen.comes_to_show("Exporting")
         print("first row")
         progress("Reading pages", 1, 2)
@@ -61,7 +75,7 @@ def test_the_bars_end_at_the_first_row_on_the_same_terminal(screen, monkeypatch)
 
 @pytest.mark.parametrize("screen", [True], indirect=True)
 def test_a_bar_makes_room_for_each_result_and_comes_back(screen):
-    bar = terminal.BarBetweenResults("Linking", 9)
+    bar = bars.BarBetweenResults("Linking", 9)
     for done in 2, 5:
         bar.show(done)
         assert screen.comes_to_show(f"{done}/9")
@@ -72,7 +86,7 @@ def test_a_bar_makes_room_for_each_result_and_comes_back(screen):
 @pytest.mark.parametrize("screen", [False], indirect=True)
 def test_a_log_has_each_stage_once_however_long_the_work_takes(screen):
     others = set(threading.enumerate())
-    with terminal.progress_bar("Searching") as progress:
+    with bars.progress_bar("Searching") as progress:
         for timer in set(threading.enumerate()) - others:
             timer.join()
         for done in range(3):
@@ -82,10 +96,10 @@ def test_a_log_has_each_stage_once_however_long_the_work_takes(screen):
 
 def test_a_terminal_that_cannot_draw_bars_gets_no_blank_line_from_silent_work(monkeypatch):
     console = Console(file=io.StringIO(), force_terminal=True, _environ={"TERM": "dumb"})
-    monkeypatch.setattr(terminal, "console", lambda: console)
-    monkeypatch.setattr(terminal, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(bars, "console", lambda: console)
+    monkeypatch.setattr(bars, "SILENT_SECONDS", 0)
     others = set(threading.enumerate())
-    with terminal.progress_bar("Searching"):
+    with bars.progress_bar("Searching"):
         for timer in set(threading.enumerate()) - others:
             timer.join()
     assert not console.file.getvalue()

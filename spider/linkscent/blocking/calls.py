@@ -90,21 +90,20 @@ async def suggest_links(
     return linker.suggest(draft, threshold=threshold, density=density, further_reading=further_reading)
 
 
-def _adding_links(suggest: Callable[P, list[api.Suggestion]]) -> Callable[P, str]:
-    """Keeps the parameters of `suggest_links`, so that they are written once."""
-    signature = inspect.signature(suggest)
-
-    def link(*arguments: P.args, **options: P.kwargs) -> str:
-        """Return the document's text with the links of `suggest_links`, whose arguments it takes. No file changes."""
-        given = signature.bind(*arguments, **options)
-        draft = given.arguments["document"] = _draft(given.arguments["document"])
-        return api.add_links(draft, suggest(*given.args, **given.kwargs))
-
-    vars(link).update(__signature__=signature.replace(return_annotation=str))
-    return link
-
-
-link = _adding_links(suggest_links)
+@blocking
+async def link(
+    db: Db,
+    document: Document,
+    *,
+    threshold: float = 0.5,
+    density: float | None = None,
+    further_reading: bool = False,
+    progress: OnProgress = silent,
+) -> str:
+    """Return the document's text with the links of `suggest_links`, whose arguments it takes. No file changes."""
+    draft, linker = _draft(document), await api.load_linker(db, progress)
+    links = linker.suggest(draft, threshold=threshold, density=density, further_reading=further_reading)
+    return api.add_links(draft, links)
 
 
 def _draft(document: Document) -> api.Draft:

@@ -46,12 +46,20 @@ _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Write": [link.link, report.report, segment.segment, keyphrases.keyphrases],
     "Try and measure": [evaluate.demo, evaluate.generate],
 }
-app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
-for section, commands in _SECTIONS.items():
-    for command in commands:
+_GROUPS = {"feedback": (feedback.app, "Explore them"), "eval": (evaluate.app, "Try and measure")}
+
+
+def make_app(first_argument: str = "") -> typer.Typer:
+    """If the argument names a command, the app has only that one, since reading all their options is slow."""
+    app = group("Find the pages on a topic in few requests, and add links to documents. Try `linkscent demo`.")
+    app.callback()(_options)
+    commands = [(command, section) for section, members in _SECTIONS.items() for command in members]
+    named = [(command, section) for command, section in commands if command.__name__ == first_argument]
+    for command, section in named or commands:
         app.command(cls=Command, rich_help_panel=section)(command)
-app.add_typer(feedback.app, name="feedback", rich_help_panel="Explore them")
-app.add_typer(evaluate.app, name="eval", rich_help_panel="Try and measure")
+    for name, (subcommands, section) in () if named else _GROUPS.items():
+        app.add_typer(subcommands, name=name, rich_help_panel=section)
+    return app
 
 
 def _show_version(requested: bool) -> None:
@@ -62,7 +70,6 @@ def _show_version(requested: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
@@ -77,7 +84,7 @@ def main() -> None:
     try:
         try:
             # On Windows it would expand * and ? even in a quoted query or pattern.
-            app(prog_name="linkscent", windows_expand_args=False)
+            make_app(*sys.argv[1:2])(prog_name="linkscent", windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except LinkscentError as error:

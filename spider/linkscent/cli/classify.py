@@ -9,16 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, RandomSeed, db_if_any, db_option
-from linkscent.cli.terminal import (
-    command,
-    count_of,
-    echo,
-    echo_skipped,
-    print_row,
-    progress_bar,
-    progress_beside_rows,
-    run,
-)
+from linkscent.cli.progress import progress_bar, progress_beside_rows
+from linkscent.cli.terminal import command, count_of, echo, echo_skipped, print_row, run
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
 from linkscent.core.records import OnProgress

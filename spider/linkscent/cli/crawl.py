@@ -19,7 +19,8 @@ from linkscent.cli.options import (
     encoder_setting,
     format_option,
 )
-from linkscent.cli.terminal import command, count_of, echo, echo_warnings, print_result, run, run_with_progress
+from linkscent.cli.progress import run_with_progress
+from linkscent.cli.terminal import command, count_of, echo, echo_warnings, print_result, run
 from linkscent.core.database_url import Location
 
 if TYPE_CHECKING:

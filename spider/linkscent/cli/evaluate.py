@@ -23,7 +23,8 @@ from linkscent.cli.options import (
     format_option,
     group,
 )
-from linkscent.cli.terminal import command, count_of, echo, print_row, printable, progress_bar, run, run_with_progress
+from linkscent.cli.progress import progress_bar, run_with_progress
+from linkscent.cli.terminal import command, count_of, echo, print_row, printable, run
 
 if TYPE_CHECKING:
     from linkscent.evaluate.metrics import Estimate

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, RandomSeed, format_option
-from linkscent.cli.terminal import (
-    count_of,
-    echo,
-    print_lines,
-    print_result,
-    print_row,
-    progress_bar,
-    run,
-    topic_label,
-)
+from linkscent.cli.progress import progress_bar
+from linkscent.cli.terminal import count_of, echo, print_lines, print_result, print_row, run, topic_label
 from linkscent.core.database_url import Location
 from linkscent.core.errors import SettingsError
 

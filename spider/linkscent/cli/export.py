@@ -8,15 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Db, Phrase
-from linkscent.cli.terminal import (
-    count_of,
-    echo,
-    echo_warnings,
-    progress_bar,
-    progress_beside_rows,
-    run,
-    run_with_progress,
-)
+from linkscent.cli.progress import progress_bar, progress_beside_rows, run_with_progress
+from linkscent.cli.terminal import count_of, echo, echo_warnings, run
 from linkscent.core.database_url import locate_database
 from linkscent.core.errors import SettingsError
 from linkscent.export.formats import FORMATS

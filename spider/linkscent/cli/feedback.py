@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from linkscent.cli.options import DEFAULT_DB, Command, Db, Format, Phrase, format_option, group
-from linkscent.cli.terminal import command, count_of, echo, print_result, run, run_with_progress
+from linkscent.cli.progress import run_with_progress
+from linkscent.cli.terminal import command, count_of, echo, print_result, run
 from linkscent.core.database_url import Location
 from linkscent.core.records import FeedbackKind, Remark
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from linkscent.cli.options import DEFAULT_DB, Config, Db, DbOrSources, RandomSeed, Sources, db_unless_sources
-from linkscent.cli.terminal import command, count_of, echo, echo_skipped, progress_bar, relative, run
+from linkscent.cli.progress import progress_bar
+from linkscent.cli.terminal import command, count_of, echo, echo_skipped, relative, run
 
 if TYPE_CHECKING:
     from linkscent.corpus.importer import IndexReport

@@ -8,7 +8,8 @@ from typer import Argument, Exit, Option
 
 from linkscent.cli.documents import Documents, KindOption, heading
 from linkscent.cli.options import DEFAULT_DB, Format, KeyphrasesDb, db_if_any, format_option
-from linkscent.cli.terminal import echo, print_result, progress_bar, run
+from linkscent.cli.progress import progress_bar
+from linkscent.cli.terminal import echo, print_result, run
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:

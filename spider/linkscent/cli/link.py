@@ -11,20 +11,9 @@ from typer import Exit, Option
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
 from linkscent.cli.index import echo_refresh
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
+from linkscent.cli.progress import BarBetweenResults, progress_bar
 from linkscent.cli.review import Review
-from linkscent.cli.terminal import (
-    CHECK_ERROR,
-    BarBetweenResults,
-    checking,
-    command,
-    count_of,
-    echo,
-    print_lines,
-    print_row,
-    progress_bar,
-    relative,
-    run,
-)
+from linkscent.cli.terminal import CHECK_ERROR, checking, command, count_of, echo, print_lines, print_row, relative, run
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import OnProgress
 

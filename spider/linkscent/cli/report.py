@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from linkscent.cli.options import Format, format_option
-from linkscent.cli.terminal import CHECK_ERROR, checking, count_of, echo, print_result, progress_bar, relative
+from linkscent.cli.progress import progress_bar
+from linkscent.cli.terminal import CHECK_ERROR, checking, count_of, echo, print_result, relative
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from typer import Exit, Option
 
 from linkscent.cli.documents import STDIN, Documents, Files, KindOption, heading
 from linkscent.cli.options import Format, KeyphrasesDb, ModelLocation, check_output_file, db_if_any, format_option
-from linkscent.cli.terminal import echo, print_row, printable, progress_bar, run, topic_label
+from linkscent.cli.progress import progress_bar
+from linkscent.cli.terminal import echo, print_row, printable, run, topic_label
 from linkscent.core.errors import SettingsError
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 from linkscent.cli.options import DEFAULT_DB, Db, Format, format_option
-from linkscent.cli.terminal import command, count_of, echo, print_lines, print_row, run, run_with_progress
+from linkscent.cli.progress import run_with_progress
+from linkscent.cli.terminal import command, count_of, echo, print_lines, print_row, run
 
 if TYPE_CHECKING:
     from linkscent.crawl.history import CrawlSummary

@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 _PREFIX = ".linkscent-scratch-"
 _LOCK, _NEW, _OLD, _JOURNAL = "lock", "new", "old", "journal.json"
 _DISCARDED = ".discarded"
@@ -23,6 +21,8 @@ _SYSTEM_ENTRIES = {"lost+found", "System Volume Information", "$RECYCLE.BIN", ".
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A temporary folder. If the process is killed, the next process to make one in the same place removes it."""
+    from filelock import FileLock  # it loads slowly, and most commands write no file
+
     parent = parent or Path(tempfile.gettempdir())
     _clear_leftovers_once(parent)
     scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
@@ -79,6 +79,8 @@ def is_vacant(folder: Path) -> bool:
 
 def _clear_leftovers(folder: Path) -> None:
     """Roll back and delete the scratch folders of killed runs."""
+    from filelock import FileLock
+
     for scratch in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):  # which includes the timeout of a lock whose owner is alive
             status = scratch.lstat()

@@ -55,13 +55,17 @@ class Appearance(NamedTuple):
 class Wording:
     """A page's words, to compare with another's. Most pages differ in appearance, and never need theirs."""
 
-    text: str
+    text: str  # no more than is compared
     url: str
+
+    @classmethod
+    def of(cls, text: str, url: str) -> "Wording":
+        return cls(text[:COMPARED_CHARACTERS], url)
 
     @cached_property
     def _signature(self) -> minhash.Signature:
         """A notice may give the time, a request's id, and the address that was asked for."""
-        found = set(words(self.text[:COMPARED_CHARACTERS])) - minhash.DATE_WORDS - set(words(unquote(self.url)))
+        found = set(words(self.text)) - minhash.DATE_WORDS - set(words(unquote(self.url)))
         return minhash.signature_of(word for word in found if not _NUMBER_OR_ID.fullmatch(word))
 
     def matches(self, other: "Wording") -> bool:
@@ -96,9 +100,9 @@ def symptom_of(response: ParsedResponse, copies: Sequence[str], scope: Scope) ->
     if not document:
         detail = response.outcome.detail
         return Symptom(f"give no page ({detail})", wall=detail if response.outcome.result is Result.WALL else "")
-    text = Wording(document.text[:COMPARED_CHARACTERS], url)
+    text = Wording.of(document.text, url)
     if copies:
-        is_familiar = any(copy == document.text or text.matches(Wording(copy, url)) for copy in copies)
+        is_familiar = any(copy == document.text or text.matches(Wording.of(copy, url)) for copy in copies)
         return None if is_familiar else Symptom(_describe(document), text)
     if len(document.text) > MAX_NOTICE_CHARACTERS or document.directives.needs_script:
         return None

@@ -5,6 +5,7 @@ nothing. A link is known by its words and by the names of its two files, which s
 """
 
 import hashlib
+import json
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -58,8 +59,8 @@ async def authored_digests(store: Store, lookup: PageLookup) -> dict[str, str]:
     digests = {url: stored[url].digest for url in lookup.urls}
     async for document in authored_documents(store, lookup, [lookup.urls[page] for page in lookup.paths]):
         links = [(link.href or link.url, link.fragment, link.anchor, link.start) for link in document.links]
-        content = document.title, document.aliases, document.text, document.headings, document.code, links
-        digests[document.url] = hashlib.sha256(ascii(content).encode()).hexdigest()
+        content = json.dumps([document.title, document.aliases, document.headings, document.code, links])
+        digests[document.url] = hashlib.sha256((content + document.text).encode(errors="replace")).hexdigest()
     return digests
 
 

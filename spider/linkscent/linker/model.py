@@ -26,7 +26,7 @@ from linkscent.linker.source import Corpus, Source
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
 from linkscent.model.storage import Files, dump_arrays, load_arrays
 
-CACHE_VERSION = 6  # raise it whenever the tables, the phrase keys, the features, the prior or its topics change
+CACHE_VERSION = 7  # raise it whenever the tables, the phrase keys, the features, the prior or its topics change
 PRIOR_FILE = "prior.npz"
 MIN_LINKS = 30  # fewer don't adapt the prior
 PENALTY = 4.0

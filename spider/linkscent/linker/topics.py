@@ -1,14 +1,17 @@
 """The topics in which the linker places texts: those of the English model that its prior was fitted with.
 
 A corpus's own model won't do: it fits its pages better than any new text, which makes the scores overconfident.
-The file has only the probabilities above the floor, and a term's row is unpacked when a text first has that term.
+Loading the whole English model would add a fifth to the time of `link`. So this file has only its probabilities above
+the floor, and a term's row is unpacked when a text first has that term.
 """
 
+import threading
 from functools import cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from linkscent.core.arrays import Floats, Sparse
+from linkscent.core.arrays import Floats, Ints, Sparse
 from linkscent.core.data_paths import bundled
 from linkscent.linker.sparse_rows import distinct_sorted, ranges
 from linkscent.model.em import fold_in, fold_in_with_numpy
@@ -26,18 +29,25 @@ class PriorTopics:
         stored = load_arrays(content)
         self.vocabulary = Vocabulary(stored["terms"], stored["terms"], stored["idf"])  # no spelling is ever shown
         self._kept, self._edges, self._probabilities = stored["kept"], stored["edges"], stored["probabilities"]
-        self._terms = np.empty((len(self.vocabulary), int(stored["factors"])), np.float32)  # P(t|z)
-        self._is_unpacked = np.zeros(len(self.vocabulary), bool)
+        # P(t|z) of the terms met so far, in that order, so that a short text touches little memory.
+        self._rows = np.empty((len(self.vocabulary), int(stored["factors"])), np.float32)
+        self._row_of, self._unpacked = np.full(len(self.vocabulary), -1, np.int32), 0
+        self._lock = threading.Lock()
 
     def fold_in(self, content: Sparse, iterations: int, *, compiled: bool = False) -> Floats:
         """The (texts, factors) points of a (texts, terms) matrix. `compiled` is faster, once numba has loaded."""
-        if len(new := distinct_sorted(content.indices[~self._is_unpacked[content.indices]])):
-            kept = np.unpackbits(self._kept[new], axis=1, count=self._terms.shape[1]).view(bool)
-            rows = np.full(kept.shape, FLOOR)
-            rows[kept] = self._probabilities[ranges(self._edges[new], self._edges[new + 1])[1]]
-            self._terms[new] = rows
-            self._is_unpacked[new] = True
-        return (fold_in if compiled else fold_in_with_numpy)(content, self._terms, iterations)
+        with self._lock:
+            self._unpack(distinct_sorted(content.indices[self._row_of[content.indices] < 0]))
+        by_row: Sparse = csr_array((content.data, self._row_of[content.indices], content.indptr), content.shape)
+        return (fold_in if compiled else fold_in_with_numpy)(by_row, self._rows, iterations)
+
+    def _unpack(self, terms: Ints) -> None:
+        first, self._unpacked = self._unpacked, self._unpacked + len(terms)
+        rows = self._rows[first : self._unpacked]
+        rows[:] = FLOOR
+        kept = np.unpackbits(self._kept[terms], axis=1, count=rows.shape[1]).view(bool)
+        rows[kept] = self._probabilities[ranges(self._edges[terms], self._edges[terms + 1])[1]]
+        self._row_of[terms] = np.arange(first, self._unpacked)
 
 
 def dump_topics(model: Model) -> bytes:

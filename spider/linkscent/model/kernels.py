@@ -93,13 +93,22 @@ def fold_rows(starts: Ints, columns: Ints, weights: Floats, features: Floats, po
         point = points[text]
         for _ in range(iterations):
             sums[:] = 0
-            for at in range(starts[text], starts[text + 1]):
-                row, probability = features[columns[at]], _ZERO
+            last = starts[text + 1] - 1
+            for at in range(starts[text], last + 1, 4):  # four at a time, as above
+                a, b = columns[at], columns[min(at + 1, last)]
+                c, d = columns[min(at + 2, last)], columns[min(at + 3, last)]
+                pa = pb = pc = pd = _ZERO
                 for z in range(factors):
-                    probability += row[z] * point[z]
-                share = weights[at] / probability
+                    pa += features[a, z] * point[z]
+                    pb += features[b, z] * point[z]
+                    pc += features[c, z] * point[z]
+                    pd += features[d, z] * point[z]
+                wa = weights[at] / pa
+                wb = weights[at + 1] / pb if at + 1 <= last else _ZERO
+                wc = weights[at + 2] / pc if at + 2 <= last else _ZERO
+                wd = weights[at + 3] / pd if at + 3 <= last else _ZERO
                 for z in range(factors):
-                    sums[z] += share * row[z]
+                    sums[z] += wa * features[a, z] + wb * features[b, z] + wc * features[c, z] + wd * features[d, z]
             total = _ZERO
             for z in range(factors):
                 total += sums[z] * point[z]

@@ -13,7 +13,6 @@ from linkscent.core.urls import resolve
 from linkscent.parse.html import parse_html
 from linkscent.parse.metadata import FrontMatter, front_matter, with_directives
 from linkscent.parse.template_links import TemplateLinks
-from linkscent.parse.walls import MAX_WALL_CHARACTERS, may_be_wall, wall_in
 from linkscent.text.control_characters import one_line, without_controls
 
 # Padding for w3lib. A <meta charset> in a note is only an example, and is ignored this far into a page's body.
@@ -77,8 +76,7 @@ def _parse_body(page: RawPage) -> Document:
         if is_template := bool(page.file and front.text_start):
             text = (links := TemplateLinks(text)).unmask(links.masked)
         document = parse_html(text, page.url, page.root, encoding=encoding, keep_hrefs=is_template)
-        is_short = len(document.text) <= MAX_WALL_CHARACTERS
-        if is_short and not page.file and may_be_wall(page.body) and (wall := wall_in(text, page.url)):
+        if not page.file and (wall := _wall(page, text, document)):
             return replace(document, directives=document.directives._replace(wall=wall))
         return front.applied_to(document) if front.text_start else document
     if kind == MARKDOWN:
@@ -86,3 +84,10 @@ def _parse_body(page: RawPage) -> Document:
 
         return parse_markdown(text, page.url, page.root)
     return Document(page.url, "", without_controls("\n".join(text.splitlines())).strip())
+
+
+def _wall(page: RawPage, html: str, document: Document) -> str:
+    from linkscent.parse import walls  # its patterns are slow to compile, and files have no walls
+
+    is_short = len(document.text) <= walls.MAX_WALL_CHARACTERS
+    return walls.wall_in(html, page.url) if is_short and walls.may_be_wall(page.body) else ""

@@ -183,13 +183,7 @@ class _TextBuffer:
         if raw == _BREAK:
             self._gap = "\n\n"
             return
-        if verbatim:
-            blocks = list(map(without_controls, raw.split(_BREAK)))
-        elif (line := " ".join(raw.split())).isprintable():
-            blocks = [line]
-        else:
-            blocks = list(map(str.strip, line.split(_BREAK)))
-            blocks = blocks if "".join(blocks).isprintable() else list(map(one_line, blocks))
+        blocks = list(map(without_controls if verbatim else one_line, raw.split(_BREAK)))
         if len(blocks) > 1 and not blocks[0]:
             self._gap = "\n\n"
         elif not self._gap and not verbatim and raw[:1].isspace():

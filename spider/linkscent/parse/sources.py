@@ -19,7 +19,7 @@ from w3lib.encoding import read_bom
 
 from linkscent.core.errors import SettingsError, SourceError
 from linkscent.core.records import GIVEN_FIELDS, HTML, MARKDOWN, MAX_PAGE_BYTES, PDF, PLAIN, XHTML, RawPage
-from linkscent.core.urls import file_url, quote_path, resolve, typed_url
+from linkscent.core.urls import file_url, quote_path, resolve, typed_url, url_of_absolute
 from linkscent.parse.warc import ASSETS, WarcReader
 
 DOCUMENT_TYPES = {
@@ -102,9 +102,10 @@ class SourceReader:
     def _read(self, path: Path) -> Iterator[RawPage]:
         if path.is_dir():
             files, root = documents_in(path, _SOURCE_TYPES, self.passed_over), self._root(path)
-            yield from (_read_document(file, path, root) for file in files)
+            real = path.resolve()  # once, since no folder below it is a link
+            yield from (_read_document(file, path, real, root) for file in files)
         elif path.suffix.lower() in _SOURCE_TYPES:
-            yield _read_document(path, path.parent, self._root(path.parent))
+            yield _read_document(path, path.parent, path.parent.resolve(), self._root(path.parent))
         elif inner_suffix(path) in _WARC_SUFFIXES:
             if path.is_file():  # a pipe can't be read again
                 self._archives.append(path)
@@ -193,12 +194,13 @@ def inner_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
-def _read_document(path: Path, folder: Path, root: str) -> RawPage:
-    address = root + quote_path(path.relative_to(folder).as_posix())
+def _read_document(path: Path, folder: Path, real_folder: Path, root: str) -> RawPage:
+    inner = path.relative_to(folder)
+    address, file_address = root + quote_path(inner.as_posix()), url_of_absolute(real_folder / inner)
     with path.open("rb") as file:
         body = file.read(MAX_PAGE_BYTES + 1)
     title = without_surrogates(path.stem)
-    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], title, root, file_url(path))
+    return RawPage(address, body, _SOURCE_TYPES[path.suffix.lower()], title, root, file_address)
 
 
 def _read_jsonl(stream: io.BufferedReader, path: Path) -> Iterator[RawPage]:
@@ -229,7 +231,8 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     values = {key.strip().lower(): value for key, value in items}
     if isinstance(authors := values.get("author") or values.get("authors"), list):
         values["author"] = "; ".join(name for name in authors if isinstance(name, str))
-    fields = {key: without_surrogates(value) for key, value in values.items() if isinstance(value, str)}
+    texts = {key: value for key, value in values.items() if isinstance(value, str)}
+    fields = {key: value if key in ("html", "text") else without_surrogates(value) for key, value in texts.items()}
     if "url" not in fields or not fields.keys() & {"html", "text"}:
         raise ValueError('a row must be an object with a "url", and "html" or "text", all strings.')
     url = fields["url"].strip()
@@ -239,7 +242,7 @@ def _page_of_row(line: str, whole: bool) -> RawPage:
     url = local[0] if local else typed_url(url)
     body, kind = (fields["html"], HTML) if fields.get("html") else (fields.get("text", ""), PLAIN)
     given = tuple((name, fields[name]) for name in GIVEN_FIELDS if name in fields)
-    return RawPage(url, body.encode(), f"{kind}; charset=utf-8", fields.get("title", ""), given=given)
+    return RawPage(url, body.encode(errors="replace"), f"{kind}; charset=utf-8", fields.get("title", ""), given=given)
 
 
 def without_surrogates(text: str) -> str:

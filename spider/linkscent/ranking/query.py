@@ -46,7 +46,7 @@ class Keywords:
         return {term if term in known else any_form_of(term): self._vocabulary.idf_of(term) for term in found}
 
     def occur_in(self, text: Iterable[str]) -> bool:
-        return not self.idfs.keys().isdisjoint(map(self._key_of, text) if self._key_of else text)
+        return bool(self.idfs) and not self.idfs.keys().isdisjoint(map(self._key_of, text) if self._key_of else text)
 
     def counts(self, counts: Mapping[str, int]) -> Floats:
         """(keywords,), from the counts of a text's terms."""

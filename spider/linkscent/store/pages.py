@@ -60,8 +60,8 @@ def digest(page: RawPage) -> str:
 def _content_digest(document: Document) -> str:
     """Unlike `digest`, it stays the same if only a menu, a script or the markup changes."""
     links = [link[:3] for link in document.links if link.start is not None]
-    content = json.dumps([document.title, document.text, document.headings, links])
-    return hashlib.sha256(content.encode()).hexdigest()[:16]
+    content = json.dumps([document.title, document.headings, links]) + document.text
+    return hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
 
 
 def stored_headers(stored: str) -> Headers:

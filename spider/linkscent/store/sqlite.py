@@ -16,14 +16,15 @@ from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
-
-from filelock import FileLock, Timeout
 
 from linkscent.core.errors import StoreError
 from linkscent.store import schema
 from linkscent.store.database import Access, Database, Listed, Row
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 MAX_BUSY_SECONDS = 0.02  # before other tasks, and Ctrl-C, get a turn
 LOCK_TIMEOUT_SECONDS = 30
@@ -64,7 +65,8 @@ class Sqlite(Database):
     def __init__(self, path: Path, access: Access) -> None:
         super().__init__(path, access)
         self._path, self._real, self._write = path, path.resolve(), access != "read"
-        self._writer = FileLock(f"{self._real}.lock", thread_local=False)
+        self._lock_file = Path(f"{self._real}.lock")
+        self._writer: BaseFileLock | None = None  # the lock on that file, once it has been asked for
         self._busy_until, self._is_new = 0.0, False
         self._refusal: StoreError | None = None  # why not even a small write can be made
         self._unlocked: Stamp = None  # the file as it was, while it is read without SQLite's locks
@@ -155,7 +157,7 @@ class Sqlite(Database):
         try:
             self._connection.close()
         finally:
-            self._writer.release()
+            self._stop_writing()
 
     async def _prepare(self) -> None:
         ours = await self._is_ours()
@@ -184,7 +186,7 @@ class Sqlite(Database):
             await self._read_snapshot(self._connection)
         else:
             await self._bring_up_to_date()
-            self._writer.release()
+            self._stop_writing()
 
     async def _bring_up_to_date(self) -> None:
         version = await self._version()  # another writer may have made or migrated it during the wait for the lock
@@ -211,20 +213,25 @@ class Sqlite(Database):
     async def discard_if_new(self) -> None:
         if self._is_new and not await self.rows("SELECT 1 FROM pages LIMIT 1"):
             self._connection.close()
-            for path in (self._real, Path(self._writer.lock_file)):
+            for path in (self._real, self._lock_file):
                 with suppress(OSError):
                     path.unlink()
 
     async def _become_writer(self) -> None:
+        self._writer = self._writer or _file_lock(self._lock_file)
         try:
             # A short wait lets a crawl that was just abandoned finish closing.
             await asyncio.to_thread(self._writer.acquire, timeout=1)
-        except Timeout:
+        except TimeoutError:
             raise self._taken() from None
         except OSError as error:
-            raise StoreError(f"Can't write to {self._writer.lock_file}: {error.strerror}.") from None
+            raise StoreError(f"Can't write to {self._lock_file}: {error.strerror}.") from None
         if not self._path.exists():  # the writer that had it has discarded it
             raise self._taken()
+
+    def _stop_writing(self) -> None:
+        if self._writer:
+            self._writer.release()
 
     async def is_read_only(self) -> bool:
         return bool(_why_read_only(self._real))
@@ -233,7 +240,7 @@ class Sqlite(Database):
         if self._refusal:
             return False
         try:
-            with self._writer.acquire(timeout=0):
+            with (self._writer or _file_lock(self._lock_file)).acquire(timeout=0):
                 return True
         except OSError:
             return False
@@ -241,10 +248,10 @@ class Sqlite(Database):
     async def has_crawler(self) -> bool | None:
         if sys.platform == "win32":
             return None if self._refusal else not await self.could_write()
-        return _is_locked(Path(self._writer.lock_file))
+        return _is_locked(self._lock_file)
 
     async def _begin(self, alone: bool) -> None:
-        await self.rows("BEGIN IMMEDIATE" if self._writer.is_locked else "BEGIN")
+        await self.rows("BEGIN IMMEDIATE" if self._writer and self._writer.is_locked else "BEGIN")
 
     async def _roll_back(self) -> None:
         self._connection.rollback()
@@ -306,6 +313,12 @@ def _open(path: Path, options: str = "") -> sqlite3.Connection:
     # With every separator quoted, a drive or a \\server\share is never taken for the URI's host.
     uri = f"file:{quote(os.fsencode(path), safe='')}?{options}"
     return sqlite3.connect(uri, LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _file_lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock  # it loads slowly, and a reader needs none
+
+    return FileLock(path, thread_local=False)
 
 
 def _is_locked(path: Path) -> bool | None:
