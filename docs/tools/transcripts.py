@@ -23,12 +23,17 @@ ROOT = Path(__file__).resolve().parents[2]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A dumb terminal gets what stays on a user's screen: no colours, no progress bars, and none of a log's timed lines.
-ENVIRONMENT = {"TTY_COMPATIBLE": "1", "TERM": "dumb", "COLUMNS": "100", "LINES": "50", "HF_HUB_OFFLINE": "1"}
+ENVIRONMENT = {"TERM": "dumb", "COLUMNS": "100", "LINES": "50", "HF_HUB_OFFLINE": "1"}
 SHOWN_FOLDER = "/path/to"  # stands for the temporary folder in the output
 
 BLOCK = re.compile(r"^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$", re.DOTALL | re.MULTILINE)
 PIPE_OR_REDIRECTION = re.compile(r"(?= [|>] )")
 FRACTION = re.compile(r"(-?\d+\.\d+%?|\d+%)")
+
+
+class Terminal(io.TextIOWrapper):
+    def isatty(self) -> bool:
+        return True
 
 
 def render() -> dict[Path, str]:
@@ -71,7 +76,7 @@ def run(command: str) -> str:
     call, *rest = PIPE_OR_REDIRECTION.split(command, maxsplit=1)
     screen = io.BytesIO()
     data = io.BytesIO() if rest else screen
-    stdout, stderr = (io.TextIOWrapper(stream, "utf-8", write_through=True) for stream in (data, screen))
+    stdout, stderr = io.TextIOWrapper(data, "utf-8", write_through=True), Terminal(screen, "utf-8", write_through=True)
     with patch.object(sys, "argv", shlex.split(call)), redirect_stdout(stdout), redirect_stderr(stderr):
         try:
             main()
