@@ -46,7 +46,7 @@ MAX_CITATIONS = 20  # kept for a page
 CONTEXT_CHARACTERS, LEAD_CHARACTERS = 150, 500
 COMPILED_PAGES = 500  # a corpus this large repays the loading of numba
 ENGLISH_PAGES = 20  # the idf of general English counts for this many pages
-TRAINING_PAGES, TRAINING_CHARACTERS = 600, 12_000_000
+TRAINING_PAGES, TRAINING_CHARACTERS, TRAINING_LINKS = 600, 12_000_000, 4500  # the sample ends at the first of these
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class _IndexBuilder:
         # The terms of two texts for each citation, and the edges between those texts.
         self._cited_numbers, self._cited_edges = array("i"), array("i", [0])
         self._citations: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # source and row, by target
-        self._lengths: dict[int, int] = {}  # of the pages that can be learned from
+        self._sizes: dict[int, tuple[int, int]] = {}  # the characters and citations of pages that can be learned from
 
     def add(self, page: int, document: Document, point: Floats | None) -> None:
         """`point` is the page's, if that is known."""
@@ -236,7 +236,7 @@ class _IndexBuilder:
                 sense.linked_from[page] = IN_PROSE if anchor.in_prose else sense.linked_from.get(page, LISTED)
         self.targets.append(np.array(sorted(targets - {page}), np.int32))
         if cited:
-            self._lengths[page] = len(document.text)
+            self._sizes[page] = len(document.text), len(cited)
         for target, anchor in cited.items():
             if len(self._citations[target]) < MAX_CITATIONS:
                 before = document.text[max(anchor.start - CONTEXT_CHARACTERS, 0) : anchor.start].rpartition("\n")[2]
@@ -247,9 +247,10 @@ class _IndexBuilder:
 
     def sample(self) -> set[int]:
         """Pages whose prose has links, as many as are worth the time to learn from."""
-        pages = np.random.default_rng(0).permutation(list(self._lengths))[:TRAINING_PAGES].tolist()
-        lengths = np.array([self._lengths[page] for page in pages])
-        return set(pages[: np.count_nonzero(np.cumsum(lengths) - lengths < TRAINING_CHARACTERS)])
+        pages = np.random.default_rng(0).permutation(list(self._sizes))[:TRAINING_PAGES].tolist()
+        sizes = np.array([self._sizes[page] for page in pages]).reshape(-1, 2)
+        has_room = (np.cumsum(sizes, axis=0) - sizes < (TRAINING_CHARACTERS, TRAINING_LINKS)).all(axis=1)
+        return set(pages[: np.count_nonzero(has_room)])
 
     def phrase_tables(self) -> tuple[PhraseTable, SenseTable, Sparse]:
         kept = {key: pages for key, senses in self._senses.items() if (pages := _likeliest_pages(senses))}
