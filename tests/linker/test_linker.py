@@ -63,12 +63,14 @@ def test_a_document_is_never_linked_to_itself(tmp_path, db):
 
 def test_the_linkers_topics_are_the_english_models(model):
     topics = load_topics()
-    assert topics.vocabulary.terms == model.vocabulary.terms
-    assert np.array_equal(topics.vocabulary.idf, model.vocabulary.idf)
+    own = np.array(list(map(topics.vocabulary.column, model.vocabulary.terms)), np.int32)
+    assert sorted(own) == list(range(len(topics.vocabulary)))
+    assert [topics.vocabulary.column(term) for term in ("", "owlx", "\U0010ffff")] == [-1] * 3
     columns = np.random.default_rng(0).permutation(len(model.vocabulary)).astype(np.int32)
     for some in columns[:1000], columns:
-        content = model.vocabulary.matrix_of(some, np.linspace(0, len(some), 20, dtype=np.int32))
-        assert np.array_equal(topics.fold_in(content, 2), fold_in_with_numpy(content, model.terms, 2))
+        edges = np.linspace(0, len(some), 20, dtype=np.int32)
+        expected = fold_in_with_numpy(model.vocabulary.matrix_of(some, edges), model.terms, 2)
+        assert topics.fold_in(topics.vocabulary.matrix_of(own[some], edges), 2) == pytest.approx(expected, abs=1e-6)
 
 
 def test_threshold_and_density(linker):

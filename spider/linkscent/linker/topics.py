@@ -6,6 +6,7 @@ the floor, and a term's row is unpacked when a text first has that term.
 """
 
 import threading
+from bisect import bisect_left
 from functools import cache
 
 import numpy as np
@@ -23,11 +24,18 @@ from linkscent.text.tfidf import Vocabulary
 TOPICS_FILE = "topics.npz"
 
 
+class _SortedVocabulary(Vocabulary):
+    def column(self, term: str) -> int:
+        """A note has too few terms to repay a dictionary of them all."""
+        at = bisect_left(self.terms, term)
+        return at if at < len(self.terms) and self.terms[at] == term else -1
+
+
 class PriorTopics:
     def __init__(self, content: bytes) -> None:
         """`content` is from `dump_topics`."""
         stored = load_arrays(content)
-        self.vocabulary = Vocabulary(stored["terms"], stored["terms"], stored["idf"])  # no spelling is ever shown
+        self.vocabulary = _SortedVocabulary(stored["terms"], (), stored["idf"])  # no spelling is ever shown
         self._kept, self._edges, self._probabilities = stored["kept"], stored["edges"], stored["probabilities"]
         # P(t|z) of the terms met so far, in that order, so that a short text touches little memory.
         self._rows = np.empty((len(self.vocabulary), int(stored["factors"])), np.float32)
@@ -51,14 +59,15 @@ class PriorTopics:
 
 
 def dump_topics(model: Model) -> bytes:
-    kept = model.terms > FLOOR
+    order = sorted(range(len(model.vocabulary)), key=model.vocabulary.terms.__getitem__)
+    kept = (probabilities := model.terms[order]) > FLOOR
     arrays = {
-        "terms": model.vocabulary.terms,
-        "idf": model.vocabulary.idf,
+        "terms": sorted(model.vocabulary.terms),
+        "idf": model.vocabulary.idf[order],
         "factors": model.factors,
         "kept": np.packbits(kept, axis=1),
         "edges": np.cumsum([0, *kept.sum(axis=1)], dtype=np.int32),
-        "probabilities": model.terms[kept],
+        "probabilities": probabilities[kept],
     }
     return dump_arrays(arrays, compress=False)
 

@@ -85,12 +85,16 @@ class Vocabulary:
         self.terms = list(terms)
         self.spellings = list(spellings)  # each term's commonest word, to show to people
         self.idf = idf
-        self.index = dict(zip(terms, range(len(terms)), strict=True))
         self._idf_by_column = np.append(idf, idf.max(initial=1))
         self._unknown_idf = float(self._idf_by_column[-1])
 
     def __len__(self) -> int:
         return len(self.terms)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The column of each term."""
+        return dict(zip(self.terms, range(len(self)), strict=True))
 
     @cached_property
     def _idf_by_term(self) -> dict[str, float]:
