@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import re
+import select
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -91,6 +94,14 @@ def command(*arguments):
 
 def linkscent(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+def suspend_in_a_write(process):
+    """Ctrl-Z and `fg`, while the process is writing more than its pipe can hold."""
+    assert select.select([process.stdout], [], [], 60)[0]
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    process.send_signal(signal.SIGCONT)
 
 
 def invoke(*arguments, **options):

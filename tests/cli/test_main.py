@@ -1,10 +1,13 @@
 """What holds for every command: its errors, and the databases that it takes."""
 
+import json
 import re
+import subprocess
+import sys
 
 import pytest
 
-from helpers import BIRDS, invoke, linkscent, rows
+from helpers import BIRDS, command, invoke, linkscent, rows, suspend_in_a_write
 from linkscent.api import LinkscentError, SettingsError
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -56,3 +59,14 @@ def test_an_error_is_one_line_and_its_exit_code_shows_whether_the_options_are_at
     done = linkscent(*arguments)
     assert (done.returncode, done.stdout) == (code, "")
     assert re.fullmatch("Error: There is no .*\n", done.stderr)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no Ctrl-Z")
+def test_unbuffered_output_is_whole_after_the_command_was_suspended(tmp_path, monkeypatch):
+    text = " ".join([BIRDS] * 2000)
+    (tmp_path / "long.txt").write_text(text)
+    invoke("index", "long.txt")
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    with subprocess.Popen(command("export", "--all", "--format", "jsonl"), stdout=subprocess.PIPE) as export:
+        suspend_in_a_write(export)
+        assert json.loads(export.communicate()[0])["text"] == text

@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from helpers import suspend_in_a_write
 from linkscent.core.errors import UnreadablePageError
 from linkscent.core.records import MAX_PAGE_BYTES, RawPage
 from linkscent.parse import sandbox
@@ -76,6 +78,16 @@ def test_the_reply_to_an_interrupted_call_reaches_no_later_one(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             parser.parse(RawPage(URL, b"interrupted"))
     assert child_after_parsing("later").poll() is None
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no Ctrl-Z")
+def test_an_unbuffered_child_that_is_suspended_in_its_reply_still_sends_all_of_it(monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    page = RawPage(URL, b"x" * 2**21)
+    with sandbox._start() as child:
+        sandbox._send(child.stdin, [((repr, page), 60)])
+        suspend_in_a_write(child)
+        assert pickle.loads(child.communicate()[0]) == [repr(page)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks, and reads /proc")

@@ -76,11 +76,20 @@ def _options(
     pass
 
 
+def _prepare_stdout() -> None:
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    sys.stdout.reconfigure(encoding="utf-8", newline="")
+    if isinstance(sys.stdout.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED it would drop the rest of a write that Ctrl-Z or a full disk cuts short.
+        errors, buffer = sys.stdout.errors, io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffer, "utf-8", errors, newline="", line_buffering=True)
+
+
 def main() -> None:
     """Run the command line. The exit code is 2 for a mistake in the options, and 1 for any other error."""
     tune_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    _prepare_stdout()
     try:
         try:
             # On Windows it would expand * and ? even in a quoted query or pattern.

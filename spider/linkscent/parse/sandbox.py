@@ -146,8 +146,10 @@ def _serve() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    while True:
-        _send(sys.stdout.buffer, _run_batch(pickle.load(sys.stdin.buffer)))
+    # Not sys.stdout, which under PYTHONUNBUFFERED drops the rest of a write that Ctrl-Z interrupts.
+    with os.fdopen(sys.stdout.fileno(), "wb") as replies:
+        while True:
+            _send(replies, _run_batch(pickle.load(sys.stdin.buffer)))
 
 
 def _run_batch(batch: list[tuple[Job[T], float]]) -> list[T | UnreadablePageError]:
