@@ -3,8 +3,8 @@
 python benchmarks/command_speed.py PATH/TO/RELEASE FOLDER [--only index topics search reindex link]
 
 FOLDER has wiki-web.jsonl.xz, and sites.tar.xz with a vault of notes. Each figure is for the whole command, start-up
-and child processes included. `index` and the first `topics` run once, and the others are medians. `topics` and `search`
-need an index of wiki-web, so they cost little more together with `index` than alone.
+and child processes included, and is the median of several rounds. `topics` and `search` need an index of wiki-web, so
+they cost little more together with `index` than alone.
 """
 
 import argparse
@@ -56,6 +56,14 @@ class Version:
         for command in (("index", NOTE.parent), ("topics",), ("search", "link"), ("link", NOTE)):
             self.run(*command, "--db", "warm.db")
 
+    def index_anew(self, source: Path, db: str) -> Seconds:
+        (self.folder / db).unlink(missing_ok=True)
+        return self.run("index", source, "--db", db)
+
+    def first_topics(self) -> Seconds:
+        shutil.copy(self.folder / "web.db", self.folder / "topics.db")
+        return self.run("topics", "--db", "topics.db")
+
     def index_after_a_change(self) -> Seconds:
         with (self.folder / NOTE).open("a") as note:
             note.write("\nAn alias also helps when a note is renamed.\n")
@@ -66,12 +74,13 @@ def children_cpu() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def compare(name: str, versions: list[Version], measure: Callable[[Version], Seconds], rounds: int = 1) -> None:
+def compare(name: str, versions: list[Version], measure: Callable[[Version], Seconds], rounds: int) -> None:
     """The versions take turns, so that a busy spell of the machine slows both."""
     taken = [[measure(version) for version in versions] for _ in range(rounds)]
     other, this = ([median(each[at][kind] for each in taken) for kind in (0, 1)] for at in (0, 1))
     cells = " | ".join(f"{cpu:.2f} ({wall:.2f})" for cpu, wall in (other, this))
-    print(f"| {name} | {cells} | {this[0] / other[0]:.2f} |", flush=True)
+    ratios = [ours[0] / theirs[0] for theirs, ours in taken]
+    print(f"| {name} | {cells} | {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |", flush=True)
 
 
 def measure_web(versions: list[Version], source: Path, rows: set[str], rounds: int) -> None:
@@ -83,17 +92,16 @@ def measure_web(versions: list[Version], source: Path, rows: set[str], rounds: i
     for version in versions:
         (version.folder / "warm.jsonl").write_text("\n".join(openings))
         version.run("index", "warm.jsonl", "--db", "warm-web.db")
-    compare(ROWS["index"], versions, lambda version: version.run("index", source, "--db", "web.db"))
+    compare(ROWS["index"], versions, lambda version: version.index_anew(source, "web.db"), rounds)
     if "topics" in rows:
-        compare(ROWS["topics"], versions, lambda version: version.run("topics", "--db", "web.db"))
-    elif "search" in rows:
-        compare("The first `search` after it", versions, search)
+        compare(ROWS["topics"], versions, Version.first_topics, rounds)
     if "search" in rows:
+        compare("The first `search` after `index`", versions, search, 1)
         compare(ROWS["search"], versions, search, rounds)
 
 
 def measure_vault(versions: list[Version], rows: set[str], rounds: int) -> None:
-    compare("`index` of the vault", versions, lambda version: version.run("index", NOTE.parents[1], "--db", "vault.db"))
+    compare("`index` of the vault", versions, lambda version: version.index_anew(NOTE.parents[1], "vault.db"), rounds)
     if "reindex" in rows:
         compare(ROWS["reindex"], versions, Version.index_after_a_change, rounds)
     if "link" in rows:
@@ -118,7 +126,7 @@ def main() -> None:
         shutil.copytree(other.folder, this.folder)
         other.warm_up()
         this.warm_up()
-        print("| Command | Other: CPU s (wall s) | This: CPU s (wall s) | CPU ratio |\n|---|---|---|---|")
+        print("| Command | Other: CPU s (wall s) | This: CPU s (wall s) | CPU ratio (range) |\n|---|---|---|---|")
         if rows & {"index", "topics", "search"}:
             measure_web([other, this], args.data.resolve() / "wiki-web.jsonl.xz", rows, args.rounds)
         if rows & {"reindex", "link"}:
