@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import unicodedata
 
 import httpx2
 import numpy as np
@@ -26,6 +27,22 @@ def test_titles_aliases_and_headings_are_anchors_where_there_are_no_links(link):
     assert link("Two barn-owls flew by.") == "Two [barn-owls](Barn%20owl.md) flew by."
     assert link("We saw Tyto alba.") == "We saw [Tyto alba](Barn%20owl.md)."
     assert link("The bird has a facial disc.") == "The bird has a [facial disc](Barn%20owl.md#facial-disc)."
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["And voilà Kestrel flew.", "Our ÉTÉ went well.", "Ask É. Kestrel now."],
+)
+def test_composed_and_decomposed_accents_get_the_same_scores(tmp_path, db, text):
+    notes = {f"{name}.md": f"All about the {name}." for name in ("Kestrel", "ÉTÉ")}
+    notes |= {f"Day {day}.md": "And voilà [Kestrel](Kestrel.md) came, but no bread." for day in range(12)}
+    linker = indexed(write_notes(tmp_path / "notes", NOTES | notes), db)
+    composed, decomposed = (
+        {link.href: link.score for link in linker.suggest(Draft(unicodedata.normalize(form, text)), threshold=0.001)}
+        for form in ("NFC", "NFD")
+    )
+    assert composed
+    assert decomposed == pytest.approx(composed)
 
 
 def test_each_segment_chooses_its_own_sense(link):

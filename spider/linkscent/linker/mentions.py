@@ -54,6 +54,7 @@ def phrase_key(text: str) -> str:
 @lru_cache(maxsize=2**16)
 def form_of(text: str) -> int:
     """The surface form of a spelling."""
+    text = unicodedata.normalize("NFC", text)
     is_capitalised = text[:1].isupper() and text[1:].islower()
     case = LOWER_CASE if text.islower() else CAPITALISED if is_capitalised else OTHER_CASE
     if text.removesuffix("s").isupper() and _ACRONYM.fullmatch(text):

@@ -1,6 +1,7 @@
 """A text as the linker reads it: its tokens and mentions, and the words of each of its sentences and paragraphs."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
@@ -118,4 +119,5 @@ def part_at(starts: Ints, offsets: Ints) -> Ints:
 
 
 def _bucket(token: str) -> int:
-    return zlib.crc32(token.lower().replace("\u2019", "'").encode(errors="replace")) % TOKEN_BUCKETS
+    spelling = unicodedata.normalize("NFC", token).lower().replace("\u2019", "'")
+    return zlib.crc32(spelling.encode(errors="replace")) % TOKEN_BUCKETS

@@ -16,7 +16,9 @@ RUN_ON_CHARACTERS = 2500  # past this, it is no sentence, but text that lacks it
 UTTERANCE_CHARACTERS = 150  # about how much of such speech stands in for a sentence
 
 _ABBREVIATIONS = "mr mrs ms dr prof st mt jr sr vs cf fig no vol pp approx inc ltd co gen gov sen rev col lt capt"
-_ABBREVIATED = re.compile(rf"(?:^|[\s(.])(?:[^\W\d]|{_ABBREVIATIONS.replace(' ', '|')})\.$", re.IGNORECASE)
+_ABBREVIATED = re.compile(
+    rf"(?:^|[\s(.])(?:[^\W\d][\u0300-\u036f]*|{_ABBREVIATIONS.replace(' ', '|')})\.$", re.IGNORECASE
+)
 _BREAK = re.compile(  # it is found faster with one class of characters at its start
     r"""[\n.!?\u3002\uff01\uff1f]
     (?: (?<=\n)\n\s* | (?<=[.!?])["'\u201d\u2019)\]]{0,3}\s+ | (?<![\n.!?])\s* )""",
