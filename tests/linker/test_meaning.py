@@ -75,6 +75,15 @@ def test_of_several_notes_with_one_name_the_nearest_is_meant(suggest, draft, hre
     assert [link.href for link in suggest("Please read the course plan first.", draft)] == [href]
 
 
+def test_a_large_folder_without_links_gets_the_plain_ones(tmp_path, db):
+    rng = random.Random(0)
+    days = {f"day{day}.md": " ".join(rng.sample(CHORES, 3)) + f" It was day {day}." for day in range(500)}
+    guides = {f"{wood.title()} {tool}.md": "How to oil and store it." for tool, wood in zip(TOOLS, WOODS, strict=True)}
+    notes = write_notes(tmp_path / "notes", days | guides)
+    draft = Draft("Lunch was late. We fired pots in the elm kiln, then moved the maple anvil.", path=notes / "new.md")
+    assert [link.anchor for link in indexed(notes, db).suggest(draft)] == ["elm kiln", "maple anvil"]
+
+
 def workshop():
     """A diary whose entries link to the guides on words that are no title, and never the same words twice."""
     rng, notes = random.Random(0), {}

@@ -26,13 +26,14 @@ from linkscent.linker.source import Corpus, Source
 from linkscent.model.regression import ConditionalLogit, fit_conditional_logit
 from linkscent.model.storage import Files, dump_arrays, load_arrays
 
-CACHE_VERSION = 7  # raise it whenever the tables, the phrase keys, the features, the prior or its topics change
+CACHE_VERSION = 8  # raise it whenever the tables, the phrase keys, the features, the prior or its topics change
 PRIOR_FILE = "prior.npz"
 MIN_LINKS = 30  # fewer don't adapt the prior
 PENALTY = 4.0
-# The weights for a small corpus count in full up to the first number of pages, and not at all from the second.
-SMALL_CORPUS, LARGE_CORPUS = 25, 500
-MANY_LINKS = 80  # nor from this many links
+# How much the weights for a small corpus count, by the number of pages. Even a large one needs them while it has no
+# links, since the prior alone then misses most of the titles that its pages mention.
+SMALLNESS = {25: 1.0, 110: 0.5}
+MANY_LINKS = 80  # from this many links, they don't count at all
 MAX_EXAMPLES = 500_000
 NEWNESS = 0.7  # each link to a page multiplies by this the chance that it is too new to have been linked
 # In log odds. Held-out pages are linked less than the fit expects, and new pages whose titles they use, more.
@@ -200,7 +201,7 @@ def example_of(source: Source) -> Example | None:
 def train(corpus: Corpus, training: Sequence[TrainingPage], progress: OnProgress) -> LinkModel:
     """The prior, adapted to the links of some of the corpus's pages."""
     links = sum(len({anchor.page for anchor in it.anchors} - {None, it.page}) for it in training)
-    by_pages = np.interp(np.log(len(corpus.locations)), np.log([SMALL_CORPUS, LARGE_CORPUS]), [1, 0])
+    by_pages = np.interp(np.log(len(corpus.locations)), np.log(list(SMALLNESS)), list(SMALLNESS.values()))
     prior = replace(load_prior(), links=links, smallness=float(by_pages * max(1 - links / MANY_LINKS, 0)))
     if links < MIN_LINKS:
         return prior
