@@ -31,7 +31,7 @@ PRIOR_FILE = "prior.npz"
 MIN_LINKS = 30  # fewer don't adapt the prior
 PENALTY = 4.0
 # How much the weights for a small corpus count, by the number of pages. Even a large one needs them while it has no
-# links, since the prior alone then misses most of the titles that its pages mention.
+# links, since the prior alone then often misses most of the links that authors make.
 SMALLNESS = {25: 1.0, 110: 0.5}
 MANY_LINKS = 80  # from this many links, they don't count at all
 MAX_EXAMPLES = 500_000
